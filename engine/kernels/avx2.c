@@ -1,0 +1,123 @@
+/* The primitives of simd.h in AVX2 with F16C. */
+#include <immintrin.h>
+#include <string.h>
+
+#include "engine/kernels/kernels.h"
+
+enum { LANES = 8 };
+typedef __m256 vec;
+typedef __m256i ivec;
+
+INLINE vec vec_load(const void *in)
+{
+    return _mm256_loadu_ps(in);
+}
+
+INLINE void vec_store(void *out, vec v)
+{
+    _mm256_storeu_ps(out, v);
+}
+
+INLINE vec vec_load_halves(const void *in)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128(in));
+}
+
+INLINE vec vec_splat(float value)
+{
+    return _mm256_set1_ps(value);
+}
+
+INLINE vec vec_or(vec a, vec b)
+{
+    return _mm256_or_ps(a, b);
+}
+
+INLINE vec vec_min(vec a, vec b)
+{
+    return _mm256_min_ps(a, b);
+}
+
+INLINE vec vec_max(vec a, vec b)
+{
+    return _mm256_max_ps(a, b);
+}
+
+INLINE vec vec_even(vec v)
+{
+    return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+INLINE vec vec_trunc(vec v)
+{
+    return _mm256_round_ps(v, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+}
+
+INLINE vec vec_floor(vec v)
+{
+    return _mm256_round_ps(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+INLINE bool vec_any_nan(vec a, vec b, vec c, vec d)
+{
+    return _mm256_movemask_ps(
+        vec_or(_mm256_cmp_ps(a, b, _CMP_UNORD_Q), _mm256_cmp_ps(c, d, _CMP_UNORD_Q)));
+}
+
+INLINE vec vec_zero_nan(vec v)
+{
+    return _mm256_and_ps(v, _mm256_cmp_ps(v, v, _CMP_ORD_Q));
+}
+
+INLINE vec vec_with_sign(vec size, vec of)
+{
+    return vec_or(size, _mm256_and_ps(of, vec_splat(-0.0f)));
+}
+
+INLINE unsigned vec_positive_bits(vec v)
+{
+    vec reversed = _mm256_permutevar8x32_ps(v, _mm256_set_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    return (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(reversed, vec_splat(0), _CMP_GT_OQ));
+}
+
+INLINE ivec ivec_even(vec v)
+{
+    return _mm256_cvtps_epi32(v);
+}
+
+INLINE ivec ivec_trunc(vec v)
+{
+    return _mm256_cvttps_epi32(v);
+}
+
+INLINE ivec ivec_saturate(ivec codes, vec from)
+{
+    /* An overflow converts to the lowest int32, whose complement is the highest. */
+    return codes ^ _mm256_castps_si256(_mm256_cmp_ps(from, vec_splat(0x1p31f), _CMP_GE_OQ));
+}
+
+INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
+{
+    if (type == DTYPE_INT32) {
+        memcpy(out, codes, 4 * sizeof *codes);
+        return;
+    }
+    /* Packing works within each half of a vector, so a permutation restores the order. */
+    ivec front = type == DTYPE_UINT16 ? _mm256_packus_epi32(codes[0], codes[1])
+                                      : _mm256_packs_epi32(codes[0], codes[1]);
+    ivec back = type == DTYPE_UINT16 ? _mm256_packus_epi32(codes[2], codes[3])
+                                     : _mm256_packs_epi32(codes[2], codes[3]);
+    if (type == DTYPE_INT16 || type == DTYPE_UINT16) {
+        _mm256_storeu_si256(out, _mm256_permute4x64_epi64(front, 0xd8));
+        _mm256_storeu_si256((void *)((char *)out + sizeof front),
+                            _mm256_permute4x64_epi64(back, 0xd8));
+        return;
+    }
+    ivec bytes =
+        type == DTYPE_UINT8 ? _mm256_packus_epi16(front, back) : _mm256_packs_epi16(front, back);
+    _mm256_storeu_si256(
+        out, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+}
+
+#define KERNELS avx2_kernels
+#include "engine/kernels/simd.h"

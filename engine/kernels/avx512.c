@@ -1,0 +1,123 @@
+/* The primitives of simd.h in AVX-512 F, BW and DQ. */
+#include <immintrin.h>
+#include <string.h>
+
+#include "engine/kernels/kernels.h"
+
+enum { LANES = 16 };
+typedef __m512 vec;
+typedef __m512i ivec;
+
+INLINE vec vec_load(const void *in)
+{
+    return _mm512_loadu_ps(in);
+}
+
+INLINE void vec_store(void *out, vec v)
+{
+    _mm512_storeu_ps(out, v);
+}
+
+INLINE vec vec_load_halves(const void *in)
+{
+    return _mm512_cvtph_ps(_mm256_loadu_si256(in));
+}
+
+INLINE vec vec_splat(float value)
+{
+    return _mm512_set1_ps(value);
+}
+
+INLINE vec vec_or(vec a, vec b)
+{
+    return _mm512_or_ps(a, b);
+}
+
+INLINE vec vec_min(vec a, vec b)
+{
+    return _mm512_min_ps(a, b);
+}
+
+INLINE vec vec_max(vec a, vec b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+INLINE vec vec_even(vec v)
+{
+    return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+INLINE vec vec_trunc(vec v)
+{
+    return _mm512_roundscale_ps(v, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+}
+
+INLINE vec vec_floor(vec v)
+{
+    return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+INLINE bool vec_any_nan(vec a, vec b, vec c, vec d)
+{
+    return _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), c, d, _CMP_ORD_Q) !=
+           0xffff;
+}
+
+INLINE vec vec_zero_nan(vec v)
+{
+    return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(v, v, _CMP_ORD_Q), v);
+}
+
+INLINE vec vec_with_sign(vec size, vec of)
+{
+    return vec_or(size, _mm512_and_ps(of, vec_splat(-0.0f)));
+}
+
+INLINE unsigned vec_positive_bits(vec v)
+{
+    ivec backwards = _mm512_set_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    return _mm512_cmp_ps_mask(_mm512_permutexvar_ps(backwards, v), vec_splat(0), _CMP_GT_OQ);
+}
+
+INLINE ivec ivec_even(vec v)
+{
+    return _mm512_cvtps_epi32(v);
+}
+
+INLINE ivec ivec_trunc(vec v)
+{
+    return _mm512_cvttps_epi32(v);
+}
+
+INLINE ivec ivec_saturate(ivec codes, vec from)
+{
+    return _mm512_mask_mov_epi32(codes, _mm512_cmp_ps_mask(from, vec_splat(0x1p31f), _CMP_GE_OQ),
+                                 _mm512_set1_epi32(INT32_MAX));
+}
+
+INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
+{
+    if (type == DTYPE_INT32) {
+        memcpy(out, codes, 4 * sizeof *codes);
+        return;
+    }
+    /* Packing works within each quarter of a vector, so a permutation restores the order. */
+    ivec front = type == DTYPE_UINT16 ? _mm512_packus_epi32(codes[0], codes[1])
+                                      : _mm512_packs_epi32(codes[0], codes[1]);
+    ivec back = type == DTYPE_UINT16 ? _mm512_packus_epi32(codes[2], codes[3])
+                                     : _mm512_packs_epi32(codes[2], codes[3]);
+    if (type == DTYPE_INT16 || type == DTYPE_UINT16) {
+        ivec order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
+        _mm512_storeu_si512(out, _mm512_permutexvar_epi64(order, front));
+        _mm512_storeu_si512((char *)out + sizeof front, _mm512_permutexvar_epi64(order, back));
+        return;
+    }
+    ivec bytes =
+        type == DTYPE_UINT8 ? _mm512_packus_epi16(front, back) : _mm512_packs_epi16(front, back);
+    ivec order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    _mm512_storeu_si512(out, _mm512_permutexvar_epi32(order, bytes));
+}
+
+#define KERNELS avx512_kernels
+#include "engine/kernels/simd.h"

@@ -1,0 +1,129 @@
+/*
+ * The loops over values, as one table for each instruction set. Every table gives the same bytes.
+ * Kernels cannot fail, keep no state, and touch no value outside their count. Inputs and outputs
+ * passed as void pointers may have any alignment, and must not overlap.
+ */
+#pragma once
+
+#include "engine/dtype.h"
+
+/* What a kernel computes from a value x. clamp() is to [LOW, HIGH], and takes NaN to LOW. */
+enum form {
+    /* To codes, which saturate at the ends of int32. */
+    FORM_SCALED_EVEN,    /* even(clamp(x * SCALE)) */
+    FORM_SCALED_AWAY,    /* away(clamp(x * SCALE)) */
+    FORM_SHIFTED_AWAY,   /* away(clamp((x - SHIFT) * SCALE + OFFSET)) */
+    FORM_SHIFTED_TRUNC,  /* trunc(clamp((x - SHIFT) * SCALE + OFFSET)) */
+    FORM_ROUNDED_FIRST,  /* clamp(away(x * SCALE) + OFFSET) */
+    FORM_QUOTIENT_EVEN,  /* clamp(even(x / SCALE) + OFFSET) */
+    FORM_QUOTIENT_AWAY,  /* clamp(away(x / SCALE) + OFFSET) */
+    FORM_QUOTIENT_FLOOR, /* clamp(floor((x - SHIFT) / SCALE) + OFFSET) */
+    /* To float32. */
+    FORM_LINEAR,    /* (x - SHIFT) * SCALE + OFFSET */
+    FORM_CLAMP,     /* clamp(x) */
+    FORM_SNAP_EVEN, /* even(clamp(x) * SCALE) * STEP */
+    FORM_SNAP_UP,   /* floor(clamp(x) * SCALE + 0.5) * STEP */
+    MAP_FORMS,
+    /* To bits, by the `signs` kernel. */
+    FORM_SIGNS = MAP_FORMS
+};
+
+enum coefficient { SHIFT, SCALE, OFFSET, LOW, HIGH, COEFFICIENTS, STEP = OFFSET };
+
+/* A table of coefficients ends in this many spare floats, so that its tail loads as vectors. */
+enum { TABLE_PADDING = 64 };
+
+struct run {
+    const void *in; /* float32 */
+    void *out;
+    size_t count;
+    const float *table; /* value i takes table[coefficient * stride + (each ? i : 0)] */
+    size_t stride;
+    bool each;
+};
+
+/* Where a pivot cuts values, in order_key() terms. */
+struct split {
+    size_t below;        /* how many are at or under the pivot */
+    int32_t under, over; /* the greatest of those, and the least of the others */
+};
+
+/* Sums over finite values; `clipped` counts infinite ones too. */
+struct loss {
+    size_t finite, clipped;
+    double squared_signal, squared_error, max_error;
+};
+
+static inline void loss_add(struct loss *total, struct loss part)
+{
+    total->finite += part.finite;
+    total->clipped += part.clipped;
+    total->squared_signal += part.squared_signal;
+    total->squared_error += part.squared_error;
+    total->max_error = part.max_error > total->max_error ? part.max_error : total->max_error;
+}
+
+enum { PANEL_QUERIES = 8, PANEL_ROWS = 4 };
+struct panel {
+    const double *queries; /* [columns][PANEL_QUERIES] */
+    const float *rows[PANEL_ROWS];
+    size_t columns;
+};
+
+/* Everywhere but in `widen`, an input that is NaN counts as 0. */
+struct kernels {
+    /* These two return whether they met a NaN. */
+    bool (*map[MAP_FORMS][OUTPUT_TYPES])(const struct run *);
+    /* One bit a value, set if it is positive, from the top bit down; each byte is XORed by flip. */
+    bool (*signs)(const void *in, uint8_t *out, size_t count, uint8_t flip);
+
+    /* These widen bounds to hold the finite values, and return whether they met any other. */
+    bool (*bounds)(const void *in, size_t count, float *min, float *max);
+    bool (*bounds_each)(const void *in, size_t count, float *mins, float *maxes);
+
+    void (*widen[DTYPE_COUNT])(const void *in, float *out, size_t count);
+    void (*swap_bytes)(const void *in, void *out, size_t count, size_t width); /* of 2, 4 or 8 */
+    /* Whether all values are whole numbers in [lowest, highest]. Absent for 16-bit floats. */
+    bool (*all_codes[DTYPE_COUNT])(const void *in, size_t count, int32_t lowest, int32_t highest);
+
+    struct split (*split)(const float *in, uint32_t count, int32_t pivot);
+    /* Adds to a loss, given each value as restored from its code and as clamped to the range. */
+    void (*loss)(const float *in, const float *restored, const float *clamped, size_t count,
+                 struct loss *);
+    void (*dot_products)(const struct panel *, double out[PANEL_ROWS][PANEL_QUERIES]);
+    void (*squared_distances)(const struct panel *, double out[PANEL_ROWS][PANEL_QUERIES]);
+};
+
+/* Turns a float's bits into an integer that sorts as the float does, and back again. */
+static inline int32_t order_key(int32_t bits)
+{
+    return bits < 0 ? bits ^ INT32_MAX : bits;
+}
+
+/* For code whose arguments are constants that must fold away. */
+#define INLINE static inline __attribute__((always_inline))
+
+/* X(form, output type) for every entry of `map`. */
+#define EACH_CODE_TYPE(X, form) \
+    X(form, INT8) X(form, UINT8) X(form, INT16) X(form, UINT16) X(form, INT32)
+#define EACH_MAP(X)                  \
+    EACH_CODE_TYPE(X, SCALED_EVEN)   \
+    EACH_CODE_TYPE(X, SCALED_AWAY)   \
+    EACH_CODE_TYPE(X, SHIFTED_AWAY)  \
+    EACH_CODE_TYPE(X, SHIFTED_TRUNC) \
+    EACH_CODE_TYPE(X, ROUNDED_FIRST) \
+    EACH_CODE_TYPE(X, QUOTIENT_EVEN) \
+    EACH_CODE_TYPE(X, QUOTIENT_AWAY) \
+    X(QUOTIENT_FLOOR, INT8)          \
+    X(QUOTIENT_FLOOR, UINT8)         \
+    X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) X(SNAP_EVEN, FLOAT32) X(SNAP_UP, FLOAT32)
+
+struct isa {
+    const char *name;
+    const struct kernels *kernels;
+    bool (*runs_here)(void);
+};
+
+/* The instruction sets of this build, from the scalar reference up; a null name ends the list. */
+extern const struct isa isas[];
+const struct isa *isa_best(void);

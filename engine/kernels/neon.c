@@ -1,0 +1,115 @@
+/* The primitives of simd.h in AArch64's NEON. */
+#include <arm_neon.h>
+#include <string.h>
+
+#include "engine/kernels/kernels.h"
+
+enum { LANES = 4 };
+typedef float32x4_t vec;
+typedef int32x4_t ivec;
+
+INLINE vec vec_load(const void *in)
+{
+    return vreinterpretq_f32_u8(vld1q_u8(in));
+}
+
+INLINE void vec_store(void *out, vec v)
+{
+    vst1q_u8(out, vreinterpretq_u8_f32(v));
+}
+
+INLINE vec vec_load_halves(const void *in)
+{
+    return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(in)));
+}
+
+INLINE vec vec_splat(float value)
+{
+    return vdupq_n_f32(value);
+}
+
+INLINE vec vec_or(vec a, vec b)
+{
+    return vreinterpretq_f32_u32(vreinterpretq_u32_f32(a) | vreinterpretq_u32_f32(b));
+}
+
+INLINE vec vec_min(vec a, vec b)
+{
+    return vminnmq_f32(a, b);
+}
+
+INLINE vec vec_max(vec a, vec b)
+{
+    return vmaxnmq_f32(a, b);
+}
+
+INLINE vec vec_even(vec v)
+{
+    return vrndnq_f32(v);
+}
+
+INLINE vec vec_trunc(vec v)
+{
+    return vrndq_f32(v);
+}
+
+INLINE vec vec_floor(vec v)
+{
+    return vrndmq_f32(v);
+}
+
+INLINE bool vec_any_nan(vec a, vec b, vec c, vec d)
+{
+    float greatest = vmaxvq_f32(vmaxq_f32(vmaxq_f32(a, b), vmaxq_f32(c, d))); /* NaN wins these */
+    return __builtin_isnan(greatest);
+}
+
+INLINE vec vec_zero_nan(vec v)
+{
+    return vreinterpretq_f32_u32(vreinterpretq_u32_f32(v) & vceqq_f32(v, v));
+}
+
+INLINE vec vec_with_sign(vec size, vec of)
+{
+    return vbslq_f32(vdupq_n_u32(0x80000000), of, size);
+}
+
+INLINE unsigned vec_positive_bits(vec v)
+{
+    return vaddvq_u32(vcgtzq_f32(v) & (uint32x4_t){8, 4, 2, 1});
+}
+
+INLINE ivec ivec_even(vec v)
+{
+    return vcvtnq_s32_f32(v);
+}
+
+INLINE ivec ivec_trunc(vec v)
+{
+    return vcvtq_s32_f32(v);
+}
+
+INLINE ivec ivec_saturate(ivec codes, vec from)
+{
+    (void)from; /* the conversion has saturated */
+    return codes;
+}
+
+INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
+{
+    if (type == DTYPE_INT32) {
+        memcpy(out, codes, 4 * sizeof *codes);
+        return;
+    }
+    /* Narrowing keeps the even halves, which are the low ones. */
+    int16x8_t words[2] = {
+        vuzp1q_s16(vreinterpretq_s16_s32(codes[0]), vreinterpretq_s16_s32(codes[1])),
+        vuzp1q_s16(vreinterpretq_s16_s32(codes[2]), vreinterpretq_s16_s32(codes[3]))};
+    if (type == DTYPE_INT16 || type == DTYPE_UINT16)
+        memcpy(out, words, sizeof words);
+    else
+        vst1q_s8(out, vuzp1q_s8(vreinterpretq_s8_s16(words[0]), vreinterpretq_s8_s16(words[1])));
+}
+
+#define KERNELS neon_kernels
+#include "engine/kernels/simd.h"

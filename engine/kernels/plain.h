@@ -1,0 +1,149 @@
+/*
+ * Loops that the compiler vectorises for each instruction set. Sums keep a fixed number of
+ * partial sums, whatever the width of a vector, so that every CPU adds in the same order.
+ */
+#include <math.h>
+#include <string.h>
+
+#include "engine/kernels/kernels.h"
+
+#define EACH_C_TYPE(X)  \
+    X(INT8, int8_t)     \
+    X(UINT8, uint8_t)   \
+    X(INT16, int16_t)   \
+    X(UINT16, uint16_t) \
+    X(INT32, int32_t)   \
+    X(UINT32, uint32_t) \
+    X(INT64, int64_t)   \
+    X(UINT64, uint64_t) \
+    X(FLOAT32, float)   \
+    X(FLOAT64, double)
+
+#define DEFINE_CONVERSIONS(type, c_type)                                                        \
+    static inline c_type type##_at(const void *in, size_t index)                                \
+    {                                                                                           \
+        c_type value;                                                                           \
+        memcpy(&value, (const char *)in + index * sizeof value, sizeof value);                  \
+        return value;                                                                           \
+    }                                                                                           \
+    static void widen_##type(const void *restrict in, float *restrict out, size_t count)        \
+    {                                                                                           \
+        for (size_t i = 0; i < count; i++)                                                      \
+            out[i] = (float)type##_at(in, i);                                                   \
+    }                                                                                           \
+    static bool all_codes_##type(const void *in, size_t count, int32_t lowest, int32_t highest) \
+    {                                                                                           \
+        int64_t strays = 0;                                                                     \
+        for (size_t i = 0; i < count; i++) {                                                    \
+            double value = (double)type##_at(in, i);                                            \
+            strays += (value < lowest) | (value > highest) | (value != rint(value));            \
+        }                                                                                       \
+        return !strays;                                                                         \
+    }
+EACH_C_TYPE(DEFINE_CONVERSIONS)
+
+static void widen_BFLOAT16(const void *restrict in, float *restrict out, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t bits = (uint32_t)UINT16_at(in, i) << 16;
+        memcpy(&out[i], &bits, sizeof bits);
+    }
+}
+
+INLINE void reverse_each(const char *restrict in, char *restrict out, size_t count, size_t width)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t byte = 0; byte < width; byte++)
+            out[i * width + byte] = in[i * width + width - 1 - byte];
+}
+
+static void swap_bytes(const void *in, void *out, size_t count, size_t width)
+{
+    if (width == 2)
+        reverse_each(in, out, count, 2);
+    else if (width == 4)
+        reverse_each(in, out, count, 4);
+    else
+        reverse_each(in, out, count, 8);
+}
+
+static struct split split(const float *in, uint32_t count, int32_t pivot)
+{
+    uint32_t below = 0;
+    int32_t under = INT32_MIN, over = INT32_MAX;
+    for (size_t i = 0; i < count; i++) {
+        int32_t bits = INT32_at(in, i);
+        int32_t key = order_key(bits) & -((bits & INT32_MAX) <= 0x7f800000);
+        /* Masks, because GCC does not vectorise a minimum that is taken under a condition. */
+        int32_t is_below = -(key <= pivot);
+        int32_t if_below = (key & is_below) | (INT32_MIN & ~is_below);
+        int32_t if_above = (key & ~is_below) | (INT32_MAX & is_below);
+        below -= (uint32_t)is_below;
+        under = if_below > under ? if_below : under;
+        over = if_above < over ? if_above : over;
+    }
+    return (struct split){below, under, over};
+}
+
+enum { PARTIAL_SUMS = 16 };
+struct partial_loss {
+    double squared_signal[PARTIAL_SUMS], squared_error[PARTIAL_SUMS], max_error[PARTIAL_SUMS];
+    uint32_t finite[PARTIAL_SUMS], clipped[PARTIAL_SUMS];
+};
+
+static inline void add_losses(struct partial_loss *restrict sums, const float *in,
+                              const float *restored, const float *clamped, size_t count)
+{
+#pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
+    for (size_t i = 0; i < count; i++) {
+        float x = in[i] == in[i] ? in[i] : 0, back = restored[i];
+        bool finite = fabsf(x) < INFINITY;
+        double signal = finite ? x : 0, error = fabs(signal - (double)(finite ? back : 0));
+        sums->finite[i] += finite;
+        sums->clipped[i] += x != clamped[i];
+        sums->squared_signal[i] += signal * signal;
+        sums->squared_error[i] += error * error;
+        sums->max_error[i] = error > sums->max_error[i] ? error : sums->max_error[i];
+    }
+}
+
+static void loss(const float *in, const float *restored, const float *clamped, size_t count,
+                 struct loss *total)
+{
+    struct partial_loss sums = {0};
+    size_t whole = count - count % PARTIAL_SUMS;
+    for (size_t i = 0; i < whole; i += PARTIAL_SUMS)
+        add_losses(&sums, in + i, restored + i, clamped + i, PARTIAL_SUMS);
+    add_losses(&sums, in + whole, restored + whole, clamped + whole, count - whole);
+    for (size_t i = 0; i < PARTIAL_SUMS; i++)
+        loss_add(total, (struct loss){sums.finite[i], sums.clipped[i], sums.squared_signal[i],
+                                      sums.squared_error[i], sums.max_error[i]});
+}
+
+/* Each sum runs along its row in order; the queries lie side by side in a vector. */
+static inline void compare_panel(const struct panel *panel, bool subtract,
+                                 double out[PANEL_ROWS][PANEL_QUERIES])
+{
+    double sums[PANEL_ROWS][PANEL_QUERIES] = {{0}};
+    for (size_t column = 0; column < panel->columns; column++) {
+        const double *queries = panel->queries + column * PANEL_QUERIES;
+#pragma GCC unroll 4
+        for (size_t row = 0; row < PANEL_ROWS; row++) {
+            double x = panel->rows[row][column];
+#pragma GCC unroll 1
+            for (size_t q = 0; q < PANEL_QUERIES; q++)
+                sums[row][q] += subtract ? (x - queries[q]) * (x - queries[q]) : x * queries[q];
+        }
+    }
+    memcpy(out, sums, sizeof sums);
+}
+
+static void dot_products(const struct panel *panel, double out[PANEL_ROWS][PANEL_QUERIES])
+{
+    compare_panel(panel, false, out);
+}
+
+static void squared_distances(const struct panel *panel, double out[PANEL_ROWS][PANEL_QUERIES])
+{
+    compare_panel(panel, true, out);
+}

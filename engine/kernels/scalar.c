@@ -1,0 +1,122 @@
+/* The reference: one value at a time through libm, sharing no arithmetic with the SIMD loops. */
+#include <math.h>
+#include <string.h>
+
+#include "engine/kernels/kernels.h"
+
+static float value_at(const void *in, size_t index)
+{
+    float value;
+    memcpy(&value, (const char *)in + index * sizeof value, sizeof value);
+    return value;
+}
+
+static float clamp(float value, const float *c)
+{
+    if (value > c[HIGH])
+        value = c[HIGH];
+    return value > c[LOW] ? value : c[LOW];
+}
+
+static inline float evaluate(enum form form, float x, const float *c)
+{
+    switch (form) {
+    case FORM_SCALED_EVEN:
+        return rintf(clamp(x * c[SCALE], c));
+    case FORM_SCALED_AWAY:
+        return roundf(clamp(x * c[SCALE], c));
+    case FORM_SHIFTED_AWAY:
+        return roundf(clamp((x - c[SHIFT]) * c[SCALE] + c[OFFSET], c));
+    case FORM_SHIFTED_TRUNC:
+        return truncf(clamp((x - c[SHIFT]) * c[SCALE] + c[OFFSET], c));
+    case FORM_ROUNDED_FIRST:
+        return clamp(roundf(x * c[SCALE]) + c[OFFSET], c);
+    case FORM_QUOTIENT_EVEN:
+        return clamp(rintf(x / c[SCALE]) + c[OFFSET], c);
+    case FORM_QUOTIENT_AWAY:
+        return clamp(roundf(x / c[SCALE]) + c[OFFSET], c);
+    case FORM_QUOTIENT_FLOOR:
+        return clamp(floorf((x - c[SHIFT]) / c[SCALE]) + c[OFFSET], c);
+    case FORM_LINEAR:
+        return (x - c[SHIFT]) * c[SCALE] + c[OFFSET];
+    case FORM_SNAP_EVEN:
+        return rintf(clamp(x, c) * c[SCALE]) * c[STEP];
+    case FORM_SNAP_UP:
+        return floorf(clamp(x, c) * c[SCALE] + 0.5f) * c[STEP];
+    default:
+        return clamp(x, c);
+    }
+}
+
+static inline bool map_values(const struct run *run, enum form form, enum dtype type)
+{
+    bool met_nan = false;
+    size_t bytes = dtypes[type].bytes;
+    for (size_t i = 0; i < run->count; i++) {
+        float c[COEFFICIENTS], x = value_at(run->in, i);
+        for (size_t k = 0; k < COEFFICIENTS; k++)
+            c[k] = run->table[k * run->stride + (run->each ? i : 0)];
+        met_nan |= isnan(x) != 0;
+        float y = evaluate(form, isnan(x) ? 0 : x, c);
+        char *out = (char *)run->out + i * bytes;
+        if (type == DTYPE_FLOAT32) {
+            memcpy(out, &y, sizeof y);
+        } else {
+            int32_t code = y >= 0x1p31f ? INT32_MAX : y <= -0x1p31f ? INT32_MIN : (int32_t)y;
+            memcpy(out, &code, bytes);
+        }
+    }
+    return met_nan;
+}
+
+static bool signs(const void *in, uint8_t *out, size_t count, uint8_t flip)
+{
+    bool met_nan = false;
+    memset(out, flip, divide_up(count, 8));
+    for (size_t i = 0; i < count; i++) {
+        met_nan |= isnan(value_at(in, i)) != 0;
+        if (value_at(in, i) > 0)
+            out[i / 8] ^= (uint8_t)(0x80 >> i % 8);
+    }
+    return met_nan;
+}
+
+static bool bounds(const void *in, size_t count, float *min, float *max)
+{
+    bool met_non_finite = false;
+    for (size_t i = 0; i < count; i++) {
+        float x = value_at(in, i);
+        met_non_finite |= !isfinite(x);
+        if (isinf(x))
+            continue;
+        if (isnan(x) || x == 0)
+            x = 0; /* never -0, or the order of the values would show in the result */
+        *min = x < *min ? x : *min;
+        *max = x > *max ? x : *max;
+    }
+    return met_non_finite;
+}
+
+static bool bounds_each(const void *in, size_t count, float *mins, float *maxes)
+{
+    bool met_non_finite = false;
+    for (size_t i = 0; i < count; i++)
+        met_non_finite |= bounds((const char *)in + i * sizeof(float), 1, &mins[i], &maxes[i]);
+    return met_non_finite;
+}
+
+static void widen_FLOAT16(const void *in, float *out, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint16_t half;
+        memcpy(&half, (const char *)in + i * sizeof half, sizeof half);
+        int exponent = half >> 10 & 31, fraction = half & 1023;
+        float size = exponent == 31  ? (fraction ? NAN : INFINITY)
+                     : exponent == 0 ? ldexpf((float)fraction, -24)
+                                     : ldexpf((float)(1024 + fraction), exponent - 25);
+        out[i] = half >> 15 ? -size : size;
+    }
+}
+
+#define KERNELS scalar_kernels
+#include "engine/kernels/table.h"

@@ -1,0 +1,241 @@
+/*
+ * The SIMD loops, written once. The file that includes this one supplies LANES, the types `vec`
+ * and `ivec`, and these primitives; + - * / work on a `vec` as they are.
+ *
+ *   vec_load, vec_store, vec_load_halves   at any alignment
+ *   vec_splat, vec_or                      a float in every lane; the union of the bits
+ *   vec_min(a, b), vec_max(a, b)           b where a is a quiet NaN
+ *   vec_even, vec_trunc, vec_floor         round to a whole float
+ *   vec_any_nan(a, b, c, d), vec_zero_nan
+ *   vec_with_sign(size, of)                for a size that is not negative
+ *   vec_positive_bits                      a bit a lane, the first lane in the top one of LANES
+ *   ivec_even, ivec_trunc                  convert; anything below int32 gives its lowest value
+ *   ivec_saturate(codes, from)             the highest int32 where `from` was above it
+ *   ivec_store_codes(out, type, codes[4])  narrow codes that are within their type
+ */
+#include <string.h>
+
+#include "engine/kernels/kernels.h"
+
+enum { UNROLL = 4, BLOCK = UNROLL * LANES, PREFETCH_BYTES = 2048, CACHE_LINE = 64 };
+_Static_assert((int)BLOCK <= (int)TABLE_PADDING, "a short run loads a block of coefficients");
+
+/* By way of an integer, as the address may lie past the buffer. A prefetch never faults. */
+INLINE void prefetch_ahead(const char *in, size_t bytes)
+{
+    for (size_t line = 0; line < bytes; line += CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)in + PREFETCH_BYTES + line));
+}
+
+/* Loads a block with 0 for NaN, and returns whether there was one. */
+INLINE bool load_block(const char *in, vec x[UNROLL])
+{
+    prefetch_ahead(in, BLOCK * sizeof(float));
+#pragma GCC unroll 4
+    for (size_t v = 0; v < UNROLL; v++)
+        x[v] = vec_load(in + v * sizeof(vec));
+    if (__builtin_expect(!vec_any_nan(x[0], x[1], x[2], x[3]), true))
+        return false;
+#pragma GCC unroll 4
+    for (size_t v = 0; v < UNROLL; v++)
+        x[v] = vec_zero_nan(x[v]);
+    return true;
+}
+
+/* Truncating this rounds ties away from zero. A full half would take 0.49999997 to 1. */
+INLINE vec nudge_away(vec v)
+{
+    return v + vec_with_sign(vec_splat(0.49999997f), v);
+}
+
+INLINE vec clamp(vec v, const vec *c)
+{
+    return vec_min(vec_max(v, c[LOW]), c[HIGH]);
+}
+
+/* A form, short of the rounding that its conversion to an integer does. */
+INLINE vec evaluate(enum form form, vec x, const vec *c)
+{
+    switch (form) {
+    case FORM_SCALED_EVEN:
+        return clamp(x * c[SCALE], c);
+    case FORM_SCALED_AWAY:
+        return nudge_away(clamp(x * c[SCALE], c));
+    case FORM_SHIFTED_AWAY:
+        return nudge_away(clamp((x - c[SHIFT]) * c[SCALE] + c[OFFSET], c));
+    case FORM_SHIFTED_TRUNC:
+        return clamp((x - c[SHIFT]) * c[SCALE] + c[OFFSET], c);
+    case FORM_ROUNDED_FIRST:
+        return clamp(vec_trunc(nudge_away(x * c[SCALE])) + c[OFFSET], c);
+    case FORM_QUOTIENT_EVEN:
+        return clamp(vec_even(x / c[SCALE]) + c[OFFSET], c);
+    case FORM_QUOTIENT_AWAY:
+        return clamp(vec_trunc(nudge_away(x / c[SCALE])) + c[OFFSET], c);
+    case FORM_QUOTIENT_FLOOR:
+        return clamp(vec_floor((x - c[SHIFT]) / c[SCALE]) + c[OFFSET], c);
+    case FORM_LINEAR:
+        return (x - c[SHIFT]) * c[SCALE] + c[OFFSET];
+    case FORM_SNAP_EVEN:
+        return vec_even(clamp(x, c) * c[SCALE]) * c[STEP];
+    case FORM_SNAP_UP:
+        return vec_floor(clamp(x, c) * c[SCALE] + vec_splat(0.5f)) * c[STEP];
+    default:
+        return clamp(x, c);
+    }
+}
+
+/* A run of a block or more. The last block steps back to end with the run, so there is no tail. */
+INLINE bool map_blocks(struct run run, enum form form, enum dtype type, bool each)
+{
+    size_t bytes = type <= DTYPE_UINT8 ? 1 : type <= DTYPE_UINT16 ? 2 : 4; /* as a constant */
+    vec c[COEFFICIENTS];
+#pragma GCC unroll 5
+    for (size_t k = 0; k < COEFFICIENTS; k++)
+        c[k] = vec_splat(run.table[k * run.stride]);
+
+    bool met_nan = false;
+    for (size_t next = 0, last = run.count - BLOCK; next < run.count; next += BLOCK) {
+        size_t i = min_size(next, last);
+        char *out = (char *)run.out + i * bytes;
+        vec x[UNROLL];
+        ivec codes[UNROLL];
+        if (load_block((const char *)run.in + i * sizeof(float), x))
+            met_nan = true;
+#pragma GCC unroll 4
+        for (size_t v = 0; v < UNROLL; v++) {
+#pragma GCC unroll 5
+            for (size_t k = 0; k < COEFFICIENTS; k++)
+                c[k] = each ? vec_load(run.table + k * run.stride + i + v * LANES) : c[k];
+            vec y = evaluate(form, x[v], c);
+            codes[v] = form == FORM_SCALED_EVEN ? ivec_even(y) : ivec_trunc(y);
+            if (type == DTYPE_INT32)
+                codes[v] = ivec_saturate(codes[v], y);
+            if (type == DTYPE_FLOAT32)
+                vec_store(out + v * sizeof y, y);
+        }
+        if (type != DTYPE_FLOAT32)
+            ivec_store_codes(out, type, codes);
+    }
+    return met_nan;
+}
+
+extern const struct kernels KERNELS;
+
+/* A run of less than a block takes the same kernel, through a padded copy. */
+static __attribute__((noinline)) bool map_padded(const struct run *run, enum form form,
+                                                 enum dtype type)
+{
+    float in[BLOCK] = {0}, out[BLOCK];
+    struct run padded = {in, out, BLOCK, run->table, run->stride, run->each};
+    memcpy(in, run->in, run->count * sizeof *in);
+    bool met_nan = KERNELS.map[form][type](&padded);
+    memcpy(run->out, out, run->count * dtypes[type].bytes);
+    return met_nan;
+}
+
+INLINE bool map_values(const struct run *run, enum form form, enum dtype type)
+{
+    if (run->count < BLOCK)
+        return map_padded(run, form, type);
+    return run->each ? map_blocks(*run, form, type, true) : map_blocks(*run, form, type, false);
+}
+
+INLINE bool block_signs(const char *in, uint8_t *out, size_t bytes, uint8_t flip)
+{
+    vec x[UNROLL];
+    bool met_nan = load_block(in, x);
+    uint64_t bits = 0;
+#pragma GCC unroll 4
+    for (size_t v = 0; v < UNROLL; v++)
+        bits |= (uint64_t)vec_positive_bits(x[v]) << (64 - (v + 1) * LANES);
+    bits = __builtin_bswap64(bits) ^ flip * UINT64_C(0x0101010101010101);
+    memcpy(out, &bits, bytes);
+    return met_nan;
+}
+
+static bool signs(const void *in, uint8_t *out, size_t count, uint8_t flip)
+{
+    const char *next = in;
+    bool met_nan = false;
+    for (; count >= BLOCK; count -= BLOCK, next += BLOCK * sizeof(float), out += BLOCK / 8)
+        met_nan |= block_signs(next, out, BLOCK / 8, flip);
+    if (count) {
+        float padded[BLOCK] = {0};
+        memcpy(padded, next, count * sizeof *padded);
+        met_nan |= block_signs((const char *)padded, out, divide_up(count, 8), flip);
+    }
+    return met_nan;
+}
+
+/* x - x is +0 unless x is not finite, so `strays` gathers the bits of a NaN. */
+INLINE void widen_bounds(const char *in, vec *min, vec *max, vec *strays)
+{
+    prefetch_ahead(in, sizeof(vec));
+    vec x = vec_load(in), number = vec_zero_nan(x);
+    *strays = vec_or(*strays, x - x);
+    vec finite = number + (number - number); /* infinity becomes a NaN, which loses; -0 becomes 0 */
+    *min = vec_min(finite, *min);
+    *max = vec_max(finite, *max);
+}
+
+static bool bounds(const void *in, size_t count, float *min, float *max)
+{
+    float lanes[2][LANES];
+    if (!count)
+        return false;
+    if (count < LANES) {
+        for (size_t i = 0; i < LANES; i++)
+            memcpy(&lanes[0][i], (const char *)in + min_size(i, count - 1) * sizeof(float),
+                   sizeof(float));
+        in = lanes[0];
+        count = LANES;
+    }
+    vec mins = vec_splat(*min), maxes = vec_splat(*max), strays = vec_splat(0);
+    for (size_t next = 0; next < count; next += LANES)
+        widen_bounds((const char *)in + min_size(next, count - LANES) * sizeof(float), &mins,
+                     &maxes, &strays);
+    vec_store(lanes[0], mins);
+    vec_store(lanes[1], maxes);
+    for (size_t i = 0; i < LANES; i++) {
+        *min = lanes[0][i] < *min ? lanes[0][i] : *min;
+        *max = lanes[1][i] > *max ? lanes[1][i] : *max;
+    }
+    return vec_any_nan(strays, strays, strays, strays);
+}
+
+static bool bounds_each(const void *in, size_t count, float *mins, float *maxes)
+{
+    vec strays = vec_splat(0);
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        vec min = vec_load(mins + i), max = vec_load(maxes + i);
+        widen_bounds((const char *)in + i * sizeof(float), &min, &max, &strays);
+        vec_store(mins + i, min);
+        vec_store(maxes + i, max);
+    }
+    if (i < count) {
+        float padded[3][LANES] = {{0}};
+        size_t bytes = (count - i) * sizeof(float);
+        memcpy(padded[0], (const char *)in + i * sizeof(float), bytes);
+        vec min = vec_load(memcpy(padded[1], mins + i, bytes));
+        vec max = vec_load(memcpy(padded[2], maxes + i, bytes));
+        widen_bounds((const char *)padded[0], &min, &max, &strays);
+        memcpy(mins + i, &min, bytes);
+        memcpy(maxes + i, &max, bytes);
+    }
+    return vec_any_nan(strays, strays, strays, strays);
+}
+
+static void widen_FLOAT16(const void *in, float *out, size_t count)
+{
+    const char *next = in;
+    for (; count >= LANES; count -= LANES, next += LANES * sizeof(uint16_t), out += LANES)
+        vec_store(out, vec_load_halves(next));
+    if (count) {
+        uint16_t padded[LANES] = {0};
+        vec tail = vec_load_halves(memcpy(padded, next, count * sizeof *padded));
+        memcpy(out, &tail, count * sizeof *out);
+    }
+}
+
+#include "engine/kernels/table.h"

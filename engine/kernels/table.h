@@ -1,0 +1,30 @@
+/*
+ * Ends an instruction set's file: gathers its loops, and the plain ones, into the table named by
+ * KERNELS.
+ */
+#include "engine/kernels/plain.h"
+
+#define DEFINE_MAP(form, type)                             \
+    static bool map_##form##_##type(const struct run *run) \
+    {                                                      \
+        return map_values(run, FORM_##form, DTYPE_##type); \
+    }
+EACH_MAP(DEFINE_MAP)
+
+#define MAP_ENTRY(form, type) [FORM_##form][DTYPE_##type] = map_##form##_##type,
+#define WIDEN_ENTRY(type, c_type) [DTYPE_##type] = widen_##type,
+#define ALL_CODES_ENTRY(type, c_type) [DTYPE_##type] = all_codes_##type,
+
+const struct kernels KERNELS = {
+    .map = {EACH_MAP(MAP_ENTRY)},
+    .signs = signs,
+    .bounds = bounds,
+    .bounds_each = bounds_each,
+    .widen = {EACH_C_TYPE(WIDEN_ENTRY) WIDEN_ENTRY(FLOAT16, ) WIDEN_ENTRY(BFLOAT16, )},
+    .swap_bytes = swap_bytes,
+    .all_codes = {EACH_C_TYPE(ALL_CODES_ENTRY)},
+    .split = split,
+    .loss = loss,
+    .dot_products = dot_products,
+    .squared_distances = squared_distances,
+};

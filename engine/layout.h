@@ -1,0 +1,47 @@
+/* How a tensor's values divide into slices, each with a range of its own. */
+#pragma once
+
+#include "engine/dtype.h"
+
+enum {
+    MAX_RANK = 32,
+    SHORT_RUN = 64,   /* below this, a call for each run costs more than the run */
+    LANE_BLOCK = 512, /* values that get coefficients or bounds of their own on the stack */
+};
+
+/* Value i belongs to slice i / inner % slices. */
+struct layout {
+    size_t slices, inner;
+};
+#define WHOLE_TENSOR ((struct layout){1, SIZE_MAX})
+
+/* A place in a layout, which moves on without dividing. */
+struct cursor {
+    size_t slice;
+    size_t left; /* values until the next slice */
+};
+
+static inline struct cursor cursor_at(struct layout layout, size_t index)
+{
+    return (struct cursor){index / layout.inner % layout.slices,
+                           layout.inner - index % layout.inner};
+}
+
+/* Passes up to `most` values that all lie in the cursor's slice, and returns how many. */
+static inline size_t cursor_pass(struct cursor *cursor, struct layout layout, size_t most)
+{
+    size_t count = min_size(most, cursor->left);
+    cursor->left -= count;
+    if (!cursor->left)
+        *cursor = (struct cursor){cursor->slice + 1 < layout.slices ? cursor->slice + 1 : 0,
+                                  layout.inner};
+    return count;
+}
+
+/* The longest stretch within a LANE_BLOCK after which short runs repeat, or 0 if they do not. */
+static inline size_t layout_cycle(struct layout layout)
+{
+    if (layout.inner >= SHORT_RUN || layout.slices * layout.inner > LANE_BLOCK / 2)
+        return 0;
+    return LANE_BLOCK - LANE_BLOCK % (layout.slices * layout.inner);
+}

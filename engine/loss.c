@@ -1,0 +1,127 @@
+#include "engine/loss.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { BLOCK = 1024, TILE = 1 << 18 };
+
+/* One tile's sums. They are added in the tiles' order, whichever thread made them. */
+struct tile_sums {
+    struct loss loss;
+    struct bin {
+        uint64_t count;
+        double squared_error;
+    } bins[];
+};
+
+struct measurement {
+    const struct round_trip *trip;
+    const struct kernels *kernels;
+    struct span span;
+    struct histogram histogram;
+    char *scratch;
+};
+
+static struct plan backward_plan(const struct round_trip *trip, enum form form)
+{
+    return (struct plan){form, DTYPE_FLOAT32, trip->forward.layout, trip->backward};
+}
+
+static void restore(const struct round_trip *trip, const struct engine *engine, struct span block,
+                    float restored[BLOCK])
+{
+    int32_t codes[BLOCK];
+    struct plan backward = backward_plan(trip, FORM_LINEAR);
+    plan_run(&trip->forward, engine, block, codes);
+    plan_run(&backward, engine,
+             (struct span){trip->forward.output, codes, block.first, block.count}, restored);
+}
+
+double squared_error(const struct round_trip *trip, const struct engine *engine, struct span span)
+{
+    struct engine alone = {.kernels = engine->kernels};
+    struct loss loss = {0};
+    float restored[BLOCK];
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += BLOCK) {
+        struct span block = span_part(span, done, BLOCK);
+        restore(trip, &alone, block, restored);
+        alone.kernels->loss(block.data, restored, restored, block.count, &loss);
+    }
+    return loss.squared_error;
+}
+
+/* A scatter, which no vector instruction does better. */
+static void add_to_bins(struct histogram histogram, const float *values, const float *restored,
+                        size_t count, struct bin *bins)
+{
+    const double *edges = histogram.edges;
+    size_t last = histogram.bins - 1;
+    double width = edges[histogram.bins] - edges[0];
+    double per_unit = width > 0 ? (double)histogram.bins / width : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (isinf(values[i]))
+            continue;
+        double x = isnan(values[i]) ? 0 : values[i], error = x - (double)restored[i];
+        size_t bin = min_size((size_t)((x - edges[0]) * per_unit), last);
+        /* The product may round across an edge; the edges that we report decide. */
+        bin -= x < edges[bin];
+        bin += bin < last && x >= edges[bin + 1] && width > 0;
+        bins[bin].count++;
+        bins[bin].squared_error += error * error;
+    }
+}
+
+static size_t tile_sums_bytes(size_t bins)
+{
+    return sizeof(struct tile_sums) + bins * sizeof(struct bin);
+}
+
+static struct tile_sums *sums_of(const struct measurement *m, size_t tile)
+{
+    return (struct tile_sums *)(m->scratch + tile * tile_sums_bytes(m->histogram.bins));
+}
+
+static void measure_tile(void *context, size_t tile)
+{
+    const struct measurement *m = context;
+    struct engine alone = {.kernels = m->kernels};
+    struct plan clamp = backward_plan(m->trip, FORM_CLAMP);
+    struct span span = span_part(m->span, tile * TILE, TILE);
+    struct tile_sums *sums = sums_of(m, tile);
+    float restored[BLOCK], clamped[BLOCK];
+    for (size_t done = 0; done < span.count; done += BLOCK) {
+        struct span block = span_part(span, done, BLOCK);
+        restore(m->trip, &alone, block, restored);
+        plan_run(&clamp, &alone, block, clamped);
+        m->kernels->loss(block.data, restored, clamped, block.count, &sums->loss);
+        if (m->histogram.bins)
+            add_to_bins(m->histogram, block.data, restored, block.count, sums->bins);
+    }
+}
+
+size_t loss_scratch_bytes(size_t count, size_t bins)
+{
+    return divide_up(count, TILE) * tile_sums_bytes(bins);
+}
+
+struct loss measure_loss(const struct round_trip *trip, const struct engine *engine,
+                         struct span span, struct histogram histogram, void *scratch)
+{
+    struct measurement m = {trip, engine->kernels, span, histogram, scratch};
+    size_t tiles = divide_up(span.count, TILE);
+    memset(scratch, 0, loss_scratch_bytes(span.count, histogram.bins));
+    engine_run(engine, tiles, measure_tile, &m);
+
+    struct loss total = {0};
+    for (size_t tile = 0; tile < tiles; tile++)
+        loss_add(&total, sums_of(&m, tile)->loss);
+    for (size_t bin = 0; bin < histogram.bins; bin++) {
+        histogram.counts[bin] = 0;
+        histogram.squared_errors[bin] = 0;
+        for (size_t tile = 0; tile < tiles; tile++) {
+            histogram.counts[bin] += sums_of(&m, tile)->bins[bin].count;
+            histogram.squared_errors[bin] += sums_of(&m, tile)->bins[bin].squared_error;
+        }
+    }
+    return total;
+}

@@ -1,0 +1,10 @@
+/* sentence-transformers' binary and ubinary: a bit for each value's sign. */
+#include "engine/modes/mode.h"
+
+static enum form form(const struct scheme *scheme)
+{
+    (void)scheme;
+    return FORM_SIGNS;
+}
+
+const struct mode binary_mode = {.name = "BINARY", .bytes_only = true, .form = form};

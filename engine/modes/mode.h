@@ -1,0 +1,95 @@
+/* A mode turns one slice's range into a form's coefficients. Modes never see a tensor. */
+#pragma once
+
+#include "engine/kernels/kernels.h"
+
+enum rounding { HALF_AWAY_FROM_ZERO, HALF_TO_EVEN, HALF_UP, ROUNDINGS };
+
+/* Everything that decides the codes, but for the ranges. */
+struct scheme {
+    const struct mode *mode;
+    enum dtype type;
+    enum rounding rounding;
+    bool narrow_range;
+    float ensure_minimum_range;
+    bool symmetric;   /* AFFINE */
+    bool scale_given; /* AFFINE: fit() is handed a scale and zero point, not a range */
+    int num_bits;     /* snap_mode, like the next two */
+    bool signed_input, range_given;
+};
+
+/* The two numbers that place a slice's codes on the number line. */
+struct grid {
+    union {
+        float min, scale;
+    };
+    union {
+        float max, zero_point;
+    };
+};
+
+struct coefficients {
+    float of[COEFFICIENTS];
+};
+
+struct mode {
+    const char *name;
+    enum rounding default_rounding;
+    bool refuses_even_ties;
+    bool bytes_only;    /* it has 8-bit codes only */
+    bool per_dimension; /* the axis defaults to the last, and one vector cannot give its ranges */
+    bool has_scale;     /* its grid is a scale and zero point */
+
+    enum form (*form)(const struct scheme *);
+    /*
+     * Replaces a range by the grid that the caller is told, and gives the coefficients of form().
+     * False if they leave float32. Null in a mode without ranges.
+     */
+    bool (*fit)(const struct scheme *, struct grid *, struct coefficients *);
+    /* FORM_LINEAR's coefficients from codes to floats. Null in a mode without an inverse. */
+    struct coefficients (*invert)(const struct scheme *, struct grid);
+};
+
+/* The modes of quantize, the default first; null ends the list. */
+extern const struct mode *const modes[];
+extern const struct mode min_combined_mode, min_first_mode, scaled_mode, affine_mode, binary_mode,
+    sentence_transformers_mode;
+/* TensorFlow's quantize_and_dequantize, whose output type is float32. */
+extern const struct mode snap_mode;
+
+/* The ends of a scheme's type, rounded to float32 as the originals round them. */
+static inline float lowest_code(const struct scheme *scheme)
+{
+    return (float)dtypes[scheme->type].lowest;
+}
+
+static inline float lowest_used_code(const struct scheme *scheme)
+{
+    return (float)(dtypes[scheme->type].lowest + scheme->narrow_range);
+}
+
+static inline float highest_code(const struct scheme *scheme)
+{
+    return (float)dtypes[scheme->type].highest;
+}
+
+static inline double code_steps(const struct scheme *scheme)
+{
+    return (double)(dtypes[scheme->type].highest - dtypes[scheme->type].lowest);
+}
+
+/* Unlike fminf and fmaxf, these compile to one instruction. */
+static inline float lesser(float a, float b)
+{
+    return a < b ? a : b;
+}
+
+static inline float greater(float a, float b)
+{
+    return a > b ? a : b;
+}
+
+/* TensorFlow's first step in every mode: the range holds zero, and has a least width. */
+struct grid widen_range(const struct scheme *, struct grid range);
+/* The factor that takes `bound` to `code`, or FLT_MAX if they are not on one side of zero. */
+float factor_to(float code, float bound);

@@ -1,0 +1,36 @@
+/* TensorFlow's SCALED: one factor, the largest that fits both ends, so zero stays zero. */
+#include <float.h>
+#include <math.h>
+
+#include "engine/modes/mode.h"
+
+static enum form form(const struct scheme *scheme)
+{
+    return scheme->rounding == HALF_TO_EVEN ? FORM_SCALED_EVEN : FORM_SCALED_AWAY;
+}
+
+static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficients *c)
+{
+    struct grid range = widen_range(scheme, *grid);
+    float low = lowest_used_code(scheme), high = highest_code(scheme);
+    float scale = lesser(factor_to(low, range.min), factor_to(high, range.max));
+    *grid = (struct grid){.min = low / scale, .max = high / scale};
+    if (fabsf(grid->min) < FLT_MIN) /* TensorFlow flushes it */
+        grid->min = 0;
+    if (isinf(scale))
+        scale = 0;
+    /* TensorFlow clamps the value. The product is monotonic, so clamping it is the same. */
+    *c = (struct coefficients){
+        {[SCALE] = scale, [LOW] = grid->min * scale, [HIGH] = grid->max * scale}};
+    return isfinite(grid->min) && isfinite(grid->max);
+}
+
+static struct coefficients invert(const struct scheme *scheme, struct grid grid)
+{
+    float step = grid.max / highest_code(scheme);
+    if (lowest_code(scheme) < 0)
+        step = greater(grid.min / lowest_used_code(scheme), step);
+    return (struct coefficients){{[SCALE] = step}};
+}
+
+const struct mode scaled_mode = {.name = "SCALED", .form = form, .fit = fit, .invert = invert};

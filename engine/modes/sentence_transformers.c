@@ -1,0 +1,38 @@
+/* sentence-transformers' int8 and uint8: equal buckets from the minimum, with no widening. */
+#include <math.h>
+
+#include "engine/modes/mode.h"
+
+static enum form form(const struct scheme *scheme)
+{
+    (void)scheme;
+    return FORM_QUOTIENT_FLOOR;
+}
+
+static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficients *c)
+{
+    float step = (grid->max - grid->min) / 255;
+    *c = (struct coefficients){{[SHIFT] = grid->min,
+                                [SCALE] = step == 0 ? 1 : step,
+                                [OFFSET] = lowest_code(scheme),
+                                [LOW] = lowest_code(scheme),
+                                [HIGH] = highest_code(scheme)}};
+    return isfinite(step);
+}
+
+/* A code stands for the middle of its bucket. */
+static struct coefficients invert(const struct scheme *scheme, struct grid grid)
+{
+    return (struct coefficients){{[SHIFT] = lowest_code(scheme) - 0.5f,
+                                  [SCALE] = (grid.max - grid.min) / 255,
+                                  [OFFSET] = grid.min}};
+}
+
+const struct mode sentence_transformers_mode = {
+    .name = "SENTENCE_TRANSFORMERS",
+    .bytes_only = true,
+    .per_dimension = true,
+    .form = form,
+    .fit = fit,
+    .invert = invert,
+};

@@ -1,0 +1,53 @@
+/*
+ * Plan, then run. Making a plan is all that can fail; running it allocates nothing, and gives the
+ * same bytes however the tensor is cut into spans. A plan borrows its table, and any number of
+ * threads may run it at once.
+ */
+#pragma once
+
+#include "engine/layout.h"
+#include "engine/modes/mode.h"
+#include "engine/pool.h"
+
+/* A grid for each slice, as two arrays because that is how they are found and sent. */
+struct grids {
+    size_t count;
+    union {
+        float *mins, *scales;
+    };
+    union {
+        float *maxes, *zero_points;
+    };
+};
+
+static inline struct grid grid_of(struct grids grids, size_t slice)
+{
+    return (struct grid){.min = grids.mins[slice], .max = grids.maxes[slice]};
+}
+
+struct plan {
+    enum form form;
+    enum dtype output;
+    struct layout layout; /* for FORM_SIGNS, that of the last axis */
+    const float *table;
+};
+
+#define TABLE_FLOATS(slices) (COEFFICIENTS * (size_t)(slices) + TABLE_PADDING)
+
+/*
+ * These fill a table of TABLE_FLOATS(grids.count), and return the first slice whose numbers leave
+ * float32, or NO_INDEX.
+ */
+/* For the mode's form. Ranges become the grids that the caller is told. */
+size_t table_for_quantize(const struct scheme *, struct grids, float *table);
+/* For FORM_LINEAR from codes to floats, and FORM_CLAMP to the range that the codes cover. */
+size_t table_for_dequantize(const struct scheme *, struct grids, float *table);
+
+/* The bytes of output for a tensor's first `count` values. */
+size_t plan_output_bytes(const struct plan *, size_t count);
+
+/*
+ * Writes a span's output at `out`, and returns whether it met a NaN, which counts as 0.
+ * For FORM_SIGNS the span starts on a byte of the output, and ends on one or with the tensor.
+ */
+bool plan_run(const struct plan *, const struct engine *, struct span, void *out);

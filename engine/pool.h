@@ -1,0 +1,32 @@
+/* Worker threads that any number of callers share at once. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "engine/kernels/kernels.h"
+
+struct pool;
+
+/* A caller counts as one of the threads, so this starts one fewer. Null if they cannot start. */
+struct pool *pool_create(size_t threads);
+/* No call may be running on the pool. */
+void pool_destroy(struct pool *);
+
+/* What one caller computes with. */
+struct engine {
+    const struct kernels *kernels;
+    struct pool *pool;       /* may be null */
+    const atomic_bool *stop; /* may be null; once it is set, work ends early with no valid result */
+};
+
+static inline bool engine_stopped(const struct engine *engine)
+{
+    return engine->stop && atomic_load_explicit(engine->stop, memory_order_relaxed);
+}
+
+/*
+ * Calls work() for each tile, in any order, and returns when all are done. The caller takes tiles
+ * itself and idle workers join in, so no caller waits for another's work.
+ */
+void engine_run(const struct engine *, size_t tiles, void (*work)(void *context, size_t tile),
+                void *context);

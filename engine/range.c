@@ -1,0 +1,67 @@
+/* One thread is enough here: spans are scanned as they arrive, while they are still in cache. */
+#include "engine/range.h"
+
+#include <math.h>
+
+#include "engine/values.h"
+
+void ranges_begin(struct grids ranges)
+{
+    for (size_t slice = 0; slice < ranges.count; slice++) {
+        ranges.mins[slice] = INFINITY;
+        ranges.maxes[slice] = -INFINITY;
+    }
+}
+
+void ranges_end(struct grids ranges)
+{
+    for (size_t slice = 0; slice < ranges.count; slice++)
+        if (ranges.mins[slice] > ranges.maxes[slice])
+            ranges.mins[slice] = ranges.maxes[slice] = 0;
+}
+
+/* A run widens its slice's bounds; on the last axis, a row widens all of them at once. */
+static bool add_runs(struct grids ranges, const struct kernels *kernels, struct layout layout,
+                     struct span span)
+{
+    bool each = layout.inner == 1, met_non_finite = false;
+    struct layout runs = each ? (struct layout){1, layout.slices} : layout;
+    struct cursor cursor = cursor_at(runs, span.first);
+    for (size_t done = 0, count; done < span.count; done += count) {
+        size_t slice = each ? layout.slices - cursor.left : cursor.slice;
+        count = cursor_pass(&cursor, runs, span.count - done);
+        met_non_finite |= (each ? kernels->bounds_each : kernels->bounds)(
+            span_part(span, done, count).data, count, &ranges.mins[slice], &ranges.maxes[slice]);
+    }
+    return met_non_finite;
+}
+
+/* Where short runs repeat, each place in the cycle has bounds, which join their slice's last. */
+static bool add_cycles(struct grids ranges, const struct kernels *kernels, struct layout layout,
+                       struct span span)
+{
+    float mins[LANE_BLOCK], maxes[LANE_BLOCK];
+    struct grids places = {layout_cycle(layout), {mins}, {maxes}};
+    struct cursor cursor = cursor_at(layout, span.first);
+    ranges_begin(places);
+    span.first = 0;
+    bool met_non_finite = add_runs(places, kernels, (struct layout){places.count, 1}, span);
+    for (size_t place = 0; place < places.count; place += cursor_pass(&cursor, layout, 1)) {
+        ranges.mins[cursor.slice] = lesser(mins[place], ranges.mins[cursor.slice]);
+        ranges.maxes[cursor.slice] = greater(maxes[place], ranges.maxes[cursor.slice]);
+    }
+    return met_non_finite;
+}
+
+bool ranges_add(struct grids ranges, const struct kernels *kernels, struct layout layout,
+                struct span span)
+{
+    float block[WIDEN_BLOCK];
+    bool met_non_finite = false;
+    for (size_t done = 0; done < span.count; done += floats_at_once(span)) {
+        struct span floats = as_floats(kernels, span_part(span, done, floats_at_once(span)), block);
+        met_non_finite |=
+            (layout_cycle(layout) ? add_cycles : add_runs)(ranges, kernels, layout, floats);
+    }
+    return met_non_finite;
+}

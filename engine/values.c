@@ -1,0 +1,74 @@
+#include "engine/values.h"
+
+#include <math.h>
+#include <string.h>
+
+struct span as_floats(const struct kernels *kernels, struct span span, float block[WIDEN_BLOCK])
+{
+    if (span.dtype == DTYPE_FLOAT32)
+        return span;
+    kernels->widen[span.dtype](span.data, block, span.count);
+    return (struct span){DTYPE_FLOAT32, block, span.first, span.count};
+}
+
+size_t first_non_finite(const struct kernels *kernels, struct span span, bool infinity_counts)
+{
+    float block[WIDEN_BLOCK], min = 0, max = 0;
+    for (size_t done = 0; done < span.count; done += WIDEN_BLOCK) {
+        struct span part = span_part(span, done, WIDEN_BLOCK);
+        kernels->widen[part.dtype](part.data, block, part.count);
+        if (!kernels->bounds(block, part.count, &min, &max))
+            continue;
+        for (size_t i = 0; i < part.count; i++)
+            if (isnan(block[i]) || (infinity_counts && isinf(block[i])))
+                return part.first + i;
+    }
+    return NO_INDEX;
+}
+
+static bool all_codes(const struct kernels *kernels, struct span span, enum dtype code_type)
+{
+    return kernels->all_codes[span.dtype](span.data, span.count, (int32_t)dtypes[code_type].lowest,
+                                          (int32_t)dtypes[code_type].highest);
+}
+
+size_t first_non_code(const struct kernels *kernels, struct span span, enum dtype code_type)
+{
+    if (span.dtype == code_type)
+        return NO_INDEX;
+    float block[WIDEN_BLOCK];
+    for (size_t done = 0; done < span.count; done += WIDEN_BLOCK) {
+        struct span part = span_part(span, done, WIDEN_BLOCK);
+        if (!kernels->all_codes[part.dtype])
+            part = as_floats(kernels, part, block);
+        if (all_codes(kernels, part, code_type))
+            continue;
+        for (size_t i = 0; i < part.count; i++)
+            if (!all_codes(kernels, span_part(part, i, 1), code_type))
+                return part.first + i;
+    }
+    return NO_INDEX;
+}
+
+double span_value(const struct kernels *kernels, struct span span)
+{
+    union {
+        double real;
+        float single;
+        int64_t whole;
+        uint64_t natural;
+    } value = {0};
+    size_t bytes = dtypes[span.dtype].bytes;
+    memcpy(&value, span.data, bytes);
+    if (span.dtype == DTYPE_FLOAT64)
+        return value.real;
+    if (dtypes[span.dtype].kind == 'u')
+        return (double)value.natural;
+    if (dtypes[span.dtype].kind == 'i') {
+        size_t spare_bits = 64 - 8 * bytes;
+        value.natural <<= spare_bits;
+        return (double)(value.whole >> spare_bits);
+    }
+    kernels->widen[span.dtype](span.data, &value.single, 1);
+    return value.single;
+}

@@ -1,0 +1,22 @@
+/* Reading a span of any type as float32, and finding the values that an operation must refuse. */
+#pragma once
+
+#include "engine/kernels/kernels.h"
+
+enum { WIDEN_BLOCK = 2048 };
+
+/* The most values that one call of as_floats() takes. */
+static inline size_t floats_at_once(struct span span)
+{
+    return span.dtype == DTYPE_FLOAT32 ? span.count : WIDEN_BLOCK;
+}
+
+/* The span itself if it is float32, else its values widened into `block`. */
+struct span as_floats(const struct kernels *, struct span, float block[WIDEN_BLOCK]);
+
+/* These return an index in the tensor, or NO_INDEX. */
+size_t first_non_finite(const struct kernels *, struct span, bool infinity_counts);
+size_t first_non_code(const struct kernels *, struct span, enum dtype code_type);
+
+/* The first value of a span, exact but for 64-bit integers beyond 2^53. */
+double span_value(const struct kernels *, struct span);
