@@ -1,0 +1,26 @@
+/* Decimal text, by the C++ library's <charconv>: C's own is four to fourteen times slower. */
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * Reads the nearest double, infinity and zero included, from the front of the text. Returns where
+ * the number ends, or `text` if there is none. It takes no plus sign, but does take "nan" and
+ * "inf".
+ */
+const char *parse_double(const char *text, const char *end, double *value);
+
+/* These need DECIMAL_BYTES of room, write no NUL, and return the end of what they wrote. */
+enum { DECIMAL_BYTES = 32 };
+char *print_integer(char *out, int64_t value);
+/* The fewest digits that read back as the same value, also by way of a double. */
+char *print_float(char *out, float value);
+char *print_double(char *out, double value);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,157 @@
+/* The format's table row, and its writer, which prints a block at a time as the client reads. */
+#include "api/formats/json.h"
+
+#include "api/decimal.h"
+#include "api/job.h"
+
+/* Text up to the first string, so that raw floats that happen to start with a bracket fail. */
+static bool recognises(struct bytes prefix)
+{
+    bytes_drop_prefix(&prefix, UTF8_BOM);
+    struct bytes text = bytes_trim(prefix);
+    if (!text.size)
+        return prefix.size > 0;
+    for (size_t i = 0; i < text.size && text.data[i] != '"'; i++)
+        if (!is_space(text.data[i]) && (text.data[i] < ' ' || text.data[i] > '~'))
+            return false;
+    return text.data[0] == '{' || text.data[0] == '[';
+}
+
+enum {
+    SMALL_BLOCK = 15 << 10,
+    LARGE_BLOCK = 63 << 10,
+    STEP_BYTES = ATTRIBUTE_BYTES + 128, /* room for any one step below */
+};
+
+struct printer {
+    const struct result *result;
+    size_t member;
+    bool in_tensor, needs_comma;
+    struct shape lists; /* the tensor's shape up to its first 0 */
+    bool is_empty;      /* its entries are empty lists */
+    size_t printed, at[MAX_RANK];
+    size_t capacity;
+    char block[];
+};
+
+static void begin_tensor(struct printer *printer, const struct member *tensor)
+{
+    struct shape shape = tensor->shape ? *tensor->shape : (struct shape){0};
+    if (printer->result->flat && !strcmp(tensor->name, "output"))
+        shape = (struct shape){1, {member_count(tensor)}};
+    printer->lists = shape;
+    for (printer->lists.rank = 0;
+         printer->lists.rank < shape.rank && shape.dims[printer->lists.rank];)
+        printer->at[printer->lists.rank++] = 0;
+    printer->is_empty = printer->lists.rank < shape.rank;
+    printer->printed = 0;
+    printer->in_tensor = true;
+}
+
+/* Prints what fits of the present row, with the brackets around it. */
+static char *print_row(struct printer *printer, const struct member *tensor, char *out, size_t room)
+{
+    size_t rank = printer->lists.rank, count = 1;
+    const size_t *dims = printer->lists.dims;
+    for (size_t d = rank; d && !printer->at[d - 1]; d--)
+        *out++ = '[';
+    if (rank)
+        count = min_size(dims[rank - 1] - printer->at[rank - 1],
+                         (room - 3 * (size_t)MAX_RANK) / DECIMAL_BYTES);
+    if (printer->is_empty)
+        for (size_t i = 0; i < count; i++)
+            out = stpcpy(out, "[],");
+    else
+        out = print_values(out, tensor, printer->printed, count);
+    printer->printed += count;
+
+    out--; /* over the last comma */
+    size_t d = rank;
+    for (; d && (printer->at[d - 1] += count) == dims[d - 1]; d--, count = 1) {
+        printer->at[d - 1] = 0;
+        *out++ = ']';
+    }
+    printer->in_tensor = d > 0;
+    if (printer->in_tensor)
+        *out++ = ',';
+    return out;
+}
+
+static void begin_member(struct printer *printer, const struct member *member,
+                         struct writer *writer)
+{
+    if (member->kind != MEMBER_CLOSE) {
+        write_text(writer, printer->needs_comma ? ",\"" : "{\"");
+        write_text(writer, member->name);
+        write_text(writer, "\":");
+    }
+    printer->needs_comma = member->kind != MEMBER_OPEN;
+    if (member->kind == MEMBER_TENSOR)
+        begin_tensor(printer, member);
+    else if (member->kind == MEMBER_CLOSE)
+        write_text(writer, "}");
+    else if (member->kind != MEMBER_OPEN)
+        write_attribute(writer, member, false);
+}
+
+static struct bytes encode_next(struct job *job)
+{
+    struct printer *printer = (struct printer *)job->encoder_state.data;
+    struct writer writer = writer_on(printer->block, printer->capacity);
+    while (printer->member < job->result.count && writer.capacity - writer.size >= STEP_BYTES) {
+        const struct member *member = &job->result.members[printer->member];
+        if (printer->in_tensor)
+            writer.size = (size_t)(print_row(printer, member, writer.data + writer.size,
+                                             writer.capacity - writer.size) -
+                                   writer.data);
+        else
+            begin_member(printer, member, &writer);
+        if (!printer->in_tensor && ++printer->member == job->result.count)
+            write_text(&writer, "}\n");
+    }
+    return (struct bytes){writer.data, writer.size};
+}
+
+/* The lists that an empty tensor is written as. */
+static size_t empty_lists(const struct shape *shape)
+{
+    size_t lists = 1;
+    for (size_t d = 0; d < shape->rank && shape->dims[d]; d++)
+        lists *= shape->dims[d];
+    return lists;
+}
+
+static bool encode_open(struct job *job)
+{
+    const struct result *result = &job->result;
+    size_t bytes = 0;
+    for (const struct member *member = result->members; member < result->members + result->count;
+         member++) {
+        if (member->kind != MEMBER_TENSOR)
+            continue;
+        bytes += member_bytes(member).size;
+        if (!member_count(member) && !result->flat && empty_lists(member->shape) > MAX_EMPTY_PARTS)
+            return fail(
+                job->error, TOO_LARGE,
+                "an empty tensor of shape %s needs over %d lists in JSON; ask for another format",
+                shape_text(member->shape).text, MAX_EMPTY_PARTS);
+    }
+    /* Text takes about five times the bytes. A reply that fits in a block is sent in one piece. */
+    size_t capacity = 5 * bytes + STEP_BYTES < SMALL_BLOCK ? SMALL_BLOCK : LARGE_BLOCK;
+    struct printer *printer =
+        buffer_extend(job->account, &job->encoder_state, sizeof *printer + capacity);
+    if (!printer)
+        return false;
+    *printer = (struct printer){.result = result, .capacity = capacity};
+    job->reply.pieces[job->reply.piece_count++] = encode_next(job);
+    job->reply.continues = printer->member < result->count;
+    return true;
+}
+
+const struct format json_format = {
+    .name = "json",
+    .media_type = "application/json",
+    .recognises = recognises,
+    .decoder = &json_decoder,
+    .encoder = &(const struct encoder){encode_open, encode_next},
+};

@@ -1,0 +1,285 @@
+/*
+ * Walks the top-level object a member at a time. The input and per-slice lists go to the number
+ * scanner; every other key and value is gathered and handed to cJSON.
+ */
+#include "api/formats/json.h"
+#include "api/formats/json_numbers.h"
+#include "api/job.h"
+#include "api/json_tree.h"
+
+enum place {
+    START,
+    KEY_OR_END,
+    KEY,
+    IN_KEY,
+    COLON,
+    BEFORE_VALUE,
+    IN_VALUE,
+    IN_NUMBERS,
+    COMMA_OR_END,
+    END
+};
+
+struct reader {
+    struct job *job; /* null where there are only parameters */
+    struct params *params;
+    struct account *account;
+
+    enum place place;
+    size_t offset, structure_bytes, bom_bytes;
+    bool is_object, has_input;
+    enum param member; /* PARAMS for the input */
+
+    /* The key or value that is being gathered. */
+    struct buffer text, arena;
+    bool in_string, escaped;
+    size_t depth;
+
+    struct number_scanner scanner;
+    struct buffer floats;
+};
+
+static bool take_input(void *context, const double *numbers, size_t count)
+{
+    struct reader *reader = context;
+    return intake_feed(reader->job, (struct bytes){(const char *)numbers, count * sizeof *numbers});
+}
+
+static bool take_floats(void *context, const double *numbers, size_t count)
+{
+    struct reader *reader = context;
+    float *floats = buffer_extend(reader->account, &reader->floats, count * sizeof *floats);
+    for (size_t i = 0; floats && i < count; i++)
+        floats[i] = (float)numbers[i];
+    return floats;
+}
+
+static bool begin_numbers(struct reader *reader)
+{
+    bool is_input = reader->member == PARAMS;
+    reader->place = IN_NUMBERS;
+    reader->scanner = (struct number_scanner){
+        .account = reader->account,
+        .name = is_input ? "input" : param_specs[reader->member].name,
+        .takes_strings = !is_input,
+        .take = is_input ? take_input : take_floats,
+        .context = reader,
+    };
+    if (!is_input)
+        return true;
+    if (reader->has_input)
+        return fail(reader->account->error, MALFORMED_BODY, "the body has more than one input");
+    reader->has_input = true;
+    return intake_open(reader->job, (struct source){.dtype = DTYPE_FLOAT64,
+                                                    .params_may_follow = reader->is_object,
+                                                    .shape_is = SHAPE_FOLLOWS});
+}
+
+static bool end_numbers(struct reader *reader)
+{
+    const struct shape *shape = &reader->scanner.shape;
+    const char *name = reader->scanner.name;
+    reader->place = reader->is_object ? COMMA_OR_END : END;
+    if (reader->member == PARAMS) {
+        reader->job->intake.own_shape = *shape;
+        reader->job->result.flat = shape->rank == 1;
+        return true;
+    }
+    if (shape->rank != 1)
+        return fail_on(reader->account->error, INVALID_PARAMETER, name,
+                       "%s has shape %s; it must be a number or a flat list", name,
+                       shape_text(shape).text);
+    bool ok = params_set_floats(reader->params, reader->member, &reader->floats);
+    buffer_free(reader->account, &reader->floats);
+    return ok;
+}
+
+static bool end_key(struct reader *reader, struct bytes text)
+{
+    const cJSON *json = json_parse(reader->account, &reader->arena, text, "a key");
+    if (!json)
+        return false;
+    struct bytes key = bytes_trim(bytes_of(json->valuestring));
+    reader->place = COLON;
+    reader->member = PARAMS;
+    if (reader->job &&
+        (bytes_is(key, "input") || (reader->params->reads_replies && bytes_is(key, "output"))))
+        return true;
+    return params_find(reader->params, key, &reader->member);
+}
+
+static bool end_value(struct reader *reader, struct bytes text)
+{
+    const struct param_spec *spec = &param_specs[reader->member];
+    reader->place = COMMA_OR_END;
+    text = bytes_trim(text);
+    if (bytes_is(text, "NaN") || bytes_is(text, "Infinity") || bytes_is(text, "-Infinity"))
+        return params_set(reader->params, reader->member, text);
+    const cJSON *json = json_parse(reader->account, &reader->arena, text, spec->name);
+    if (!json)
+        return false;
+    if (spec->kind == KIND_TEXT && (cJSON_IsArray(json) || cJSON_IsObject(json)))
+        return fail_on(reader->account->error, INVALID_PARAMETER, spec->name,
+                       "%s is %s; it must be a string", spec->name, quoted(text).text);
+    /* Anything but a string is spelt in JSON as it is in a query. */
+    return params_set(reader->params, reader->member,
+                      cJSON_IsString(json) ? bytes_of(json->valuestring) : text);
+}
+
+/* Takes a key up to its closing quote, or a value up to the mark that follows it. */
+static bool gather(struct reader *reader, struct bytes *bytes)
+{
+    size_t length = 0;
+    bool whole = false;
+    while (length < bytes->size && !whole) {
+        char c = bytes->data[length];
+        if (reader->in_string) {
+            reader->in_string = c != '"' || reader->escaped;
+            reader->escaped = c == '\\' && !reader->escaped;
+            whole = !reader->in_string && !reader->depth;
+        } else if (!reader->depth && (c == ',' || c == '}' || c == ']')) {
+            whole = true;
+            break;
+        } else {
+            reader->in_string = c == '"';
+            reader->depth += c == '[' || c == '{';
+            reader->depth -= c == ']' || c == '}';
+        }
+        length++;
+    }
+    struct bytes part = bytes_take(bytes, length);
+    if (reader->structure_bytes + length > MAX_STRUCTURE_BYTES)
+        return true; /* the caller refuses it */
+    if (!buffer_append(reader->account, &reader->text, part))
+        return false;
+    if (!whole)
+        return true;
+    struct bytes text = buffer_bytes(&reader->text);
+    reader->text.size = 0;
+    return reader->place == IN_KEY ? end_key(reader, text) : end_value(reader, text);
+}
+
+static bool refuse_mark(const struct reader *reader, struct bytes bytes)
+{
+    static const char *const wanted[] = {
+        [START] = "{ or [",
+        [KEY_OR_END] = "a key in double quotes",
+        [KEY] = "a key in double quotes",
+        [COLON] = "a colon",
+        [COMMA_OR_END] = "a comma or }",
+        [END] = "nothing more",
+    };
+    if (reader->offset < 2 && (!bytes.data[0] || (unsigned char)bytes.data[0] >= 0xfe))
+        return fail(reader->account->error, MALFORMED_BODY,
+                    "the JSON looks like UTF-16; save it as UTF-8");
+    return fail(reader->account->error, MALFORMED_BODY,
+                "the JSON has %s at byte %zu, where %s belongs", quoted(bytes_take(&bytes, 1)).text,
+                reader->offset,
+                reader->place == START && !reader->job ? "{" : wanted[reader->place]);
+}
+
+/* Acts on the next byte between keys and values, and takes it unless it starts one. */
+static bool read_mark(struct reader *reader, struct bytes *bytes)
+{
+    static const struct {
+        enum place from;
+        char mark;
+        enum place to;
+    } moves[] = {
+        {START, '{', KEY_OR_END}, {KEY_OR_END, '}', END},     {KEY_OR_END, '"', IN_KEY},
+        {KEY, '"', IN_KEY},       {COLON, ':', BEFORE_VALUE}, {COMMA_OR_END, ',', KEY},
+        {COMMA_OR_END, '}', END},
+    };
+    char c = bytes->data[0];
+    bool in_bom = reader->offset == reader->bom_bytes && reader->offset < strlen(UTF8_BOM) &&
+                  c == UTF8_BOM[reader->offset];
+    reader->bom_bytes += in_bom;
+    if (!in_bom && reader->bom_bytes % strlen(UTF8_BOM))
+        return refuse_mark(reader, *bytes);
+    if (in_bom || is_space(c))
+        return bytes_take(bytes, 1).size;
+    if (reader->place == START && c == '[' && reader->job)
+        return begin_numbers(reader);
+    if (reader->place == BEFORE_VALUE) {
+        reader->place = IN_VALUE;
+        bool is_numbers = reader->member == PARAMS ||
+                          (c == '[' && param_specs[reader->member].kind == KIND_PER_SLICE);
+        return !is_numbers || begin_numbers(reader);
+    }
+    for (size_t i = 0; i < COUNT_OF(moves); i++) {
+        if (moves[i].from == reader->place && moves[i].mark == c) {
+            reader->is_object = true;
+            reader->place = moves[i].to;
+            bytes_take(bytes, reader->place != IN_KEY);
+            return true;
+        }
+    }
+    return refuse_mark(reader, *bytes);
+}
+
+static bool feed(struct reader *reader, struct bytes bytes)
+{
+    while (bytes.size) {
+        size_t before = bytes.size;
+        if (reader->place == IN_NUMBERS) {
+            if (!scan_numbers(&reader->scanner, &reader->text, &bytes) ||
+                (reader->scanner.done && !end_numbers(reader)))
+                return false;
+        } else {
+            bool gathers = reader->place == IN_KEY || reader->place == IN_VALUE;
+            if (!(gathers ? gather : read_mark)(reader, &bytes))
+                return false;
+            if ((reader->structure_bytes += before - bytes.size) > MAX_STRUCTURE_BYTES)
+                return fail(reader->account->error, TOO_LARGE,
+                            "the JSON outside the lists of numbers is over the limit of %d bytes",
+                            MAX_STRUCTURE_BYTES);
+        }
+        reader->offset += before - bytes.size;
+    }
+    return true;
+}
+
+static bool end(const struct reader *reader)
+{
+    struct error *error = reader->account->error;
+    if (reader->place == START)
+        return fail(error, MALFORMED_BODY, "the JSON is empty; it must be an object like %s",
+                    reader->job ? "{\"input\": [0, 1], \"T\": \"qint8\"}" : "{\"T\": \"qint8\"}");
+    if (reader->place != END)
+        return fail(error, MALFORMED_BODY,
+                    "the JSON is cut off after %zu bytes; close every list, "
+                    "string and object",
+                    reader->offset);
+    return reader->has_input || !reader->job ||
+           fail_on(error, MISSING_PARAMETER, "input",
+                   "input is required: a number, or nested lists of numbers");
+}
+
+bool json_read_params(struct params *params, struct account *scratch, struct bytes text)
+{
+    struct reader reader = {.params = params, .account = scratch};
+    bool ok = feed(&reader, text) && end(&reader);
+    account_close(scratch);
+    return ok;
+}
+
+static bool decode_open(struct job *job)
+{
+    struct reader *reader = buffer_extend(job->account, &job->decoder_state, sizeof *reader);
+    if (reader)
+        *reader = (struct reader){
+            .job = job, .params = &job->params, .account = job->account, .member = PARAMS};
+    return reader;
+}
+
+static bool decode_feed(struct job *job, struct bytes bytes)
+{
+    return feed((struct reader *)job->decoder_state.data, bytes);
+}
+
+static bool decode_end(struct job *job)
+{
+    return end((const struct reader *)job->decoder_state.data);
+}
+
+const struct decoder json_decoder = {decode_open, decode_feed, decode_end};

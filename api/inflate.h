@@ -1,0 +1,14 @@
+/* The first link in a body's chain: undoes its Content-Encoding, if it has one. */
+#pragma once
+
+#include "api/buffer.h"
+
+struct inflater {
+    struct account *account;
+    struct buffer state; /* empty for a body that is not compressed */
+};
+
+bool inflater_open(struct inflater *, struct account *, struct bytes content_encoding);
+bool inflater_feed(struct inflater *, struct bytes, bool (*next)(void *context, struct bytes),
+                   void *context);
+bool inflater_end(struct inflater *);

@@ -1,0 +1,10 @@
+#include "api/openapi.h"
+
+#include "api/embed.h"
+
+EMBED(openapi_text, "api/openapi.json");
+
+struct bytes openapi_json(void)
+{
+    return bytes_of(openapi_text);
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "api/text.h"
+
+/* The OpenAPI description. Tests hold it against the tables of routes and parameters. */
+struct bytes openapi_json(void);

@@ -1,0 +1,83 @@
+/* Reading and writing text that has a length, because a client's text may hold a NUL. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+
+/* Borrowed bytes. */
+struct bytes {
+    const char *data;
+    size_t size;
+};
+
+static inline struct bytes bytes_of(const char *string)
+{
+    return (struct bytes){string ? string : "", string ? strlen(string) : 0};
+}
+
+/* Removes up to `most` bytes from the front, and returns them. */
+static inline struct bytes bytes_take(struct bytes *bytes, size_t most)
+{
+    struct bytes front = {bytes->data, most < bytes->size ? most : bytes->size};
+    bytes->data += front.size;
+    bytes->size -= front.size;
+    return front;
+}
+
+static inline bool is_space(char c)
+{
+    return c == ' ' || c == '\t' || c == '\n' || c == '\r';
+}
+
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool is_one_of(char c, const char *set)
+{
+    return c && strchr(set, c);
+}
+
+struct bytes bytes_trim(struct bytes);
+/* Removes and returns what stands before the first separator, and drops that separator. */
+struct bytes bytes_split(struct bytes *, char separator);
+/* These two ignore letter case. */
+bool bytes_is(struct bytes, const char *word);
+bool bytes_drop_prefix(struct bytes *, const char *prefix);
+
+bool is_utf8(struct bytes);
+#define UTF8_BOM "\xef\xbb\xbf"
+
+/* Fills a caller's array, always ends it with a NUL, and drops what does not fit. */
+struct writer {
+    char *data;
+    size_t size, capacity;
+};
+#define WRITER_ON(array) writer_on(array, sizeof(array))
+
+static inline struct writer writer_on(char *data, size_t capacity)
+{
+    data[0] = '\0';
+    return (struct writer){data, 0, capacity};
+}
+
+void write_bytes(struct writer *, struct bytes);
+void write_text(struct writer *, const char *);
+void write_integer(struct writer *, int64_t);
+/* A JSON string, with U+FFFD for invalid UTF-8. It takes at most JSON_STRING_BYTES(size). */
+void write_json_string(struct writer *, struct bytes);
+#define JSON_STRING_BYTES(size) (6 * (size) + 2)
+/* Adds to a list that is separated by commas and spaces. */
+void write_choice(struct writer *, const char *);
+
+/* The start of a client's text in quotes, for a message: quoted(value).text */
+struct quotation {
+    char text[80];
+};
+struct quotation quoted(struct bytes);
