@@ -1,0 +1,177 @@
+#include "server/connections.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "api/clock.h"
+#include "engine/dtype.h"
+#include "server/machine.h"
+
+enum { HEADROOM = 256, OTHER_DESCRIPTORS = 16 };
+/* A connection this new is not idle: its request is on the way. */
+#define GRACE (100 * MILLISECOND)
+/* Work that is quicker is finished even for a client that has closed its sending side. */
+#define LONG_WORK (500 * MILLISECOND)
+/* The kernel times a socket's traffic in ticks of up to this length. */
+#define KERNEL_TICK (20 * MILLISECOND)
+
+void connections_init(struct connections *connections, size_t limit, int64_t timeout)
+{
+    size_t descriptors = machine_allow_descriptors(limit + HEADROOM + OTHER_DESCRIPTORS);
+    size_t room = descriptors > OTHER_DESCRIPTORS + 2 ? descriptors - OTHER_DESCRIPTORS : 2;
+    size_t headroom = min_size(HEADROOM, room / 2);
+    *connections = (struct connections){.limit = min_size(limit, room - headroom),
+                                        .headroom = headroom,
+                                        .timeout = timeout,
+                                        .lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static bool has_begun(const struct connection *connection)
+{
+    return connection->request_began > connection->idle_since;
+}
+
+static int64_t last_change(const struct connection *connection)
+{
+    return has_begun(connection) ? connection->request_began : connection->idle_since;
+}
+
+/* Does nothing if the connection's thread has changed its state meanwhile. */
+static void cut(struct connections *connections, struct connection *connection,
+                enum connection_state from, enum connection_state reason)
+{
+    if (from > BUSY || !atomic_compare_exchange_strong(&connection->state, &from, reason))
+        return;
+    connection->is_cut = true;
+    connections->closing++;
+    if (from == BUSY) /* or closing would leave the unsent reply in the kernel for minutes */
+        setsockopt(connection->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                   sizeof(struct linger));
+    shutdown(connection->socket, SHUT_RDWR);
+}
+
+static bool has_unread_bytes(const struct connection *connection)
+{
+    int unread = 0;
+    return !ioctl(connection->socket, FIONREAD, &unread) && unread;
+}
+
+static void make_room(struct connections *connections, int64_t now)
+{
+    for (size_t live; (live = connections->open - connections->closing) > connections->limit;) {
+        bool flooded = live > connections->limit + connections->headroom / 2;
+        struct connection *oldest = NULL;
+        int64_t since = flooded ? now : now - GRACE;
+        for (struct connection *c = LIST_FIRST(&connections->all); c; c = LIST_NEXT(c, link)) {
+            if (c->state == IDLE && last_change(c) < since) {
+                oldest = c;
+                since = last_change(c);
+            }
+        }
+        if (!oldest)
+            return;
+        if (!has_begun(oldest) && has_unread_bytes(oldest))
+            connection_begin_request(oldest, now);
+        else
+            cut(connections, oldest, IDLE, CUT_FOR_ROOM);
+    }
+}
+
+void connections_add(struct connections *connections, struct connection *connection, int socket,
+                     bool has_tls)
+{
+    int64_t now = clock_now();
+    *connection = (struct connection){.socket = socket, .idle_since = now, .in_handshake = has_tls};
+    pthread_mutex_lock(&connections->lock);
+    LIST_INSERT_HEAD(&connections->all, connection, link);
+    connections->open++;
+    make_room(connections, now);
+    pthread_mutex_unlock(&connections->lock);
+    /* This is the thread that accepts: a pause lets others end before the headroom runs out. */
+    if (connections->open > connections->limit + connections->headroom * 3 / 4)
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+}
+
+void connections_remove(struct connections *connections, struct connection *connection)
+{
+    pthread_mutex_lock(&connections->lock);
+    LIST_REMOVE(connection, link);
+    connections->open--;
+    connections->closing -= connection->is_cut;
+    pthread_mutex_unlock(&connections->lock);
+}
+
+void connection_begin_request(struct connection *connection, int64_t now)
+{
+    if (!has_begun(connection))
+        atomic_store_explicit(&connection->request_began, now, memory_order_relaxed);
+}
+
+bool connection_admit(struct connections *connections, struct connection *connection)
+{
+    enum connection_state idle = IDLE;
+    if (connections->busy++ < connections->limit &&
+        atomic_compare_exchange_strong(&connection->state, &idle, BUSY))
+        return true;
+    connections->busy--;
+    return false;
+}
+
+void connection_end_request(struct connections *connections, struct connection *connection,
+                            bool was_admitted, int64_t now)
+{
+    enum connection_state busy = BUSY;
+    atomic_store_explicit(&connection->idle_since, now, memory_order_relaxed);
+    atomic_store_explicit(&connection->in_handshake, false, memory_order_relaxed);
+    atomic_compare_exchange_strong(&connection->state, &busy, IDLE);
+    connections->busy -= was_admitted;
+}
+
+/* libmicrohttpd shows us nothing before a whole request line, so ask the kernel. */
+static void notice_first_bytes(struct connection *connection, int64_t now)
+{
+    struct tcp_info info;
+    if (connection->in_handshake ||
+        getsockopt(connection->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}))
+        return;
+    int64_t last_received = now - info.tcpi_last_data_recv * MILLISECOND;
+    if (last_received > connection->idle_since + KERNEL_TICK)
+        connection_begin_request(connection, last_received);
+}
+
+static bool is_abandoned(const struct connection *connection, int64_t now)
+{
+    int64_t began = connection->work_began;
+    struct pollfd peer = {.fd = connection->socket, .events = POLLRDHUP};
+    return began && now - began > LONG_WORK && poll(&peer, 1, 0) > 0;
+}
+
+void connections_sweep(struct connections *connections, bool drop_idle)
+{
+    pthread_mutex_lock(&connections->lock);
+    int64_t now = clock_now();
+    for (struct connection *c = LIST_FIRST(&connections->all); c; c = LIST_NEXT(c, link)) {
+        enum connection_state state = c->state;
+        if (state == IDLE && !has_begun(c))
+            notice_first_bytes(c, now);
+        if (now - last_change(c) >= connections->timeout)
+            cut(connections, c, state, CUT_AT_DEADLINE);
+        else if (is_abandoned(c, now))
+            cut(connections, c, state, CUT_ABANDONED);
+        else if (drop_idle && !has_begun(c) && !has_unread_bytes(c))
+            cut(connections, c, IDLE, CUT_AT_EXIT);
+    }
+    make_room(connections, now);
+    pthread_mutex_unlock(&connections->lock);
+}
+
+void connections_cut_all(struct connections *connections)
+{
+    pthread_mutex_lock(&connections->lock);
+    for (struct connection *c = LIST_FIRST(&connections->all); c; c = LIST_NEXT(c, link))
+        cut(connections, c, c->state, CUT_AT_EXIT);
+    pthread_mutex_unlock(&connections->lock);
+}

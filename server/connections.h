@@ -1,0 +1,52 @@
+/*
+ * Our own count of connections, kept below libmicrohttpd's so that probes always get in, and the
+ * deadlines that it lacks. A connection is cut by shutting its socket, which wakes its thread.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+/* A connection is idle or busy until it is cut, and then keeps the reason. */
+enum connection_state { IDLE, BUSY, CUT_FOR_ROOM, CUT_AT_DEADLINE, CUT_ABANDONED, CUT_AT_EXIT };
+
+struct connection {
+    int socket;
+    _Atomic enum connection_state state;
+    _Atomic int64_t idle_since;
+    _Atomic int64_t request_began; /* no request has begun while this is not after idle_since */
+    _Atomic int64_t work_began;    /* 0 unless the engine is at work on a whole body */
+    atomic_bool is_cut;
+    atomic_bool in_handshake; /* bytes may be TLS's own, and begin no request */
+    LIST_ENTRY(connection) link;
+};
+
+struct connections {
+    size_t limit, headroom; /* probes and refusals are answered in the headroom */
+    int64_t timeout;
+    atomic_size_t busy;
+    atomic_size_t open;
+
+    pthread_mutex_t lock; /* for the rest; a listed socket stays open while it is held */
+    size_t closing;       /* of the open ones */
+    LIST_HEAD(, connection) all;
+};
+
+/* Raises the limit on descriptors, or lowers `limit` to fit it. */
+void connections_init(struct connections *, size_t limit, int64_t timeout);
+void connections_add(struct connections *, struct connection *, int socket, bool has_tls);
+void connections_remove(struct connections *, struct connection *);
+
+/* A connection's own thread calls these, once for each request. */
+void connection_begin_request(struct connection *, int64_t now);
+/* Makes it busy, unless as many as the limit are. */
+bool connection_admit(struct connections *, struct connection *);
+void connection_end_request(struct connections *, struct connection *, bool was_admitted,
+                            int64_t now);
+
+/* Call this several times a second. With `drop_idle`, cuts all that have begun no request. */
+void connections_sweep(struct connections *, bool drop_idle);
+void connections_cut_all(struct connections *);

@@ -1,0 +1,66 @@
+#include "server/listener.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Null if it is not ADDRESS:PORT. No name is looked up, but localhost is known. */
+static struct addrinfo *parse_address(const char *text)
+{
+    struct bytes port = bytes_trim(bytes_of(text));
+    bool is_ipv6 = bytes_drop_prefix(&port, "[");
+    struct bytes host = bytes_split(&port, is_ipv6 ? ']' : ':');
+    if (is_ipv6 && !bytes_drop_prefix(&port, ":"))
+        return NULL;
+    if (bytes_is(host, "localhost"))
+        host = bytes_of("127.0.0.1");
+    char node[64], service[16];
+    snprintf(node, sizeof node, "%.*s", (int)host.size, host.data);
+    snprintf(service, sizeof service, "%.*s", (int)port.size, port.data);
+    struct addrinfo *found,
+        hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    bool is_port = is_digit(service[0]) && strtol(service, NULL, 10) <= UINT16_MAX;
+    return is_port && !getaddrinfo(node, service, &hints, &found) ? found : NULL;
+}
+
+int listener_open(const char *text, struct error *error)
+{
+    struct addrinfo *address = parse_address(text);
+    if (!address) {
+        error_set(error, INTERNAL_ERROR, NULL,
+                  "--listen is %s; it must be like 127.0.0.1:8080, "
+                  "0.0.0.0:8080 or [::1]:8080",
+                  quoted(bytes_of(text)).text);
+        return -1;
+    }
+    int listener = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listener < 0 || setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
+        bind(listener, address->ai_addr, address->ai_addrlen) || listen(listener, SOMAXCONN)) {
+        error_set(error, INTERNAL_ERROR, NULL,
+                  "cannot listen on %s: %s; choose another with --listen", text, strerror(errno));
+        if (listener >= 0)
+            close(listener);
+        listener = -1;
+    }
+    freeaddrinfo(address);
+    return listener;
+}
+
+struct quotation listener_url(int listener, bool has_tls)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    char host[INET6_ADDRSTRLEN] = "", port[8] = "";
+    getsockname(listener, (struct sockaddr *)&address, &size);
+    getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    struct quotation url;
+    snprintf(url.text, sizeof url.text,
+             address.ss_family == AF_INET6 ? "%s://[%s]:%s" : "%s://%s:%s",
+             has_tls ? "https" : "http", host, port);
+    return url;
+}

@@ -1,0 +1,87 @@
+#include "server/machine.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "api/text.h"
+#include "engine/dtype.h"
+
+/* The first or second number in a cgroup's file, or 0 if it sets no limit ("max", or -1). */
+static size_t read_limit(const char *folder, const char *name, bool second)
+{
+    char path[2 * PATH_MAX], line[64] = "", *rest;
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return 0;
+    long long value = strtoll(fgets(line, sizeof line, file) ? line : "", &rest, 10);
+    fclose(file);
+    if (second)
+        value = strtoll(rest, NULL, 10);
+    return value > 0 ? (size_t)value : 0;
+}
+
+static void lower(size_t *limit, size_t amount, size_t unit)
+{
+    if (amount && unit)
+        *limit = min_size(*limit, divide_up(amount, unit));
+}
+
+/* Every ancestor's limits bind too. A container may see only the top, which is then its own. */
+static void apply_cgroup(struct machine *machine, const char *root, const char *controllers,
+                         const char *group)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/sys/fs/cgroup/%s", root, controllers);
+    size_t top = strlen(folder);
+    snprintf(folder + top, sizeof folder - top, "%s", group);
+    for (char *end = strchr(folder, '\0'); end; end = strrchr(folder + top, '/')) {
+        *end = '\0';
+        lower(&machine->memory, read_limit(folder, "memory.max", false), 1);
+        lower(&machine->memory, read_limit(folder, "memory.limit_in_bytes", false), 1);
+        lower(&machine->cpus, read_limit(folder, "cpu.max", false),
+              read_limit(folder, "cpu.max", true));
+        lower(&machine->cpus, read_limit(folder, "cpu.cfs_quota_us", false),
+              read_limit(folder, "cpu.cfs_period_us", false));
+    }
+}
+
+struct machine machine_measure(const char *root)
+{
+    struct machine machine = {(size_t)sysconf(_SC_NPROCESSORS_ONLN),
+                              (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE)};
+    cpu_set_t allowed;
+    if (!sched_getaffinity(0, sizeof allowed, &allowed))
+        machine.cpus = (size_t)CPU_COUNT(&allowed);
+
+    char line[PATH_MAX];
+    snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
+    FILE *file = fopen(line, "r");
+    if (!file)
+        return machine;
+    while (fgets(line, sizeof line, file)) { /* ID:CONTROLLERS:GROUP */
+        char *rest = line;
+        strsep(&rest, ":");
+        const char *controllers = strsep(&rest, ":"), *group = strsep(&rest, "\n");
+        if (group)
+            apply_cgroup(&machine, root, controllers, group);
+    }
+    fclose(file);
+    return machine;
+}
+
+size_t machine_allow_descriptors(size_t wanted)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_cur < wanted) {
+        limit.rlim_cur = min_size(wanted, limit.rlim_max);
+        setrlimit(RLIMIT_NOFILE, &limit);
+        getrlimit(RLIMIT_NOFILE, &limit);
+    }
+    return limit.rlim_cur;
+}

@@ -1,0 +1,65 @@
+/* Starts the server, keeps its time, and stops it in stages. */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "api/clock.h"
+#include "server/server.h"
+
+#define TICK (100 * MILLISECOND)
+/* An idle connection's client may be sending at this moment; a reply then tells it to leave. */
+#define IDLE_GRACE SECOND
+
+/* Returns whether a signal came. They are blocked and waited for, which also works as PID 1. */
+static bool tick(struct server *server, const sigset_t *signals, bool drop_idle)
+{
+    bool signalled = sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = TICK}) > 0;
+    server_tick(server, drop_idle);
+    return signalled;
+}
+
+static void drain(struct server *server, const sigset_t *signals)
+{
+    server->draining = true;
+    log_message(server->log, LOG_INFO, "draining", "finishing the requests in flight");
+    for (int64_t start = clock_now(); clock_now() - start < server->options.drain_delay;)
+        tick(server, signals, false);
+
+    server_stop_accepting(server);
+    int64_t start = clock_now();
+    do
+        tick(server, signals, clock_now() - start >= IDLE_GRACE);
+    while (server->connections.open && clock_now() - start < server->options.drain_timeout);
+    if (server->connections.busy)
+        log_message(server->log, LOG_WARN, "draining",
+                    "--drain-timeout has passed; cutting %zu requests",
+                    (size_t)server->connections.busy);
+}
+
+int main(int argc, char **argv)
+{
+    struct server server = {.options = options_read(argc, argv)};
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    if (!(server.log = log_open(server.options.log_level))) {
+        perror("quantd");
+        return EXIT_FAILURE;
+    }
+
+    struct error error = {0};
+    if (server_start(&server, &error)) {
+        while (!tick(&server, &signals, false))
+            continue;
+        drain(&server, &signals);
+    }
+    server_free(&server);
+    if (error.code)
+        log_message(server.log, LOG_ERROR, "cannot_start", "%s", error.message);
+    else
+        log_message(server.log, LOG_INFO, "stopped", "every connection is closed");
+    log_close(server.log);
+    return error.code ? EXIT_FAILURE : EXIT_SUCCESS;
+}

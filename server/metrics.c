@@ -1,0 +1,100 @@
+#include "server/metrics.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "api/clock.h"
+#include "server/server.h"
+
+static const unsigned statuses[STATUSES] = {
+    200, 400, 401, 404, 405, 406, 413, 415, 422, STATUS_UNFINISHED, 503, 500};
+static const double bucket_seconds[DURATION_BUCKETS] = {
+    0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 30, INFINITY};
+
+void metrics_count(struct server *server, const struct route *route, unsigned status,
+                   int64_t duration, size_t values)
+{
+    struct route_metrics *counters = &server->metrics.routes[route - server->routes];
+    size_t kind = 0, bucket = 0;
+    while (kind + 1 < STATUSES && statuses[kind] != status)
+        kind++;
+    while ((double)duration > bucket_seconds[bucket] * (double)SECOND)
+        bucket++;
+    counters->requests[kind]++;
+    counters->durations[bucket]++;
+    counters->nanoseconds += (uint64_t)duration;
+    counters->values += values;
+}
+
+static void describe(FILE *out, const char *name, const char *type, const char *help)
+{
+    fprintf(out, "# HELP quantd_%s %s\n# TYPE quantd_%s %s\n", name, help, name, type);
+}
+
+static void print_single(FILE *out, const char *name, const char *type, const char *help,
+                         uint64_t value)
+{
+    describe(out, name, type, help);
+    fprintf(out, "quantd_%s %" PRIu64 "\n", name, value);
+}
+
+static void print_requests(FILE *out, const struct route *route,
+                           const struct route_metrics *counters)
+{
+    for (size_t kind = 0; kind < STATUSES; kind++)
+        if (counters->requests[kind] || (route->operation && statuses[kind] == 200))
+            fprintf(out, "quantd_requests_total{route=\"%s\",status=\"%u\"} %" PRIu64 "\n",
+                    route->path, statuses[kind], (uint64_t)counters->requests[kind]);
+}
+
+static void print_durations(FILE *out, const struct route *route,
+                            const struct route_metrics *counters)
+{
+    const char *name = "quantd_request_duration_seconds";
+    uint64_t count = 0;
+    for (size_t bucket = 0; bucket < DURATION_BUCKETS; bucket++) {
+        count += counters->durations[bucket];
+        fprintf(out, "%s_bucket{route=\"%s\",le=\"%s\"} %" PRIu64 "\n", name, route->path,
+                isinf(bucket_seconds[bucket]) ? "+Inf" : spelt(bucket_seconds[bucket]).text, count);
+    }
+    fprintf(out, "%s_sum{route=\"%s\"} %.9f\n", name, route->path,
+            (double)counters->nanoseconds / (double)SECOND);
+    fprintf(out, "%s_count{route=\"%s\"} %" PRIu64 "\n", name, route->path, count);
+}
+
+static void print_values_read(FILE *out, const struct route *route,
+                              const struct route_metrics *counters)
+{
+    if (route->operation)
+        fprintf(out, "quantd_values_total{route=\"%s\"} %" PRIu64 "\n", route->path,
+                (uint64_t)counters->values);
+}
+
+void metrics_print(FILE *out, const struct server *server)
+{
+    static const struct {
+        const char *name, *type, *help;
+        void (*print)(FILE *, const struct route *, const struct route_metrics *);
+    } by_route[] = {
+        {"requests_total", "counter", "Requests that have ended.", print_requests},
+        {"request_duration_seconds", "histogram", "From the request line to the reply's last byte.",
+         print_durations},
+        {"values_total", "counter", "Input values of the requests that succeeded.",
+         print_values_read},
+    };
+    for (size_t i = 0; i < COUNT_OF(by_route); i++) {
+        describe(out, by_route[i].name, by_route[i].type, by_route[i].help);
+        for (size_t route = 0; server->routes[route].path[0]; route++)
+            by_route[i].print(out, &server->routes[route], &server->metrics.routes[route]);
+    }
+    print_single(out, "connections", "gauge", "Open connections.", server->connections.open);
+    print_single(out, "memory_used_bytes", "gauge", "Held by requests, or kept for reuse.",
+                 server->budget.used);
+    print_single(out, "memory_limit_bytes", "gauge", "The --max-memory option.",
+                 server->budget.limit);
+    print_single(out, "log_lines_dropped_total", "counter", "Log lines that stderr could not take.",
+                 log_dropped(server->log));
+    describe(out, "build_info", "gauge", "The version, and the instruction set in use.");
+    fprintf(out, "quantd_build_info{version=\"%s\",isa=\"%s\"} 1\n", PACKAGE_VERSION,
+            server->options.isa->name);
+}

@@ -1,0 +1,21 @@
+/* Counters in Prometheus's text format. Labels come from our own tables only. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "server/routes.h"
+
+enum { STATUSES = 12, DURATION_BUCKETS = 12 };
+/* nginx's status for a request that ended before its reply was whole. */
+enum { STATUS_UNFINISHED = 499 };
+
+struct metrics {
+    struct route_metrics {
+        atomic_uint_fast64_t requests[STATUSES], durations[DURATION_BUCKETS], nanoseconds, values;
+    } routes[MAX_ROUTES];
+};
+
+void metrics_count(struct server *, const struct route *, unsigned status, int64_t duration,
+                   size_t values);
+void metrics_print(FILE *, const struct server *);

@@ -1,0 +1,16 @@
+/* The command line and its environment variables. */
+#pragma once
+
+#include "engine/kernels/kernels.h"
+#include "server/log.h"
+
+struct options {
+    const char *listen, *profiles, *token_file, *tls_cert, *tls_key;
+    const struct isa *isa;
+    size_t threads, max_body, max_memory, max_connections;
+    int64_t request_timeout, drain_delay, drain_timeout; /* in clock_now()'s units */
+    enum log_level log_level;
+};
+
+/* Exits after --help or --version, and with a message and status 2 on a mistake. */
+struct options options_read(int argc, char **argv);

@@ -1,0 +1,41 @@
+#include "server/playground/playground.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "api/embed.h"
+
+EMBED(page_html, "server/playground/page.html");
+EMBED(page_css, "server/playground/page.css");
+EMBED(charts_js, "server/playground/charts.js");
+EMBED(inputs_js, "server/playground/inputs.js");
+EMBED(page_js, "server/playground/page.js");
+
+/* Prints the page up to a closing tag, and returns the rest. */
+static const char *print_until(FILE *out, const char *html, const char *tag)
+{
+    const char *rest = strstr(html, tag);
+    fwrite(html, 1, (size_t)(rest - html), out);
+    return rest;
+}
+
+void print_playground(struct page *page)
+{
+    uint64_t random[2];
+    char nonce[2 * sizeof random + 1];
+    if (getentropy(random, sizeof random)) {
+        error_set(page->error, INTERNAL_ERROR, NULL,
+                  "the system has no random numbers for the page");
+        return;
+    }
+    snprintf(nonce, sizeof nonce, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    snprintf(page->security_policy, sizeof page->security_policy,
+             "default-src 'none'; script-src 'nonce-%s'; style-src 'nonce-%s'; connect-src 'self'; "
+             "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+             nonce, nonce);
+    const char *html = print_until(page->body, page_html, "</head>");
+    fprintf(page->body, "<style nonce=\"%s\">\n%s</style>\n", nonce, page_css);
+    html = print_until(page->body, html, "</body>");
+    fprintf(page->body, "<script type=\"module\" nonce=\"%s\">\n%s%s%s</script>\n%s", nonce,
+            charts_js, inputs_js, page_js, html);
+}

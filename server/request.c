@@ -1,0 +1,250 @@
+#include "server/request.h"
+
+#include <stdlib.h>
+
+#include "api/clock.h"
+#include "server/head.h"
+#include "server/respond.h"
+
+/* A refused body is read and dropped this far past --max-body, so that its client sees why. */
+enum { DISCARD_BYTES = 16 << 20 };
+
+/* A connection has one request at a time, so the two share an allocation. */
+struct client {
+    struct connection connection;
+    struct request request;
+};
+
+void request_on_connection(void *context, struct MHD_Connection *http, void **socket_context,
+                           enum MHD_ConnectionNotificationCode event)
+{
+    struct server *server = context;
+    struct client *client = *socket_context;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        int socket = MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        if ((*socket_context = client = malloc(sizeof *client)))
+            connections_add(&server->connections, &client->connection, socket, server->tls_cert);
+        else
+            shutdown(socket, SHUT_RDWR); /* it could have no deadline */
+    } else if (client) {
+        connections_remove(&server->connections, &client->connection);
+        free(client);
+    }
+}
+
+void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
+{
+    struct server *server = context;
+    struct client *client =
+        MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (!client)
+        return NULL;
+    struct request *request = &client->request;
+    *request = (struct request){.server = server,
+                                .connection = &client->connection,
+                                .http = http,
+                                .began = clock_now(),
+                                .account = {.budget = &server->budget, .error = &request->error}};
+    connection_begin_request(request->connection, request->began);
+    /*
+     * The library is about to split the query, in its own buffer, at 64 bytes of the connection's
+     * memory for each argument: a legal line of repeated keys would not fit. So we hide it.
+     */
+    char *mark = uri ? strchr(uri, '?') : NULL;
+    if (mark) {
+        request->query = mark + 1;
+        request->query_start = mark[1];
+        mark[1] = '\0';
+    }
+    return request;
+}
+
+static void drop_job(struct request *request)
+{
+    request->job = NULL;
+    account_close(&request->account);
+}
+
+static void choose_id(struct request *request, struct bytes offered)
+{
+    bool usable = offered.size && offered.size <= MAX_REQUEST_ID;
+    for (size_t i = 0; usable && i < offered.size; i++)
+        usable = offered.data[i] > ' ' && offered.data[i] <= '~';
+    if (usable) {
+        memcpy(request->id, offered.data, offered.size);
+        return;
+    }
+    uint64_t number = request->server->next_request_id++;
+    for (size_t digit = 16; digit--; number >>= 4)
+        request->id[digit] = "0123456789abcdef"[number & 15];
+}
+
+static bool admit(struct request *request)
+{
+    if (request->route->access == PROBE)
+        return true;
+    request->admitted = connection_admit(&request->server->connections, request->connection);
+    return request->admitted ||
+           fail(&request->error, OVERLOADED,
+                "all %zu connections are busy (--max-connections); try again shortly",
+                request->server->connections.limit);
+}
+
+static bool check_route(struct request *request, const struct head *head, const char *path)
+{
+    const struct route *route = request->route;
+    const struct tokens *tokens = &request->server->tokens;
+    if (tokens->count && route->access == NEEDS_TOKEN &&
+        !tokens_admit(tokens, head->values[AUTHORIZATION]))
+        return fail(&request->error, UNAUTHORIZED,
+                    "send a valid token as Authorization: Bearer TOKEN");
+    if (!route->operation && !route->print)
+        return fail(&request->error, NOT_FOUND, "there is no route %s; /openapi.json lists them",
+                    quoted(bytes_of(path)).text);
+    bool allowed = route->operation
+                       ? !strcmp(request->method, "POST")
+                       : !strcmp(request->method, "GET") || !strcmp(request->method, "HEAD");
+    return allowed ||
+           fail(&request->error, METHOD_NOT_ALLOWED, "%s does not take %s; use %s", route->path,
+                quoted(bytes_of(request->method)).text, route->operation ? "POST" : "GET");
+}
+
+static void open_job(struct request *request, const struct head *head)
+{
+    const struct service *service = &request->server->service;
+    if (request->query)
+        request->query[0] = request->query_start;
+    struct request_head job_head = {
+        .operation = request->route->operation,
+        .query = request->query,
+        .content_type = head->values[CONTENT_TYPE],
+        .content_encoding = head->values[CONTENT_ENCODING],
+        .accept = head->values[ACCEPT],
+        .stop = &request->connection->is_cut,
+    };
+    if (head->length > service->max_body && !job_head.content_encoding.size)
+        refuse_large_body(&request->error, service->max_body);
+    else if (!(request->job = job_open(service, &request->account, &request->job_home, &job_head)))
+        drop_job(request);
+}
+
+static enum MHD_Result on_head(struct request *request, const char *path, const char *method)
+{
+    struct head head;
+    struct writer writer = WRITER_ON(request->method);
+    write_text(&writer, method);
+    bool is_framed = head_read(&head, request->http, &request->error);
+    choose_id(request, head.values[REQUEST_ID]);
+    request->phase = RECEIVING;
+    request->route = routes_find(request->server->routes, path, &request->name);
+    request->closes = !is_framed || !admit(request);
+    if (!request->closes && check_route(request, &head, path) && request->route->operation)
+        open_job(request, &head);
+
+    /* A reply can be queued now, which closes the connection, or after the body; not between. */
+    bool body_is_unwanted =
+        head.values[EXPECT].size || head.length > request->server->options.max_body + DISCARD_BYTES;
+    request->closes |= request->error.code && body_is_unwanted;
+    return request->closes ? respond(request) : MHD_YES;
+}
+
+static enum MHD_Result on_body(struct request *request, struct bytes bytes)
+{
+    request->received += bytes.size;
+    if (request->job && !job_feed(request->job, bytes))
+        drop_job(request);
+    return request->job || request->received <= request->server->options.max_body + DISCARD_BYTES
+               ? MHD_YES
+               : MHD_NO;
+}
+
+static enum MHD_Result on_body_end(struct request *request)
+{
+    if (request->job) {
+        atomic_store_explicit(&request->connection->work_began, clock_now(), memory_order_relaxed);
+        if (!job_finish(request->job))
+            drop_job(request);
+        atomic_store_explicit(&request->connection->work_began, 0, memory_order_relaxed);
+    }
+    return respond(request);
+}
+
+enum MHD_Result request_handle(void *server, struct MHD_Connection *http, const char *path,
+                               const char *method, const char *version, const char *upload,
+                               size_t *upload_size, void **context)
+{
+    (void)server, (void)http, (void)version;
+    struct request *request = *context;
+    if (!request || request->connection->is_cut)
+        return MHD_NO;
+    if (request->phase == AWAITING_HEAD)
+        return on_head(request, path, method);
+    struct bytes bytes = {upload, *upload_size};
+    *upload_size = 0;
+    if (request->phase == ANSWERED)
+        return MHD_YES;
+    return bytes.size ? on_body(request, bytes) : on_body_end(request);
+}
+
+static const char *ending_of(const struct request *request, enum MHD_RequestTerminationCode code)
+{
+    static const char *const cuts[] = {[CUT_FOR_ROOM] = "evicted",
+                                       [CUT_AT_DEADLINE] = "deadline",
+                                       [CUT_ABANDONED] = "client_left",
+                                       [CUT_AT_EXIT] = "shutdown"};
+    const char *cut = cuts[request->connection->state];
+    if (code == MHD_REQUEST_TERMINATED_COMPLETED_OK && request->phase == ANSWERED)
+        return "sent";
+    if (cut)
+        return cut;
+    if (request->received > request->server->options.max_body + DISCARD_BYTES)
+        return "body_too_long";
+    /* The library answers bad HTTP itself, and then reports success or an error of its own. */
+    bool by_library = code == MHD_REQUEST_TERMINATED_COMPLETED_OK ||
+                      (code == MHD_REQUEST_TERMINATED_WITH_ERROR && request->phase != ANSWERED);
+    return by_library ? "bad_http" : "client_left";
+}
+
+static void log_request(const struct request *request, const char *ending, int64_t duration,
+                        size_t values)
+{
+    struct log_line line;
+    log_begin(&line, LOG_REQUEST, "request");
+    log_text(&line, "id", request->id);
+    log_text(&line, "method", request->method);
+    log_text(&line, "route", request->route->path);
+    log_integer(&line, "status", request->status);
+    log_text(&line, "end", ending);
+    log_integer(&line, "bytes_in", (int64_t)request->received);
+    log_integer(&line, "values", (int64_t)values);
+    log_integer(&line, "microseconds", duration / 1000);
+    if (request->error.code) {
+        log_text(&line, "code", error_kinds[request->error.code].name);
+        log_text(&line, "error", request->error.message);
+    }
+    log_end(request->server->log, &line);
+}
+
+void request_end(void *context, struct MHD_Connection *http, void **request_context,
+                 enum MHD_RequestTerminationCode code)
+{
+    (void)http;
+    struct server *server = context;
+    struct request *request = *request_context;
+    if (!request)
+        return;
+    *request_context = NULL;
+    const char *ending = ending_of(request, code);
+    if (strcmp(ending, "sent") != 0)
+        request->status = STATUS_UNFINISHED;
+    if (!request->route)
+        request->route = routes_find(server->routes, "", &request->name);
+    size_t values = request->job && request->status == MHD_HTTP_OK ? request->job->intake.count : 0;
+    drop_job(request);
+
+    int64_t now = clock_now();
+    metrics_count(server, request->route, request->status, now - request->began, values);
+    if (log_wants(server->log, LOG_REQUEST))
+        log_request(request, ending, now - request->began, values);
+    connection_end_request(&server->connections, request->connection, request->admitted, now);
+}

@@ -1,0 +1,125 @@
+#include "server/respond.h"
+
+#include <stdlib.h>
+
+enum { STREAM_BLOCK_BYTES = 16 << 10 };
+
+/* Passes a null response on, and gives one if the header finds no memory. */
+static struct MHD_Response *with_header(struct MHD_Response *response, const char *name,
+                                        const char *value)
+{
+    if (!response || MHD_add_response_header(response, name, value) == MHD_YES)
+        return response;
+    MHD_destroy_response(response);
+    return NULL;
+}
+
+static struct MHD_Response *from_bytes(struct bytes body, enum MHD_ResponseMemoryMode mode)
+{
+    return MHD_create_response_from_buffer(body.size, (void *)body.data, mode);
+}
+
+static struct MHD_Response *error_response(const struct error *error, const struct route *route)
+{
+    char text[ERROR_JSON_BYTES];
+    struct writer writer = WRITER_ON(text);
+    write_error(&writer, error);
+    struct MHD_Response *response =
+        from_bytes((struct bytes){text, writer.size}, MHD_RESPMEM_MUST_COPY);
+    if (error->code == OVERLOADED)
+        response = with_header(response, "Retry-After", "1");
+    else if (error->code == UNAUTHORIZED)
+        response = with_header(response, "WWW-Authenticate", "Bearer");
+    else if (route && error->code == METHOD_NOT_ALLOWED)
+        response = with_header(response, "Allow", route->operation ? "POST" : "GET, HEAD");
+    return with_header(response, "Content-Type", json_format.media_type);
+}
+
+struct MHD_Response *make_out_of_memory_response(void)
+{
+    struct error error = {0};
+    refuse_out_of_memory(&error);
+    return with_header(error_response(&error, NULL), "Connection", "close");
+}
+
+static ssize_t read_reply(void *job, uint64_t position, char *out, size_t capacity)
+{
+    (void)position;
+    size_t size = job_read(job, out, capacity);
+    return size ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
+}
+
+static struct MHD_Response *reply_body(struct job *job)
+{
+    const struct reply *reply = &job->reply;
+    if (reply->continues)
+        return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_reply,
+                                                 job, NULL);
+    if (reply->piece_count == 1) /* only this kind shares a system call with the headers */
+        return from_bytes(reply->pieces[0], MHD_RESPMEM_PERSISTENT);
+    struct MHD_IoVec pieces[MAX_REPLY_PIECES];
+    for (size_t i = 0; i < reply->piece_count; i++)
+        pieces[i] = (struct MHD_IoVec){reply->pieces[i].data, reply->pieces[i].size};
+    return MHD_create_response_from_iovec(pieces, (unsigned)reply->piece_count, NULL, NULL);
+}
+
+static struct MHD_Response *job_response(struct job *job)
+{
+    const struct reply *reply = &job->reply;
+    struct MHD_Response *response = with_header(reply_body(job), "Content-Type", reply->media_type);
+    for (size_t i = 0; i < reply->header_count; i++)
+        response = with_header(response, reply->headers[i].name, reply->headers[i].value);
+    return response;
+}
+
+static struct MHD_Response *page_response(struct request *request)
+{
+    char *text = NULL;
+    size_t size = 0;
+    struct page page = {.server = request->server,
+                        .name = request->name,
+                        .error = &request->error,
+                        .body = open_memstream(&text, &size)};
+    if (!page.body)
+        return NULL;
+    request->route->print(&page);
+    bool is_whole = !ferror(page.body);
+    is_whole &= !fclose(page.body) && text;
+    struct MHD_Response *response = NULL;
+    if (is_whole && !request->error.code)
+        response = page.fixed_body.size
+                       ? from_bytes(page.fixed_body, MHD_RESPMEM_PERSISTENT)
+                       : from_bytes((struct bytes){text, size}, MHD_RESPMEM_MUST_COPY);
+    free(text);
+    if (page.security_policy[0])
+        response = with_header(response, "Content-Security-Policy", page.security_policy);
+    response = with_header(response, "X-Content-Type-Options", "nosniff");
+    return with_header(response, "Content-Type", request->route->media_type);
+}
+
+static struct MHD_Response *with_common_headers(const struct request *request,
+                                                struct MHD_Response *response)
+{
+    if (request->closes || request->server->draining)
+        response = with_header(response, "Connection", "close");
+    return with_header(response, "X-Request-Id", request->id);
+}
+
+enum MHD_Result respond(struct request *request)
+{
+    struct MHD_Response *response = NULL;
+    if (!request->error.code)
+        response = with_common_headers(request, request->job ? job_response(request->job)
+                                                             : page_response(request));
+    if (!response) {
+        refuse_out_of_memory(&request->error); /* unless there is an error already */
+        response = with_common_headers(request, error_response(&request->error, request->route));
+    }
+    request->phase = ANSWERED;
+    request->status = error_kinds[response ? request->error.code : OVERLOADED].status;
+    enum MHD_Result result = MHD_queue_response(
+        request->http, request->status, response ? response : request->server->out_of_memory);
+    if (response)
+        MHD_destroy_response(response);
+    return result;
+}

@@ -1,0 +1,36 @@
+/* The table of routes: one for each operation, and the pages that a GET returns. */
+#pragma once
+
+#include <stdio.h>
+
+#include "api/ops/operation.h"
+
+struct server;
+
+/* A page being made. Its function prints the body, or sets an error. */
+struct page {
+    const struct server *server;
+    const char *name; /* what stood for {name} in the path */
+    FILE *body;
+    struct bytes
+        fixed_body; /* instead, for text that outlives the request and need not be copied */
+    struct error *error;
+    char security_policy[320]; /* for Content-Security-Policy, if not empty */
+};
+
+enum access { NEEDS_TOKEN, OPEN, PROBE /* open, and answered at any load */ };
+
+struct route {
+    char path[48];
+    enum access access;
+    const char *media_type;
+    void (*print)(struct page *);      /* for GET */
+    const struct operation *operation; /* for POST */
+};
+
+enum { MAX_ROUTES = 24 };
+
+/* The last route is "other", which has no method; an empty path ends the list. */
+void routes_init(struct route routes[MAX_ROUTES]);
+/* Never null. */
+const struct route *routes_find(const struct route *routes, const char *path, const char **name);

@@ -1,0 +1,154 @@
+#include "server/server.h"
+
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "api/clock.h"
+#include "server/listener.h"
+#include "server/request.h"
+#include "server/respond.h"
+
+enum {
+    /* libmicrohttpd zeroes this after every request, so more would slow the small ones down. */
+    CONNECTION_BYTES = 64 << 10,
+    STACK_BYTES = 512 << 10,
+};
+#define SPARE_MEMORY_LIFE (10 * SECOND)
+
+__attribute__((format(printf, 2, 0))) static void log_library(void *context, const char *format,
+                                                              va_list arguments)
+{
+    struct server *server = context;
+    char message[256];
+    vsnprintf(message, sizeof message, format, arguments);
+    /* Until the daemon runs, its complaints are why it does not; later they are about clients. */
+    log_message(server->log, server->serving ? LOG_DEBUG : LOG_WARN, "libmicrohttpd", "%.*s",
+                (int)strcspn(message, "\n"), message);
+}
+
+static bool start_daemon(struct server *server, int listener, struct error *error)
+{
+    const struct connections *connections = &server->connections;
+    struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, server->tls_cert},
+                                   {MHD_OPTION_HTTPS_MEM_KEY, 0, server->tls_key},
+                                   {MHD_OPTION_END, 0, NULL}};
+    /* A thread each: the epoll mode misses clients that vanish, and long work stalls its
+     * neighbours. */
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+                     MHD_USE_ERROR_LOG | (server->tls_cert ? MHD_USE_TLS : 0);
+    // clang-format off
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, request_handle, server,
+        MHD_OPTION_EXTERNAL_LOGGER, log_library, server,
+        MHD_OPTION_LISTEN_SOCKET, listener,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(connections->limit + connections->headroom),
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_BYTES,
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        MHD_OPTION_NOTIFY_CONNECTION, request_on_connection, server,
+        MHD_OPTION_URI_LOG_CALLBACK, request_begin, server,
+        MHD_OPTION_NOTIFY_COMPLETED, request_end, server,
+        MHD_OPTION_ARRAY, server->tls_cert ? tls : &tls[2],
+        MHD_OPTION_END);
+    // clang-format on
+    server->serving = true;
+    return server->daemon ||
+           fail(error, INTERNAL_ERROR, "libmicrohttpd could not start%s",
+                server->tls_cert ? "; --tls-cert and --tls-key must be a matching pair of PEM files"
+                                 : "");
+}
+
+static bool load_files(struct server *server, struct error *error)
+{
+    const struct options *options = &server->options;
+    if (!profiles_load(&server->profiles, options->profiles))
+        return fail(error, INTERNAL_ERROR, "%s", server->profiles.error.message);
+    if (options->tls_cert) {
+        server->tls_cert = read_text_file(options->tls_cert, error);
+        server->tls_key = read_text_file(options->tls_key, error);
+    }
+    return !error->code &&
+           (!options->token_file || tokens_load(&server->tokens, options->token_file, error));
+}
+
+static void log_start(struct server *server, int listener)
+{
+    const struct options *options = &server->options;
+    if (server->connections.limit < options->max_connections)
+        log_message(server->log, LOG_WARN, "limit",
+                    "--max-connections is lowered to %zu, to fit the limit on open files",
+                    server->connections.limit);
+    if (!log_wants(server->log, LOG_INFO))
+        return;
+    struct log_line line;
+    log_begin(&line, LOG_INFO, "listening");
+    log_text(&line, "url", listener_url(listener, server->tls_cert).text);
+    log_text(&line, "version", PACKAGE_VERSION);
+    log_text(&line, "isa", options->isa->name);
+    log_integer(&line, "threads", (int64_t)options->threads);
+    log_integer(&line, "max_memory", (int64_t)options->max_memory);
+    log_integer(&line, "profiles", (int64_t)server->profiles.count);
+    log_end(server->log, &line);
+}
+
+bool server_start(struct server *server, struct error *error)
+{
+    const struct options *options = &server->options;
+    budget_init(&server->budget, options->max_memory);
+    connections_init(&server->connections, options->max_connections, options->request_timeout);
+    routes_init(server->routes);
+    if (!load_files(server, error))
+        return false;
+
+    uint64_t first_id; /* random, so that replicas' ids differ */
+    server->service = (struct service){options->isa->kernels, pool_create(options->threads),
+                                       &server->budget, &server->profiles, options->max_body};
+    server->out_of_memory = make_out_of_memory_response();
+    if (!server->service.pool || !server->out_of_memory || getentropy(&first_id, sizeof first_id))
+        return fail(error, INTERNAL_ERROR, "the system has no room for %zu threads",
+                    options->threads);
+    server->next_request_id = first_id;
+
+    int listener = listener_open(options->listen, error);
+    if (listener < 0 || !start_daemon(server, listener, error))
+        return false;
+    log_start(server, listener);
+    return true;
+}
+
+void server_tick(struct server *server, bool drop_idle)
+{
+    connections_sweep(&server->connections, drop_idle);
+    budget_trim(&server->budget, clock_now() - SPARE_MEMORY_LIFE);
+}
+
+void server_stop_accepting(struct server *server)
+{
+    int listener = MHD_quiesce_daemon(server->daemon);
+    /* Clients in the backlog believe that they are connected, and shutting would reset them. */
+    for (;;) {
+        struct sockaddr_storage peer;
+        socklen_t size = sizeof peer;
+        int client =
+            accept4(listener, (struct sockaddr *)&peer, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (client < 0)
+            break;
+        MHD_add_connection(server->daemon, client, (struct sockaddr *)&peer, size);
+    }
+    shutdown(listener, SHUT_RDWR); /* not closed: the library's thread may still be polling it */
+}
+
+void server_free(struct server *server)
+{
+    connections_cut_all(&server->connections);
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
+    if (server->out_of_memory)
+        MHD_destroy_response(server->out_of_memory);
+    pool_destroy(server->service.pool);
+    profiles_free(&server->profiles);
+    budget_trim(&server->budget, INT64_MAX);
+    free(server->tokens.items);
+    free(server->tls_cert);
+    free(server->tls_key);
+}
