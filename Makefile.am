@@ -180,3 +180,5 @@ quantd.1: quantd$(EXEEXT) docs/manpage.awk
 
 CLEANFILES = quantd.1
 EXTRA_DIST = api/openapi.json $(PLAYGROUND)
+
+include tests/tests.am

@@ -26,97 +26,111 @@ static size_t cut_at(const struct plan *plan, struct span span, size_t at)
     return plan->form == FORM_SIGNS ? at - (span.first + at) % plan->layout.slices % 8 : at;
 }
 
-static char *output_at(const struct plan *plan, struct span span, char *out, size_t at)
+/* A tile on its way through a plan. */
+struct walk {
+    const struct plan *plan;
+    const struct kernels *kernels;
+    struct span rest;
+    char *out;
+    bool met_nan;
+    _Alignas(64) float widened[WIDEN_BLOCK];
+};
+
+/* Takes the next `count` values, which floats_at_once() allows, as float32. */
+static const void *take_floats(struct walk *walk, size_t count)
 {
-    return out + (plan_output_bytes(plan, span.first + at) - plan_output_bytes(plan, span.first));
+    struct span part = span_part(walk->rest, 0, count);
+    walk->rest = span_part(walk->rest, count, SIZE_MAX);
+    return as_floats(walk->kernels, part, walk->widened).data;
 }
 
-static bool run_signs(const struct plan *plan, const struct kernels *kernels, struct span span,
-                      char *out)
+/* Packs as one row, and then starts each of the true rows on a byte of its own. */
+static void pack_odd_rows(struct walk *walk, size_t count, uint8_t flip)
 {
-    /* Rows of whole bytes pack as one. Taking 128 from a byte flips its top bit. */
-    struct layout rows =
-        plan->layout.slices % 8 ? (struct layout){1, plan->layout.slices} : WHOLE_TENSOR;
-    uint8_t flip = plan->output == DTYPE_INT8 ? 0x80 : 0;
-    struct cursor cursor = cursor_at(rows, span.first);
-    bool met_nan = false;
-    for (size_t done = 0, count; done < span.count; done += count, out += divide_up(count, 8)) {
-        count = cursor_pass(&cursor, rows, span.count - done);
-        met_nan |= kernels->signs(span_part(span, done, count).data, (uint8_t *)out, count, flip);
+    uint8_t bits[WIDEN_BLOCK / 8 + 1] = {0}, *out = (uint8_t *)walk->out;
+    size_t row = walk->plan->layout.slices, left = row - walk->rest.first % row;
+    walk->met_nan |= walk->kernels->signs(take_floats(walk, count), bits, count, 0);
+    for (size_t at = 0, taken; at<count; at += taken, left = left> 8 ? left - 8 : row) {
+        unsigned window = (unsigned)(bits[at / 8] << 8 | bits[at / 8 + 1]) << at % 8;
+        taken = min_size(left, 8);
+        *out++ = (uint8_t)((window >> 8 & 0xff00u >> taken) ^ flip);
     }
-    return met_nan;
+    walk->out = (char *)out;
 }
 
-/* Runs the next `count` values, and moves past them. */
-static bool advance(const struct plan *plan, const struct kernels *kernels, struct run *run,
-                    size_t count)
+static void walk_signs(struct walk *walk)
 {
-    run->count = count;
-    bool met_nan = kernels->map[plan->form][plan->output](run);
-    run->in = (const char *)run->in + count * sizeof(float);
-    run->out = (char *)run->out + count * dtypes[plan->output].bytes;
-    return met_nan;
+    uint8_t flip = walk->plan->output == DTYPE_INT8 ? 0x80 : 0; /* which takes 128 from a byte */
+    while (walk->rest.count) {
+        if (walk->plan->layout.slices % 8) {
+            pack_odd_rows(walk, cut_at(walk->plan, walk->rest, WIDEN_BLOCK), flip);
+            continue;
+        }
+        size_t count = min_size(walk->rest.count, floats_at_once(walk->rest));
+        walk->met_nan |=
+            walk->kernels->signs(take_floats(walk, count), (uint8_t *)walk->out, count, flip);
+        walk->out += count / 8;
+    }
+}
+
+/* Maps the next `count` values by the coefficients of `run`. */
+static void advance(struct walk *walk, struct run run, size_t count)
+{
+    const struct plan *plan = walk->plan;
+    for (; count; count -= run.count, run.table += run.each ? run.count : 0) {
+        run.count = min_size(count, floats_at_once(walk->rest));
+        run.in = take_floats(walk, run.count);
+        run.out = walk->out;
+        walk->met_nan |= walk->kernels->map[plan->form][plan->output](&run);
+        walk->out += run.count * dtypes[plan->output].bytes;
+    }
 }
 
 /* Long runs share one column of the table; on the last axis, values walk along its rows. */
-static bool run_from_table(const struct plan *plan, const struct kernels *kernels, struct span span,
-                           char *out)
+static void walk_table(struct walk *walk)
 {
-    bool each = plan->layout.inner == 1, met_nan = false;
-    size_t slices = plan->layout.slices;
-    struct layout runs = each ? (struct layout){1, slices} : plan->layout;
-    struct cursor cursor = cursor_at(runs, span.first);
-    struct run run = {.in = span.data, .out = out, .stride = slices, .each = each};
-    for (size_t left = span.count, count; left; left -= count) {
-        run.table = plan->table + (each ? slices - cursor.left : cursor.slice);
-        count = cursor_pass(&cursor, runs, left);
-        met_nan |= advance(plan, kernels, &run, count);
+    const struct plan *plan = walk->plan;
+    struct run run = {.stride = plan->layout.slices, .each = plan->layout.inner == 1};
+    struct layout runs = run.each ? (struct layout){1, run.stride} : plan->layout;
+    for (struct cursor cursor = cursor_at(runs, walk->rest.first); walk->rest.count;) {
+        run.table = plan->table + (run.each ? run.stride - cursor.left : cursor.slice);
+        advance(walk, run, cursor_pass(&cursor, runs, walk->rest.count));
     }
-    return met_nan;
 }
 
-enum { SPLAT = 8, SPREAD_STRIDE = LANE_BLOCK + SPLAT };
+enum { SPLAT = 8, SPREAD_STRIDE = LANE_BLOCK + 2 * SPLAT /* whole cache lines */ };
 
 /* Gives `count` values a column each. Writing past a run is harmless: the next overwrites it. */
 static void spread(const struct plan *plan, size_t first, size_t count, float *restrict columns)
 {
-    struct cursor cursor = cursor_at(plan->layout, first);
-    for (size_t done = 0, run; done < count; done += run) {
+    struct layout layout = plan->layout;
+    struct cursor cursor = cursor_at(layout, first);
+    size_t period = min_size(layout.slices * layout.inner, count);
+    for (size_t done = 0, run; done < period; done += run) {
         const float *column = plan->table + cursor.slice;
-        run = cursor_pass(&cursor, plan->layout, count - done);
+        run = cursor_pass(&cursor, layout, period - done);
         for (size_t at = done; at < done + run; at += SPLAT)
             for (size_t k = 0; k < COEFFICIENTS; k++)
                 for (size_t i = 0; i < SPLAT; i++)
-                    columns[k * SPREAD_STRIDE + at + i] = column[k * plan->layout.slices];
+                    columns[k * SPREAD_STRIDE + at + i] = column[k * layout.slices];
     }
+    for (size_t done = period; done < count; done *= 2)
+        for (float *row = columns; row < columns + COEFFICIENTS * (size_t)SPREAD_STRIDE;
+             row += SPREAD_STRIDE)
+            memcpy(row + done, row, min_size(done, count - done) * sizeof *row);
 }
 
 /* Short runs read a table with a column for each value, made once if the layout repeats. */
-static bool run_spread(const struct plan *plan, const struct kernels *kernels, struct span span,
-                       char *out)
+static __attribute__((noinline)) void walk_spread(struct walk *walk) /* keeps its stack to itself */
 {
     _Alignas(64) float columns[TABLE_FLOATS(SPREAD_STRIDE)] = {0};
-    size_t cycle = layout_cycle(plan->layout), block = cycle ? cycle : LANE_BLOCK;
-    struct run run = {span.data, out, 0, columns, SPREAD_STRIDE, true};
-    bool met_nan = false;
-    for (size_t done = 0; done < span.count; done += block) {
-        size_t count = min_size(block, span.count - done);
-        if (!done || !cycle)
-            spread(plan, span.first + done, count, columns);
-        met_nan |= advance(plan, kernels, &run, count);
+    size_t cycle = layout_cycle(walk->plan->layout);
+    for (bool is_made = false; walk->rest.count; is_made = cycle) {
+        size_t count = min_size(cycle ? cycle : LANE_BLOCK, walk->rest.count);
+        if (!is_made)
+            spread(walk->plan, walk->rest.first, count, columns);
+        advance(walk, (struct run){.table = columns, .stride = SPREAD_STRIDE, .each = true}, count);
     }
-    return met_nan;
-}
-
-static bool run_floats(const struct plan *plan, const struct kernels *kernels, struct span span,
-                       char *out)
-{
-    struct layout layout = plan->layout;
-    if (plan->form == FORM_SIGNS)
-        return run_signs(plan, kernels, span, out);
-    if ((layout.inner == 1 ? layout.slices : layout.inner) >= SHORT_RUN)
-        return run_from_table(plan, kernels, span, out);
-    return run_spread(plan, kernels, span, out);
 }
 
 struct tiling {
@@ -132,14 +146,22 @@ static void run_tile(void *context, size_t tile)
     struct tiling *tiling = context;
     const struct plan *plan = tiling->plan;
     struct span span = tiling->span;
-    _Alignas(64) float block[WIDEN_BLOCK];
-    size_t end = cut_at(plan, span, (tile + 1) * TILE);
-    for (size_t at = cut_at(plan, span, tile * TILE), next; at < end; at = next) {
-        next = min_size(cut_at(plan, span, at + floats_at_once(span)), end);
-        struct span floats = as_floats(tiling->kernels, span_part(span, at, next - at), block);
-        if (run_floats(plan, tiling->kernels, floats, output_at(plan, span, tiling->out, at)))
-            atomic_store(&tiling->met_nan, true);
-    }
+    size_t start = cut_at(plan, span, tile * TILE), end = cut_at(plan, span, (tile + 1) * TILE);
+    struct walk walk; /* field by field, so that `widened` is not zeroed */
+    walk.plan = plan;
+    walk.kernels = tiling->kernels;
+    walk.rest = span_part(span, start, end - start);
+    walk.out = tiling->out +
+               (plan_output_bytes(plan, walk.rest.first) - plan_output_bytes(plan, span.first));
+    walk.met_nan = false;
+    if (plan->form == FORM_SIGNS)
+        walk_signs(&walk);
+    else if ((plan->layout.inner == 1 ? plan->layout.slices : plan->layout.inner) >= SHORT_RUN)
+        walk_table(&walk);
+    else
+        walk_spread(&walk);
+    if (walk.met_nan)
+        atomic_store(&tiling->met_nan, true);
 }
 
 bool plan_run(const struct plan *plan, const struct engine *engine, struct span span, void *out)

@@ -3,14 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-struct span as_floats(const struct kernels *kernels, struct span span, float block[WIDEN_BLOCK])
-{
-    if (span.dtype == DTYPE_FLOAT32)
-        return span;
-    kernels->widen[span.dtype](span.data, block, span.count);
-    return (struct span){DTYPE_FLOAT32, block, span.first, span.count};
-}
-
 size_t first_non_finite(const struct kernels *kernels, struct span span, bool infinity_counts)
 {
     float block[WIDEN_BLOCK], min = 0, max = 0;

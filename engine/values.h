@@ -3,7 +3,7 @@
 
 #include "engine/kernels/kernels.h"
 
-enum { WIDEN_BLOCK = 2048 };
+enum { WIDEN_BLOCK = 512 };
 
 /* The most values that one call of as_floats() takes. */
 static inline size_t floats_at_once(struct span span)
@@ -12,7 +12,14 @@ static inline size_t floats_at_once(struct span span)
 }
 
 /* The span itself if it is float32, else its values widened into `block`. */
-struct span as_floats(const struct kernels *, struct span, float block[WIDEN_BLOCK]);
+static inline struct span as_floats(const struct kernels *kernels, struct span span,
+                                    float block[WIDEN_BLOCK])
+{
+    if (span.dtype == DTYPE_FLOAT32)
+        return span;
+    kernels->widen[span.dtype](span.data, block, span.count);
+    return (struct span){DTYPE_FLOAT32, block, span.first, span.count};
+}
 
 /* These return an index in the tensor, or NO_INDEX. */
 size_t first_non_finite(const struct kernels *, struct span, bool infinity_counts);

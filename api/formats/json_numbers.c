@@ -10,15 +10,20 @@ static bool ends_token(char c)
 }
 
 /* JSON's grammar is stricter than the parser's: a digit on each side of the point, and no 01. */
-static const char *parse_json_number(const char *text, const char *end, double *value)
+static inline const char *parse_json_number(const char *text, const char *end, double *value)
 {
-    const char *first = text + (*text == '-'), *after = first;
+    /* Signs are random, so the parser's branch on one would be mispredicted half the time. */
+    static const double signs[] = {1, -1};
+    bool negative = *text == '-';
+    const char *first = text + negative, *after = first;
     while (after < end && is_digit(*after))
         after++;
-    if (after == first || (*first == '0' && after - first > 1) ||
+    if (after == first || (after - first > 1 && *first == '0') ||
         (after < end && *after == '.' && (after + 1 == end || !is_digit(after[1]))))
         return text;
-    return parse_double(text, end, value);
+    after = parse_double(first, end, value);
+    *value *= signs[negative];
+    return after;
 }
 
 static bool refuse_syntax(const struct number_scanner *scanner, struct bytes found,
@@ -64,9 +69,9 @@ static void fix_rank(struct number_scanner *scanner)
         scanner->shape.dims[d] = UNKNOWN_DIM;
 }
 
-static void end_value(struct number_scanner *scanner)
+static void end_values(struct number_scanner *scanner, size_t count)
 {
-    scanner->lengths[scanner->depth]++;
+    scanner->lengths[scanner->depth] += count;
     scanner->expects = COMMA_OR_CLOSE;
     scanner->done = !scanner->depth;
 }
@@ -94,7 +99,7 @@ static bool close_list(struct number_scanner *scanner)
                     "those before it have %zu",
                     scanner->name, scanner->count, length, *dim);
     *dim = length;
-    end_value(scanner);
+    end_values(scanner, 1);
     return true;
 }
 
@@ -111,61 +116,81 @@ static bool scan_mark(struct number_scanner *scanner, struct bytes mark)
     return c == ',' || refuse_syntax(scanner, mark, "a comma or ]");
 }
 
-/*
- * Reads a number in place, or else by way of `token`: one that is cut, a word or a mistake.
- * `*whole` stays false while more of it may follow.
- */
-static bool scan_number(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes,
-                        double *value, bool *whole)
+/* Reads up to `most` numbers that lie whole in the bytes, and the commas between them. */
+static size_t scan_in_place(struct bytes *bytes, double *numbers, size_t most)
 {
-    const char *end = bytes->data + bytes->size;
-    const char *stop = token->size ? bytes->data : parse_json_number(bytes->data, end, value);
-    bool in_place = stop > bytes->data;
-    for (; stop < end && !ends_token(*stop); stop++)
-        in_place = false;
-    struct bytes text = bytes_take(bytes, (size_t)(stop - bytes->data));
-    if (token->size + text.size > MAX_NUMBER_BYTES)
+    const char *next = bytes->data, *end = next + bytes->size, *taken = next;
+    size_t count = 0;
+    while (count < most && next < end) {
+        const char *stop = parse_json_number(next, end, &numbers[count]);
+        if (stop == next || stop == end || stop - next > MAX_NUMBER_BYTES ||
+            (*stop != ',' && !ends_token(*stop)))
+            break;
+        count++;
+        taken = stop;
+        if (*stop != ',')
+            break;
+        next = stop + 1;
+        if (next < end && *next == ' ')
+            next++;
+    }
+    bytes_take(bytes, (size_t)(taken - bytes->data));
+    return count;
+}
+
+/* Gathers what is left: a number that is cut, a word or a mistake. `count` is 1 once it is whole.
+ */
+static bool scan_token(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes,
+                       double *number, size_t *count)
+{
+    size_t length = 0;
+    while (length < bytes->size && !ends_token(bytes->data[length]))
+        length++;
+    if (token->size + length > MAX_NUMBER_BYTES)
         return fail(scanner->account->error, MALFORMED_BODY,
                     "the value at position %zu of %s is not a number of up to %d characters",
                     scanner->count, scanner->name, MAX_NUMBER_BYTES);
-    *whole = stop < end;
-    if (in_place && *whole)
-        return true;
-    if (!buffer_append(scanner->account, token, text))
+    if (!buffer_append(scanner->account, token, bytes_take(bytes, length)))
         return false;
-    text = buffer_bytes(token);
-    token->size = *whole ? 0 : token->size;
-    return !*whole || parse_token(scanner, text, value);
+    if (!bytes->size)
+        return true;
+    struct bytes text = buffer_bytes(token);
+    token->size = 0;
+    *count = 1;
+    return parse_token(scanner, text, number);
 }
 
-bool scan_numbers(struct number_scanner *scanner, struct buffer *token, struct bytes *input)
+static bool count_numbers(struct number_scanner *scanner, size_t count)
+{
+    if (!scanner->has_rank)
+        fix_rank(scanner);
+    if (scanner->depth != scanner->shape.rank)
+        return refuse_ragged(scanner);
+    scanner->count += count;
+    end_values(scanner, count);
+    return true;
+}
+
+bool scan_numbers(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes)
 {
     double batch[NUMBER_BATCH];
     size_t batched = 0;
-    struct bytes bytes = *input;
-    while (bytes.size && !scanner->done) {
-        if (!token->size && (scanner->expects == COMMA_OR_CLOSE || ends_token(bytes.data[0]))) {
-            if (!scan_mark(scanner, bytes_take(&bytes, 1)))
+    while (bytes->size && !scanner->done) {
+        if (!token->size && (scanner->expects == COMMA_OR_CLOSE || ends_token(bytes->data[0]))) {
+            if (!scan_mark(scanner, bytes_take(bytes, 1)))
                 return false;
             continue;
         }
-        bool whole;
-        if (!scan_number(scanner, token, &bytes, &batch[batched], &whole))
+        size_t most = scanner->depth ? NUMBER_BATCH - batched : 1;
+        size_t count = token->size ? 0 : scan_in_place(bytes, batch + batched, most);
+        if ((!count && !scan_token(scanner, token, bytes, batch + batched, &count)) ||
+            (count && !count_numbers(scanner, count)))
             return false;
-        if (!whole)
-            break;
-        if (!scanner->has_rank)
-            fix_rank(scanner);
-        if (scanner->depth != scanner->shape.rank)
-            return refuse_ragged(scanner);
-        scanner->count++;
-        end_value(scanner);
-        if (++batched == NUMBER_BATCH) {
+        if ((batched += count) == NUMBER_BATCH) {
             if (!scanner->take(scanner->context, batch, batched))
                 return false;
             batched = 0;
         }
     }
-    *input = bytes;
     return !batched || scanner->take(scanner->context, batch, batched);
 }

@@ -9,11 +9,11 @@
 
 /* What a kernel computes from a value x. clamp() is to [LOW, HIGH], and takes NaN to LOW. */
 enum form {
-    /* To codes, which saturate at the ends of int32. */
-    FORM_SCALED_EVEN,    /* even(clamp(x * SCALE)) */
-    FORM_SCALED_AWAY,    /* away(clamp(x * SCALE)) */
-    FORM_SHIFTED_AWAY,   /* away(clamp((x - SHIFT) * SCALE + OFFSET)) */
-    FORM_SHIFTED_TRUNC,  /* trunc(clamp((x - SHIFT) * SCALE + OFFSET)) */
+    /* To codes. They saturate at the ends of int32; the bounds keep narrower ones in their type. */
+    FORM_SCALED_EVEN,    /* even(clamp(x) * SCALE) */
+    FORM_SCALED_AWAY,    /* away(clamp(x) * SCALE) */
+    FORM_SHIFTED_AWAY,   /* away((clamp(x) - LOW) * SCALE + OFFSET) */
+    FORM_SHIFTED_TRUNC,  /* trunc((clamp(x) - LOW) * SCALE + OFFSET) */
     FORM_ROUNDED_FIRST,  /* clamp(away(x * SCALE) + OFFSET) */
     FORM_QUOTIENT_EVEN,  /* clamp(even(x / SCALE) + OFFSET) */
     FORM_QUOTIENT_AWAY,  /* clamp(away(x / SCALE) + OFFSET) */

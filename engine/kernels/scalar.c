@@ -22,13 +22,13 @@ static inline float evaluate(enum form form, float x, const float *c)
 {
     switch (form) {
     case FORM_SCALED_EVEN:
-        return rintf(clamp(x * c[SCALE], c));
+        return rintf(clamp(x, c) * c[SCALE]);
     case FORM_SCALED_AWAY:
-        return roundf(clamp(x * c[SCALE], c));
+        return roundf(clamp(x, c) * c[SCALE]);
     case FORM_SHIFTED_AWAY:
-        return roundf(clamp((x - c[SHIFT]) * c[SCALE] + c[OFFSET], c));
+        return roundf((clamp(x, c) - c[LOW]) * c[SCALE] + c[OFFSET]);
     case FORM_SHIFTED_TRUNC:
-        return truncf(clamp((x - c[SHIFT]) * c[SCALE] + c[OFFSET], c));
+        return truncf((clamp(x, c) - c[LOW]) * c[SCALE] + c[OFFSET]);
     case FORM_ROUNDED_FIRST:
         return clamp(roundf(x * c[SCALE]) + c[OFFSET], c);
     case FORM_QUOTIENT_EVEN:

@@ -13,6 +13,7 @@
  *   ivec_saturate(codes, from)             the highest int32 where `from` was above it
  *   ivec_store_codes(out, type, codes[4])  narrow codes that are within their type
  */
+#include <float.h>
 #include <string.h>
 
 #include "engine/kernels/kernels.h"
@@ -58,13 +59,11 @@ INLINE vec evaluate(enum form form, vec x, const vec *c)
 {
     switch (form) {
     case FORM_SCALED_EVEN:
-        return clamp(x * c[SCALE], c);
     case FORM_SCALED_AWAY:
-        return nudge_away(clamp(x * c[SCALE], c));
+        return clamp(x, c) * c[SCALE];
     case FORM_SHIFTED_AWAY:
-        return nudge_away(clamp((x - c[SHIFT]) * c[SCALE] + c[OFFSET], c));
     case FORM_SHIFTED_TRUNC:
-        return clamp((x - c[SHIFT]) * c[SCALE] + c[OFFSET], c);
+        return (clamp(x, c) - c[LOW]) * c[SCALE] + c[OFFSET];
     case FORM_ROUNDED_FIRST:
         return clamp(vec_trunc(nudge_away(x * c[SCALE])) + c[OFFSET], c);
     case FORM_QUOTIENT_EVEN:
@@ -84,38 +83,58 @@ INLINE vec evaluate(enum form form, vec x, const vec *c)
     }
 }
 
+INLINE ivec convert(enum form form, enum dtype type, vec y)
+{
+    if (form != FORM_SCALED_AWAY && form != FORM_SHIFTED_AWAY)
+        return form == FORM_SCALED_EVEN ? ivec_even(y) : ivec_trunc(y);
+    /* Below 2^22 a tie's last bit is 0. Setting it breaks the tie, and takes nothing else past one.
+     */
+    return type == DTYPE_INT32 ? ivec_trunc(nudge_away(y))
+                               : ivec_even(vec_or(y, vec_splat(FLT_TRUE_MIN)));
+}
+
+/* Takes coefficients from `rows` for each value if that is not null, and else from `shared`. */
+INLINE bool map_block(struct run run, size_t at, enum form form, enum dtype type, const vec *shared,
+                      const float *const *rows)
+{
+    size_t bytes = type <= DTYPE_UINT8 ? 1 : type <= DTYPE_UINT16 ? 2 : 4; /* as a constant */
+    char *out = (char *)run.out + at * bytes;
+    vec x[UNROLL], c[COEFFICIENTS];
+    ivec codes[UNROLL];
+    bool met_nan = load_block((const char *)run.in + at * sizeof(float), x);
+    if (rows) /* the CPU's own prefetch misses it beside the table */
+        prefetch_ahead(out, BLOCK * bytes);
+#pragma GCC unroll 4
+    for (size_t v = 0; v < UNROLL; v++) {
+#pragma GCC unroll 5
+        for (size_t k = 0; k < COEFFICIENTS; k++)
+            c[k] = rows ? vec_load(rows[k] + at + v * LANES) : shared[k];
+        vec y = evaluate(form, x[v], c);
+        codes[v] =
+            type == DTYPE_INT32 ? ivec_saturate(convert(form, type, y), y) : convert(form, type, y);
+        if (type == DTYPE_FLOAT32)
+            vec_store(out + v * sizeof y, y);
+    }
+    if (type != DTYPE_FLOAT32)
+        ivec_store_codes(out, type, codes);
+    return met_nan;
+}
+
 /* A run of a block or more. The last block steps back to end with the run, so there is no tail. */
 INLINE bool map_blocks(struct run run, enum form form, enum dtype type, bool each)
 {
-    size_t bytes = type <= DTYPE_UINT8 ? 1 : type <= DTYPE_UINT16 ? 2 : 4; /* as a constant */
-    vec c[COEFFICIENTS];
+    const float *rows[COEFFICIENTS];
+    vec shared[COEFFICIENTS];
 #pragma GCC unroll 5
-    for (size_t k = 0; k < COEFFICIENTS; k++)
-        c[k] = vec_splat(run.table[k * run.stride]);
-
-    bool met_nan = false;
-    for (size_t next = 0, last = run.count - BLOCK; next < run.count; next += BLOCK) {
-        size_t i = min_size(next, last);
-        char *out = (char *)run.out + i * bytes;
-        vec x[UNROLL];
-        ivec codes[UNROLL];
-        if (load_block((const char *)run.in + i * sizeof(float), x))
-            met_nan = true;
-#pragma GCC unroll 4
-        for (size_t v = 0; v < UNROLL; v++) {
-#pragma GCC unroll 5
-            for (size_t k = 0; k < COEFFICIENTS; k++)
-                c[k] = each ? vec_load(run.table + k * run.stride + i + v * LANES) : c[k];
-            vec y = evaluate(form, x[v], c);
-            codes[v] = form == FORM_SCALED_EVEN ? ivec_even(y) : ivec_trunc(y);
-            if (type == DTYPE_INT32)
-                codes[v] = ivec_saturate(codes[v], y);
-            if (type == DTYPE_FLOAT32)
-                vec_store(out + v * sizeof y, y);
-        }
-        if (type != DTYPE_FLOAT32)
-            ivec_store_codes(out, type, codes);
+    for (size_t k = 0; k < COEFFICIENTS; k++) {
+        rows[k] = run.table + k * run.stride;
+        shared[k] = vec_splat(*rows[k]);
     }
+    bool met_nan = false;
+    for (size_t at = 0, last = run.count - BLOCK; at < run.count;)
+        for (at = min_size(at, last); at <= last; at += BLOCK)
+            if (map_block(run, at, form, type, shared, each ? rows : NULL))
+                met_nan = true;
     return met_nan;
 }
 

@@ -15,12 +15,8 @@ static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficie
     float offset = lowest_code(scheme) < 0 ? lowest_code(scheme) : 0.5f;
     if (isinf(scale)) /* no width: every value gets code 0 */
         scale = offset = 0;
-    /* TensorFlow clamps the value. Each step is monotonic, so clamping the result is the same. */
-    *c = (struct coefficients){{[SHIFT] = grid->min,
-                                [SCALE] = scale,
-                                [OFFSET] = offset,
-                                [LOW] = offset,
-                                [HIGH] = width * scale + offset}};
+    *c = (struct coefficients){
+        {[SCALE] = scale, [OFFSET] = offset, [LOW] = grid->min, [HIGH] = grid->max}};
     return isfinite(width);
 }
 

@@ -19,9 +19,7 @@ static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficie
         grid->min = 0;
     if (isinf(scale))
         scale = 0;
-    /* TensorFlow clamps the value. The product is monotonic, so clamping it is the same. */
-    *c = (struct coefficients){
-        {[SCALE] = scale, [LOW] = grid->min * scale, [HIGH] = grid->max * scale}};
+    *c = (struct coefficients){{[SCALE] = scale, [LOW] = grid->min, [HIGH] = grid->max}};
     return isfinite(grid->min) && isfinite(grid->max);
 }
 

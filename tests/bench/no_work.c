@@ -1,0 +1,48 @@
+/* The socket's speed: a server that reads a body, and returns a quarter as many bytes. */
+#include <microhttpd.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_REPLY = 32 << 20 };
+
+static enum MHD_Result handle(void *zeros, struct MHD_Connection *http, const char *path,
+                              const char *method, const char *version, const char *upload,
+                              size_t *upload_size, void **state)
+{
+    (void)path, (void)method, (void)version, (void)upload;
+    if (!*state || *upload_size) {
+        *state = zeros;
+        *upload_size = 0;
+        return MHD_YES;
+    }
+    const char *length = MHD_lookup_connection_value(http, MHD_HEADER_KIND, "Content-Length");
+    size_t size = length ? strtoul(length, NULL, 10) / 4 : 0;
+    if (size > MAX_REPLY)
+        return MHD_NO;
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(size, zeros, MHD_RESPMEM_PERSISTENT);
+    enum MHD_Result result = MHD_queue_response(http, MHD_HTTP_OK, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    static char reply[MAX_REPLY];
+    if (argc != 2) {
+        fputs("usage: no-work PORT\n", stderr);
+        return 2;
+    }
+    memset(reply, 1, sizeof reply); /* real pages, not the kernel's one page of zeros */
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)strtoul(argv[1], NULL, 10)),
+                                  .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    if (!MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_ERROR_LOG, 0, NULL, NULL, handle,
+                          reply, MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_THREAD_POOL_SIZE, 2u,
+                          MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)64 << 10, MHD_OPTION_END))
+        return 1;
+    pause();
+}

@@ -1,0 +1,166 @@
+"""quantd under wrk, beside a server that does no work and a Python service: service.py BUILD [WORD].
+
+All load goes to servers that this script starts on loopback. WORD picks the rows that hold it.
+"""
+
+import array
+import contextlib
+import json
+import os
+import random
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import peers
+from report import alternate, draw_chart, figure, rate, ratio, row, table
+
+HERE = Path(__file__).resolve().parent
+ROUNDS, SECONDS = 5, 2
+SCALED, GIVEN = "T=qint8&mode=SCALED", "&min_range=-4&max_range=4"
+
+
+class Load(NamedTuple):
+    values: int
+    connections: int
+    query: str = SCALED + GIVEN
+    is_json: bool = False
+    operation: str = "quantize"
+
+
+class Figures(NamedTuple):
+    per_second: float
+    p50: float
+    p99: float
+    slowest: float
+
+
+SMALL, LARGE = Load(768, 32), Load(16 << 20, 2)
+LOADS = {
+    "raw, 768 values, range given": SMALL,
+    "raw, 1 MiB, range given": Load(1 << 18, 4),
+    "raw, 64 MiB, range given": LARGE,
+    "raw, 64 MiB, range from the data": LARGE._replace(query=SCALED),
+    "raw, 16,384 x 768, last axis, ranges from the data": Load(16384 * 768, 2, SCALED + "&shape=-1,768&axis=-1&format=safetensors"),
+    "JSON, 768 values of 17 digits": SMALL._replace(is_json=True),
+    "JSON, 1M values of 17 digits": Load(1000000, 2, is_json=True),
+}
+
+
+class Bench:
+    def __init__(self, build: Path, folder: Path, stack: contextlib.ExitStack) -> None:
+        self.build, self.folder, self.stack = build, folder, stack
+        generator = random.Random(0)
+        self.floats = array.array("f", (generator.gauss(0, 1) for _ in range(1 << 20))) * 16
+        profile = {"T": "qint8", "mode": "SCALED", "axis": -1, "min_range": -4, "max_range": [3 + i / 768 for i in range(768)]}
+        (folder / "vectors.json").write_text(json.dumps(profile))
+
+    def start(self, *command: object) -> str:
+        """Runs a server until the benchmark ends, with its port in place of {}."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        log = self.stack.enter_context(tempfile.TemporaryFile())
+        process = self.stack.enter_context(subprocess.Popen([str(word).format(port) for word in command], stderr=log, cwd=HERE))
+        self.stack.callback(process.terminate)
+        for _ in range(300):
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                return f"http://127.0.0.1:{port}"
+            time.sleep(0.1)
+        raise RuntimeError(f"{command[0]} did not start")
+
+    def start_quantd(self, level: str) -> str:
+        return self.start(self.build / "quantd", "--listen", "127.0.0.1:{}", "--log-level", level, "--profiles", self.folder)
+
+    def body(self, load: Load) -> Path:
+        path = self.folder / f"body-{load.values}-{load.is_json}"
+        if not path.exists():
+            values = self.floats[: load.values]
+            path.write_bytes(('{"input":[' + ",".join(f"{v:.17g}" for v in values) + "]}").encode() if load.is_json else values.tobytes())
+        return path
+
+    def run(self, url: str, load: Load, seconds: int = SECONDS) -> Figures:
+        command = ["wrk", "-t1", f"-c{load.connections}", f"-d{seconds}", "--timeout=30", "-s", HERE / "post.lua",
+                   f"{url}/v1/{load.operation}?{load.query}", "--", self.body(load),
+                   "application/json" if load.is_json else "application/octet-stream"]
+        *figures, errors = map(float, subprocess.check_output(command, text=True).splitlines()[-1].split())
+        if errors:
+            raise RuntimeError(f"{errors:.0f} requests failed: {load}")
+        return Figures(*figures)
+
+    def per_second(self, url: str, load: Load) -> float:
+        return self.run(url, load).per_second
+
+
+def beside_the_peers(bench: Bench, quantd: str, loads: dict[str, Load]) -> None:
+    servers = {"no work": bench.start(bench.build / "quantd-no-work", "{}"), "quantd": quantd}
+    if peers.installed("fastapi", "uvicorn", "orjson", "onnxruntime", "onnx"):
+        servers["Python"] = bench.start(sys.executable, "-m", "uvicorn", "python_service:app", "--port", "{}",
+                                        "--workers", len(os.sched_getaffinity(0)), "--log-level", "warning")
+        bench.run(servers["Python"], SMALL, 5)  # its workers start after its socket does
+    table("Requests per second, and the share of the no-work server's", "Request", "Connections", "No work", "quantd", "Python", "quantd / Python")
+    chart = {}
+    for label, load in loads.items():
+        samples = alternate({name: partial(bench.per_second, url, load) for name, url in servers.items()}, ROUNDS)
+        chart[label] = {name: ratio(samples, name, "no work") for name in list(servers)[1:]}
+        cells = [f"{rate(samples, name)} ({share:.2f})" for name, share in chart[label].items()]
+        cells += [figure(ratio(samples, "quantd", "Python"))] if "Python" in samples else ["-", "-"]
+        row([label, load.connections, rate(samples, "no work"), *cells])
+    draw_chart(bench.build / "performance.svg", "Requests per second, as a share of a server that does no work", chart)
+
+
+def small_request_costs(bench: Bench, quantd: str) -> None:
+    table("Small requests, as a share of the first row's rate", "By a per-axis profile", "At the default log level")
+    runs = {"plain": (quantd, SMALL), "profile": (quantd, SMALL._replace(query="profile=vectors")), "logged": (bench.start_quantd("info"), SMALL)}
+    samples = alternate({name: partial(bench.per_second, *run) for name, run in runs.items()}, ROUNDS)
+    row(f"{ratio(samples, name, 'plain'):.2f}" for name in ("profile", "logged"))
+
+
+def small_beside_large(bench: Bench, quantd: str) -> None:
+    table("Latency in ms of small requests on 1 connection", "Beside", "p50", "p99", "Slowest", "The large requests' p50")
+    small = SMALL._replace(connections=1)
+    row(["nothing", *(figure(time / 1000) for time in bench.run(quantd, small, 5)[1:]), "-"])
+    for label, load in [("range given", LARGE), ("range from the data", LARGE._replace(query=SCALED))]:
+        with ThreadPoolExecutor() as threads:
+            large = threads.submit(bench.run, quantd, load, 7)
+            time.sleep(1)
+            times = [*bench.run(quantd, small, 5)[1:], large.result().p50]
+        row([f"2 clients sending 64 MiB, {label}", *(figure(time / 1000) for time in times)])
+
+
+def analyses() -> Iterator[tuple[str, Load]]:
+    for layout, query in [("per tensor", ""), ("last axis of 1,024", "&shape=-1,1024&axis=-1")]:
+        for method in "percentile", "mse":
+            yield f"`{method}`, 64 MiB, {layout}", Load(16 << 20, 1, f"{SCALED}{query}&format=json&method={method}", operation="calibrate")
+    for metric in "dot", "cosine", "l2":
+        yield f"`recall_at_10` by {metric}, 10,000 x 768", Load(7680000, 1, f"{SCALED}&shape=-1,768&format=json&metric={metric}", operation="evaluate")
+
+
+def analysis_costs(bench: Bench, quantd: str) -> None:
+    table("Calibrating and evaluating, as a multiple of a quantize request of the same body", "Request", "ms", "Multiple")
+    for label, load in analyses():
+        plain = load._replace(operation="quantize", query=load.query.split("&format")[0] + "&format=safetensors")
+        samples = alternate({"it": lambda load=load: bench.run(quantd, load).p50, "plain": lambda plain=plain: bench.run(quantd, plain, 1).p50}, 3)
+        row([label, figure(statistics.median(samples["it"]) / 1000), figure(ratio(samples, "it", "plain"))])
+
+
+def main(build: str, word: str = "") -> None:
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        bench = Bench(Path(build).resolve(), Path(folder), stack)
+        quantd = bench.start_quantd("warn")
+        if loads := {label: load for label, load in LOADS.items() if word in label}:
+            beside_the_peers(bench, quantd, loads)
+        for section in small_request_costs, small_beside_large, analysis_costs:
+            if word in section.__name__:
+                section(bench, quantd)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
