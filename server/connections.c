@@ -142,11 +142,15 @@ static void notice_first_bytes(struct connection *connection, int64_t now)
         connection_begin_request(connection, last_received);
 }
 
+bool connection_peer_left(const struct connection *connection)
+{
+    return poll(&(struct pollfd){.fd = connection->socket, .events = POLLRDHUP}, 1, 0) > 0;
+}
+
 static bool is_abandoned(const struct connection *connection, int64_t now)
 {
     int64_t began = connection->work_began;
-    struct pollfd peer = {.fd = connection->socket, .events = POLLRDHUP};
-    return began && now - began > LONG_WORK && poll(&peer, 1, 0) > 0;
+    return began && now - began > LONG_WORK && connection_peer_left(connection);
 }
 
 void connections_sweep(struct connections *connections, bool drop_idle)

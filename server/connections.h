@@ -47,6 +47,8 @@ bool connection_admit(struct connections *, struct connection *);
 void connection_end_request(struct connections *, struct connection *, bool was_admitted,
                             int64_t now);
 
+bool connection_peer_left(const struct connection *);
+
 /* Call this several times a second. With `drop_idle`, cuts all that have begun no request. */
 void connections_sweep(struct connections *, bool drop_idle);
 void connections_cut_all(struct connections *);

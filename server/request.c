@@ -199,10 +199,9 @@ static const char *ending_of(const struct request *request, enum MHD_RequestTerm
         return cut;
     if (request->received > request->server->options.max_body + DISCARD_BYTES)
         return "body_too_long";
-    /* The library answers bad HTTP itself, and then reports success or an error of its own. */
-    bool by_library = code == MHD_REQUEST_TERMINATED_COMPLETED_OK ||
-                      (code == MHD_REQUEST_TERMINATED_WITH_ERROR && request->phase != ANSWERED);
-    return by_library ? "bad_http" : "client_left";
+    /* The library answers bad HTTP itself, and its code does not tell that from a reset. */
+    bool left = request->phase == ANSWERED || connection_peer_left(request->connection);
+    return left ? "client_left" : "bad_http";
 }
 
 static void log_request(const struct request *request, const char *ending, int64_t duration,

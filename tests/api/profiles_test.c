@@ -1,0 +1,100 @@
+#include <stdio.h>
+#include <unistd.h>
+
+#include "api/profiles.h"
+#include "tests/support/expect.h"
+
+/* What release 0.1.0 wrote. These files never change: every later release must read them. */
+#define STORED SOURCE_DIR "/tests/stored/0.1.0"
+#define BATCH "[[-128, 0, 508], [3, -256, 6], [127, 254, -512]]"
+
+Test(stored, a_profile_of_0_1_0_gives_the_same_codes)
+{
+    struct profiles profiles;
+    cr_assert(profiles_load(&profiles, STORED "/profiles"), "%s", profiles.error.message);
+    /* Its steps are 1, 2 and 4, and it rounds ties to even. */
+    expect_text((struct call){"quantize?profile=steps", bytes_of(BATCH), .profiles = &profiles},
+                "[[-128,0,127],[3,-128,2],[127,127,-128]]");
+    expect_text(
+        (struct call){"quantize?profile=Steps", bytes_of("[3, -256, 6]"), .profiles = &profiles},
+        "[3,-128,2]");
+    expect_text(
+        (struct call){"dequantize?profile=steps", bytes_of("[3, -128, 2]"), .profiles = &profiles},
+        "[3,-256,8]");
+    profiles_free(&profiles);
+}
+
+Test(stored, replies_of_0_1_0_dequantize)
+{
+    static const char *const files[] = {STORED "/scaled.json", STORED "/scaled.safetensors",
+                                        STORED "/affine.json", STORED "/affine.safetensors"};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        SCOPED_BLOB reply = read_file(files[i]);
+        expect_text((struct call){"dequantize?format=json", .body = blob_bytes(reply)},
+                    "{\"output\":[[-128,0,508],[3,-256,8],[127,254,-512]],\"shape\":[3,3],\"name\":"
+                    "\"batch\"}");
+    }
+}
+
+static bool load_text(struct profiles *profiles, const char *text)
+{
+    char folder[] = "/tmp/quantd-test-XXXXXX", path[64];
+    cr_assert_not_null(mkdtemp(folder));
+    snprintf(path, sizeof path, "%s/p.JSON", folder);
+    FILE *file = fopen(path, "w");
+    fputs(text, file);
+    fclose(file);
+    bool loaded = profiles_load(profiles, folder);
+    unlink(path);
+    rmdir(folder);
+    return loaded;
+}
+
+Test(profiles, a_request_overrides_its_profile_and_dequantize_widens_it)
+{
+    struct profiles profiles;
+    cr_assert(load_text(&profiles, UTF8_BOM
+                        "{\"t\": \"uint8\",\r\n \"min_range\": 2, \"max_range\": \"255\"}\r\n"));
+    static const char *const cases[][3] = {
+        {"quantize?profile=p", "[7]", "[7],\"output_min\":0,\"output_max\":255"},
+        {"quantize?profile=p&T=qint8", "[7]", "[-121]"},
+        {"quantize?profile=p&axis=0", "[7, 8]", "[7,8],\"output_min\":[0,0]"},
+        {"quantize", "{\"input\": [8], \"max_range\": 510, \"axis\": null, \"profile\": \"p\"}",
+         "[4]"},
+        {"dequantize?profile=p", "[7]", "[7]"},
+        {"dequantize?profile=p&min_range=2&max_range=257", "[7]", "[9]"},
+        {"dequantize?profile=p&mode=AFFINE", "[7]", "[7]"},
+        {"dequantize?profile=p&mode=AFFINE&scale=2", "[7]", "[14]"},
+        {"calibrate?profile=p", "[7, 8]",
+         "{\"T\":\"quint8\",\"mode\":\"MIN_COMBINED\",\"min_range\":7,\"max_range\":8}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect_text((struct call){cases[i][0], bytes_of(cases[i][1]), .profiles = &profiles},
+                    cases[i][2]);
+    profiles_free(&profiles);
+}
+
+Test(profiles, a_bad_one_is_named)
+{
+    static const char *const cases[][2] = {
+        {"T: qint8", "JSON"},
+        {"[1]", "{"},
+        {"{\"T\": \"qint8\"", "cut off"},
+        {"{\"method\": \"mse\"}", "'method'"},
+        {"{\"input\": [1]}", "'input'"},
+        {"{\"profile\": \"p\"}", "'profile'"},
+        {"{\"T\": \"qint7\"}", "'qint7'"},
+        {"{\"min_range\": 2, \"max_range\": 1}", "above"},
+        {"{\"axis\": 0, \"min_range\": [0, 0], \"max_range\": [1, 1, 1]}", "has 3"},
+        {"{\"round_mode\": \"HALF_TO_EVEN\"}", "SCALED"},
+        {"{\"T\": \"qint8\", \"min_range\": -3e38, \"max_range\": 3e38}", "overflow"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct profiles profiles;
+        cr_expect_not(load_text(&profiles, cases[i][0]), "%s", cases[i][0]);
+        cr_expect(strstr(profiles.error.message, "p.JSON") &&
+                      strstr(profiles.error.message, cases[i][1]),
+                  "%s", profiles.error.message);
+        profiles_free(&profiles);
+    }
+}

@@ -1,0 +1,108 @@
+#include <math.h>
+#include <stdio.h>
+
+#include "api/decimal.h"
+#include "tests/support/expect.h"
+#include "tests/support/random.h"
+#include "tests/support/samples.h"
+
+static void vary_cuts_and_isa(struct call call, void *seed)
+{
+    SCOPED_ANSWER whole = succeed(call);
+    static const size_t longest[] = {1, 3, 17, 100, 1500};
+    for (const struct isa *isa = isas; isa->name; isa++) {
+        for (size_t i = 0; i < COUNT_OF(longest) && isa->runs_here(); i++) {
+            call.isa = isa;
+            call.cut_seed = random_bits(seed);
+            call.longest_piece = longest[i];
+            expect_bytes(call, blob_bytes(whole.body));
+        }
+    }
+}
+
+Test(properties, cuts_and_instruction_sets_change_no_byte)
+{
+    each_sample(203, vary_cuts_and_isa, &(uint64_t){1});
+}
+
+Test(properties, the_thread_count_changes_no_byte)
+{
+    static const char *const targets[] = {
+        "quantize?T=qint8",
+        "quantize?T=quint16&shape=-1,3&axis=1&format=safetensors",
+        "quantize?T=qint32&shape=7,-1&axis=0&format=safetensors",
+        "quantize_and_dequantize",
+        "calibrate?T=qint8&method=percentile&shape=-1,21&axis=1",
+        "evaluate?T=qint8&bins=9&shape=-1,840&metric=l2",
+    };
+    SCOPED_BLOB floats = random_floats(2, (size_t)840 * 1400);
+    struct pool *pool = pool_create(5);
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        SCOPED_ANSWER alone = succeed((struct call){targets[i], blob_bytes(floats), .type = RAW});
+        expect_bytes((struct call){targets[i], blob_bytes(floats), RAW, .pool = pool},
+                     blob_bytes(alone.body));
+    }
+    pool_destroy(pool);
+}
+
+Test(properties, the_format_changes_no_byte)
+{
+    SCOPED_BLOB floats = random_floats(3, (size_t)37 * 500);
+    for (const struct mode *const *mode = modes; *mode; mode++) {
+        char target[128];
+        snprintf(target, sizeof target, "quantize?T=qint8&mode=%s&shape=-1,37&axis=1&format=json",
+                 (*mode)->name);
+        SCOPED_ANSWER first = succeed((struct call){target, blob_bytes(floats), .type = RAW});
+        for (const struct format *const *format = formats; *format; format++) {
+            SCOPED_BLOB file = matrix_file((*format)->name, blob_bytes(floats), 37);
+            SCOPED_BLOB deflated = gzipped(blob_bytes(file), true);
+            expect_bytes((struct call){target, blob_bytes(file), .type = (*format)->media_type},
+                         blob_bytes(first.body));
+            expect_bytes((struct call){target, blob_bytes(deflated), (*format)->media_type,
+                                       .encoding = "deflate"},
+                         blob_bytes(first.body));
+        }
+    }
+}
+
+Test(properties, codes_rise_with_the_input)
+{
+    enum { COUNT = 2000 };
+    uint64_t seed = 4;
+    for (int round = 0; round < 300; round++) {
+        const struct mode *mode = modes[round % 4];
+        enum dtype type =
+            (enum dtype)random_below(&seed, mode->has_scale ? DTYPE_INT32 : CODE_TYPES);
+        float size = ldexpf(1, (int)random_below(&seed, 60) - 30),
+              x[COUNT] = {-INFINITY, -2 * size}, codes[COUNT];
+        for (size_t i = 2; i < COUNT; i++)
+            x[i] = i % 2 ? nextafterf(x[i - 1], INFINITY)
+                         : x[i - 1] + random_between(&seed, 0, size / 100);
+        x[COUNT - 1] = INFINITY;
+        char target[160];
+        snprintf(target, sizeof target, "quantize?T=%s&mode=%s&min_range=%g&max_range=%g",
+                 dtypes[type].code_name, mode->name, (double)random_between(&seed, -size, 0),
+                 (double)random_between(&seed, 0, size));
+        SCOPED_ANSWER answer = succeed((struct call){target, ARRAY_BYTES(x), .type = RAW});
+        isas[0].kernels->widen[type](answer.body.data, codes, COUNT);
+        size_t falls = 0;
+        for (size_t i = 1; i < COUNT; i++)
+            falls += codes[i] < codes[i - 1];
+        cr_assert(!falls && codes[0] < codes[COUNT - 1], "%s", target);
+    }
+}
+
+Test(properties, printed_floats_read_back_by_way_of_a_double)
+{
+    uint64_t seed = 5;
+    size_t changed = 0;
+    for (int i = 0; i < 300000; i++) {
+        float value = 7.038531e-26f;
+        char text[DECIMAL_BYTES + 1];
+        if (i)
+            memcpy(&value, &(uint64_t){random_bits(&seed)}, sizeof value);
+        *print_float(text, value) = '\0';
+        changed += isfinite(value) && (float)strtod(text, NULL) != value;
+    }
+    cr_expect_eq(changed, 0);
+}

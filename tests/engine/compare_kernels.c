@@ -1,0 +1,188 @@
+/* Needs no test library, so that it also runs where only a cross compiler and an emulator are. */
+#include "tests/engine/compare_kernels.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "engine/plan.h"
+#include "tests/support/random.h"
+
+enum { LONGEST = 200, PAGE = 1 << 16, OUT_BYTES = 8 * LONGEST + 64 };
+
+struct comparison {
+    const struct kernels *sides[2]; /* the reference, and the table on trial */
+    uint64_t seed;
+    size_t count, differences;
+    char *guard; /* the first byte of a page that faults */
+    _Alignas(8) char out[2][OUT_BYTES];
+};
+
+static void check(struct comparison *c, bool agrees, const char *kernel, int variant)
+{
+    if ((!agrees || memcmp(c->out[0], c->out[1], OUT_BYTES) != 0) && c->differences++ < 20)
+        fprintf(stderr, "%s (%d) differs on %zu values\n", kernel, variant, c->count);
+    memset(c->out, 0x5a, sizeof c->out);
+}
+
+/* Input that ends at the guard, or a few bytes before it and so unaligned. */
+static void *place(struct comparison *c, const void *values, size_t bytes, bool aligned)
+{
+    size_t slack = aligned || random_below(&c->seed, 2) ? 0 : random_below(&c->seed, 4);
+    return memcpy(c->guard - bytes - slack, values, bytes);
+}
+
+/* Ties at a scale of 1, their neighbours, and now and then something odd. */
+static void fill(struct comparison *c, float *values, float reach)
+{
+    static const float odd[] = {0,        -0.0f,        0.49999997f, -0.49999997f, FLT_MAX,
+                                -FLT_MAX, FLT_TRUE_MIN, 0x1p31f,     -0x1p31f,     8388609,
+                                INFINITY, -INFINITY,    NAN,         -NAN};
+    size_t odd_kinds = random_below(&c->seed, 3) * 7;
+    for (size_t i = 0; i < c->count; i++) {
+        float tie = floorf(random_between(&c->seed, -reach, reach) /
+                           (float)(1 << random_below(&c->seed, 8))) +
+                    0.5f;
+        float towards[] = {tie, INFINITY, -INFINITY};
+        values[i] = odd_kinds && !random_below(&c->seed, 16)
+                        ? odd[random_below(&c->seed, odd_kinds)]
+                        : nextafterf(tie, towards[random_below(&c->seed, 3)]);
+    }
+}
+
+/* Coefficients as modes make them: within the type, with some slices of no width. */
+static void fill_table(struct comparison *c, enum form form, enum dtype type, float *table)
+{
+    struct scheme scheme = {.type = type == DTYPE_FLOAT32 ? DTYPE_INT16 : type};
+    float low = lowest_code(&scheme), high = highest_code(&scheme);
+    bool clamps_first = form <= FORM_SHIFTED_TRUNC,
+         shifts = clamps_first && form >= FORM_SHIFTED_AWAY;
+    for (size_t i = 0; i < LONGEST; i++) {
+        float scales[] = {1, 1, 0.5f, random_between(&c->seed, 0.1f, 1),
+                          form < FORM_QUOTIENT_EVEN ? 0 : 1};
+        table[SHIFT * (size_t)LONGEST + i] = (float)random_below(&c->seed, 9);
+        table[SCALE * (size_t)LONGEST + i] = scales[random_below(&c->seed, 5)];
+        table[OFFSET * (size_t)LONGEST + i] = shifts ? low + (form == FORM_SHIFTED_TRUNC ? 0.5f : 0)
+                                                     : (float)random_below(&c->seed, 9);
+        table[LOW * (size_t)LONGEST + i] = low + (float)random_below(&c->seed, 2);
+        table[HIGH * (size_t)LONGEST + i] = high;
+    }
+}
+
+static void compare_map(struct comparison *c, enum form form, enum dtype type, bool each)
+{
+    float values[LONGEST], table[TABLE_FLOATS(LONGEST)] = {0};
+    fill(c, values, type == DTYPE_FLOAT32 ? 4e4f : 1.2f * (float)dtypes[type].highest);
+    fill_table(c, form, type, table);
+    struct run run = {
+        place(c, values, c->count * sizeof(float), false), NULL, c->count, table, LONGEST, each};
+    size_t offset = random_below(&c->seed, 8);
+    bool met_nan[2];
+    for (size_t side = 0; side < 2; side++) {
+        run.out = c->out[side] + offset;
+        met_nan[side] = c->sides[side]->map[form][type](&run);
+        for (size_t i = 0; type == DTYPE_FLOAT32 && i < c->count; i++) { /* a zero's sign is free */
+            float result;
+            char *at = c->out[side] + offset + i * sizeof result;
+            memcpy(&result, at, sizeof result);
+            memcpy(at, &(float){isnan(result) ? 1 : result + 0.0f}, sizeof result);
+        }
+    }
+    check(c, met_nan[0] == met_nan[1], each ? "map, each" : "map", (int)form * 100 + (int)type);
+}
+
+static void compare_scans(struct comparison *c)
+{
+    float values[LONGEST];
+    fill(c, values, 100);
+    const void *in = place(c, values, c->count * sizeof(float), false);
+    bool met[2];
+    for (size_t side = 0; side < 2; side++)
+        met[side] =
+            c->sides[side]->signs(in, (uint8_t *)c->out[side], c->count, c->count % 3 ? 0 : 0x80);
+    check(c, met[0] == met[1], "signs", 0);
+
+    for (int each = 0; each < 2; each++) {
+        for (size_t side = 0; side < 2; side++) {
+            float *mins = (float *)c->out[side], *maxes = mins + LONGEST;
+            for (size_t i = 0; i < LONGEST; i++)
+                maxes[i] = -(mins[i] = (i + c->count) % 2 ? INFINITY : -3);
+            met[side] = (each ? c->sides[side]->bounds_each : c->sides[side]->bounds)(in, c->count,
+                                                                                      mins, maxes);
+        }
+        check(c, met[0] == met[1], "bounds", each);
+    }
+}
+
+static void compare_conversions(struct comparison *c, enum dtype type)
+{
+    uint64_t bits[LONGEST];
+    size_t bytes = dtypes[type].bytes;
+    bool all_codes[2] = {0};
+    for (size_t i = 0; i < LONGEST; i++) /* some runs hold one value that is not 0, to be found */
+        bits[i] = c->count % 2 || i == c->count * bytes / 16 ? random_bits(&c->seed) : 0;
+    const void *in = place(c, bits, c->count * bytes, false);
+    for (size_t side = 0; side < 2; side++) {
+        float *out = (float *)c->out[side];
+        c->sides[side]->widen[type](in, out, c->count);
+        for (size_t i = 0; i < c->count; i++)
+            out[i] = isnan(out[i]) ? NAN : out[i];
+        if (c->sides[side]->all_codes[type])
+            all_codes[side] = c->sides[side]->all_codes[type](in, c->count, INT8_MIN, INT8_MAX);
+    }
+    check(c, all_codes[0] == all_codes[1], "widen or all_codes", (int)type);
+    for (size_t side = 0; side < 2 && bytes > 1; side++)
+        c->sides[side]->swap_bytes(in, c->out[side], c->count, bytes);
+    check(c, true, "swap_bytes", (int)bytes);
+}
+
+static void compare_sums(struct comparison *c)
+{
+    float values[LONGEST], others[PANEL_ROWS][LONGEST];
+    double queries[LONGEST * PANEL_QUERIES];
+    fill(c, values, 100);
+    const float *in = place(c, values, c->count * sizeof(float), true);
+    for (size_t i = 0; i < (size_t)LONGEST * PANEL_QUERIES; i++) {
+        queries[i] = random_between(&c->seed, -9, 9);
+        others[i % PANEL_ROWS][i / PANEL_QUERIES] = random_between(&c->seed, -9, 9);
+    }
+    struct panel panel = {queries, {others[0], others[1], others[2], others[3]}, c->count};
+    int32_t pivot = (int32_t)random_bits(&c->seed);
+    for (size_t side = 0; side < 2; side++) {
+        struct sums {
+            struct split split;
+            struct loss loss;
+            double dots[PANEL_ROWS][PANEL_QUERIES], distances[PANEL_ROWS][PANEL_QUERIES];
+        } *sums = memset(c->out[side], 0, sizeof *sums);
+        sums->split = c->sides[side]->split(in, (uint32_t)c->count, pivot);
+        c->sides[side]->loss(in, others[0], others[1], c->count, &sums->loss);
+        c->sides[side]->dot_products(&panel, sums->dots);
+        c->sides[side]->squared_distances(&panel, sums->distances);
+    }
+    check(c, true, "split, loss or a panel", 0);
+}
+
+size_t compare_kernels(const struct kernels *kernels)
+{
+    char *pages =
+        mmap(NULL, 2 * (size_t)PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED || mprotect(pages + PAGE, PAGE, PROT_NONE))
+        abort();
+    struct comparison c = {.sides = {isas[0].kernels, kernels}, .seed = 1, .guard = pages + PAGE};
+    for (c.count = 0; c.count <= LONGEST; c.count++) {
+        for (enum form form = 0; form < MAP_FORMS; form++)
+            for (enum dtype type = 0; (int)type < OUTPUT_TYPES; type++)
+                for (int each = 0; each < 2 && c.sides[0]->map[form][type]; each++)
+                    compare_map(&c, form, type, each);
+        for (enum dtype type = 0; type < DTYPE_COUNT; type++)
+            compare_conversions(&c, type);
+        for (int repeat = 0; repeat < 8; repeat++)
+            compare_scans(&c);
+        compare_sums(&c);
+    }
+    munmap(pages, 2 * (size_t)PAGE);
+    return c.differences;
+}

@@ -1,0 +1,170 @@
+#include <cjson/cJSON.h>
+#include <unistd.h>
+
+#include "tests/support/client.h"
+
+#define EXAMPLE "{\"input\": [-10, 0, 9], \"T\": \"qint8\", \"mode\": \"SCALED\"}"
+
+static void expect_reply(const struct daemon *daemon, struct fetch request, long status,
+                         const char *part)
+{
+    SCOPED_RESPONSE response = fetch(daemon, request);
+    cr_expect(response.status == status &&
+                  (strstr(response.head.data, part) || strstr(response.body.data, part)),
+              "%.80s: no %s in %s%.200s", request.path, part, response.head.data,
+              response.body.data);
+    cr_expect_not_null(strstr(response.head.data, "X-Request-Id: "));
+}
+
+static void expect_raw_reply(const struct daemon *daemon, const char *request, const char *start)
+{
+    SCOPED_BLOB reply = read_to_end(dial(daemon, request));
+    cr_expect_eq(strncmp(reply.data, start, strlen(start)), 0, "%.100s gave %.100s", request,
+                 reply.data);
+}
+
+Test(routes, each_answers_its_own_method)
+{
+    SCOPED_DAEMON daemon = daemon_start_with(
+        "QUANTD_MAX_BODY=2k QUANTD_THREADS=9",
+        "--threads 3 --isa Scalar --profiles " SOURCE_DIR "/tests/stored/0.1.0/profiles", false);
+    expect_reply(&daemon, (struct fetch){"/v1/quantize", .body = bytes_of(EXAMPLE)}, 200,
+                 "{\"output\":[-128,0,115],\"output_min\":-10,\"output_max\":9.921875,");
+    expect_reply(&daemon, (struct fetch){.path = "/v1/info"}, 200,
+                 "\"isa\":\"scalar\",\"threads\":3,\"limits\":{\"max_body\":2048,");
+    expect_reply(&daemon, (struct fetch){.path = "/healthz"}, 200, "ok");
+    expect_reply(&daemon, (struct fetch){.path = "/readyz/?x"}, 200, "ok");
+    expect_reply(&daemon, (struct fetch){.path = "/"}, 200,
+                 "Content-Security-Policy: default-src 'none'");
+    expect_reply(&daemon, (struct fetch){.path = "/v1/profiles"}, 200,
+                 "{\"profiles\":[\"steps\"]}");
+    expect_reply(&daemon, (struct fetch){.path = "/v1/profiles/steps"}, 200, "\"axis\":-1");
+    expect_reply(&daemon, (struct fetch){.path = "/v1/profiles/..%2f"}, 404, "not_found");
+    expect_reply(&daemon, (struct fetch){.path = "/v1/quantizer"}, 404, "not_found");
+    expect_reply(&daemon, (struct fetch){.path = "/v1/quantize"}, 405, "Allow: POST");
+    expect_reply(&daemon, (struct fetch){"/healthz", .body = bytes_of("x")}, 405, "Allow: GET");
+    EVENTUALLY(metric(&daemon, "quantd_requests_total{route=\"other\",status=\"404\"}") == 1);
+    EVENTUALLY(metric(&daemon, "quantd_values_total{route=\"/v1/quantize\"}") == 3);
+    EVENTUALLY(metric(&daemon, "quantd_request_duration_seconds_count{route=\"/v1/quantize\"}") ==
+               2);
+}
+
+Test(routes, a_16_kib_line_of_repeated_keys_fits)
+{
+    SCOPED_DAEMON daemon = daemon_start("");
+    SCOPED_BLOB path = {0};
+    SCOPED_BLOB floats = ramp(2040);
+    blob_printf(&path, "/v1/quantize?T=quint8&mode=AFFINE&axis=0");
+    for (int i = 0; i < 2040; i++)
+        blob_printf(&path, "&scale=1");
+    SCOPED_RESPONSE response =
+        fetch(&daemon, (struct fetch){path.data, blob_bytes(floats), .headers = {RAW_TYPE}});
+    cr_expect(is_ramp(blob_bytes(response.body), 2040), "%s", response.head.data);
+}
+
+Test(routes, a_long_json_reply_streams_whole)
+{
+    SCOPED_DAEMON daemon = daemon_start("");
+    SCOPED_BLOB floats = ramp(100000);
+    SCOPED_BLOB wanted = {0};
+    for (int i = 0; i < 100000; i++)
+        blob_printf(&wanted, "%s%d", !i ? "{\"output\":[[" : i % 10 ? "," : "],[", i % 256);
+    blob_printf(&wanted, "]],");
+    expect_reply(&daemon,
+                 (struct fetch){IDENTITY "&shape=-1,10&format=json", blob_bytes(floats),
+                                .headers = {RAW_TYPE}},
+                 200, wanted.data);
+}
+
+#define POST(target) "POST " target " HTTP/1.1\r\nHost: x\r\n"
+#define EXPECTING "Expect: 100-continue\r\nContent-Length: 500\r\n\r\n"
+
+Test(routes, the_head_alone_can_be_refused)
+{
+    SCOPED_DAEMON daemon = daemon_start("--max-body 1K");
+    expect_raw_reply(&daemon, POST("/v1/quantize?T=int7") EXPECTING, "HTTP/1.1 400");
+    expect_raw_reply(&daemon, POST("/v1/quantize?min_range=1&max_range=0") EXPECTING,
+                     "HTTP/1.1 400");
+    expect_raw_reply(&daemon, POST("/v1/quantize") "Content-Type: application/x-npy\r\n" EXPECTING,
+                     "HTTP/1.1 400");
+    expect_raw_reply(&daemon, POST("/v1/quantize") "Content-Type: image/png\r\n" EXPECTING,
+                     "HTTP/1.1 415");
+    expect_raw_reply(&daemon, POST(IDENTITY) "Expect: 100-continue\r\nContent-Length: 1025\r\n\r\n",
+                     "HTTP/1.1 413");
+    expect_raw_reply(&daemon, POST(IDENTITY) "Content-Length: 99999999999\r\n\r\n", "HTTP/1.1 413");
+    expect_raw_reply(&daemon, POST(IDENTITY) "Content-Length: 3\r\nContent-Length: 4\r\n\r\n[1]",
+                     "HTTP/1.1 400");
+    expect_raw_reply(&daemon,
+                     POST(IDENTITY) "Content-Length: 3\r\nTransfer-Encoding: chunked\r\n\r\n",
+                     "HTTP/1.1 400");
+    expect_raw_reply(&daemon, POST(IDENTITY) "Transfer-Encoding: gzip\r\n\r\n", "HTTP/1.1 400");
+}
+
+Test(routes, a_refused_body_is_read_only_so_far)
+{
+    SCOPED_DAEMON daemon = daemon_start("--max-body 1M");
+    SCOPED_BLOB floats = ramp(16 * MIB);
+    struct bytes within = {floats.data, 16 * MIB};
+    expect_reply(&daemon, (struct fetch){IDENTITY, within, .headers = {RAW_TYPE}}, 413,
+                 "--max-body");
+    expect_reply(
+        &daemon,
+        (struct fetch){IDENTITY, within, .headers = {RAW_TYPE, "Transfer-Encoding: chunked"}}, 413,
+        "--max-body");
+    cr_expect_eq(
+        status_of(&daemon, (struct fetch){IDENTITY, blob_bytes(floats),
+                                          .headers = {RAW_TYPE, "Transfer-Encoding: chunked"}}),
+        0);
+    EVENTUALLY(daemon_log_count(&daemon, "\"end\":\"body_too_long\"") == 1);
+}
+
+Test(routes, a_clients_text_stays_text)
+{
+    SCOPED_DAEMON daemon = daemon_start("");
+    expect_reply(&daemon, (struct fetch){"/healthz", .headers = {"X-Request-Id: a\"b\\"}}, 200,
+                 "X-Request-Id: a\"b\\\r\n");
+    SCOPED_RESPONSE replaced =
+        fetch(&daemon, (struct fetch){"/healthz", .headers = {"X-Request-Id: a\xff\tb"}});
+    cr_expect(replaced.status == 200 && is_utf8(blob_bytes(replaced.head)));
+    expect_reply(&daemon, (struct fetch){IDENTITY "&name=%22%0D%0AX:%20y", .body = bytes_of("[1]")},
+                 200, "\"\\\"\\u000d\\u000aX: y\"");
+    expect_reply(&daemon, (struct fetch){IDENTITY "&name=%22%0A%FF", .body = bytes_of("[1]")}, 400,
+                 "'\\\"\\u000a\\ufffd'");
+    expect_reply(&daemon, (struct fetch){.path = "/%22%0A%FF"}, 404, "\\ufffd");
+
+    EVENTUALLY(daemon_log_count(&daemon, "\"end\":\"sent\"") == 5);
+    SCOPED_BLOB log = daemon_log(&daemon);
+    cr_expect(is_utf8(blob_bytes(log)));
+    for (char *rest = log.data, *line; *(line = strsep(&rest, "\n"));) {
+        cJSON *json = cJSON_ParseWithOpts(line, NULL, true);
+        cr_expect(cJSON_HasObjectItem(json, "event"), "%s", line);
+        cJSON_Delete(json);
+    }
+}
+
+Test(options, a_mistake_stops_the_start_and_is_named)
+{
+    static const char *const cases[][2] = {
+        {"--max-body 1X", "512K"},
+        {"--threads 0", "whole number"},
+        {"--isa sse9", "this CPU"},
+        {"--request-timeout 0", "above 0"},
+        {"--listen 8080", "127.0.0.1:8080"},
+        {"--listen 127.0.0.1:65536", "--listen"},
+        {"--port 1", "--help"},
+        {"--tls-cert x", "--tls-key"},
+        {"--profiles /no/such", "/no/such"},
+        {"--token-file /dev/null", "empty"},
+        {"--profiles " SOURCE_DIR "/tests/stored/0.1.0", "affine.json"},
+        {"--tls-cert " SOURCE_DIR "/configure.ac --tls-key " SOURCE_DIR "/configure.ac", "PEM"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct path output = temporary_file("");
+        SCOPED_BLOB command = {0};
+        blob_printf(&command, "exec \"${QUANTD:-./quantd}\" --listen 127.0.0.1:0 %s 2>%s",
+                    cases[i][0], output.text);
+        cr_expect_neq(exit_status(spawn(STDERR_FILENO, command.data)), 0);
+        SCOPED_BLOB message = read_file(output.text);
+        cr_expect_not_null(strstr(message.data, cases[i][1]), "%s: %s", cases[i][0], message.data);
+    }
+}
