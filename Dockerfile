@@ -1,0 +1,19 @@
+# Any Debian 12 or Ubuntu 22.04, or later, will do as a base.
+ARG BASE=debian:bookworm-slim
+
+FROM ${BASE} AS build
+COPY . /quantd
+RUN /quantd/deploy/build.sh && strip /quantd/build/quantd
+
+FROM ${BASE}
+RUN apt-get update -qq \
+    && apt-get install -y -qq --no-install-recommends libmicrohttpd12 libcjson1 zlib1g libstdc++6 \
+    && apt-get clean && rm -rf /var/lib/apt/lists/*
+COPY --from=build /quantd/build/quantd /usr/local/bin/quantd
+COPY deploy/healthcheck.sh /usr/local/bin/quantd-healthcheck
+# A number, so that Kubernetes can see that it is not root.
+USER 65532:65532
+ENV QUANTD_LISTEN=0.0.0.0:8080
+EXPOSE 8080
+HEALTHCHECK --interval=10s --timeout=3s --start-period=5s CMD ["quantd-healthcheck"]
+ENTRYPOINT ["quantd"]

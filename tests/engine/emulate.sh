@@ -1,0 +1,19 @@
+#!/bin/sh
+# Runs the kernels that this machine's CPU may lack, each against the scalar reference:
+# NEON under QEMU, and AVX-512 on SIMDe's portable intrinsics, since QEMU has no AVX-512.
+# Then checks that build/quantd picks the scalar kernels on an x86-64 CPU without AVX.
+set -eu
+cd "$(dirname "$0")/../.."
+deploy/packages.sh qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross libsimde-dev
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+set -- -std=c11 -D_GNU_SOURCE -I. -Wall -Wextra -Werror -ffp-contract=off -fno-math-errno -fno-trapping-math \
+    tests/engine/emulated.c tests/engine/compare_kernels.c engine/dtype.c engine/kernels/isa.c engine/kernels/scalar.c -lm
+
+aarch64-linux-gnu-gcc -O2 -fvect-cost-model=dynamic -static -DHAVE_NEON engine/kernels/neon.c "$@" -o "$work/neon"
+qemu-aarch64 "$work/neon" neon
+
+gcc -O1 -Wno-psabi -DHAVE_AVX512 -Itests/engine/simde engine/kernels/avx512.c "$@" -o "$work/avx512"
+"$work/avx512" avx512
+
+qemu-x86_64 -cpu Nehalem build/quantd --version | grep -x 'instruction sets: scalar'
