@@ -67,6 +67,12 @@ static bool sniff_and_open(struct job *job, size_t prefix_size, size_t held_back
            job->request_format->decoder->feed(job, (struct bytes){job->prefix, held_back});
 }
 
+static bool check_not_stopped(struct job *job)
+{
+    return !engine_stopped(&job->engine) ||
+           fail(job->error, OVERLOADED, "the request was abandoned before it was done");
+}
+
 static bool decode(void *context, struct bytes bytes)
 {
     struct job *job = context;
@@ -80,13 +86,7 @@ static bool decode(void *context, struct bytes bytes)
         if (!sniff_and_open(job, SNIFF_BYTES, before))
             return false;
     }
-    return job->request_format->decoder->feed(job, bytes);
-}
-
-static bool check_not_stopped(struct job *job)
-{
-    return !engine_stopped(&job->engine) ||
-           fail(job->error, OVERLOADED, "the request was abandoned before it was done");
+    return job->request_format->decoder->feed(job, bytes) && check_not_stopped(job);
 }
 
 bool job_feed(struct job *job, struct bytes bytes)
@@ -95,7 +95,7 @@ bool job_feed(struct job *job, struct bytes bytes)
     size_t max_body = job->service->max_body;
     if ((job->wire_bytes += bytes.size) > max_body + max_body / 8 + 1024)
         return refuse_large_body(job->error, max_body);
-    return inflater_feed(&job->inflater, bytes, decode, job) && check_not_stopped(job);
+    return inflater_feed(&job->inflater, bytes, decode, job);
 }
 
 static bool check_finite(struct job *job)

@@ -1,7 +1,8 @@
 #include "server/connections.h"
 
+#include <linux/sockios.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -11,8 +12,8 @@
 #include "server/machine.h"
 
 enum { HEADROOM = 256, OTHER_DESCRIPTORS = 16 };
-/* A connection this new is not idle: its request is on the way. */
-#define GRACE (100 * MILLISECOND)
+/* An unwanted connection gets this long to send a request, which may be a probe on its way. */
+#define GRACE (500 * MILLISECOND)
 /* Work that is quicker is finished even for a client that has closed its sending side. */
 #define LONG_WORK (500 * MILLISECOND)
 /* The kernel times a socket's traffic in ticks of up to this length. */
@@ -27,6 +28,11 @@ void connections_init(struct connections *connections, size_t limit, int64_t tim
                                         .headroom = headroom,
                                         .timeout = timeout,
                                         .lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static void pause_briefly(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
 }
 
 static bool has_begun(const struct connection *connection)
@@ -53,30 +59,52 @@ static void cut(struct connections *connections, struct connection *connection,
     shutdown(connection->socket, SHUT_RDWR);
 }
 
-static bool has_unread_bytes(const struct connection *connection)
+/* `queue` is SIOCINQ or SIOCOUTQ. */
+static bool has_queued_bytes(const struct connection *connection, unsigned long queue)
 {
-    int unread = 0;
-    return !ioctl(connection->socket, FIONREAD, &unread) && unread;
+    int bytes = 0;
+    return !ioctl(connection->socket, queue, &bytes) && bytes;
 }
 
-static void make_room(struct connections *connections, int64_t now)
+/* The mark lapses when a request begins. */
+static bool is_unwanted(const struct connection *connection)
+{
+    return connection->unwanted_since == last_change(connection);
+}
+
+static void evict(struct connections *connections, struct connection *connection, int64_t now)
+{
+    if (!has_begun(connection) && has_queued_bytes(connection, SIOCINQ))
+        connection_begin_request(connection, now);
+    else
+        cut(connections, connection, IDLE, CUT_FOR_ROOM);
+}
+
+/*
+ * Past the limit, the longest-idle connection is marked, and goes once its grace is over. In a
+ * flood it goes at once, even with half a head or a refused body on it.
+ */
+static void make_room(struct connections *connections, const struct connection *newcomer,
+                      int64_t now)
 {
     for (size_t live; (live = connections->open - connections->closing) > connections->limit;) {
         bool flooded = live > connections->limit + connections->headroom / 2;
         struct connection *oldest = NULL;
-        int64_t since = flooded ? now : now - GRACE;
-        for (struct connection *c = LIST_FIRST(&connections->all); c; c = LIST_NEXT(c, link)) {
-            if (c->state == IDLE && last_change(c) < since) {
+        for (struct connection *c = LIST_NEXT(newcomer, link); c; c = LIST_NEXT(c, link)) {
+            if (c->state != IDLE)
+                continue;
+            if (!flooded && is_unwanted(c))
+                live--;
+            else if ((flooded || !has_begun(c)) &&
+                     (!oldest || last_change(c) < last_change(oldest)))
                 oldest = c;
-                since = last_change(c);
-            }
         }
-        if (!oldest)
+        if (!oldest || live <= connections->limit)
             return;
-        if (!has_begun(oldest) && has_unread_bytes(oldest))
-            connection_begin_request(oldest, now);
+        if (flooded || now - last_change(oldest) >= GRACE)
+            evict(connections, oldest, now);
         else
-            cut(connections, oldest, IDLE, CUT_FOR_ROOM);
+            oldest->unwanted_since = oldest->idle_since;
     }
 }
 
@@ -84,15 +112,16 @@ void connections_add(struct connections *connections, struct connection *connect
                      bool has_tls)
 {
     int64_t now = clock_now();
-    *connection = (struct connection){.socket = socket, .idle_since = now, .in_handshake = has_tls};
+    *connection =
+        (struct connection){.socket = socket, .has_tls = has_tls, .opened = now, .idle_since = now};
     pthread_mutex_lock(&connections->lock);
     LIST_INSERT_HEAD(&connections->all, connection, link);
     connections->open++;
-    make_room(connections, now);
+    make_room(connections, connection, now);
     pthread_mutex_unlock(&connections->lock);
     /* This is the thread that accepts: a pause lets others end before the headroom runs out. */
     if (connections->open > connections->limit + connections->headroom * 3 / 4)
-        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+        pause_briefly();
 }
 
 void connections_remove(struct connections *connections, struct connection *connection)
@@ -113,6 +142,9 @@ void connection_begin_request(struct connection *connection, int64_t now)
 bool connection_admit(struct connections *connections, struct connection *connection)
 {
     enum connection_state idle = IDLE;
+    /* A client can have its reply, and be back, before its last request has given up its place. */
+    for (int tries = 3; tries && connections->busy >= connections->limit; tries--)
+        pause_briefly();
     if (connections->busy++ < connections->limit &&
         atomic_compare_exchange_strong(&connection->state, &idle, BUSY))
         return true;
@@ -125,7 +157,7 @@ void connection_end_request(struct connections *connections, struct connection *
 {
     enum connection_state busy = BUSY;
     atomic_store_explicit(&connection->idle_since, now, memory_order_relaxed);
-    atomic_store_explicit(&connection->in_handshake, false, memory_order_relaxed);
+
     atomic_compare_exchange_strong(&connection->state, &busy, IDLE);
     connections->busy -= was_admitted;
 }
@@ -133,13 +165,15 @@ void connection_end_request(struct connections *connections, struct connection *
 /* libmicrohttpd shows us nothing before a whole request line, so ask the kernel. */
 static void notice_first_bytes(struct connection *connection, int64_t now)
 {
-    struct tcp_info info;
-    if (connection->in_handshake ||
+    struct tcp_info info = {0};
+    bool is_first = connection->idle_since == connection->opened;
+    if ((is_first && connection->has_tls) || /* a handshake's bytes begin no request */
         getsockopt(connection->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}))
         return;
     int64_t last_received = now - info.tcpi_last_data_recv * MILLISECOND;
-    if (last_received > connection->idle_since + KERNEL_TICK)
-        connection_begin_request(connection, last_received);
+    if (is_first ? info.tcpi_data_segs_in > 0
+                 : last_received > connection->idle_since + KERNEL_TICK)
+        connection_begin_request(connection, now);
 }
 
 bool connection_peer_left(const struct connection *connection)
@@ -165,10 +199,12 @@ void connections_sweep(struct connections *connections, bool drop_idle)
             cut(connections, c, state, CUT_AT_DEADLINE);
         else if (is_abandoned(c, now))
             cut(connections, c, state, CUT_ABANDONED);
-        else if (drop_idle && !has_begun(c) && !has_unread_bytes(c))
+        else if (is_unwanted(c) && now - last_change(c) >= GRACE)
+            evict(connections, c, now);
+        else if (drop_idle && !has_begun(c) && !has_queued_bytes(c, SIOCINQ) &&
+                 !has_queued_bytes(c, SIOCOUTQ))
             cut(connections, c, IDLE, CUT_AT_EXIT);
     }
-    make_room(connections, now);
     pthread_mutex_unlock(&connections->lock);
 }
 

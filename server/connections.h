@@ -10,17 +10,20 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-/* A connection is idle or busy until it is cut, and then keeps the reason. */
+/* A connection is busy with an admitted request, or else idle; once cut, it keeps the reason. */
 enum connection_state { IDLE, BUSY, CUT_FOR_ROOM, CUT_AT_DEADLINE, CUT_ABANDONED, CUT_AT_EXIT };
 
 struct connection {
     int socket;
+    bool has_tls;
+    int64_t opened;
+    int64_t unwanted_since; /* its idle_since when it was marked to make room */
     _Atomic enum connection_state state;
     _Atomic int64_t idle_since;
     _Atomic int64_t request_began; /* no request has begun while this is not after idle_since */
-    _Atomic int64_t work_began;    /* 0 unless the engine is at work on a whole body */
+    _Atomic int64_t work_began; /* 0 unless its thread is computing, and so blind to the socket */
     atomic_bool is_cut;
-    atomic_bool in_handshake; /* bytes may be TLS's own, and begin no request */
+
     LIST_ENTRY(connection) link;
 };
 

@@ -18,6 +18,7 @@ static enum MHD_Result note_header(void *context, enum MHD_ValueKind kind, const
 {
     (void)kind;
     struct head *head = context;
+    head->has_spaced_name |= strpbrk(key, " \t") != NULL;
     for (enum header header = 0; header < HEADERS; header++)
         if (bytes_is((struct bytes){key, key_size}, names[header]) && !head->counts[header]++ &&
             value)
@@ -37,9 +38,16 @@ bool head_read(struct head *head, struct MHD_Connection *http, struct error *err
         return fail(error, MALFORMED_BODY,
                     "the body's length is given twice; send one Content-Length, "
                     "or Transfer-Encoding: chunked");
-    if (head->counts[TRANSFER_ENCODING] && !bytes_is(head->values[TRANSFER_ENCODING], "chunked"))
+    if (head->has_spaced_name)
+        return fail(error, MALFORMED_BODY, "a header's name holds a space; write NAME: VALUE");
+    /* Untrimmed, as the library compares it. */
+    struct bytes coding =
+        bytes_of(head->counts[TRANSFER_ENCODING]
+                     ? MHD_lookup_connection_value(http, MHD_HEADER_KIND, names[TRANSFER_ENCODING])
+                     : "chunked");
+    if (!bytes_is(coding, "chunked"))
         return fail(error, MALFORMED_BODY, "Transfer-Encoding is %s; it must be chunked",
-                    quoted(head->values[TRANSFER_ENCODING]).text);
+                    quoted(coding).text);
     return head->counts[CONTENT_ENCODING] <= 1 ||
            fail(error, UNSUPPORTED_MEDIA_TYPE,
                 "Content-Encoding is given twice; compress the body once");

@@ -20,6 +20,7 @@ enum header {
 struct head {
     struct bytes values[HEADERS]; /* trimmed; empty if absent, and the first if repeated */
     unsigned counts[HEADERS];
+    bool has_spaced_name;
     size_t length; /* as announced, or 0 */
 };
 

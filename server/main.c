@@ -1,6 +1,8 @@
 /* Starts the server, keeps its time, and stops it in stages. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "api/clock.h"
 #include "server/server.h"
@@ -38,6 +40,9 @@ static void drain(struct server *server, const sigset_t *signals)
 int main(int argc, char **argv)
 {
     struct server server = {.options = options_read(argc, argv)};
+    while (fcntl(STDERR_FILENO, F_GETFD) < 0) /* or a client's socket would get the log */
+        if (open("/dev/null", O_RDWR) < 0)
+            return EXIT_FAILURE;
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);

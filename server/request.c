@@ -59,6 +59,11 @@ void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
     return request;
 }
 
+static bool is_past_discarding(const struct request *request, size_t body_bytes)
+{
+    return body_bytes > request->server->options.max_body + DISCARD_BYTES;
+}
+
 static void drop_job(struct request *request)
 {
     request->job = NULL;
@@ -81,7 +86,7 @@ static void choose_id(struct request *request, struct bytes offered)
 
 static bool admit(struct request *request)
 {
-    if (request->route->access == PROBE)
+    if (request->route->at_any_load)
         return true;
     request->admitted = connection_admit(&request->server->connections, request->connection);
     return request->admitted ||
@@ -94,8 +99,7 @@ static bool check_route(struct request *request, const struct head *head, const 
 {
     const struct route *route = request->route;
     const struct tokens *tokens = &request->server->tokens;
-    if (tokens->count && route->access == NEEDS_TOKEN &&
-        !tokens_admit(tokens, head->values[AUTHORIZATION]))
+    if (tokens->count && !route->is_open && !tokens_admit(tokens, head->values[AUTHORIZATION]))
         return fail(&request->error, UNAUTHORIZED,
                     "send a valid token as Authorization: Bearer TOKEN");
     if (!route->operation && !route->print)
@@ -122,7 +126,7 @@ static void open_job(struct request *request, const struct head *head)
         .accept = head->values[ACCEPT],
         .stop = &request->connection->is_cut,
     };
-    if (head->length > service->max_body && !job_head.content_encoding.size)
+    if (head->length > service->max_body && !request->is_compressed)
         refuse_large_body(&request->error, service->max_body);
     else if (!(request->job = job_open(service, &request->account, &request->job_home, &job_head)))
         drop_job(request);
@@ -131,41 +135,58 @@ static void open_job(struct request *request, const struct head *head)
 static enum MHD_Result on_head(struct request *request, const char *path, const char *method)
 {
     struct head head;
+    struct bytes url = bytes_of(path);
+    if ((bytes_drop_prefix(&url, "http://") || bytes_drop_prefix(&url, "https://")) &&
+        strchr(url.data, '/'))
+        path = strchr(url.data, '/'); /* the form that a client sends to a proxy */
     struct writer writer = WRITER_ON(request->method);
     write_text(&writer, method);
     bool is_framed = head_read(&head, request->http, &request->error);
     choose_id(request, head.values[REQUEST_ID]);
     request->phase = RECEIVING;
     request->route = routes_find(request->server->routes, path, &request->name);
-    request->closes = !is_framed || !admit(request);
-    if (!request->closes && check_route(request, &head, path) && request->route->operation)
+    request->is_compressed = head.values[CONTENT_ENCODING].size;
+    /* Admitted last, so that clients without a token cannot take the places. */
+    request->closes = !is_framed || (check_route(request, &head, path) && !admit(request));
+    if (!request->error.code && request->route->operation)
         open_job(request, &head);
 
     /* A reply can be queued now, which closes the connection, or after the body; not between. */
-    bool body_is_unwanted =
-        head.values[EXPECT].size || head.length > request->server->options.max_body + DISCARD_BYTES;
+    bool body_is_unwanted = head.values[EXPECT].size || is_past_discarding(request, head.length);
     request->closes |= request->error.code && body_is_unwanted;
     return request->closes ? respond(request) : MHD_YES;
+}
+
+/* While a request computes, the sweep watches its socket for it. */
+static void begin_work(struct request *request)
+{
+    atomic_store_explicit(&request->connection->work_began, clock_now() - request->worked,
+                          memory_order_relaxed);
+}
+
+static void end_work(struct request *request)
+{
+    request->worked = clock_now() - atomic_exchange(&request->connection->work_began, 0);
 }
 
 static enum MHD_Result on_body(struct request *request, struct bytes bytes)
 {
     request->received += bytes.size;
+    if (request->is_compressed) /* what waits in the socket may inflate to many seconds of work */
+        begin_work(request);
     if (request->job && !job_feed(request->job, bytes))
         drop_job(request);
-    return request->job || request->received <= request->server->options.max_body + DISCARD_BYTES
-               ? MHD_YES
-               : MHD_NO;
+    if (request->is_compressed)
+        end_work(request);
+    return request->job || !is_past_discarding(request, request->received) ? MHD_YES : MHD_NO;
 }
 
 static enum MHD_Result on_body_end(struct request *request)
 {
-    if (request->job) {
-        atomic_store_explicit(&request->connection->work_began, clock_now(), memory_order_relaxed);
-        if (!job_finish(request->job))
-            drop_job(request);
-        atomic_store_explicit(&request->connection->work_began, 0, memory_order_relaxed);
-    }
+    begin_work(request);
+    if (request->job && !job_finish(request->job))
+        drop_job(request);
+    end_work(request);
     return respond(request);
 }
 
@@ -197,7 +218,7 @@ static const char *ending_of(const struct request *request, enum MHD_RequestTerm
         return "sent";
     if (cut)
         return cut;
-    if (request->received > request->server->options.max_body + DISCARD_BYTES)
+    if (is_past_discarding(request, request->received))
         return "body_too_long";
     /* The library answers bad HTTP itself, and its code does not tell that from a reset. */
     bool left = request->phase == ANSWERED || connection_peer_left(request->connection);
@@ -242,8 +263,8 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
     drop_job(request);
 
     int64_t now = clock_now();
+    connection_end_request(&server->connections, request->connection, request->admitted, now);
     metrics_count(server, request->route, request->status, now - request->began, values);
     if (log_wants(server->log, LOG_REQUEST))
         log_request(request, ending, now - request->began, values);
-    connection_end_request(&server->connections, request->connection, request->admitted, now);
 }

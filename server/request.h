@@ -14,7 +14,8 @@ struct request {
     enum { AWAITING_HEAD, RECEIVING, ANSWERED } phase;
     bool admitted; /* it counts against --max-connections */
     bool closes;   /* the connection ends with the reply */
-    int64_t began;
+    bool is_compressed;
+    int64_t began, worked;
 
     char *query; /* in libmicrohttpd's buffer, with its first character moved to `query_start` */
     char query_start;

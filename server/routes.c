@@ -69,15 +69,15 @@ static void print_openapi(struct page *page)
 void routes_init(struct route routes[MAX_ROUTES])
 {
     static const struct route pages[] = {
-        {"/healthz", PROBE, JSON, .print = print_health},
-        {"/readyz", PROBE, JSON, .print = print_readiness},
-        {"/metrics", NEEDS_TOKEN, "text/plain; version=0.0.4; charset=utf-8",
-         .print = print_metrics},
-        {"/v1/info", NEEDS_TOKEN, JSON, .print = print_info},
-        {"/v1/profiles", NEEDS_TOKEN, JSON, .print = print_profile_names},
-        {"/v1/profiles/{name}", NEEDS_TOKEN, JSON, .print = print_profile},
-        {"/openapi.json", NEEDS_TOKEN, JSON, .print = print_openapi},
-        {"/", OPEN, "text/html; charset=utf-8", .print = print_playground},
+        {"/healthz", JSON, .print = print_health, .is_open = true, .at_any_load = true},
+        {"/readyz", JSON, .print = print_readiness, .is_open = true, .at_any_load = true},
+        {"/metrics", "text/plain; version=0.0.4; charset=utf-8", .print = print_metrics,
+         .at_any_load = true},
+        {"/v1/info", JSON, .print = print_info},
+        {"/v1/profiles", JSON, .print = print_profile_names},
+        {"/v1/profiles/{name}", JSON, .print = print_profile},
+        {"/openapi.json", JSON, .print = print_openapi},
+        {"/", "text/html; charset=utf-8", .print = print_playground, .is_open = true},
         {.path = "other"},
         {.path = ""},
     };

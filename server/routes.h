@@ -18,14 +18,14 @@ struct page {
     char security_policy[320]; /* for Content-Security-Policy, if not empty */
 };
 
-enum access { NEEDS_TOKEN, OPEN, PROBE /* open, and answered at any load */ };
-
 struct route {
     char path[48];
-    enum access access;
+
     const char *media_type;
     void (*print)(struct page *);      /* for GET */
     const struct operation *operation; /* for POST */
+    bool is_open;                      /* it needs no token */
+    bool at_any_load;                  /* it answers when every connection is busy */
 };
 
 enum { MAX_ROUTES = 24 };

@@ -12,6 +12,7 @@
 enum {
     /* libmicrohttpd zeroes this after every request, so more would slow the small ones down. */
     CONNECTION_BYTES = 64 << 10,
+    TLS_CONNECTION_BYTES = 40 << 10, /* leaves room for TLS's own buffers */
     STACK_BYTES = 512 << 10,
 };
 #define SPARE_MEMORY_LIFE (10 * SECOND)
@@ -42,7 +43,7 @@ static bool start_daemon(struct server *server, int listener, struct error *erro
         MHD_OPTION_EXTERNAL_LOGGER, log_library, server,
         MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)(connections->limit + connections->headroom),
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)(server->tls_cert ? TLS_CONNECTION_BYTES : CONNECTION_BYTES),
         MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_BYTES,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_NOTIFY_CONNECTION, request_on_connection, server,

@@ -5,9 +5,13 @@
 Test(access, only_a_whole_token_gets_in)
 {
     SCOPED_BLOB options = {0};
-    blob_printf(&options, "--log-level debug --token-file %s",
+    blob_printf(&options, "--log-level debug --max-connections 1 --token-file %s",
                 temporary_file(UTF8_BOM "s3cret-one\r\n\r\n# old\r\n s3cret-two ").text);
     SCOPED_DAEMON daemon = daemon_start(options.data);
+    dial(&daemon,
+         "POST " IDENTITY " HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n"); /* takes no place */
+
+    pause_for(200);
     static const struct {
         const char *header;
         long status;
@@ -53,9 +57,12 @@ Test(access, tls_carries_a_tensor)
     SCOPED_DAEMON daemon = daemon_start(text.data);
     cr_expect_not_null(strstr(daemon.url, "https://"));
     SCOPED_BLOB floats = ramp(MIB);
-    SCOPED_RESPONSE response = fetch(
-        &daemon,
-        (struct fetch){IDENTITY, blob_bytes(floats), {RAW_TYPE}, .certificate = certificate.text});
+    SCOPED_BLOB long_line = {0};
+    blob_printf(&long_line, IDENTITY "&ensure_minimum_range=%016300d", 0);
+    SCOPED_RESPONSE response =
+        fetch(&daemon,
+              (struct fetch){
+                  long_line.data, blob_bytes(floats), {RAW_TYPE}, .certificate = certificate.text});
     cr_expect(is_ramp(blob_bytes(response.body), MIB));
     cr_expect_eq(status_of(&daemon, (struct fetch){.path = "/healthz"}), 0,
                  "the certificate is not ours");

@@ -86,6 +86,25 @@ Test(vanishing_clients, long_work_stops)
     cr_expect_eq(daemon_log_count(&daemon, "abandoned"), 1);
 }
 
+Test(vanishing_clients, inflating_stops)
+{
+    SCOPED_DAEMON daemon = daemon_start("");
+    SCOPED_BLOB text = {0};
+    for (size_t i = 0; i < 4 * MIB; i++)
+        blob_add(&text, "0,", 2);
+    SCOPED_BLOB start = gzipped(bytes_of("["), false);
+    SCOPED_BLOB zeros = gzipped(blob_bytes(text), false);
+    int client =
+        dial(&daemon,
+             "POST " IDENTITY
+             " HTTP/1.1\r\nHost: x\r\nContent-Encoding: gzip\r\nContent-Length: 99999999\r\n\r\n");
+    send_bytes(client, blob_bytes(start));
+    for (int i = 0; i < 120; i++)
+        send_bytes(client, blob_bytes(zeros));
+    close(client);
+    EVENTUALLY(daemon_log_count(&daemon, "abandoned") == 1);
+}
+
 static void flood(const struct daemon *daemon, int *clients, size_t count, const char *text)
 {
     machine_allow_descriptors(count + 100);
@@ -132,7 +151,12 @@ Test(floods, when_all_are_busy_work_gets_a_503_and_probes_answer)
     SCOPED_BLOB reply = read_to_end(dial(&daemon, HEAD(IDENTITY, 400)));
     cr_expect(strstr(reply.data, " 503 ") && strstr(reply.data, "--max-connections"), "%s",
               reply.data);
-    cr_expect_eq(status_of(&daemon, (struct fetch){.path = "/readyz"}), 200);
+    int probe = dial(&daemon, "GET /readyz HTTP/1.0\r\n"); /* the only one that is not busy */
+    pause_for(700);
+    cr_expect_eq(status_of(&daemon, (struct fetch){.path = "/metrics"}), 200);
+    send_bytes(probe, bytes_of("\r\n"));
+    SCOPED_BLOB answer = read_to_end(probe);
+    cr_expect_not_null(strstr(answer.data, " 200 "));
     hang_up(clients, COUNT_OF(clients));
     EVENTUALLY(status_of(&daemon, (struct fetch){IDENTITY, .body = bytes_of("[1]")}) == 200);
 }

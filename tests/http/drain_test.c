@@ -20,7 +20,8 @@ Test(drain, sigterm_under_keep_alive_load_loses_no_request)
 Test(drain, goes_in_stages)
 {
     SCOPED_DAEMON daemon = daemon_start("--drain-delay 3");
-    int idle = dial(&daemon, ""), slow = dial(&daemon, HALF_A_REQUEST);
+    int idle = dial(&daemon, ""), slow = dial(&daemon, HALF_A_REQUEST),
+        slower = dial(&daemon, "GET /hea");
     kill(daemon.pid, SIGINT);
     EVENTUALLY(status_of(&daemon, (struct fetch){.path = "/readyz"}) == 503);
     SCOPED_RESPONSE late = fetch(&daemon, (struct fetch){IDENTITY, .body = bytes_of("[1]")});
@@ -30,6 +31,9 @@ Test(drain, goes_in_stages)
     send_bytes(slow, bytes_of("2]"));
     SCOPED_BLOB reply = read_to_end(slow);
     cr_expect_not_null(strstr(reply.data, "{\"output\":[1,2],"));
+    send_bytes(slower, bytes_of("lthz HTTP/1.0\r\n\r\n"));
+    SCOPED_BLOB health = read_to_end(slower);
+    cr_expect_not_null(strstr(health.data, " 200 "));
 }
 
 Test(drain, a_request_that_never_ends_is_cut_at_the_timeout)

@@ -119,8 +119,7 @@ Test(openapi, describes_every_route_parameter_format_and_error)
         const cJSON *method =
             at(at(at(document, "paths"), route->path), route->operation ? "post" : "get");
         cr_assert_not_null(method, "%s", route->path);
-        cr_expect_eq(at(method, "security") != NULL, route->access != NEEDS_TOKEN, "%s",
-                     route->path);
+        cr_expect_eq(at(method, "security") != NULL, route->is_open, "%s", route->path);
         if (route->operation)
             expect_operation(method, route->operation);
     }

@@ -97,6 +97,8 @@ Test(routes, the_head_alone_can_be_refused)
     expect_raw_reply(&daemon,
                      POST(IDENTITY) "Content-Length: 3\r\nTransfer-Encoding: chunked\r\n\r\n",
                      "HTTP/1.1 400");
+    expect_raw_reply(&daemon, POST(IDENTITY) "Content-Length : 3\r\n\r\n[1]", "HTTP/1.1 400");
+    expect_raw_reply(&daemon, "GET http://x/healthz HTTP/1.0\r\n\r\n", "HTTP/1.1 200");
     expect_raw_reply(&daemon, POST(IDENTITY) "Transfer-Encoding: gzip\r\n\r\n", "HTTP/1.1 400");
 }
 

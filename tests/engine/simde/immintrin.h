@@ -8,14 +8,20 @@
 #undef _MM_FROUND_NO_EXC
 #define _MM_FROUND_NO_EXC SIMDE_MM_FROUND_NO_EXC
 #undef _mm512_mask_cmp_ps_mask
-#define _mm512_mask_cmp_ps_mask(mask, a, b, how) ((mask) & _mm512_cmp_ps_mask(a, b, how))
+#define _mm512_mask_cmp_ps_mask(mask, a, b, how) ((mask)&_mm512_cmp_ps_mask(a, b, how))
 
-#define BY_HALVES(name, in_type, in_half, out_type, out_half) \
-    static inline out_type halves_##name(in_type whole) \
-    { \
-        union { in_type whole; in_half half[2]; } in = {whole}; \
-        union { out_half half[2]; out_type whole; } out = {{_mm256_##name(in.half[0]), _mm256_##name(in.half[1])}}; \
-        return out.whole; \
+#define BY_HALVES(name, in_type, in_half, out_type, out_half)             \
+    static inline out_type halves_##name(in_type whole)                   \
+    {                                                                     \
+        union {                                                           \
+            in_type whole;                                                \
+            in_half half[2];                                              \
+        } in = {whole};                                                   \
+        union {                                                           \
+            out_half half[2];                                             \
+            out_type whole;                                               \
+        } out = {{_mm256_##name(in.half[0]), _mm256_##name(in.half[1])}}; \
+        return out.whole;                                                 \
     }
 BY_HALVES(cvtph_ps, __m256i, __m128i, __m512, __m256)
 BY_HALVES(cvtps_epi32, __m512, __m256, __m512i, __m256i)
