@@ -26,6 +26,7 @@ bool job_settle(struct job *job)
     if (job->settled)
         return true;
     job->settled = true;
+    override_profile(&job->params);
     return job_find_profile(job) && job->operation->check(job) && choose_reply_format(job);
 }
 
@@ -48,13 +49,13 @@ struct job *job_open(const struct service *service, struct account *account, str
     job->error = account->error;
     job->first_non_finite = NO_INDEX;
     job->params.accepted = operation->params;
-    job->params.inheritable = operation->params | operation->profile_only_params;
+    job->params.inheritable = operation->inherits ? operation->inherits : operation->params;
     job->params.reads_replies = operation->reads_codes;
 
     /* Whatever the head alone decides is refused now, before the client sends its body. */
     bool ready =
         (!head->query || params_read_query(&job->params, head->query, strlen(head->query))) &&
-        check_range_order(&job->params, P_MIN_RANGE, P_MAX_RANGE) && job_find_profile(job) &&
+        check_query(&job->params) && job_find_profile(job) &&
         read_content_type(job, head->content_type) && read_accept(job, head->accept) &&
         inflater_open(&job->inflater, account, head->content_encoding) &&
         (must_sniff(job) || open_decoder(job, job->declared_format));

@@ -28,9 +28,11 @@ struct bytes url_decode(char *text, size_t size)
     return (struct bytes){text, kept};
 }
 
-bool is_no_value(struct bytes text)
+bool is_no_value(enum param id, struct bytes text)
 {
     text = bytes_trim(text);
+    if (param_specs[id].kind == KIND_TEXT && text.size == 4) /* a tensor may be named none */
+        return !memcmp(text.data, "null", 4) || !memcmp(text.data, "None", 4);
     return !text.size || bytes_is(text, "null") || bytes_is(text, "None");
 }
 

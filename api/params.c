@@ -56,7 +56,7 @@ static bool set_from_text(struct params *params, enum param id, struct bytes tex
 {
     double number = 0;
     params->incoming.size = 0;
-    return is_no_value(text) ||
+    return is_no_value(id, text) ||
            (parse_param(params->account, id, text, &number, &params->incoming) &&
             store(params, id, number, buffer_bytes(&params->incoming), appends));
 }
@@ -74,14 +74,18 @@ bool params_set_floats(struct params *params, enum param id, const struct buffer
 bool params_read_query(struct params *params, char *query, size_t size)
 {
     for (struct bytes rest = {query, size}; rest.size;) {
-        struct bytes value = bytes_split(&rest, '&'), name = bytes_split(&value, '=');
+        struct bytes pair = bytes_split(&rest, '&'), value = pair, name = bytes_split(&value, '=');
+        bool is_bare = name.size == pair.size;
         enum param id;
-        if (!name.size && !value.size)
+        if (!pair.size)
             continue;
         name = url_decode(query + (name.data - query), name.size);
         value = url_decode(query + (value.data - query), value.size);
         if (!params_find(params, name, &id))
             return false;
+        if (is_bare && param_specs[id].kind == KIND_BOOLEAN) /* it may mean true, or no value */
+            return fail_on(params->account->error, INVALID_PARAMETER, param_specs[id].name,
+                           "%s has no value; add =true or =false", param_specs[id].name);
         bool is_list = param_specs[id].kind == KIND_PER_SLICE || param_specs[id].kind == KIND_SHAPE;
         if (!set_from_text(params, id, value, is_list))
             return false;

@@ -146,17 +146,11 @@ static float *fill_table(struct job *job, struct buffer *storage,
     return NULL;
 }
 
-static void set_plan(struct job *job, const float *table)
-{
-    const struct scheme *scheme = &job->quantizer.scheme;
-    job->quantizer.plan =
-        (struct plan){scheme->mode->form(scheme), scheme->type, job->intake.layout, table};
-}
-
 bool quantizer_fit(struct job *job)
 {
-    set_plan(job, fill_table(job, &job->quantizer.forward, table_for_quantize));
-    return job->quantizer.plan.table;
+    const float *table = fill_table(job, &job->quantizer.forward, table_for_quantize);
+    job->quantizer.plan = plan_for_quantize(&job->quantizer.scheme, job->intake.layout, table);
+    return table;
 }
 
 const float *quantizer_invert(struct job *job)
@@ -169,7 +163,8 @@ bool quantizer_start(struct job *job)
     const struct profile *profile = job->profile;
     if (profile && profile_fits(profile, &job->params, job->intake.layout.slices)) {
         job->quantizer.grids = profile->grids;
-        set_plan(job, profile->table);
+        job->quantizer.plan =
+            plan_for_quantize(&job->quantizer.scheme, job->intake.layout, profile->table);
         return true;
     }
     return quantizer_take_grids(job) && (job->quantizer.from_data || quantizer_fit(job));

@@ -32,15 +32,21 @@ bool check_range_order(const struct params *params, enum param min, enum param m
     return true;
 }
 
-/* The first of min_range and max_range that counts, or PARAMS. */
+/* The first of min_range and max_range that is given, or PARAMS. */
 static enum param range_param(const struct params *params)
 {
-    /* A reply's scale, posted back with the profile that it came from, replaces the ranges. */
-    bool own_only = params->reads_replies && params->given & BIT(P_SCALE);
-    for (enum param id = P_MIN_RANGE; id <= P_MAX_RANGE; id++)
-        if (own_only ? (params->given & BIT(id)) != 0 : param_get(params, id) != NULL)
-            return id;
-    return PARAMS;
+    return param_get(params, P_MIN_RANGE)   ? P_MIN_RANGE
+           : param_get(params, P_MAX_RANGE) ? P_MAX_RANGE
+                                            : PARAMS;
+}
+
+void override_profile(struct params *params)
+{
+    bool drops_ranges = params->given & BIT(P_MODE) && !modes[param_choice(params, P_MODE)]->fit;
+    if (params->given & BIT(P_SCALE) || drops_ranges)
+        params->inheritable &= ~RANGE_PARAMS;
+    if (params->given & RANGE_PARAMS || drops_ranges)
+        params->inheritable &= ~(GRID_PARAMS & ~RANGE_PARAMS);
 }
 
 static bool check_scales(const struct params *params, const struct scheme *scheme)
@@ -126,4 +132,17 @@ bool read_scheme(const struct params *params, enum dtype type, struct scheme *sc
         .scale_given = param_get(params, P_SCALE),
     };
     return check_mode(params, scheme) && check_range_order(params, P_MIN_RANGE, P_MAX_RANGE);
+}
+
+bool check_query(const struct params *params)
+{
+    /* A body can mend AFFINE by bringing a scale, and can override a profile. */
+    bool is_decided = params->given & BIT(P_MODE) && params->given & BIT(P_T) &&
+                      !(params->given & BIT(P_PROFILE)) &&
+                      !modes[param_choice(params, P_MODE)]->has_scale;
+    struct shape shape;
+    struct scheme scheme;
+    return (!param_get(params, P_SHAPE) || param_shape(params, &shape)) &&
+           (is_decided ? read_scheme(params, DTYPE_COUNT, &scheme)
+                       : check_range_order(params, P_MIN_RANGE, P_MAX_RANGE));
 }

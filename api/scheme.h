@@ -4,6 +4,10 @@
 #include "api/params.h"
 #include "engine/modes/mode.h"
 
+/* Hides what a profile says of the grids where the request places them another way. */
+void override_profile(struct params *);
+/* Refuses a query that no parameter in the body could make valid. */
+bool check_query(const struct params *);
 /* For quantize and the operations that share its parameters. `type` stands in for a missing T. */
 bool read_scheme(const struct params *, enum dtype type, struct scheme *);
 /* Refuses a minimum above its maximum, and lists that cannot pair up. */

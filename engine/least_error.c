@@ -25,8 +25,7 @@ static double error_of(const struct search *search, struct grid range)
     if (table_for_quantize(c->scheme, grid, forward) != NO_INDEX ||
         table_for_dequantize(c->scheme, grid, backward) != NO_INDEX)
         return INFINITY;
-    struct round_trip trip = {
-        {c->scheme->mode->form(c->scheme), c->scheme->type, WHOLE_TENSOR, forward}, backward};
+    struct round_trip trip = {plan_for_quantize(c->scheme, WHOLE_TENSOR, forward), backward};
     return squared_error(&trip, c->engine,
                          (struct span){DTYPE_FLOAT32, search->slice, 0, c->length});
 }

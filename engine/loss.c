@@ -22,16 +22,11 @@ struct measurement {
     char *scratch;
 };
 
-static struct plan backward_plan(const struct round_trip *trip, enum form form)
-{
-    return (struct plan){form, DTYPE_FLOAT32, trip->forward.layout, trip->backward};
-}
-
 static void restore(const struct round_trip *trip, const struct engine *engine, struct span block,
                     float restored[BLOCK])
 {
     int32_t codes[BLOCK];
-    struct plan backward = backward_plan(trip, FORM_LINEAR);
+    struct plan backward = plan_for_floats(FORM_LINEAR, trip->forward.layout, trip->backward);
     plan_run(&trip->forward, engine, block, codes);
     plan_run(&backward, engine,
              (struct span){trip->forward.output, codes, block.first, block.count}, restored);
@@ -85,7 +80,7 @@ static void measure_tile(void *context, size_t tile)
 {
     const struct measurement *m = context;
     struct engine alone = {.kernels = m->kernels};
-    struct plan clamp = backward_plan(m->trip, FORM_CLAMP);
+    struct plan clamp = plan_for_floats(FORM_CLAMP, m->trip->forward.layout, m->trip->backward);
     struct span span = span_part(m->span, tile * TILE, TILE);
     struct tile_sums *sums = sums_of(m, tile);
     float restored[BLOCK], clamped[BLOCK];

@@ -46,7 +46,8 @@ static float select_rank(const struct calibration *c, const float *slice, double
         int32_t pivot = (int32_t)(low + ((int64_t)high - low) / 2);
         struct split split = split_slice(c, slice, pivot);
         if (split.below == rank + 1) { /* the pivot fell between the two values that we want */
-            double under = value_of(split.under), over = value_of(split.over);
+            double under = value_of(split.under); /* the greatest value has none over it */
+            double over = fraction > 0 ? value_of(split.over) : under;
             return (float)(under + (over - under) * fraction);
         }
         if (split.below > rank)

@@ -73,6 +73,16 @@ static void walk_signs(struct walk *walk)
     }
 }
 
+static void skip_int32_min(char *codes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        int32_t code;
+        memcpy(&code, codes + i * sizeof code, sizeof code);
+        code += code == INT32_MIN;
+        memcpy(codes + i * sizeof code, &code, sizeof code);
+    }
+}
+
 /* Maps the next `count` values by the coefficients of `run`. */
 static void advance(struct walk *walk, struct run run, size_t count)
 {
@@ -82,6 +92,8 @@ static void advance(struct walk *walk, struct run run, size_t count)
         run.in = take_floats(walk, run.count);
         run.out = walk->out;
         walk->met_nan |= walk->kernels->map[plan->form][plan->output](&run);
+        if (plan->skips_int32_min)
+            skip_int32_min(walk->out, run.count);
         walk->out += run.count * dtypes[plan->output].bytes;
     }
 }

@@ -30,7 +30,23 @@ struct plan {
     enum dtype output;
     struct layout layout; /* for FORM_SIGNS, that of the last axis */
     const float *table;
+    bool skips_int32_min; /* a bound that the table's float32 cannot express */
 };
+
+/* With a table from table_for_quantize(). */
+static inline struct plan plan_for_quantize(const struct scheme *scheme, struct layout layout,
+                                            const float *table)
+{
+    return (struct plan){scheme->mode->form(scheme), scheme->type, layout, table,
+                         scheme->mode->has_scale && scheme->type == DTYPE_INT32 &&
+                             scheme->narrow_range};
+}
+
+/* With a table from table_for_dequantize(). */
+static inline struct plan plan_for_floats(enum form form, struct layout layout, const float *table)
+{
+    return (struct plan){form, DTYPE_FLOAT32, layout, table, false};
+}
 
 #define TABLE_FLOATS(slices) (COEFFICIENTS * (size_t)(slices) + TABLE_PADDING)
 

@@ -37,15 +37,12 @@ static float restore(float code, const struct coefficients *c)
 
 size_t table_for_dequantize(const struct scheme *scheme, struct grids grids, float *table)
 {
-    bool has_scale = scheme->mode->has_scale;
+
     for (size_t slice = 0; slice < grids.count; slice++) {
-        struct grid grid = grid_of(grids, slice);
-        struct coefficients c = scheme->mode->invert(scheme, grid);
-        float top = restore(highest_code(scheme), &c);
-        if (!isfinite(restore(lowest_code(scheme), &c)) || !isfinite(top))
+        struct coefficients c = scheme->mode->invert(scheme, grid_of(grids, slice));
+        if (!isfinite(restore(lowest_code(scheme), &c)) ||
+            !isfinite(restore(highest_code(scheme), &c)))
             return slice;
-        c.of[LOW] = has_scale ? restore(lowest_used_code(scheme), &c) : grid.min;
-        c.of[HIGH] = has_scale ? top : grid.max;
         set_column(table, grids.count, slice, &c);
     }
     clear_padding(table, grids.count);

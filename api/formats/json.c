@@ -112,12 +112,12 @@ static struct bytes encode_next(struct job *job)
     return (struct bytes){writer.data, writer.size};
 }
 
-/* The lists that an empty tensor is written as. */
+/* The lists within the outermost one that an empty tensor is written as. */
 static size_t empty_lists(const struct shape *shape)
 {
-    size_t lists = 1;
-    for (size_t d = 0; d < shape->rank && shape->dims[d]; d++)
-        lists *= shape->dims[d];
+    size_t lists = 0;
+    for (size_t d = 0, at_depth = 1; d < shape->rank; d++)
+        lists += at_depth *= shape->dims[d];
     return lists;
 }
 

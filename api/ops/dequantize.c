@@ -26,13 +26,12 @@ static bool check(struct job *job)
 static bool start(struct job *job)
 {
     struct quantizer *quantizer = &job->quantizer;
-    param_set own = job->params.given & (BIT(P_MIN_RANGE) | BIT(P_MAX_RANGE));
+
     bool as_given =
-        !quantizer->scheme.mode->has_scale && own == (BIT(P_MIN_RANGE) | BIT(P_MAX_RANGE));
+        !quantizer->scheme.mode->has_scale && (job->params.given & RANGE_PARAMS) == RANGE_PARAMS;
     if (!(as_given ? quantizer_take_grids(job) : quantizer_start(job)))
         return false;
-    quantizer->plan =
-        (struct plan){FORM_LINEAR, DTYPE_FLOAT32, job->intake.layout, quantizer_invert(job)};
+    quantizer->plan = plan_for_floats(FORM_LINEAR, job->intake.layout, quantizer_invert(job));
     return quantizer->plan.table;
 }
 
@@ -58,7 +57,9 @@ static bool finish(struct job *job)
 const struct operation dequantize_operation = {
     .name = "dequantize",
     .params = ANY_INPUT_PARAMS | CODE_PARAMS | GRID_PARAMS,
-    .profile_only_params = BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC),
+    /* What decided the codes, and nothing that describes the floats' file. */
+    .inherits =
+        CODE_PARAMS | GRID_PARAMS | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC) | BIT(P_SHAPE),
     .reads_codes = true,
     .check = check,
     .start = start,

@@ -9,9 +9,9 @@ struct job;
 struct operation {
     const char *name; /* its route is /v1/NAME */
     param_set params;
-    param_set profile_only_params;
-    bool reads_codes;  /* its input is a reply of quantize, in any type, and is not widened */
-    bool answers_json; /* its result has no `output` tensor */
+    param_set inherits; /* from a profile, if that is not the same set */
+    bool reads_codes;   /* its input is a reply of quantize, in any type, and is not widened */
+    bool answers_json;  /* its result has no `output` tensor */
 
     /* The parameters are final: checks them, and tells the intake its axis and whether to keep. */
     bool (*check)(struct job *);

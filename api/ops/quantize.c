@@ -26,7 +26,8 @@ static bool narrow_zero_points(struct job *job, struct member *zero_points)
 {
     static const float identity[TABLE_FLOATS(1)] = {
         [SCALE] = 1, [LOW] = INT16_MIN, [HIGH] = UINT16_MAX};
-    struct plan narrow = {FORM_SCALED_EVEN, job->quantizer.scheme.type, WHOLE_TENSOR, identity};
+    struct plan narrow = {FORM_SCALED_EVEN, job->quantizer.scheme.type, WHOLE_TENSOR, identity,
+                          false};
     struct span floats = {DTYPE_FLOAT32, zero_points->data, 0, job->quantizer.grids.count};
     void *codes = buffer_extend(job->account, &job->operation_state,
                                 plan_output_bytes(&narrow, floats.count));

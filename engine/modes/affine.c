@@ -33,8 +33,12 @@ static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficie
 
 static struct coefficients invert(const struct scheme *scheme, struct grid grid)
 {
-    (void)scheme;
-    return (struct coefficients){{[SHIFT] = grid.zero_point, [SCALE] = grid.scale}};
+
+    return (struct coefficients){
+        {[SHIFT] = grid.zero_point,
+         [SCALE] = grid.scale,
+         [LOW] = (lowest_used_code(scheme) - grid.zero_point) * grid.scale * END_SLACK,
+         [HIGH] = (highest_code(scheme) - grid.zero_point) * grid.scale * END_SLACK}};
 }
 
 const struct mode affine_mode = {

@@ -23,8 +23,11 @@ static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficie
 static struct coefficients invert(const struct scheme *scheme, struct grid grid)
 {
     float step = (grid.max - grid.min) / (float)code_steps(scheme);
-    return (struct coefficients){
-        {[SHIFT] = lowest_code(scheme), [SCALE] = step, [OFFSET] = grid.min}};
+    return (struct coefficients){{[SHIFT] = lowest_code(scheme),
+                                  [SCALE] = step,
+                                  [OFFSET] = grid.min,
+                                  [LOW] = grid.min,
+                                  [HIGH] = grid.max}};
 }
 
 const struct mode min_combined_mode = {

@@ -29,7 +29,10 @@ static struct coefficients invert(const struct scheme *scheme, struct grid grid)
 {
     float step = (float)((double)(grid.max - grid.min) / code_steps(scheme));
     float start = step == 0 ? grid.min : roundf(grid.min / step) * step;
-    return (struct coefficients){{[SCALE] = step, [OFFSET] = start - lowest_code(scheme) * step}};
+    return (struct coefficients){{[SCALE] = step,
+                                  [OFFSET] = start - lowest_code(scheme) * step,
+                                  [LOW] = grid.min,
+                                  [HIGH] = grid.max}};
 }
 
 const struct mode min_first_mode = {

@@ -46,7 +46,10 @@ struct mode {
      * False if they leave float32. Null in a mode without ranges.
      */
     bool (*fit)(const struct scheme *, struct grid *, struct coefficients *);
-    /* FORM_LINEAR's coefficients from codes to floats. Null in a mode without an inverse. */
+    /*
+     * FORM_LINEAR's coefficients from codes to floats, with the range that the codes cover as LOW
+     * and HIGH. Null in a mode without an inverse.
+     */
     struct coefficients (*invert)(const struct scheme *, struct grid);
 };
 
@@ -56,6 +59,9 @@ extern const struct mode min_combined_mode, min_first_mode, scaled_mode, affine_
     sentence_transformers_mode;
 /* TensorFlow's quantize_and_dequantize, whose output type is float32. */
 extern const struct mode snap_mode;
+
+/* An end that is computed may fall just short of the value it came from, which is no clipping. */
+#define END_SLACK (1 + 0x1p-22f)
 
 /* The ends of a scheme's type, rounded to float32 as the originals round them. */
 static inline float lowest_code(const struct scheme *scheme)

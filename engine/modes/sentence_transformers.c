@@ -25,7 +25,9 @@ static struct coefficients invert(const struct scheme *scheme, struct grid grid)
 {
     return (struct coefficients){{[SHIFT] = lowest_code(scheme) - 0.5f,
                                   [SCALE] = (grid.max - grid.min) / 255,
-                                  [OFFSET] = grid.min}};
+                                  [OFFSET] = grid.min,
+                                  [LOW] = grid.min,
+                                  [HIGH] = grid.max}};
 }
 
 const struct mode sentence_transformers_mode = {

@@ -30,7 +30,7 @@ Test(calibrate, percentiles_are_those_of_the_sorted_slice)
         SCOPED_BLOB floats = random_floats(seed, rows * 3);
         float *x = (float *)floats.data, sorted[300];
         for (size_t i = 0; i < rows * 3; i++) {
-            float odd[] = {rintf(x[i]), rintf(x[i]), NAN, INFINITY, -INFINITY, x[i] * 1e30f};
+            float odd[] = {rintf(x[i]), -0.0f, NAN, INFINITY, -INFINITY, x[i] * 1e30f};
             x[i] = round % 2 && i > 2 ? odd[random_below(&seed, COUNT_OF(odd))] : x[i];
             if (i % 3 == 1 && !isinf(x[i]))
                 sorted[kept++] = isnan(x[i]) ? 0 : x[i];
@@ -81,6 +81,8 @@ Test(calibrate, writes_a_profile_that_describes_no_request)
                 "{\"T\":\"quint8\",\"mode\":\"MIN_COMBINED\",\"narrow_range\":true,\"ensure_"
                 "minimum_range\":0,"
                 "\"axis\":-1,\"min_range\":[2,3],\"max_range\":[4,5]}\n");
+    expect_json("calibrate?T=qint8&method=percentile&percentile=100", "[-1,-0.0]",
+                "\"max_range\":0}");
     expect_json("calibrate?T=uint8&mode=BINARY&method=mse", "[1]",
                 "{\"T\":\"quint8\",\"mode\":\"BINARY\"}");
 }
@@ -103,6 +105,7 @@ Test(evaluate, sums_up_the_errors)
                 "null,null,null]");
     expect_json("evaluate?T=qint8&mode=AFFINE&scale=1&narrow_range=1", "[-128,-127,127,128]",
                 "\"clipped\":2,");
+    expect_json("evaluate?T=qint8&mode=SCALED", "[0,1.9]", "\"clipped\":0,");
     expect_json("evaluate?T=qint8&mode=BINARY", "[1]",
                 "{\"count\":1,\"clipped\":null,\"max_abs_error\":null");
 }

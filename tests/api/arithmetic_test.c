@@ -54,6 +54,7 @@ Test(arithmetic, affine_rounds_before_it_adds_the_zero_point)
                 "[0,65535],\"scale\":1,\"zero_point\":65535");
     expect_json("quantize?T=qint32&mode=AFFINE&scale=1", "[3e9,-3e9,7]",
                 "[2147483647,-2147483648,7]");
+    expect_json("quantize?T=qint32&mode=AFFINE&scale=1&narrow_range=1", "[-3e9]", "[-2147483647]");
     expect_json("quantize?T=quint8&mode=AFFINE", "[0,0]", "\"scale\":1,");
 }
 

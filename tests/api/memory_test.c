@@ -103,6 +103,8 @@ Test(memory, a_tiny_request_buys_nothing_huge)
     expect_refusal((struct call){GIVEN "&shape=0,65537&axis=1", .type = RAW}, TOO_LARGE, "65536");
     expect_refusal((struct call){GIVEN "&shape=65537,0&format=json", .type = RAW}, TOO_LARGE,
                    "65536");
+    expect_refusal((struct call){GIVEN "&shape=40000,1,0&format=json", .type = RAW}, TOO_LARGE,
+                   "65536");
     expect_text((struct call){GIVEN "&shape=65536,0&format=json", .type = RAW}, "[],[]],");
 }
 

@@ -59,6 +59,7 @@ Test(parameters, a_mistake_is_named_with_its_remedy)
         {"quantize?dtype=int8", UNKNOWN_PARAMETER, "dtype", "is T"},
         {"quantize?bins=3", UNKNOWN_PARAMETER, "bins", "does not take"},
         {"quantize?T=qint8&narrow_range=2", INVALID_PARAMETER, "narrow_range", "true or false"},
+        {"quantize?T=qint8&narrow_range", INVALID_PARAMETER, "narrow_range", "=true"},
         {"quantize?T=qint8&axis=0.5", INVALID_PARAMETER, "axis", "whole number"},
         {"quantize?T=qint8&axis=-2", INVALID_PARAMETER, "axis", "from -1 to 0"},
         {"quantize?T=qint8&ensure_minimum_range=-1", INVALID_PARAMETER, "ensure_minimum_range",
@@ -113,6 +114,7 @@ Test(parameters, a_name_stays_text)
                 "\"name\":\"\\\"\\\\\\u000d\\u000a\xc3\xa9\"}");
     expect_json("quantize?T=qint8&name=%22%0A&format=safetensors", "[1]",
                 "\"quantd.name\":\"\\\"\\u000a\"");
+    expect_json("quantize?T=qint8&name=none", "[1]", "\"name\":\"none\"");
     char text[64];
     struct writer writer = WRITER_ON(text);
     write_json_string(&writer, bytes_of("\xc0\xaf \xed\xa0\x80 \xf0\x9f\x98\x80 \xe2"));

@@ -61,6 +61,8 @@ Test(profiles, a_request_overrides_its_profile_and_dequantize_widens_it)
         {"quantize?profile=p&axis=0", "[7, 8]", "[7,8],\"output_min\":[0,0]"},
         {"quantize", "{\"input\": [8], \"max_range\": 510, \"axis\": null, \"profile\": \"p\"}",
          "[4]"},
+        {"quantize?profile=p&mode=AFFINE&scale=2", "[8]", "[4]"},
+        {"quantize?profile=p&mode=BINARY", "[8]", "[128]"},
         {"dequantize?profile=p", "[7]", "[7]"},
         {"dequantize?profile=p&min_range=2&max_range=257", "[7]", "[9]"},
         {"dequantize?profile=p&mode=AFFINE", "[7]", "[7]"},
@@ -71,6 +73,19 @@ Test(profiles, a_request_overrides_its_profile_and_dequantize_widens_it)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_text((struct call){cases[i][0], bytes_of(cases[i][1]), .profiles = &profiles},
                     cases[i][2]);
+    profiles_free(&profiles);
+}
+
+Test(profiles, its_tensor_does_not_keep_a_reply_from_being_posted_back)
+{
+    struct profiles profiles;
+    cr_assert(load_text(&profiles, "{\"T\": \"uint8\", \"tensor\": \"w\"}"));
+    SCOPED_BLOB file = matrix_file("safetensors", BYTES_OF(float, 0, 255), 2);
+    SCOPED_ANSWER codes =
+        succeed((struct call){"quantize?profile=p", blob_bytes(file), .profiles = &profiles});
+    expect_text((struct call){"dequantize?profile=p&format=json", blob_bytes(codes.body),
+                              .profiles = &profiles},
+                "[[0,255]]");
     profiles_free(&profiles);
 }
 

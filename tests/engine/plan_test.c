@@ -43,7 +43,7 @@ Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
         cr_assert_arr_eq(maxes, high, grids.count * sizeof(float));
 
         cr_assert_eq(table_for_quantize(&scheme, grids, table), NO_INDEX);
-        struct plan plan = {scheme.mode->form(&scheme), scheme.type, *layout, table};
+        struct plan plan = plan_for_quantize(&scheme, *layout, table);
         int16_t codes[COUNT], wanted[COUNT];
         for (size_t at = 0, size; at < COUNT; at += size)
             plan_run(&plan, &engine, span_part(whole, at, size = 1 + random_below(&seed, 2000)),
@@ -65,7 +65,8 @@ Test(plan, bits_restart_with_each_row_across_tiles)
     static const size_t rows[] = {1, 3, 8, 9, 300, 768, 549999};
     for (const size_t *row = rows; row < rows + COUNT_OF(rows); row++) {
         size_t count = 1100000 / *row * *row, row_bytes = (*row + 7) / 8;
-        struct plan plan = {FORM_SIGNS, DTYPE_UINT8, {*row, 1}, NULL};
+        struct plan plan = plan_for_quantize(&(struct scheme){&binary_mode, .type = DTYPE_UINT8},
+                                             (struct layout){*row, 1}, NULL);
         SCOPED_BLOB got = {0};
         SCOPED_BLOB wanted = {0};
         uint8_t *bits = allocate(&wanted, count / *row * row_bytes);

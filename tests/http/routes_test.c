@@ -83,6 +83,9 @@ Test(routes, the_head_alone_can_be_refused)
 {
     SCOPED_DAEMON daemon = daemon_start("--max-body 1K");
     expect_raw_reply(&daemon, POST("/v1/quantize?T=int7") EXPECTING, "HTTP/1.1 400");
+    expect_raw_reply(&daemon, POST("/v1/quantize?T=qint8&mode=BINARY&min_range=0") EXPECTING,
+                     "HTTP/1.1 400");
+    expect_raw_reply(&daemon, POST("/v1/quantize?shape=-1,-1") EXPECTING, "HTTP/1.1 400");
     expect_raw_reply(&daemon, POST("/v1/quantize?min_range=1&max_range=0") EXPECTING,
                      "HTTP/1.1 400");
     expect_raw_reply(&daemon, POST("/v1/quantize") "Content-Type: application/x-npy\r\n" EXPECTING,

@@ -32,3 +32,7 @@ BY_HALVES(cvttps_epi32, __m512, __m256, __m512i, __m256i)
 #define _mm512_cvtph_ps halves_cvtph_ps
 #define _mm512_cvtps_epi32 halves_cvtps_epi32
 #define _mm512_cvttps_epi32 halves_cvttps_epi32
+
+/* Its own macro lacks parentheses around this argument, and so misreads A | B. */
+#undef _mm512_roundscale_ps
+#define _mm512_roundscale_ps(v, how) simde_mm512_roundscale_ps(v, (how))
