@@ -179,6 +179,6 @@ quantd.1: quantd$(EXEEXT) docs/manpage.awk
 	$(AWK) -v version=$(VERSION) -f $(srcdir)/docs/manpage.awk $@.help >$@ && rm $@.help
 
 CLEANFILES = quantd.1
-EXTRA_DIST = api/openapi.json $(PLAYGROUND)
+EXTRA_DIST = api/openapi.json $(PLAYGROUND) README.md Dockerfile .dockerignore deploy docs
 
 include tests/tests.am

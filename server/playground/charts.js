@@ -42,7 +42,11 @@ function drawBins(svg, edges, heights, range) {
     const x = place(range.min);
     draw(svg, "rect", { class: "band", x, y: top, width: place(range.max) - x, height: bottom - top });
   }
-  for (const [share, anchor] of /** @type {const} */ ([[0, "start"], [0.5, "middle"], [1, "end"]])) {
+  for (const [share, anchor] of /** @type {const} */ ([
+    [0, "start"],
+    [0.5, "middle"],
+    [1, "end"],
+  ])) {
     const [x, y] = [left + share * (right - left), bottom - share * (bottom - top)];
     draw(svg, "line", { class: "rule", x1: left, x2: right, y1: y, y2: y });
     draw(svg, "text", { x: left - 6, y: y + 4, "text-anchor": "end" }, figure(share * tallest));

@@ -51,7 +51,14 @@ function pastedFile(text) {
     return Number.isNaN(number) && !/^nan$/i.test(word) ? JSON.stringify(word) : String(number);
   };
   const lines = text.startsWith("[") ? text.split("]") : text.split(/[\r\n]+/);
-  const rows = lines.map((line) => line.split(/[\s,;[]+/).filter(Boolean).map(spell)).filter((row) => row.length);
+  const rows = lines
+    .map((line) =>
+      line
+        .split(/[\s,;[]+/)
+        .filter(Boolean)
+        .map(spell),
+    )
+    .filter((row) => row.length);
   const isMatrix = rows.length > 1 && rows.some((row) => row.length > 1);
   return new File([`[${rows.map((row) => (isMatrix ? `[${row}]` : row))}]`], "pasted.json");
 }

@@ -56,7 +56,9 @@ async function post(operation, query, signal = latestRun.signal) {
   if (request.status === 200) return request.response;
   if (!request.status) throw new Error("The server did not answer. It may be down, or the file far over its limit.");
   const isOurs = request.response.type === "application/json";
-  throw new Error(`${request.status}: ${isOurs ? JSON.parse(await request.response.text()).error : request.statusText}`);
+  throw new Error(
+    `${request.status}: ${isOurs ? JSON.parse(await request.response.text()).error : request.statusText}`,
+  );
 }
 
 /**
@@ -66,7 +68,14 @@ async function post(operation, query, signal = latestRun.signal) {
 async function describeCodes(reply) {
   const file = await readSafetensors(reply);
   if (!file) throw new Error("The reply is not safetensors.");
-  const arrays = { I8: Int8Array, U8: Uint8Array, I16: Int16Array, U16: Uint16Array, I32: Int32Array, F32: Float32Array };
+  const arrays = {
+    I8: Int8Array,
+    U8: Uint8Array,
+    I16: Int16Array,
+    U16: Uint16Array,
+    I32: Int32Array,
+    F32: Float32Array,
+  };
   /** @param {string} name */
   const read = async (name) => {
     const entry = file.tensors[name];
@@ -82,7 +91,9 @@ async function describeCodes(reply) {
     mins = scales.map((scale, slice) => (lowest - zeros[slice]) * scale);
     maxes = scales.map((scale, slice) => (lowest + codes - 1 - zeros[slice]) * scale);
   }
-  const range = mins.length ? { min: mins.reduce((a, b) => Math.min(a, b)), max: maxes.reduce((a, b) => Math.max(a, b)) } : null;
+  const range = mins.length
+    ? { min: mins.reduce((a, b) => Math.min(a, b)), max: maxes.reduce((a, b) => Math.max(a, b)) }
+    : null;
   return { shape, range, slices: mins.length };
 }
 
@@ -105,7 +116,9 @@ function showModes(losses) {
     row.setAttribute("aria-current", String(mode === field("mode").value));
     row.append(Object.assign(document.createElement("th"), { scope: "row", textContent: mode }));
     if (loss instanceof Error) Object.assign(row.insertCell(), { colSpan: 5, textContent: loss.message });
-    else for (const text of [...Object.values(spellLoss(loss)), figure(loss.recall_at_10)]) row.insertCell().textContent = text;
+    else
+      for (const text of [...Object.values(spellLoss(loss)), figure(loss.recall_at_10)])
+        row.insertCell().textContent = text;
   }
 }
 
@@ -121,7 +134,9 @@ function showLoss(loss, anyHistogram, { range, slices }) {
     ? `Shaded: the ${slices > 1 ? `${slices} slices' ranges together` : "range"}, ${figure(range.min)} to ${figure(range.max)}. ` +
       `Clipped: ${loss.clipped} of the values (${spellLoss(loss).clipped}).`
     : "This mode has no range: it keeps each value's sign.";
-  element("errors-note").textContent = range ? "The RMS error of the values in each bin." : "Signs have no inverse, so they have no error.";
+  element("errors-note").textContent = range
+    ? "The RMS error of the values in each bin."
+    : "Signs have no inverse, so they have no error.";
 }
 
 /** @param {string} text */
@@ -150,10 +165,15 @@ async function quantize(signal) {
   signal.throwIfAborted();
   const loss = losses.get(field("mode").value);
   if (!loss || loss instanceof Error) throw loss;
-  showLoss(loss, [...losses.values()].flatMap((other) => (other instanceof Error ? [] : (other.histogram ?? [])))[0], codes);
+  showLoss(
+    loss,
+    [...losses.values()].flatMap((other) => (other instanceof Error ? [] : (other.histogram ?? [])))[0],
+    codes,
+  );
   showModes(losses);
   showCurl();
-  element("summary").textContent = `${input.name} → ${field("T").value}, ${field("mode").value}, shape [${codes.shape.join(", ")}]`;
+  element("summary").textContent =
+    `${input.name} → ${field("T").value}, ${field("mode").value}, shape [${codes.shape.join(", ")}]`;
   element("results").hidden = false;
 }
 
@@ -205,7 +225,8 @@ function save(blob, name) {
 }
 
 /** @param {string} operation @param {Query} changes @param {string} name */
-const saveReply = (operation, changes, name) => run(async () => save(await post(operation, settings(changes)), name), true);
+const saveReply = (operation, changes, name) =>
+  run(async () => save(await post(operation, settings(changes)), name), true);
 
 /** @type {Record<string, () => File | null>} */
 const SOURCES = {
@@ -224,18 +245,23 @@ element("controls").onsubmit = (event) => {
   if (field("pasted").value.trim()) choose("pasted", SOURCES.pasted);
   else run(quantize);
 };
-document.ondragover = document.ondragleave = document.ondrop = (event) => {
-  document.body.classList.toggle("dragging", event.type === "dragover");
-  if (!event.dataTransfer?.types.includes("Files")) return;
-  event.preventDefault();
-  if (event.type !== "drop") return;
-  field("file").files = event.dataTransfer.files;
-  choose("file", SOURCES.file);
-};
+document.ondragover =
+  document.ondragleave =
+  document.ondrop =
+    (event) => {
+      document.body.classList.toggle("dragging", event.type === "dragover");
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      if (event.type !== "drop") return;
+      field("file").files = event.dataTransfer.files;
+      choose("file", SOURCES.file);
+    };
 element("format").onchange = showCurl;
 element("save-input").onclick = () => input && save(input, input.name);
-element("save-result").onclick = () => saveReply("quantize", { format: field("format").value }, `codes.${field("format").value}`);
-element("save-profile").onclick = () => saveReply("calibrate", { method: field("method").value, min_range: "", max_range: "" }, "profile.json");
+element("save-result").onclick = () =>
+  saveReply("quantize", { format: field("format").value }, `codes.${field("format").value}`);
+element("save-profile").onclick = () =>
+  saveReply("calibrate", { method: field("method").value, min_range: "", max_range: "" }, "profile.json");
 
 menu("sample").append(...Object.entries(SAMPLES).map(([key, { label }]) => new Option(label, key)));
 field("sample").value = "embeddings";

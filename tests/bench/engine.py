@@ -12,8 +12,13 @@ from report import alternate, figure, rate, ratio, row, table
 IN_CACHE, IN_MEMORY = 512 << 10, 256 << 20
 CPUS = len(os.sched_getaffinity(0))
 # The length of a row, and the axis of the matrix that has ranges.
-LAYOUTS = {"per tensor": (1024, None), "first axis": (4096, 0), "last axis of 1,024": (1024, 1),
-           "last axis of 768": (768, 1), "last axis of 3": (3, 1)}
+LAYOUTS = {
+    "per tensor": (1024, None),
+    "first axis": (4096, 0),
+    "last axis of 1,024": (1024, 1),
+    "last axis of 768": (768, 1),
+    "last axis of 3": (3, 1),
+}
 
 
 class Work(NamedTuple):
@@ -23,13 +28,23 @@ class Work(NamedTuple):
     operation: str = "quantize"
 
     def label(self) -> str:
-        details = [self.mode, "ties to even" if self.rounding == "even" and self.mode == "SCALED" else "", self.type if self.type != "qint8" else ""]
+        details = [
+            self.mode,
+            "ties to even" if self.rounding == "even" and self.mode == "SCALED" else "",
+            self.type if self.type != "qint8" else "",
+        ]
         return ", ".join(filter(None, details)) if self.operation == "quantize" else self.operation
 
 
 TENSORFLOW_WORKS = [Work("MIN_COMBINED"), Work("MIN_FIRST"), Work(), Work(rounding="even")]
-WORKS = [*TENSORFLOW_WORKS, Work("AFFINE", "even"), Work("SENTENCE_TRANSFORMERS"), Work("BINARY"),
-         Work(operation="dequantize"), Work(operation="ranges")]
+WORKS = [
+    *TENSORFLOW_WORKS,
+    Work("AFFINE", "even"),
+    Work("SENTENCE_TRANSFORMERS"),
+    Work("BINARY"),
+    Work(operation="dequantize"),
+    Work(operation="ranges"),
+]
 OTHER_TYPES = [Work("MIN_COMBINED", type=name) for name in ("quint8", "qint16", "quint16", "qint32")]
 
 
@@ -41,13 +56,29 @@ class Rates:
     """The program that times the engine, the move-only loop and XNNPACK."""
 
     def __init__(self, build: str) -> None:
-        self.process = subprocess.Popen([f"{build}/quantd-rates"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            [f"{build}/quantd-rates"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         self.isas = subprocess.check_output([f"{build}/quantd", "--version"], text=True).split(":")[1].split()
 
-    def timer(self, work: Work, size: int, layout: str, threads: int = 1, isa: str = "", name: str = "") -> Callable[[], float]:
+    def timer(
+        self, work: Work, size: int, layout: str, threads: int = 1, isa: str = "", name: str = ""
+    ) -> Callable[[], float]:
         rows, columns = shape_of(size, layout)
-        slices, inner = {None: (1, rows * columns), 0: (rows, columns), 1: (columns, 1)}[1 if work.mode == "BINARY" else LAYOUTS[layout][1]]
-        fields = [name or work.operation, work.mode, work.rounding, work.type, isa or self.isas[-1], threads, rows * columns, slices, inner]
+        slices, inner = {None: (1, rows * columns), 0: (rows, columns), 1: (columns, 1)}[
+            1 if work.mode == "BINARY" else LAYOUTS[layout][1]
+        ]
+        fields = [
+            name or work.operation,
+            work.mode,
+            work.rounding,
+            work.type,
+            isa or self.isas[-1],
+            threads,
+            rows * columns,
+            slices,
+            inner,
+        ]
 
         def measure() -> float:
             print(*fields, file=self.process.stdin, flush=True)
@@ -57,7 +88,11 @@ class Rates:
 
 
 def beside_the_move_loop(rates: Rates, size: int, threads: int) -> None:
-    table(f"{size >> 20} MiB on {threads} thread{'s' * (threads > 1)}: GB/s, and the share of the move-only loop", "Work", *LAYOUTS)
+    table(
+        f"{size >> 20} MiB on {threads} thread{'s' * (threads > 1)}: GB/s, and the share of the move-only loop",
+        "Work",
+        *LAYOUTS,
+    )
     for work in WORKS + OTHER_TYPES if threads == 1 else TENSORFLOW_WORKS:
         cells = []
         for layout in LAYOUTS:
@@ -78,7 +113,11 @@ def in_cache(rates: Rates) -> None:
 
 def beside_the_peers(rates: Rates) -> None:
     ours, names = {work.label(): work for work in TENSORFLOW_WORKS}, ["XNNPACK", *peers.PEERS]
-    table("Peers on 1 thread: their GB/s, and quantd's rate as a multiple, from its slowest to its fastest TensorFlow mode", "Work", *names)
+    table(
+        "Peers on 1 thread: their GB/s, and quantd's rate as a multiple, from its slowest to its fastest TensorFlow mode",
+        "Work",
+        *names,
+    )
     for size, layout in [(IN_CACHE, "per tensor"), *((IN_MEMORY, layout) for layout in LAYOUTS)]:
         axis = LAYOUTS[layout][1]
         timers = {name: rates.timer(work, size, layout) for name, work in ours.items()}
@@ -89,14 +128,19 @@ def beside_the_peers(rates: Rates) -> None:
         samples, cells = alternate(timers, 5), []
         for name in names:
             multiples = sorted(ratio(samples, label, name) for label in ours) if name in samples else None
-            cells.append(f"{rate(samples, name)} ({figure(multiples[0])} to {figure(multiples[-1])})" if multiples else "-")
+            cells.append(
+                f"{rate(samples, name)} ({figure(multiples[0])} to {figure(multiples[-1])})" if multiples else "-"
+            )
         row([f"{'512 KiB' if size == IN_CACHE else '256 MiB'}, {layout}", *cells])
 
 
 def on_the_pool(rates: Rates) -> None:
     sizes = {"4 KiB": 4 << 10, "512 KiB": IN_CACHE, **{f"{n} MiB": n << 20 for n in (2, 4, 8, 16, 64, 256)}}
     table(f"The pool of {CPUS} threads, as a multiple of 1 thread", *sizes)
-    pairs = ({"pool": rates.timer(Work(), size, "per tensor", CPUS), "one": rates.timer(Work(), size, "per tensor")} for size in sizes.values())
+    pairs = (
+        {"pool": rates.timer(Work(), size, "per tensor", CPUS), "one": rates.timer(Work(), size, "per tensor")}
+        for size in sizes.values()
+    )
     row(f"{ratio(alternate(pair, 9), 'pool', 'one'):.2f}" for pair in pairs)
 
 

@@ -52,7 +52,9 @@ def draw_chart(path: Path, title: str, rows: dict[str, dict[str, float]]) -> Non
         parts.append(f'<text x="{left - 10}" y="{y + 17}" text-anchor="end">{html.escape(label)}</text>')
         for i, (name, share) in enumerate(shares.items()):
             top, width = y + i * (bar + 1), round(unit * share)
-            parts.append(f'<rect x="{left}" y="{top}" width="{width}" height="{bar}" fill="{colours[names.index(name)]}"/>')
+            parts.append(
+                f'<rect x="{left}" y="{top}" width="{width}" height="{bar}" fill="{colours[names.index(name)]}"/>'
+            )
             parts.append(f'<text x="{left + width + 5}" y="{top + 11}">{share:.2f}</text>')
         y += 2 * bar + 12
     parts.insert(0, f'<path d="M{left + unit} 62V{y}" stroke="#bbb" stroke-dasharray="4"/>')

@@ -49,7 +49,9 @@ LOADS = {
     "raw, 1 MiB, range given": Load(1 << 18, 4),
     "raw, 64 MiB, range given": LARGE,
     "raw, 64 MiB, range from the data": LARGE._replace(query=SCALED),
-    "raw, 16,384 x 768, last axis, ranges from the data": Load(16384 * 768, 2, SCALED + "&shape=-1,768&axis=-1&format=safetensors"),
+    "raw, 16,384 x 768, last axis, ranges from the data": Load(
+        16384 * 768, 2, SCALED + "&shape=-1,768&axis=-1&format=safetensors"
+    ),
     "JSON, 768 values of 17 digits": SMALL._replace(is_json=True),
     "JSON, 1M values of 17 digits": Load(1000000, 2, is_json=True),
 }
@@ -60,7 +62,13 @@ class Bench:
         self.build, self.folder, self.stack = build, folder, stack
         generator = random.Random(0)
         self.floats = array.array("f", (generator.gauss(0, 1) for _ in range(1 << 20))) * 16
-        profile = {"T": "qint8", "mode": "SCALED", "axis": -1, "min_range": -4, "max_range": [3 + i / 768 for i in range(768)]}
+        profile = {
+            "T": "qint8",
+            "mode": "SCALED",
+            "axis": -1,
+            "min_range": -4,
+            "max_range": [3 + i / 768 for i in range(768)],
+        }
         (folder / "vectors.json").write_text(json.dumps(profile))
 
     def start(self, *command: object) -> str:
@@ -68,7 +76,9 @@ class Bench:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         log = self.stack.enter_context(tempfile.TemporaryFile())
-        process = self.stack.enter_context(subprocess.Popen([str(word).format(port) for word in command], stderr=log, cwd=HERE))
+        process = self.stack.enter_context(
+            subprocess.Popen([str(word).format(port) for word in command], stderr=log, cwd=HERE)
+        )
         self.stack.callback(process.terminate)
         for _ in range(300):
             with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
@@ -77,19 +87,35 @@ class Bench:
         raise RuntimeError(f"{command[0]} did not start")
 
     def start_quantd(self, level: str) -> str:
-        return self.start(self.build / "quantd", "--listen", "127.0.0.1:{}", "--log-level", level, "--profiles", self.folder)
+        return self.start(
+            self.build / "quantd", "--listen", "127.0.0.1:{}", "--log-level", level, "--profiles", self.folder
+        )
 
     def body(self, load: Load) -> Path:
         path = self.folder / f"body-{load.values}-{load.is_json}"
         if not path.exists():
             values = self.floats[: load.values]
-            path.write_bytes(('{"input":[' + ",".join(f"{v:.17g}" for v in values) + "]}").encode() if load.is_json else values.tobytes())
+            path.write_bytes(
+                ('{"input":[' + ",".join(f"{v:.17g}" for v in values) + "]}").encode()
+                if load.is_json
+                else values.tobytes()
+            )
         return path
 
     def run(self, url: str, load: Load, seconds: int = SECONDS) -> Figures:
-        command = ["wrk", "-t1", f"-c{load.connections}", f"-d{seconds}", "--timeout=30", "-s", HERE / "post.lua",
-                   f"{url}/v1/{load.operation}?{load.query}", "--", self.body(load),
-                   "application/json" if load.is_json else "application/octet-stream"]
+        command = [
+            "wrk",
+            "-t1",
+            f"-c{load.connections}",
+            f"-d{seconds}",
+            "--timeout=30",
+            "-s",
+            HERE / "post.lua",
+            f"{url}/v1/{load.operation}?{load.query}",
+            "--",
+            self.body(load),
+            "application/json" if load.is_json else "application/octet-stream",
+        ]
         *figures, errors = map(float, subprocess.check_output(command, text=True).splitlines()[-1].split())
         if errors:
             raise RuntimeError(f"{errors:.0f} requests failed: {load}")
@@ -102,10 +128,28 @@ class Bench:
 def beside_the_peers(bench: Bench, quantd: str, loads: dict[str, Load]) -> None:
     servers = {"no work": bench.start(bench.build / "quantd-no-work", "{}"), "quantd": quantd}
     if peers.installed("fastapi", "uvicorn", "orjson", "onnxruntime", "onnx"):
-        servers["Python"] = bench.start(sys.executable, "-m", "uvicorn", "python_service:app", "--port", "{}",
-                                        "--workers", len(os.sched_getaffinity(0)), "--log-level", "warning")
+        servers["Python"] = bench.start(
+            sys.executable,
+            "-m",
+            "uvicorn",
+            "python_service:app",
+            "--port",
+            "{}",
+            "--workers",
+            len(os.sched_getaffinity(0)),
+            "--log-level",
+            "warning",
+        )
         bench.run(servers["Python"], SMALL, 5)  # its workers start after its socket does
-    table("Requests per second, and the share of the no-work server's", "Request", "Connections", "No work", "quantd", "Python", "quantd / Python")
+    table(
+        "Requests per second, and the share of the no-work server's",
+        "Request",
+        "Connections",
+        "No work",
+        "quantd",
+        "Python",
+        "quantd / Python",
+    )
     chart = {}
     for label, load in loads.items():
         samples = alternate({name: partial(bench.per_second, url, load) for name, url in servers.items()}, ROUNDS)
@@ -118,13 +162,19 @@ def beside_the_peers(bench: Bench, quantd: str, loads: dict[str, Load]) -> None:
 
 def small_request_costs(bench: Bench, quantd: str) -> None:
     table("Small requests, as a share of the first row's rate", "By a per-axis profile", "At the default log level")
-    runs = {"plain": (quantd, SMALL), "profile": (quantd, SMALL._replace(query="profile=vectors")), "logged": (bench.start_quantd("info"), SMALL)}
+    runs = {
+        "plain": (quantd, SMALL),
+        "profile": (quantd, SMALL._replace(query="profile=vectors")),
+        "logged": (bench.start_quantd("info"), SMALL),
+    }
     samples = alternate({name: partial(bench.per_second, *run) for name, run in runs.items()}, ROUNDS)
     row(f"{ratio(samples, name, 'plain'):.2f}" for name in ("profile", "logged"))
 
 
 def small_beside_large(bench: Bench, quantd: str) -> None:
-    table("Latency in ms of small requests on 1 connection", "Beside", "p50", "p99", "Slowest", "The large requests' p50")
+    table(
+        "Latency in ms of small requests on 1 connection", "Beside", "p50", "p99", "Slowest", "The large requests' p50"
+    )
     small = SMALL._replace(connections=1)
     row(["nothing", *(figure(time / 1000) for time in bench.run(quantd, small, 5)[1:]), "-"])
     for label, load in [("range given", LARGE), ("range from the data", LARGE._replace(query=SCALED))]:
@@ -138,16 +188,30 @@ def small_beside_large(bench: Bench, quantd: str) -> None:
 def analyses() -> Iterator[tuple[str, Load]]:
     for layout, query in [("per tensor", ""), ("last axis of 1,024", "&shape=-1,1024&axis=-1")]:
         for method in "percentile", "mse":
-            yield f"`{method}`, 64 MiB, {layout}", Load(16 << 20, 1, f"{SCALED}{query}&format=json&method={method}", operation="calibrate")
+            yield (
+                f"`{method}`, 64 MiB, {layout}",
+                Load(16 << 20, 1, f"{SCALED}{query}&format=json&method={method}", operation="calibrate"),
+            )
     for metric in "dot", "cosine", "l2":
-        yield f"`recall_at_10` by {metric}, 10,000 x 768", Load(7680000, 1, f"{SCALED}&shape=-1,768&format=json&metric={metric}", operation="evaluate")
+        yield (
+            f"`recall_at_10` by {metric}, 10,000 x 768",
+            Load(7680000, 1, f"{SCALED}&shape=-1,768&format=json&metric={metric}", operation="evaluate"),
+        )
 
 
 def analysis_costs(bench: Bench, quantd: str) -> None:
-    table("Calibrating and evaluating, as a multiple of a quantize request of the same body", "Request", "ms", "Multiple")
+    table(
+        "Calibrating and evaluating, as a multiple of a quantize request of the same body", "Request", "ms", "Multiple"
+    )
     for label, load in analyses():
         plain = load._replace(operation="quantize", query=load.query.split("&format")[0] + "&format=safetensors")
-        samples = alternate({"it": lambda load=load: bench.run(quantd, load).p50, "plain": lambda plain=plain: bench.run(quantd, plain, 1).p50}, 3)
+        samples = alternate(
+            {
+                "it": lambda load=load: bench.run(quantd, load).p50,
+                "plain": lambda plain=plain: bench.run(quantd, plain, 1).p50,
+            },
+            3,
+        )
         row([label, figure(statistics.median(samples["it"]) / 1000), figure(ratio(samples, "it", "plain"))])
 
 

@@ -10,7 +10,7 @@ cd "$top/build/fuzz"
 
 flags="-O1 -g -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 [ -f Makefile ] || "$top/configure" -q CC=clang CXX=clang++ CFLAGS="$flags" CXXFLAGS="$flags"
-make -s -j"$(nproc)" quantd-fuzz
+make -s -j"$(nproc)" quantd-fuzz >/dev/null
 
 for target; do
     mkdir -p "corpus/$target"

@@ -30,7 +30,9 @@ rng = np.random.default_rng(2019)
 
 
 def record(operation: str, body: np.ndarray, floats: list[Any], integers: list[Any], **parameters: Any) -> bytes:
-    spelt = {key: ",".join(map(str, np.ravel(value).tolist())) for key, value in parameters.items() if value is not None}
+    spelt = {
+        key: ",".join(map(str, np.ravel(value).tolist())) for key, value in parameters.items() if value is not None
+    }
     query = "&".join(f"{key}={value}" for key, value in spelt.items()) + "&shape=" + ",".join(map(str, body.shape))
     parts = [operation.encode(), query.encode(), body.tobytes()]
     parts += [b"".join(np.asarray(tensor).tobytes() for tensor in group) for group in (floats, integers)]
@@ -56,7 +58,10 @@ def near_ties(below: np.ndarray, above: np.ndarray) -> np.ndarray:
 
 def tf_dequantize(codes: np.ndarray, name: str, low: Any, high: Any, axis: int | None, **parameters: Any) -> np.ndarray:
     if parameters["mode"] == "MIN_FIRST" and axis is not None:  # unimplemented there: slice by slice
-        return np.stack([tf_dequantize(codes.take(i, axis), name, low[i], high[i], None, **parameters) for i in range(len(low))], axis)
+        return np.stack(
+            [tf_dequantize(codes.take(i, axis), name, low[i], high[i], None, **parameters) for i in range(len(low))],
+            axis,
+        )
     return tf.quantization.dequantize(tf.bitcast(codes, getattr(tf, name)), low, high, axis=axis, **parameters).numpy()
 
 
@@ -70,7 +75,9 @@ def tf_quantize(x: np.ndarray, name: str, low: Any, high: Any, axis: int | None,
 
 
 def tensorflow_modes() -> Iterator[bytes]:
-    roundings = [(mode, "HALF_AWAY_FROM_ZERO") for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED")] + [("SCALED", "HALF_TO_EVEN")]
+    roundings = [(mode, "HALF_AWAY_FROM_ZERO") for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED")] + [
+        ("SCALED", "HALF_TO_EVEN")
+    ]
     for (mode, rounding), name, (shape, axis) in itertools.product(roundings, TYPES, LAYOUTS):
         low, high = random_range(shape, axis)
         codes = random_codes(name, shape)
@@ -94,13 +101,21 @@ def tensorflow_modes() -> Iterator[bytes]:
 
 
 def tensorflow_snapping() -> Iterator[bytes]:
-    for bits, signed, given, rounding in itertools.product([2, 8, 13, 32], [True, False], [True, False], ["HALF_TO_EVEN", "HALF_UP"]):
+    for bits, signed, given, rounding in itertools.product(
+        [2, 8, 13, 32], [True, False], [True, False], ["HALF_TO_EVEN", "HALF_UP"]
+    ):
         for shape, axis in [LAYOUTS[0]] if given else LAYOUTS[::4]:
             steps = rng.integers(-300 * signed, 300, shape).astype(F32)
             x = near_ties(steps, steps + F32(1))
             low, high = (F32(-128 * signed), F32(255 - 128 * signed)) if axis is None else random_range(shape, axis)
-            parameters = {"signed_input": signed, "num_bits": bits, "range_given": given, "round_mode": rounding,
-                          "narrow_range": bool(rng.integers(2)), "axis": axis}
+            parameters = {
+                "signed_input": signed,
+                "num_bits": bits,
+                "range_given": given,
+                "round_mode": rounding,
+                "narrow_range": bool(rng.integers(2)),
+                "axis": axis,
+            }
             y = tf.quantization.quantize_and_dequantize_v2(x, low, high, **parameters).numpy()
             yield record("quantize_and_dequantize", x, [y], [], input_min=low, input_max=high, **parameters)
 
@@ -108,7 +123,10 @@ def tensorflow_snapping() -> Iterator[bytes]:
 def run_onnx(operator: str, inputs: list[np.ndarray], outputs: int = 1, **attributes: Any) -> list[np.ndarray]:
     feeds = {f"in{i}": value for i, value in enumerate(inputs)}
     names = [f"out{i}" for i in range(outputs)]
-    typed = [helper.make_tensor_value_info(key, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape) for key, value in feeds.items()]
+    typed = [
+        helper.make_tensor_value_info(key, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
+        for key, value in feeds.items()
+    ]
     node = helper.make_node(operator, list(feeds), names, **attributes)
     graph = helper.make_graph([node], operator, typed, [helper.make_empty_tensor_value_info(name) for name in names])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
@@ -121,12 +139,20 @@ def onnx_affine() -> Iterator[bytes]:
         zero = np.asarray(random_codes(name, scale.shape) * (name != "qint32"), TYPES[name])
         codes = random_codes(name, shape)
         parameters = {"T": name, "mode": "AFFINE", "scale": scale, "zero_point": zero, "axis": axis}
-        below, above = (run_onnx("DequantizeLinear", [q, scale, zero], axis=axis or 0)[0] for q in (codes, codes + TYPES[name](1)))
+        below, above = (
+            run_onnx("DequantizeLinear", [q, scale, zero], axis=axis or 0)[0] for q in (codes, codes + TYPES[name](1))
+        )
         yield record("dequantize", codes, [below], [], **parameters)
         if name != "qint32":  # QuantizeLinear has no such output
             x = near_ties(below, above)
             x.flat[:2] = -1e7, 1e7
-            yield record("quantize", x, [scale], [zero, *run_onnx("QuantizeLinear", [x, scale, zero], axis=axis or 0)], **parameters)
+            yield record(
+                "quantize",
+                x,
+                [scale],
+                [zero, *run_onnx("QuantizeLinear", [x, scale, zero], axis=axis or 0)],
+                **parameters,
+            )
     for mean in range(-6, 7):
         x = rng.normal(mean, 1.3, 133).astype(F32)
         codes, scale, zero = run_onnx("DynamicQuantizeLinear", [x], 3)

@@ -1,0 +1,77 @@
+"""Other people's tools read what we write, and we read what they write."""
+
+import io
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import openapi_spec_validator
+import pytest
+import safetensors.numpy
+
+HERE = Path(__file__).parent
+WHOLE_NUMBERS = np.random.default_rng(0).integers(0, 128, (5, 3, 7))
+IDENTITY = "/v1/quantize?T=quint8&min_range=0&max_range=255"
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_numpy_files_go_in_and_out(server, order):
+    for dtype in ["<f2", ">f2", "<f4", ">f4", "<f8", ">f8", "i1", "u1", ">i2", "<u2", "<i4", ">u4", ">i8", "<u8"]:
+        np.save("in.npy", WHOLE_NUMBERS.astype(dtype, order))
+        codes = np.load(io.BytesIO(server.post_file(IDENTITY, "in.npy")))
+        assert codes.dtype == np.uint8 and np.array_equal(codes, WHOLE_NUMBERS), dtype
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (2, 0, 3)])
+def test_numpy_files_of_odd_shapes(server, shape):
+    np.save("in.npy", np.ones(shape))
+    assert np.array_equal(np.load(io.BytesIO(server.post_file(IDENTITY, "in.npy"))), np.ones(shape))
+
+
+def test_a_checkpoint_is_never_taken_for_parameters(server):
+    tensors = {
+        "layer.weight": WHOLE_NUMBERS.astype(np.float16),
+        "scale": np.array([3, 4], np.float32),
+        "steps": np.array(9),
+        "mask": np.ones(3, bool),
+    }
+    safetensors.numpy.save_file(tensors, "model.safetensors", {"format": "pt"})
+    for name in "layer.weight", "scale", "steps":
+        reply = server.post_file(f"{IDENTITY}&tensor={name}", "model.safetensors")
+        assert np.array_equal(safetensors.numpy.load(reply)["output"], tensors[name])
+        Path("codes.safetensors").write_bytes(reply)
+        floats = safetensors.numpy.load(server.post_file("/v1/dequantize", "codes.safetensors"))["output"]
+        assert floats.dtype == np.float32 and np.array_equal(floats, tensors[name])
+
+
+def test_promtool_accepts_the_metrics(server):
+    server.curl(IDENTITY, "-d", "[1]")
+    subprocess.run(["promtool", "check", "metrics"], input=server.curl("/metrics"), check=True)
+
+
+def test_a_validator_accepts_the_description(server):
+    openapi_spec_validator.validate(server.get_json("/openapi.json"))
+
+
+def test_a_generated_client_quantizes(server):
+    tools = HERE / "node_modules/.bin"
+    Path("openapi.json").write_bytes(server.curl("/openapi.json"))
+    Path("main.ts").write_text(f"""
+        import {{ Api, Mode, T }} from "./Api";
+        new Api({{ baseUrl: "{server.url}" }}).v1
+            .quantize({{ input: [-10, 0, 9], T: T.Qint8, mode: Mode.SCALED }})
+            .then((reply) => console.log(JSON.stringify(reply.data.output)));
+    """)
+    subprocess.run([tools / "swagger-typescript-api", "generate", "--silent", "--path", "openapi.json"], check=True)
+    subprocess.run([tools / "tsc", "--target", "es2022", "--module", "commonjs", "main.ts"], check=True)
+    assert json.loads(subprocess.check_output(["node", "main.js"])) == [-128, 0, 115]
+
+
+def test_the_playground_in_chromium(start_server):
+    Path("tokens").write_text("open-sesame\n")
+    np.save("dropped.npy", np.random.default_rng(1).standard_t(4, (40, 50)).astype(np.float32))
+    safetensors.numpy.save_file({"<b>w</b>": np.arange(3.0), "z": np.ones(5, np.float32)}, "model.safetensors")
+    subprocess.run(
+        ["node", HERE / "playground.js", start_server().url, start_server("--token-file tokens").url], check=True
+    )

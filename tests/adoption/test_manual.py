@@ -1,0 +1,88 @@
+"""Runs the code that the manual shows."""
+
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import QUANTD, TOP
+
+RUNNERS = {
+    "sh": "sh -e client.sh",
+    "python": f"{sys.executable} client.python",
+    "js": "node --input-type=module <client.js",
+    "c": "cc -Wall -Werror client.c -lcurl && ./a.out",
+}
+
+
+@pytest.mark.parametrize("language", RUNNERS)
+def test_each_client_retries_and_prints_the_codes(start_server, language):
+    server = start_server("--max-connections 1")
+    Path(f"client.{language}").write_text(dict(server.blocks("docs/clients.md"))[language])
+    host, port = server.address.split(":")
+    with socket.create_connection((host, int(port))) as hog:
+        hog.sendall(b"POST /v1/quantize HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n")
+        assert b" 100 " in hog.recv(100)
+        client = subprocess.Popen(RUNNERS[language], shell=True, stdout=subprocess.PIPE, text=True)
+        server.wait_for('"status":503')
+    output = client.communicate(timeout=60)[0]
+    assert client.returncode == 0
+    assert len(re.findall(r"-128[, ]+0[, ]+115", output)) == 2, output
+
+
+def test_the_recipes_of_the_guide(server, start_server):
+    names = {}
+    for language, code in server.blocks("docs/guide.md"):
+        if language == "python":
+            exec(code, names)
+        else:
+            server.stop()
+            server.start(code)
+
+    result, index, embeddings = names["result"], names["index"], names["embeddings"]
+    assert (result["output"].tolist(), result["output_min"], result["output_max"]) == ([-128, 0, 115], -10, 9.921875)
+    assert names["recall"]["SCALED"] > names["recall"]["SENTENCE_TRANSFORMERS"] > names["recall"]["BINARY"]
+    assert names["query"].tobytes() == index[7].tobytes()
+    assert names["nearest"][0] == 7
+    error = abs(names["restored"] - names["weights"]).max(axis=(1, 2, 3))
+    assert (error <= names["tensors"]["scale"] * 0.5001).all()
+
+    parts = []
+    for replica, rows in zip(
+        [server, start_server("--profiles profiles --isa scalar")], np.split(embeddings, [1234]), strict=True
+    ):
+        np.save("rows.npy", rows)
+        parts.append(replica.post_file("/v1/quantize?profile=search&format=raw", "rows.npy"))
+    assert b"".join(parts) == index.tobytes()
+
+
+def test_the_calls_of_the_readme(server):
+    np.save("vectors.npy", np.array([[-10, 0, 9]], np.float32))
+    (calls,) = (code for _, code in server.blocks("README.md") if code.startswith("curl"))
+    output = subprocess.check_output(["sh", "-ec", calls], text=True)
+    assert output.startswith(re.search(r"^# (.*)\.\.\.", calls, re.MULTILINE)[1])
+    assert np.load("codes.npy").tolist() == [[-128, 0, 115]]
+
+
+def test_the_manual_names_every_option_parameter_and_metric(server):
+    running, api = ((TOP / f"docs/{page}.md").read_text() for page in ("running", "api"))
+    options = re.findall(r"^  (--\S+) ", subprocess.check_output([QUANTD, "--help"], text=True), re.MULTILINE)
+    metrics = re.findall(r"# TYPE (\w+)", server.curl("/metrics").decode())
+    parameters = [p["name"] for p in server.get_json("/openapi.json")["components"]["parameters"].values()]
+    assert options and metrics and parameters
+    assert [name for name in options + metrics if f"`{name}" not in running] == []
+    assert [name for name in parameters if f"`{name}" not in api] == []
+
+
+@pytest.mark.parametrize("format", ["raw", "json", "npy", "safetensors"])
+def test_the_load_script_passes_a_good_server_and_fails_a_refusing_one(start_server, format):
+    def load(server):
+        command = [TOP / "tests/load/load.sh", "-u", server.url, "-f", format, "-s", "1000", "-n", "20"]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    good, refusing = load(start_server()), load(start_server("--max-body 1K"))
+    assert good.returncode == 0 and "20 right of 20" in good.stdout
+    assert refusing.returncode == 1 and "20 with status 413" in refusing.stdout
