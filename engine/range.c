@@ -40,7 +40,7 @@ static bool add_runs(struct grids ranges, const struct kernels *kernels, struct 
 static bool add_cycles(struct grids ranges, const struct kernels *kernels, struct layout layout,
                        struct span span)
 {
-    float mins[LANE_BLOCK], maxes[LANE_BLOCK];
+    float mins[LANE_BLOCK] = {0}, maxes[LANE_BLOCK] = {0};
     struct grids places = {layout_cycle(layout), {mins}, {maxes}};
     struct cursor cursor = cursor_at(layout, span.first);
     ranges_begin(places);

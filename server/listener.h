@@ -3,6 +3,6 @@
 #include "api/error.h"
 
 /* A non-blocking socket that listens on ADDRESS:PORT, or -1 and why not. */
-int listener_open(const char *address, struct error *);
+int listener_open(const char *text, struct error *);
 /* Where it listens, with the port that the system picked. */
 struct quotation listener_url(int listener, bool has_tls);

@@ -190,12 +190,12 @@ static enum MHD_Result on_body_end(struct request *request)
     return respond(request);
 }
 
-enum MHD_Result request_handle(void *server, struct MHD_Connection *http, const char *path,
+enum MHD_Result request_handle(void *context, struct MHD_Connection *http, const char *path,
                                const char *method, const char *version, const char *upload,
-                               size_t *upload_size, void **context)
+                               size_t *upload_size, void **request_context)
 {
-    (void)server, (void)http, (void)version;
-    struct request *request = *context;
+    (void)context, (void)http, (void)version;
+    struct request *request = *request_context;
     if (!request || request->connection->is_cut)
         return MHD_NO;
     if (request->phase == AWAITING_HEAD)

@@ -1,4 +1,5 @@
-/* A request's life, as libmicrohttpd's callbacks. Each runs on its connection's own thread. */
+/* A request's life, as libmicrohttpd's callbacks. Each gets the server as its context, and runs on
+ * its connection's own thread. */
 #pragma once
 
 #include <microhttpd.h>
@@ -32,11 +33,11 @@ struct request {
 };
 
 /* Unlike the rest, this one runs on the thread that accepts. */
-void request_on_connection(void *server, struct MHD_Connection *, void **socket_context,
+void request_on_connection(void *context, struct MHD_Connection *, void **socket_context,
                            enum MHD_ConnectionNotificationCode);
-void *request_begin(void *server, const char *uri, struct MHD_Connection *);
-enum MHD_Result request_handle(void *server, struct MHD_Connection *, const char *path,
+void *request_begin(void *context, const char *uri, struct MHD_Connection *);
+enum MHD_Result request_handle(void *context, struct MHD_Connection *, const char *path,
                                const char *method, const char *version, const char *upload,
-                               size_t *upload_size, void **request);
-void request_end(void *server, struct MHD_Connection *, void **request,
+                               size_t *upload_size, void **request_context);
+void request_end(void *context, struct MHD_Connection *, void **request_context,
                  enum MHD_RequestTerminationCode);

@@ -33,9 +33,9 @@ static bool make_histogram(struct job *job, struct report *report, struct histog
         return false;
     *histogram =
         (struct histogram){bins, numbers, (uint64_t *)(numbers + bins + 1), numbers + 2 * bins + 1};
-    float min, max;
+    float min = INFINITY, max = -INFINITY;
     struct grids range = {1, {&min}, {&max}};
-    ranges_begin(range);
+
     ranges_add(range, job->engine.kernels, WHOLE_TENSOR, intake_kept(job));
     /* With no finite value the bounds stay infinite, and the edges come out as null. */
     for (size_t edge = 0; edge < bins; edge++)
@@ -83,7 +83,7 @@ static bool report_loss(struct job *job, struct report *report)
     result_add_tensor(result, "max_abs_error", DTYPE_FLOAT64, NULL, &report->max_abs_error);
     result_add_tensor(result, "rmse", DTYPE_FLOAT64, NULL, &report->rmse);
     result_add_tensor(result, "sqnr_db", DTYPE_FLOAT64, NULL, &report->sqnr_db);
-    if (histogram.bins)
+    if (histogram.edges)
         report_histogram(result, report, histogram);
     return true;
 }

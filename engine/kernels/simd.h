@@ -24,7 +24,8 @@ _Static_assert((int)BLOCK <= (int)TABLE_PADDING, "a short run loads a block of c
 /* By way of an integer, as the address may lie past the buffer. A prefetch never faults. */
 INLINE void prefetch_ahead(const char *in, size_t bytes)
 {
-    for (size_t line = 0; line < bytes; line += CACHE_LINE)
+    for (size_t line = 0; line < bytes;
+         line += CACHE_LINE) // NOLINTNEXTLINE(performance-no-int-to-ptr)
         __builtin_prefetch((const void *)((uintptr_t)in + PREFETCH_BYTES + line));
 }
 
@@ -186,13 +187,18 @@ static bool signs(const void *in, uint8_t *out, size_t count, uint8_t flip)
     return met_nan;
 }
 
-/* x - x is +0 unless x is not finite, so `strays` gathers the bits of a NaN. */
+/* For a finite value it is +0, and adding that turns -0 into 0. */
+INLINE vec nan_unless_finite(vec x)
+{
+    return x - x; // NOLINT(misc-redundant-expression)
+}
+
 INLINE void widen_bounds(const char *in, vec *min, vec *max, vec *strays)
 {
     prefetch_ahead(in, sizeof(vec));
     vec x = vec_load(in), number = vec_zero_nan(x);
-    *strays = vec_or(*strays, x - x);
-    vec finite = number + (number - number); /* infinity becomes a NaN, which loses; -0 becomes 0 */
+    *strays = vec_or(*strays, nan_unless_finite(x));
+    vec finite = number + nan_unless_finite(number); /* infinity becomes a NaN, which loses */
     *min = vec_min(finite, *min);
     *max = vec_max(finite, *max);
 }

@@ -50,7 +50,7 @@ try {
   await page.keyboard.press("Enter");
   await page.locator("#curl", { hasText: "max_range=0.25" }).waitFor();
   await settled("embeddings.json");
-  await page.screenshot({ path: "wide.png" });
+  await page.screenshot({ path: "wide.png", fullPage: true });
 
   const npy = readFileSync("dropped.npy");
   const dataTransfer = await page.evaluateHandle(

@@ -157,5 +157,6 @@ static void expect_abandoned(struct call call, void *stop)
 
 Test(jobs, abandoned_work_is_never_a_200)
 {
-    each_sample(12, expect_abandoned, &(atomic_bool){true});
+    atomic_bool stop = true;
+    each_sample(12, expect_abandoned, &stop);
 }

@@ -114,7 +114,7 @@ def in_cache(rates: Rates) -> None:
 def beside_the_peers(rates: Rates) -> None:
     ours, names = {work.label(): work for work in TENSORFLOW_WORKS}, ["XNNPACK", *peers.PEERS]
     table(
-        "Peers on 1 thread: their GB/s, and quantd's rate as a multiple, from its slowest to its fastest TensorFlow mode",
+        "Peers on 1 thread: their GB/s, and the multiple that quantd reaches in TensorFlow's modes",
         "Work",
         *names,
     )

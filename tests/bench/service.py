@@ -75,7 +75,7 @@ class Bench:
         """Runs a server until the benchmark ends, with its port in place of {}."""
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        log = self.stack.enter_context(tempfile.TemporaryFile())
+        log = self.stack.enter_context((self.folder / f"{port}.log").open("w"))
         process = self.stack.enter_context(
             subprocess.Popen([str(word).format(port) for word in command], stderr=log, cwd=HERE)
         )

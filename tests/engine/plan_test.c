@@ -27,7 +27,8 @@ Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
     struct engine engine = {.kernels = isa_best()->kernels};
     uint64_t seed = 2;
     for (const struct layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++) {
-        float mins[SLICES], maxes[SLICES], low[SLICES], high[SLICES], table[TABLE_FLOATS(SLICES)];
+        float mins[SLICES], maxes[SLICES], low[SLICES] = {0}, high[SLICES] = {0},
+                                           table[TABLE_FLOATS(SLICES)];
         struct grids grids = {layout->slices, {mins}, {maxes}};
         ranges_begin((struct grids){SLICES, {low}, {high}});
         ranges_begin(grids);

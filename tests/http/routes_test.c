@@ -140,7 +140,7 @@ Test(routes, a_clients_text_stays_text)
     EVENTUALLY(daemon_log_count(&daemon, "\"end\":\"sent\"") == 5);
     SCOPED_BLOB log = daemon_log(&daemon);
     cr_expect(is_utf8(blob_bytes(log)));
-    for (char *rest = log.data, *line; *(line = strsep(&rest, "\n"));) {
+    for (char *rest = log.data, *line; (line = strsep(&rest, "\n")) && *line;) {
         cJSON *json = cJSON_ParseWithOpts(line, NULL, true);
         cr_expect(cJSON_HasObjectItem(json, "event"), "%s", line);
         cJSON_Delete(json);
