@@ -116,11 +116,22 @@ static char *map_aligned(size_t size)
     return start + skipped;
 }
 
+/* The largest, since the first to ask is a request's input, and a swap would grow both. */
+static struct mapping *idle_mapping(struct budget *budget, size_t size)
+{
+    if (size <= HUGE_PAGE)
+        return LIST_FIRST(&budget->mappings[IDLE_SMALL]);
+    struct mapping *largest = LIST_FIRST(&budget->mappings[IDLE_HUGE]);
+    for (struct mapping *mapping = largest; mapping; mapping = LIST_NEXT(mapping, link))
+        if (mapping->resident > largest->resident)
+            largest = mapping;
+    return largest;
+}
+
 struct mapping *mapping_take(struct budget *budget, size_t size)
 {
     pthread_mutex_lock(&budget->lock);
-    struct mapping *mapping =
-        LIST_FIRST(&budget->mappings[size > HUGE_PAGE ? IDLE_HUGE : IDLE_SMALL]);
+    struct mapping *mapping = idle_mapping(budget, size);
     if (mapping) {
         LIST_REMOVE(mapping, link);
     } else if ((mapping = malloc(sizeof *mapping))) {

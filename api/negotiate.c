@@ -40,10 +40,11 @@ const struct format *sniff_format(struct job *job, struct bytes prefix)
             return format;
     }
     if (!job->declared_format)
-        refuse_media_type(job,
-                          prefix.size ? "the body is not UTF-8 JSON, npy or safetensors"
-                                      : "the body is empty",
-                          bytes_of(""));
+        refuse_media_type(
+            job,
+            prefix.size ? "the body is not plain UTF-8 JSON, npy or safetensors: it starts with "
+                        : "the body is empty",
+            prefix);
     return job->declared_format;
 }
 

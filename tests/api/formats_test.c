@@ -227,6 +227,8 @@ Test(negotiation, bytes_are_never_guessed_to_be_floats)
     expect_refusal((struct call){TO_RAW, .body = FLOATS}, UNSUPPORTED_MEDIA_TYPE, RAW);
     expect_refusal((struct call){TO_RAW, .body = BYTES_OF(uint32_t, 0x3f80005b, 0)},
                    UNSUPPORTED_MEDIA_TYPE, RAW);
+    expect_refusal((struct call){TO_RAW, .body = bytes_of("// note\n[1]")}, UNSUPPORTED_MEDIA_TYPE,
+                   "starts with '// note");
     expect_refusal((struct call){TO_RAW, FLOATS, .type = "text/csv"}, UNSUPPORTED_MEDIA_TYPE,
                    "'text/csv'");
     expect_text((struct call){"dequantize?T=quint8&min_range=0&max_range=255",

@@ -155,6 +155,19 @@ Test(overload, a_reply_far_larger_than_its_request_is_never_held)
     expect_peak_memory(&daemon, (8 + 32) * MIB);
 }
 
+Test(overload, a_repeated_request_needs_no_more_than_the_first)
+{
+    SCOPED_DAEMON daemon = daemon_start("");
+    SCOPED_BLOB floats = ramp(16 * MIB);
+    for (int i = 0; i < 3; i++) {
+        cr_expect_eq(status_of(&daemon, (struct fetch){FROM_DATA, blob_bytes(floats),
+                                                       .headers = {RAW_TYPE}}),
+                     200);
+        EVENTUALLY(daemon_log_count(&daemon, "\"sent\"") == (size_t)i + 1);
+    }
+    expect_peak_memory(&daemon, (64 + 16 + 16) * MIB);
+}
+
 Test(overload, announced_uploads_keep_no_memory_from_a_real_one)
 {
     SCOPED_DAEMON daemon = daemon_start("--max-memory 64M");
