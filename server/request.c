@@ -213,7 +213,7 @@ static const char *ending_of(const struct request *request, enum MHD_RequestTerm
                                        [CUT_AT_DEADLINE] = "deadline",
                                        [CUT_ABANDONED] = "client_left",
                                        [CUT_AT_EXIT] = "shutdown"};
-    const char *cut = cuts[request->connection->state];
+    const char *cut = cuts[atomic_load(&request->connection->state)];
     if (code == MHD_REQUEST_TERMINATED_COMPLETED_OK && request->phase == ANSWERED)
         return "sent";
     if (cut)
