@@ -8,8 +8,9 @@ Test(access, only_a_whole_token_gets_in)
     blob_printf(&options, "--log-level debug --max-connections 1 --token-file %s",
                 temporary_file(UTF8_BOM "s3cret-one\r\n\r\n# old\r\n s3cret-two ").text);
     SCOPED_DAEMON daemon = daemon_start(options.data);
-    dial(&daemon,
-         "POST " IDENTITY " HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n"); /* takes no place */
+    int stranger =
+        dial(&daemon, "POST " IDENTITY
+                      " HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n"); /* takes no place */
 
     pause_for(200);
     static const struct {
@@ -40,6 +41,7 @@ Test(access, only_a_whole_token_gets_in)
     EVENTUALLY(daemon_log_count(&daemon, "\"event\":\"request\"") ==
                COUNT_OF(cases) + COUNT_OF(paths));
     cr_expect_eq(daemon_log_count(&daemon, "s3cret"), 0);
+    close(stranger);
 }
 
 Test(access, tls_carries_a_tensor)
