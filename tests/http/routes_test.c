@@ -102,7 +102,10 @@ Test(routes, the_head_alone_can_be_refused)
                      "HTTP/1.1 400");
     expect_raw_reply(&daemon, POST(IDENTITY) "Content-Length : 3\r\n\r\n[1]", "HTTP/1.1 400");
     expect_raw_reply(&daemon, "GET http://x/healthz HTTP/1.0\r\n\r\n", "HTTP/1.1 200");
-    expect_raw_reply(&daemon, POST(IDENTITY) "Transfer-Encoding: gzip\r\n\r\n", "HTTP/1.1 400");
+    SCOPED_BLOB reply =
+        read_to_end(dial(&daemon, POST(IDENTITY) "Transfer-Encoding: gzip\r\n\r\n"));
+    cr_expect(strstr(reply.data, "must be chunked") || strstr(reply.data, "HTTP/1.1 501"),
+              "libmicrohttpd 1.0 refuses it first, and we do for earlier ones");
 }
 
 Test(routes, a_refused_body_is_read_only_so_far)
