@@ -1,4 +1,4 @@
-# Any Debian 12 or Ubuntu 22.04, or later, will do as a base.
+# Another Debian or Ubuntu will do, if it has libmicrohttpd 0.9.75 or later.
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS build

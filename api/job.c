@@ -68,7 +68,7 @@ static bool sniff_and_open(struct job *job, size_t prefix_size, size_t held_back
            job->request_format->decoder->feed(job, (struct bytes){job->prefix, held_back});
 }
 
-static bool check_not_stopped(struct job *job)
+bool job_is_wanted(struct job *job)
 {
     return !engine_stopped(&job->engine) ||
            fail(job->error, OVERLOADED, "the request was abandoned before it was done");
@@ -87,7 +87,7 @@ static bool decode(void *context, struct bytes bytes)
         if (!sniff_and_open(job, SNIFF_BYTES, before))
             return false;
     }
-    return job->request_format->decoder->feed(job, bytes) && check_not_stopped(job);
+    return job->request_format->decoder->feed(job, bytes) && job_is_wanted(job);
 }
 
 bool job_feed(struct job *job, struct bytes bytes)
@@ -113,7 +113,7 @@ bool job_finish(struct job *job)
     if (!inflater_end(&job->inflater) ||
         (!job->request_format && !sniff_and_open(job, job->body_bytes, job->body_bytes)) ||
         !job->request_format->decoder->end(job) || !intake_close(job) || !check_finite(job) ||
-        !job->operation->finish(job) || !check_not_stopped(job))
+        !job->operation->finish(job) || !job_is_wanted(job))
         return false;
     /* A slow reader keeps the reply's memory only. */
     buffer_free(job->account, &job->intake.kept);

@@ -87,4 +87,6 @@ size_t job_read(struct job *, char *out, size_t capacity);
 bool job_find_profile(struct job *);
 /* For decoders and the intake: declares the parameters final, and checks them, once. */
 bool job_settle(struct job *);
+/* Fails once the job has been told to stop, after which nothing that the engine made is valid. */
+bool job_is_wanted(struct job *);
 bool refuse_large_body(struct error *, size_t max_body);

@@ -126,14 +126,16 @@ bool quantizer_end_ranges(struct job *job)
 }
 
 static float *fill_table(struct job *job, struct buffer *storage,
-                         size_t (*fill)(const struct scheme *, struct grids, float *))
+                         size_t (*fill)(const struct engine *, const struct scheme *, struct grids,
+                                        float *))
 {
     const struct quantizer *quantizer = &job->quantizer;
     float *table =
         buffer_extend(job->account, storage, TABLE_FLOATS(quantizer->grids.count) * sizeof(float));
-    size_t slice = table ? fill(&quantizer->scheme, quantizer->grids, table) : NO_INDEX;
+    size_t slice =
+        table ? fill(&job->engine, &quantizer->scheme, quantizer->grids, table) : NO_INDEX;
     if (slice == NO_INDEX)
-        return table;
+        return job_is_wanted(job) ? table : NULL;
     struct grid grid = grid_of(quantizer->grids, slice);
     bool is_scale = quantizer->scheme.scale_given ||
                     (quantizer->scheme.mode->has_scale && fill == table_for_dequantize);

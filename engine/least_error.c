@@ -21,9 +21,10 @@ static double error_of(const struct search *search, struct grid range)
 {
     const struct calibration *c = search->calibration;
     float forward[TABLE_FLOATS(1)], backward[TABLE_FLOATS(1)];
+    struct engine alone = {0}; /* never stopped, so the tables are whole */
     struct grids grid = {1, {&range.min}, {&range.max}};
-    if (table_for_quantize(c->scheme, grid, forward) != NO_INDEX ||
-        table_for_dequantize(c->scheme, grid, backward) != NO_INDEX)
+    if (table_for_quantize(&alone, c->scheme, grid, forward) != NO_INDEX ||
+        table_for_dequantize(&alone, c->scheme, grid, backward) != NO_INDEX)
         return INFINITY;
     struct round_trip trip = {plan_for_quantize(c->scheme, WHOLE_TENSOR, forward), backward};
     return squared_error(&trip, c->engine,

@@ -55,9 +55,10 @@ static inline struct plan plan_for_floats(enum form form, struct layout layout, 
  * float32, or NO_INDEX.
  */
 /* For the mode's form. Ranges become the grids that the caller is told. */
-size_t table_for_quantize(const struct scheme *, struct grids, float *table);
+size_t table_for_quantize(const struct engine *, const struct scheme *, struct grids, float *table);
 /* For FORM_LINEAR from codes to floats, and FORM_CLAMP to the range that the codes cover. */
-size_t table_for_dequantize(const struct scheme *, struct grids, float *table);
+size_t table_for_dequantize(const struct engine *, const struct scheme *, struct grids,
+                            float *table);
 
 /* The bytes of output for a tensor's first `count` values. */
 size_t plan_output_bytes(const struct plan *, size_t count);

@@ -15,9 +15,10 @@ static void clear_padding(float *table, size_t slices)
     memset(table + COEFFICIENTS * slices, 0, TABLE_PADDING * sizeof *table);
 }
 
-size_t table_for_quantize(const struct scheme *scheme, struct grids grids, float *table)
+size_t table_for_quantize(const struct engine *engine, const struct scheme *scheme,
+                          struct grids grids, float *table)
 {
-    for (size_t slice = 0; slice < grids.count; slice++) {
+    for (size_t slice = 0; slice < grids.count && !engine_stopped(engine); slice++) {
         struct coefficients c;
         struct grid grid = grid_of(grids, slice);
         if (!scheme->mode->fit(scheme, &grid, &c))
@@ -35,10 +36,11 @@ static float restore(float code, const struct coefficients *c)
     return (code - c->of[SHIFT]) * c->of[SCALE] + c->of[OFFSET];
 }
 
-size_t table_for_dequantize(const struct scheme *scheme, struct grids grids, float *table)
+size_t table_for_dequantize(const struct engine *engine, const struct scheme *scheme,
+                            struct grids grids, float *table)
 {
 
-    for (size_t slice = 0; slice < grids.count; slice++) {
+    for (size_t slice = 0; slice < grids.count && !engine_stopped(engine); slice++) {
         struct coefficients c = scheme->mode->invert(scheme, grid_of(grids, slice));
         if (!isfinite(restore(lowest_code(scheme), &c)) ||
             !isfinite(restore(highest_code(scheme), &c)))

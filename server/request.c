@@ -166,18 +166,18 @@ static void begin_work(struct request *request)
 
 static void end_work(struct request *request)
 {
-    request->worked = clock_now() - atomic_exchange(&request->connection->work_began, 0);
+    int64_t began = atomic_exchange(&request->connection->work_began, 0);
+    if (request->is_compressed) /* short steps add up: the socket may hold minutes of them */
+        request->worked = clock_now() - began;
 }
 
 static enum MHD_Result on_body(struct request *request, struct bytes bytes)
 {
     request->received += bytes.size;
-    if (request->is_compressed) /* what waits in the socket may inflate to many seconds of work */
-        begin_work(request);
+    begin_work(request);
     if (request->job && !job_feed(request->job, bytes))
         drop_job(request);
-    if (request->is_compressed)
-        end_work(request);
+    end_work(request);
     return request->job || !is_past_discarding(request, request->received) ? MHD_YES : MHD_NO;
 }
 

@@ -49,7 +49,8 @@ static bool report_ranges(struct job *job, struct state *state)
 {
     struct grids *grids = &job->quantizer.grids;
     quantizer_report_grids(job, "min_range", "max_range");
-    if (!buffer_append(job->account, &state->found, buffer_bytes(&job->quantizer.grid_storage)))
+    if (!job_is_wanted(job) ||
+        !buffer_append(job->account, &state->found, buffer_bytes(&job->quantizer.grid_storage)))
         return false;
     grids->mins = (float *)state->found.data;
     grids->maxes = grids->mins + grids->count;

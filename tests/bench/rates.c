@@ -162,13 +162,13 @@ static double measure(struct bench *bench, char *const *fields)
         mins[slice] = -3 - (float)(slice % 7) / 7;
         maxes[slice] = 3 + (float)(slice % 5) / 5;
     }
-    table_for_quantize(&scheme, bench->grids, table);
+    table_for_quantize(&bench->engine, &scheme, bench->grids, table);
     bench->plan = plan_for_quantize(&scheme, layout, table);
     bench->bits = strstr(fields[WORK], "ranges") ? 0
                   : scheme.mode->fit             ? 8 * dtypes[scheme.type].bytes
                                                  : 1;
     if (strstr(fields[WORK], "dequantize")) {
-        table_for_dequantize(&scheme, bench->grids, table);
+        table_for_dequantize(&bench->engine, &scheme, bench->grids, table);
         bench->plan = plan_for_floats(FORM_LINEAR, layout, table);
     }
     for (const struct isa *isa = isas; isa->name; isa++)

@@ -43,7 +43,7 @@ Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
         cr_assert_arr_eq(mins, low, grids.count * sizeof(float));
         cr_assert_arr_eq(maxes, high, grids.count * sizeof(float));
 
-        cr_assert_eq(table_for_quantize(&scheme, grids, table), NO_INDEX);
+        cr_assert_eq(table_for_quantize(&engine, &scheme, grids, table), NO_INDEX);
         struct plan plan = plan_for_quantize(&scheme, *layout, table);
         int16_t codes[COUNT], wanted[COUNT];
         for (size_t at = 0, size; at < COUNT; at += size)
