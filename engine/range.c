@@ -2,8 +2,11 @@
 #include "engine/range.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "engine/values.h"
+
+enum { GATHER_BELOW = 24 }; /* from this length on, a call for each run is quicker */
 
 void ranges_begin(struct grids ranges)
 {
@@ -53,15 +56,44 @@ static bool add_cycles(struct grids ranges, const struct kernels *kernels, struc
     return met_non_finite;
 }
 
+/* Where short runs do not repeat, neighbouring slices lie side by side in a vector. */
+static bool add_short_runs(struct grids ranges, const struct kernels *kernels, struct layout layout,
+                           struct span span)
+{
+    float column[SHORT_RUN];
+    bool met_non_finite = false;
+    for (size_t count; span.count; span = span_part(span, count, SIZE_MAX)) {
+        struct cursor cursor = cursor_at(layout, span.first);
+        size_t runs =
+            min_size(min_size(span.count / layout.inner, layout.slices - cursor.slice), SHORT_RUN);
+        if (!runs || cursor.left < layout.inner) { /* a run that the span cuts */
+            count = min_size(cursor.left, span.count);
+            met_non_finite |= add_runs(ranges, kernels, layout, span_part(span, 0, count));
+            continue;
+        }
+        count = runs * layout.inner;
+        for (size_t place = 0; place < layout.inner; place++) {
+            for (size_t run = 0; run < runs; run++)
+                memcpy(&column[run],
+                       (const char *)span.data + (run * layout.inner + place) * sizeof(float),
+                       sizeof(float));
+            met_non_finite |= kernels->bounds_each(column, runs, &ranges.mins[cursor.slice],
+                                                   &ranges.maxes[cursor.slice]);
+        }
+    }
+    return met_non_finite;
+}
+
 bool ranges_add(struct grids ranges, const struct kernels *kernels, struct layout layout,
                 struct span span)
 {
     float block[WIDEN_BLOCK];
-    bool met_non_finite = false;
+    bool is_short = layout.inner > 1 && layout.inner < GATHER_BELOW, met_non_finite = false;
     for (size_t done = 0; done < span.count; done += floats_at_once(span)) {
         struct span floats = as_floats(kernels, span_part(span, done, floats_at_once(span)), block);
-        met_non_finite |=
-            (layout_cycle(layout) ? add_cycles : add_runs)(ranges, kernels, layout, floats);
+        met_non_finite |= (layout_cycle(layout) ? add_cycles
+                           : is_short           ? add_short_runs
+                                                : add_runs)(ranges, kernels, layout, floats);
     }
     return met_non_finite;
 }
