@@ -1,6 +1,7 @@
 #include "server/head.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 static const char *const names[HEADERS] = {
     [CONTENT_TYPE] = "Content-Type",
@@ -19,11 +20,37 @@ static enum MHD_Result note_header(void *context, enum MHD_ValueKind kind, const
     (void)kind;
     struct head *head = context;
     head->has_spaced_name |= strpbrk(key, " \t") != NULL;
-    for (enum header header = 0; header < HEADERS; header++)
-        if (bytes_is((struct bytes){key, key_size}, names[header]) && !head->counts[header]++ &&
-            value)
-            head->values[header] = bytes_trim((struct bytes){value, value_size});
+    struct bytes text = bytes_trim((struct bytes){value ? value : "", value_size});
+    for (enum header header = 0; header < HEADERS; header++) {
+        if (!bytes_is((struct bytes){key, key_size}, names[header]))
+            continue;
+        struct bytes *first = &head->values[header];
+        if (!head->counts[header]++)
+            *first = text;
+        else if (header == CONTENT_TYPE)
+            head->has_two_types |=
+                text.size != first->size || strncasecmp(text.data, first->data, text.size);
+    }
     return MHD_YES;
+}
+
+static enum MHD_Result join_accept(void *list, enum MHD_ValueKind kind, const char *key,
+                                   const char *value)
+{
+    (void)kind;
+    if (value && bytes_is(bytes_of(key), names[ACCEPT]))
+        write_choice(list, value);
+    return MHD_YES;
+}
+
+/* HTTP lets a client send a list as several lines. */
+static bool read_accept_lines(struct head *head, struct MHD_Connection *http, struct error *error)
+{
+    struct writer list = WRITER_ON(head->accept_list);
+    MHD_get_connection_values(http, MHD_HEADER_KIND, join_accept, &list);
+    head->values[ACCEPT] = (struct bytes){list.data, list.size};
+    return list.size + 1 < list.capacity ||
+           fail(error, NOT_ACCEPTABLE, "the Accept lines are too long to join; send them as one");
 }
 
 bool head_read(struct head *head, struct MHD_Connection *http, struct error *error)
@@ -48,7 +75,11 @@ bool head_read(struct head *head, struct MHD_Connection *http, struct error *err
     if (!bytes_is(coding, "chunked"))
         return fail(error, MALFORMED_BODY, "Transfer-Encoding is %s; it must be chunked",
                     quoted(coding).text);
-    return head->counts[CONTENT_ENCODING] <= 1 ||
-           fail(error, UNSUPPORTED_MEDIA_TYPE,
-                "Content-Encoding is given twice; compress the body once");
+    if (head->counts[CONTENT_ENCODING] > 1)
+        return fail(error, UNSUPPORTED_MEDIA_TYPE,
+                    "Content-Encoding is given twice; compress the body once");
+    if (head->has_two_types)
+        return fail(error, UNSUPPORTED_MEDIA_TYPE,
+                    "Content-Type is given twice, with different values; send one");
+    return head->counts[ACCEPT] <= 1 || read_accept_lines(head, http, error);
 }

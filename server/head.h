@@ -17,11 +17,15 @@ enum header {
     HEADERS
 };
 
+enum { MAX_ACCEPT_LIST = 1024 };
+
 struct head {
-    struct bytes values[HEADERS]; /* trimmed; empty if absent, and the first if repeated */
+    struct bytes
+        values[HEADERS]; /* trimmed; empty if absent, and but for Accept the first if repeated */
     unsigned counts[HEADERS];
-    bool has_spaced_name;
+    bool has_spaced_name, has_two_types;
     size_t length; /* as announced, or 0 */
+    char accept_list[MAX_ACCEPT_LIST];
 };
 
 /* False if a proxy before us might see the body end elsewhere, or read it otherwise. */

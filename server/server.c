@@ -28,6 +28,13 @@ __attribute__((format(printf, 2, 0))) static void log_library(void *context, con
                 (int)strcspn(message, "\n"), message);
 }
 
+/* A path with %00 stays as it is: decoded, it would end there and so name another route. */
+static size_t decode_path(void *context, struct MHD_Connection *http, char *path)
+{
+    (void)context, (void)http;
+    return strstr(path, "%00") ? strlen(path) : MHD_http_unescape(path);
+}
+
 static bool start_daemon(struct server *server, int listener, struct error *error)
 {
     const struct connections *connections = &server->connections;
@@ -48,6 +55,7 @@ static bool start_daemon(struct server *server, int listener, struct error *erro
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_NOTIFY_CONNECTION, request_on_connection, server,
         MHD_OPTION_URI_LOG_CALLBACK, request_begin, server,
+        MHD_OPTION_UNESCAPE_CALLBACK, decode_path, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, request_end, server,
         MHD_OPTION_ARRAY, server->tls_cert ? tls : &tls[2],
         MHD_OPTION_END);

@@ -41,6 +41,8 @@ Test(routes, each_answers_its_own_method)
     expect_reply(&daemon, (struct fetch){.path = "/v1/profiles/steps"}, 200, "\"axis\":-1");
     expect_reply(&daemon, (struct fetch){.path = "/v1/profiles/..%2f"}, 404, "not_found");
     expect_reply(&daemon, (struct fetch){.path = "/v1/quantizer"}, 404, "not_found");
+    expect_reply(&daemon, (struct fetch){.path = "/v1/profiles/st%65ps"}, 200, "\"axis\":-1");
+    expect_reply(&daemon, (struct fetch){.path = "/v1/profiles/steps%00x"}, 404, "steps%00x");
     expect_reply(&daemon, (struct fetch){.path = "/v1/quantize"}, 405, "Allow: POST");
     expect_reply(&daemon, (struct fetch){"/healthz", .body = bytes_of("x")}, 405, "Allow: GET");
     EVENTUALLY(metric(&daemon, "quantd_requests_total{route=\"other\",status=\"404\"}") == 1);
@@ -74,6 +76,29 @@ Test(routes, a_long_json_reply_streams_whole)
                  (struct fetch){IDENTITY "&shape=-1,10&format=json", blob_bytes(floats),
                                 .headers = {RAW_TYPE}},
                  200, wanted.data);
+}
+
+Test(routes, a_repeated_header_is_joined_or_refused)
+{
+    SCOPED_DAEMON daemon = daemon_start("");
+    struct bytes list = bytes_of("[1]");
+    expect_reply(&daemon,
+                 (struct fetch){IDENTITY, list,
+                                .headers = {"Accept: image/png", "accept: application/x-npy"}},
+                 200, "Content-Type: application/x-npy");
+    expect_reply(&daemon,
+                 (struct fetch){IDENTITY, list,
+                                .headers = {"Content-Type: application/json",
+                                            "Content-Type: application/JSON"}},
+                 200, "[1]");
+    expect_reply(&daemon,
+                 (struct fetch){IDENTITY, bytes_of("[12]"),
+                                .headers = {RAW_TYPE, "Content-Type: application/json"}},
+                 415, "given twice");
+    SCOPED_BLOB line = {0};
+    blob_printf(&line, "Accept: image/%01100d", 0);
+    expect_reply(&daemon, (struct fetch){IDENTITY, list, .headers = {line.data, "Accept: */*"}},
+                 406, "as one");
 }
 
 #define POST(target) "POST " target " HTTP/1.1\r\nHost: x\r\n"
