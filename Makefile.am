@@ -10,6 +10,8 @@ ARFLAGS = cr
 noinst_LIBRARIES = libengine.a libapi.a libserver.a
 libengine_a_CFLAGS = $(AM_CFLAGS) $(VECTOR_CFLAGS)
 libengine_a_SOURCES = \
+	engine/bit_rows.c \
+	engine/bit_rows.h \
 	engine/calibrate.c \
 	engine/calibrate.h \
 	engine/dtype.c \

@@ -21,7 +21,7 @@ enum dtype {
     DTYPE_UINT64,
     DTYPE_COUNT
 };
-enum { CODE_TYPES = DTYPE_FLOAT32, OUTPUT_TYPES = DTYPE_FLOAT32 + 1, DTYPE_MAX_BYTES = 8 };
+enum { CODE_TYPES = DTYPE_FLOAT32, MAP_TYPES = DTYPE_FLOAT32 + 1, DTYPE_MAX_BYTES = 8 };
 
 struct dtype_traits {
     const char *name; /* NumPy's */

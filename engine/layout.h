@@ -5,6 +5,7 @@
 
 enum {
     MAX_RANK = 32,
+    WIDEST_VECTOR = 16,
     SHORT_RUN = 64,   /* below this, a call for each run costs more than the run */
     LANE_BLOCK = 512, /* values that get coefficients or bounds of their own on the stack */
 };
@@ -43,5 +44,8 @@ static inline size_t layout_cycle(struct layout layout)
 {
     if (layout.inner >= SHORT_RUN || layout.slices * layout.inner > LANE_BLOCK / 2)
         return 0;
-    return LANE_BLOCK - LANE_BLOCK % (layout.slices * layout.inner);
+    size_t period = layout.slices * layout.inner;
+    if (period * WIDEST_VECTOR <= LANE_BLOCK) /* so that no vector is cut */
+        period *= WIDEST_VECTOR;
+    return LANE_BLOCK - LANE_BLOCK % period;
 }

@@ -3,10 +3,12 @@
 
 #include <string.h>
 
+#include "engine/bit_rows.h"
 #include "engine/values.h"
 
 enum {
     TILE = 1 << 18,
+    SPREAD_PAYS = 16 * LANE_BLOCK,
     POOL_THRESHOLD = 1 << 20, /* below this many values, waking a worker costs what it saves */
 };
 
@@ -36,26 +38,24 @@ struct walk {
     _Alignas(64) float widened[WIDEN_BLOCK];
 };
 
-/* Takes the next `count` values, which floats_at_once() allows, as float32. */
-static const void *take_floats(struct walk *walk, size_t count)
+/* Takes up to `most` values: as they are if a kernel reads their type, and else widened. */
+static struct span take(struct walk *walk, size_t most)
 {
-    struct span part = span_part(walk->rest, 0, count);
-    walk->rest = span_part(walk->rest, count, SIZE_MAX);
-    return as_floats(walk->kernels, part, walk->widened).data;
+    struct span part = span_part(walk->rest, 0, most);
+    if (walk->plan->form != FORM_LINEAR || (int)part.dtype >= CODE_TYPES)
+        part = as_floats(walk->kernels, span_part(part, 0, floats_at_once(part)), walk->widened);
+    walk->rest = span_part(walk->rest, part.count, SIZE_MAX);
+    return part;
 }
 
 /* Packs as one row, and then starts each of the true rows on a byte of its own. */
 static void pack_odd_rows(struct walk *walk, size_t count, uint8_t flip)
 {
-    uint8_t bits[WIDEN_BLOCK / 8 + 1] = {0}, *out = (uint8_t *)walk->out;
-    size_t row = walk->plan->layout.slices, left = row - walk->rest.first % row;
-    walk->met_nan |= walk->kernels->signs(take_floats(walk, count), bits, count, 0);
-    for (size_t at = 0, taken; at<count; at += taken, left = left> 8 ? left - 8 : row) {
-        unsigned window = (unsigned)(bits[at / 8] << 8 | bits[at / 8 + 1]) << at % 8;
-        taken = min_size(left, 8);
-        *out++ = (uint8_t)((window >> 8 & 0xff00u >> taken) ^ flip);
-    }
-    walk->out = (char *)out;
+    uint8_t bits[WIDEN_BLOCK / 8 + BIT_ROWS_SLACK] = {0}, padded[WIDEN_BLOCK + BIT_ROWS_SLACK];
+    size_t row = walk->plan->layout.slices;
+    struct bit_rows rows = {bits, count, row, walk->rest.first % row, flip};
+    walk->met_nan |= walk->kernels->signs(take(walk, count).data, bits, count, 0);
+    walk->out = mempcpy(walk->out, padded, pad_bit_rows(rows, padded));
 }
 
 static void walk_signs(struct walk *walk)
@@ -66,10 +66,9 @@ static void walk_signs(struct walk *walk)
             pack_odd_rows(walk, cut_at(walk->plan, walk->rest, WIDEN_BLOCK), flip);
             continue;
         }
-        size_t count = min_size(walk->rest.count, floats_at_once(walk->rest));
-        walk->met_nan |=
-            walk->kernels->signs(take_floats(walk, count), (uint8_t *)walk->out, count, flip);
-        walk->out += count / 8;
+        struct span part = take(walk, SIZE_MAX);
+        walk->met_nan |= walk->kernels->signs(part.data, (uint8_t *)walk->out, part.count, flip);
+        walk->out += part.count / 8;
     }
 }
 
@@ -88,10 +87,13 @@ static void advance(struct walk *walk, struct run run, size_t count)
 {
     const struct plan *plan = walk->plan;
     for (; count; count -= run.count, run.table += run.each ? run.count : 0) {
-        run.count = min_size(count, floats_at_once(walk->rest));
-        run.in = take_floats(walk, run.count);
+        struct span part = take(walk, count);
+        run.in = part.data;
         run.out = walk->out;
-        walk->met_nan |= walk->kernels->map[plan->form][plan->output](&run);
+        run.count = part.count;
+        walk->met_nan |=
+            walk->kernels->map[plan->form][plan->form == FORM_LINEAR ? part.dtype : plan->output](
+                &run);
         if (plan->skips_int32_min)
             skip_int32_min(walk->out, run.count);
         walk->out += run.count * dtypes[plan->output].bytes;
@@ -145,6 +147,13 @@ static __attribute__((noinline)) void walk_spread(struct walk *walk) /* keeps it
     }
 }
 
+/* Rows that fit a block several times are worth spreading too, once there are enough of them. */
+static bool spreads(struct layout layout, size_t count)
+{
+    return (layout.inner == 1 ? layout.slices : layout.inner) < SHORT_RUN ||
+           (layout_cycle(layout) && count >= SPREAD_PAYS);
+}
+
 struct tiling {
     const struct plan *plan;
     const struct kernels *kernels;
@@ -168,10 +177,10 @@ static void run_tile(void *context, size_t tile)
     walk.met_nan = false;
     if (plan->form == FORM_SIGNS)
         walk_signs(&walk);
-    else if ((plan->layout.inner == 1 ? plan->layout.slices : plan->layout.inner) >= SHORT_RUN)
-        walk_table(&walk);
-    else
+    else if (spreads(plan->layout, walk.rest.count))
         walk_spread(&walk);
+    else
+        walk_table(&walk);
     if (walk.met_nan)
         atomic_store(&tiling->met_nan, true);
 }

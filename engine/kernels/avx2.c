@@ -23,6 +23,15 @@ INLINE vec vec_load_halves(const void *in)
     return _mm256_cvtph_ps(_mm_loadu_si128(in));
 }
 
+INLINE vec vec_load_codes(const void *in, enum dtype type)
+{
+    return _mm256_cvtepi32_ps(type == DTYPE_INT8     ? _mm256_cvtepi8_epi32(_mm_loadu_si64(in))
+                              : type == DTYPE_UINT8  ? _mm256_cvtepu8_epi32(_mm_loadu_si64(in))
+                              : type == DTYPE_INT16  ? _mm256_cvtepi16_epi32(_mm_loadu_si128(in))
+                              : type == DTYPE_UINT16 ? _mm256_cvtepu16_epi32(_mm_loadu_si128(in))
+                                                     : _mm256_loadu_si256(in));
+}
+
 INLINE vec vec_splat(float value)
 {
     return _mm256_set1_ps(value);

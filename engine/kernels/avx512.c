@@ -23,6 +23,15 @@ INLINE vec vec_load_halves(const void *in)
     return _mm512_cvtph_ps(_mm256_loadu_si256(in));
 }
 
+INLINE vec vec_load_codes(const void *in, enum dtype type)
+{
+    return _mm512_cvtepi32_ps(type == DTYPE_INT8     ? _mm512_cvtepi8_epi32(_mm_loadu_si128(in))
+                              : type == DTYPE_UINT8  ? _mm512_cvtepu8_epi32(_mm_loadu_si128(in))
+                              : type == DTYPE_INT16  ? _mm512_cvtepi16_epi32(_mm256_loadu_si256(in))
+                              : type == DTYPE_UINT16 ? _mm512_cvtepu16_epi32(_mm256_loadu_si256(in))
+                                                     : _mm512_loadu_si512(in));
+}
+
 INLINE vec vec_splat(float value)
 {
     return _mm512_set1_ps(value);

@@ -19,7 +19,7 @@ enum form {
     FORM_QUOTIENT_AWAY,  /* clamp(away(x / SCALE) + OFFSET) */
     FORM_QUOTIENT_FLOOR, /* clamp(floor((x - SHIFT) / SCALE) + OFFSET) */
     /* To float32. */
-    FORM_LINEAR,    /* (x - SHIFT) * SCALE + OFFSET */
+    FORM_LINEAR,    /* (x - SHIFT) * SCALE + OFFSET; alone it also reads codes */
     FORM_CLAMP,     /* clamp(x) */
     FORM_SNAP_EVEN, /* even(clamp(x) * SCALE) * STEP */
     FORM_SNAP_UP,   /* floor(clamp(x) * SCALE + 0.5) * STEP */
@@ -34,7 +34,7 @@ enum coefficient { SHIFT, SCALE, OFFSET, LOW, HIGH, COEFFICIENTS, STEP = OFFSET 
 enum { TABLE_PADDING = 64 };
 
 struct run {
-    const void *in; /* float32 */
+    const void *in;
     void *out;
     size_t count;
     const float *table; /* value i takes table[coefficient * stride + (each ? i : 0)] */
@@ -72,8 +72,8 @@ struct panel {
 
 /* Everywhere but in `widen`, an input that is NaN counts as 0. */
 struct kernels {
-    /* These two return whether they met a NaN. */
-    bool (*map[MAP_FORMS][OUTPUT_TYPES])(const struct run *);
+    /* These two return whether they met a NaN. See map_input() and map_output() for the type. */
+    bool (*map[MAP_FORMS][MAP_TYPES])(const struct run *);
     /* One bit a value, set if it is positive, from the top bit down; each byte is XORed by flip. */
     bool (*signs)(const void *in, uint8_t *out, size_t count, uint8_t flip);
 
@@ -100,10 +100,26 @@ static inline int32_t order_key(int32_t bits)
     return bits < 0 ? bits ^ INT32_MAX : bits;
 }
 
+static inline uint64_t in_each_byte(uint8_t byte)
+{
+    return byte * UINT64_C(0x0101010101010101);
+}
+
 /* For code whose arguments are constants that must fold away. */
 #define INLINE static inline __attribute__((always_inline))
 
-/* X(form, output type) for every entry of `map`. */
+/* One side of a map is float32, and its type names the other. */
+INLINE enum dtype map_input(enum form form, enum dtype type)
+{
+    return form == FORM_LINEAR ? type : DTYPE_FLOAT32;
+}
+
+INLINE enum dtype map_output(enum form form, enum dtype type)
+{
+    return form == FORM_LINEAR ? DTYPE_FLOAT32 : type;
+}
+
+/* X(form, type) for every entry of `map`. */
 #define EACH_CODE_TYPE(X, form) \
     X(form, INT8) X(form, UINT8) X(form, INT16) X(form, UINT16) X(form, INT32)
 #define EACH_MAP(X)                  \
@@ -116,6 +132,7 @@ static inline int32_t order_key(int32_t bits)
     EACH_CODE_TYPE(X, QUOTIENT_AWAY) \
     X(QUOTIENT_FLOOR, INT8)          \
     X(QUOTIENT_FLOOR, UINT8)         \
+    EACH_CODE_TYPE(X, LINEAR)        \
     X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) X(SNAP_EVEN, FLOAT32) X(SNAP_UP, FLOAT32)
 
 struct isa {

@@ -23,6 +23,21 @@ INLINE vec vec_load_halves(const void *in)
     return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(in)));
 }
 
+INLINE vec vec_load_codes(const void *in, enum dtype type)
+{
+    if (type == DTYPE_INT32)
+        return vcvtq_f32_s32(vreinterpretq_s32_u8(vld1q_u8(in)));
+    if (type == DTYPE_INT16)
+        return vcvtq_f32_s32(vmovl_s16(vreinterpret_s16_u8(vld1_u8(in))));
+    if (type == DTYPE_UINT16)
+        return vcvtq_f32_u32(vmovl_u16(vreinterpret_u16_u8(vld1_u8(in))));
+    uint32_t bytes;
+    memcpy(&bytes, in, sizeof bytes);
+    int16x8_t words = type == DTYPE_INT8 ? vmovl_s8(vcreate_s8(bytes))
+                                         : vreinterpretq_s16_u16(vmovl_u8(vcreate_u8(bytes)));
+    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(words)));
+}
+
 INLINE vec vec_splat(float value)
 {
     return vdupq_n_f32(value);

@@ -11,6 +11,13 @@ static float value_at(const void *in, size_t index)
     return value;
 }
 
+static float code_at(const void *in, size_t index, enum dtype type)
+{
+    int64_t code = 0;
+    memcpy(&code, (const char *)in + index * dtypes[type].bytes, dtypes[type].bytes);
+    return (float)(code > dtypes[type].highest ? code + 2 * dtypes[type].lowest : code);
+}
+
 static float clamp(float value, const float *c)
 {
     if (value > c[HIGH])
@@ -51,15 +58,17 @@ static inline float evaluate(enum form form, float x, const float *c)
 static inline bool map_values(const struct run *run, enum form form, enum dtype type)
 {
     bool met_nan = false;
-    size_t bytes = dtypes[type].bytes;
+    enum dtype from = map_input(form, type), to = map_output(form, type);
+    size_t bytes = dtypes[to].bytes;
     for (size_t i = 0; i < run->count; i++) {
-        float c[COEFFICIENTS], x = value_at(run->in, i);
+        float c[COEFFICIENTS],
+            x = from == DTYPE_FLOAT32 ? value_at(run->in, i) : code_at(run->in, i, from);
         for (size_t k = 0; k < COEFFICIENTS; k++)
             c[k] = run->table[k * run->stride + (run->each ? i : 0)];
         met_nan |= isnan(x) != 0;
         float y = evaluate(form, isnan(x) ? 0 : x, c);
         char *out = (char *)run->out + i * bytes;
-        if (type == DTYPE_FLOAT32) {
+        if (to == DTYPE_FLOAT32) {
             memcpy(out, &y, sizeof y);
         } else {
             int32_t code = y >= 0x1p31f ? INT32_MAX : y <= -0x1p31f ? INT32_MIN : (int32_t)y;

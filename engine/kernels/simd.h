@@ -3,6 +3,7 @@
  * and `ivec`, and these primitives; + - * / work on a `vec` as they are.
  *
  *   vec_load, vec_store, vec_load_halves   at any alignment
+ *   vec_load_codes(in, type)               as floats, and also at any alignment
  *   vec_splat, vec_or                      a float in every lane; the union of the bits
  *   vec_min(a, b), vec_max(a, b)           b where a is a quiet NaN
  *   vec_even, vec_trunc, vec_floor         round to a whole float
@@ -18,25 +19,43 @@
 
 #include "engine/kernels/kernels.h"
 
-enum { UNROLL = 4, BLOCK = UNROLL * LANES, PREFETCH_BYTES = 2048, CACHE_LINE = 64 };
+enum { UNROLL = 4, BLOCK = UNROLL * LANES, CACHE_LINE = 64 };
 _Static_assert((int)BLOCK <= (int)TABLE_PADDING, "a short run loads a block of coefficients");
 
-/* By way of an integer, as the address may lie past the buffer. A prefetch never faults. */
-INLINE void prefetch_ahead(const char *in, size_t bytes)
+/*
+ * Values are fetched ahead into L1, unless a table is read beside them: they would evict it, and
+ * its loads would queue behind their misses, which halves the rate. The distances are measured.
+ */
+enum cache { L1, L2 };
+enum { L1_DISTANCE = 4096, L2_DISTANCE = 6144 };
+
+INLINE void prefetch_ahead(const char *start, size_t bytes, enum cache cache)
 {
-    for (size_t line = 0; line < bytes;
-         line += CACHE_LINE) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        __builtin_prefetch((const void *)((uintptr_t)in + PREFETCH_BYTES + line));
+    for (size_t line = 0; line < bytes; line += CACHE_LINE) {
+        /* By way of an integer, as the address may lie past the buffer. A prefetch never faults. */
+        uintptr_t address = (uintptr_t)start + line + (cache == L1 ? L1_DISTANCE : L2_DISTANCE);
+        const void *ahead = (const void *)address; // NOLINT(performance-no-int-to-ptr)
+        if (cache == L1)
+            __builtin_prefetch(ahead, 0, 3);
+        else
+            __builtin_prefetch(ahead, 0, 2);
+    }
+}
+
+/* Unlike dtypes[].bytes, this folds to a constant. */
+INLINE size_t width_of(enum dtype type)
+{
+    return type <= DTYPE_UINT8 ? 1 : type <= DTYPE_UINT16 ? 2 : 4;
 }
 
 /* Loads a block with 0 for NaN, and returns whether there was one. */
-INLINE bool load_block(const char *in, vec x[UNROLL])
+INLINE bool load_block(const char *in, enum dtype type, vec x[UNROLL], enum cache cache)
 {
-    prefetch_ahead(in, BLOCK * sizeof(float));
+    prefetch_ahead(in, BLOCK * width_of(type), cache);
 #pragma GCC unroll 4
-    for (size_t v = 0; v < UNROLL; v++)
-        x[v] = vec_load(in + v * sizeof(vec));
-    if (__builtin_expect(!vec_any_nan(x[0], x[1], x[2], x[3]), true))
+    for (size_t v = 0; v < UNROLL; v++, in += LANES * width_of(type))
+        x[v] = type == DTYPE_FLOAT32 ? vec_load(in) : vec_load_codes(in, type);
+    if (type != DTYPE_FLOAT32 || __builtin_expect(!vec_any_nan(x[0], x[1], x[2], x[3]), true))
         return false;
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++)
@@ -88,8 +107,7 @@ INLINE ivec convert(enum form form, enum dtype type, vec y)
 {
     if (form != FORM_SCALED_AWAY && form != FORM_SHIFTED_AWAY)
         return form == FORM_SCALED_EVEN ? ivec_even(y) : ivec_trunc(y);
-    /* Below 2^22 a tie's last bit is 0. Setting it breaks the tie, and takes nothing else past one.
-     */
+    /* Below 2^22 a tie's last bit is 0. Setting it breaks the tie, and changes no other code. */
     return type == DTYPE_INT32 ? ivec_trunc(nudge_away(y))
                                : ivec_even(vec_or(y, vec_splat(FLT_TRUE_MIN)));
 }
@@ -98,13 +116,13 @@ INLINE ivec convert(enum form form, enum dtype type, vec y)
 INLINE bool map_block(struct run run, size_t at, enum form form, enum dtype type, const vec *shared,
                       const float *const *rows)
 {
-    size_t bytes = type <= DTYPE_UINT8 ? 1 : type <= DTYPE_UINT16 ? 2 : 4; /* as a constant */
-    char *out = (char *)run.out + at * bytes;
+    enum dtype from = map_input(form, type), to = map_output(form, type);
+    char *out = (char *)run.out + at * width_of(to);
     vec x[UNROLL], c[COEFFICIENTS];
     ivec codes[UNROLL];
-    bool met_nan = load_block((const char *)run.in + at * sizeof(float), x);
+    bool met_nan = load_block((const char *)run.in + at * width_of(from), from, x, rows ? L2 : L1);
     if (rows) /* the CPU's own prefetch misses it beside the table */
-        prefetch_ahead(out, BLOCK * bytes);
+        prefetch_ahead(out, BLOCK * width_of(to), L2);
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++) {
 #pragma GCC unroll 5
@@ -112,12 +130,12 @@ INLINE bool map_block(struct run run, size_t at, enum form form, enum dtype type
             c[k] = rows ? vec_load(rows[k] + at + v * LANES) : shared[k];
         vec y = evaluate(form, x[v], c);
         codes[v] =
-            type == DTYPE_INT32 ? ivec_saturate(convert(form, type, y), y) : convert(form, type, y);
-        if (type == DTYPE_FLOAT32)
+            to == DTYPE_INT32 ? ivec_saturate(convert(form, to, y), y) : convert(form, to, y);
+        if (to == DTYPE_FLOAT32)
             vec_store(out + v * sizeof y, y);
     }
-    if (type != DTYPE_FLOAT32)
-        ivec_store_codes(out, type, codes);
+    if (to != DTYPE_FLOAT32)
+        ivec_store_codes(out, to, codes);
     return met_nan;
 }
 
@@ -147,9 +165,9 @@ static __attribute__((noinline)) bool map_padded(const struct run *run, enum for
 {
     float in[BLOCK] = {0}, out[BLOCK];
     struct run padded = {in, out, BLOCK, run->table, run->stride, run->each};
-    memcpy(in, run->in, run->count * sizeof *in);
+    memcpy(in, run->in, run->count * width_of(map_input(form, type)));
     bool met_nan = KERNELS.map[form][type](&padded);
-    memcpy(run->out, out, run->count * dtypes[type].bytes);
+    memcpy(run->out, out, run->count * width_of(map_output(form, type)));
     return met_nan;
 }
 
@@ -163,12 +181,12 @@ INLINE bool map_values(const struct run *run, enum form form, enum dtype type)
 INLINE bool block_signs(const char *in, uint8_t *out, size_t bytes, uint8_t flip)
 {
     vec x[UNROLL];
-    bool met_nan = load_block(in, x);
+    bool met_nan = load_block(in, DTYPE_FLOAT32, x, L1);
     uint64_t bits = 0;
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++)
         bits |= (uint64_t)vec_positive_bits(x[v]) << (64 - (v + 1) * LANES);
-    bits = __builtin_bswap64(bits) ^ flip * UINT64_C(0x0101010101010101);
+    bits = __builtin_bswap64(bits) ^ in_each_byte(flip);
     memcpy(out, &bits, bytes);
     return met_nan;
 }
@@ -195,7 +213,7 @@ INLINE vec nan_unless_finite(vec x)
 
 INLINE void widen_bounds(const char *in, vec *min, vec *max, vec *strays)
 {
-    prefetch_ahead(in, sizeof(vec));
+    prefetch_ahead(in, sizeof(vec), L1);
     vec x = vec_load(in), number = vec_zero_nan(x);
     *strays = vec_or(*strays, nan_unless_finite(x));
     vec finite = number + nan_unless_finite(number); /* infinity becomes a NaN, which loses */

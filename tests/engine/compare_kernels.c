@@ -75,16 +75,23 @@ static void fill_table(struct comparison *c, enum form form, enum dtype type, fl
 static void compare_map(struct comparison *c, enum form form, enum dtype type, bool each)
 {
     float values[LONGEST], table[TABLE_FLOATS(LONGEST)] = {0};
-    fill(c, values, type == DTYPE_FLOAT32 ? 4e4f : 1.2f * (float)dtypes[type].highest);
-    fill_table(c, form, type, table);
-    struct run run = {
-        place(c, values, c->count * sizeof(float), false), NULL, c->count, table, LONGEST, each};
+    enum dtype from = map_input(form, type), to = map_output(form, type);
+    fill(c, values, to == DTYPE_FLOAT32 ? 4e4f : 1.2f * (float)dtypes[to].highest);
+    for (size_t i = 0; from != DTYPE_FLOAT32 && i < c->count; i++) /* any bits are codes */
+        memcpy(&values[i], &(uint64_t){random_bits(&c->seed)}, sizeof *values);
+    fill_table(c, form, to, table);
+    struct run run = {place(c, values, c->count * dtypes[from].bytes, false),
+                      NULL,
+                      c->count,
+                      table,
+                      LONGEST,
+                      each};
     size_t offset = random_below(&c->seed, 8);
     bool met_nan[2];
     for (size_t side = 0; side < 2; side++) {
         run.out = c->out[side] + offset;
         met_nan[side] = c->sides[side]->map[form][type](&run);
-        for (size_t i = 0; type == DTYPE_FLOAT32 && i < c->count; i++) { /* a zero's sign is free */
+        for (size_t i = 0; to == DTYPE_FLOAT32 && i < c->count; i++) { /* a zero's sign is free */
             float result;
             char *at = c->out[side] + offset + i * sizeof result;
             memcpy(&result, at, sizeof result);
@@ -174,7 +181,7 @@ size_t compare_kernels(const struct kernels *kernels)
     struct comparison c = {.sides = {isas[0].kernels, kernels}, .seed = 1, .guard = pages + PAGE};
     for (c.count = 0; c.count <= LONGEST; c.count++) {
         for (enum form form = 0; form < MAP_FORMS; form++)
-            for (enum dtype type = 0; (int)type < OUTPUT_TYPES; type++)
+            for (enum dtype type = 0; (int)type < MAP_TYPES; type++)
                 for (int each = 0; each < 2 && c.sides[0]->map[form][type]; each++)
                     compare_map(&c, form, type, each);
         for (enum dtype type = 0; type < DTYPE_COUNT; type++)

@@ -7,9 +7,9 @@
 #include "tests/support/blob.h"
 #include "tests/support/random.h"
 
-static const struct layout layouts[] = {{1, SIZE_MAX}, {1, 1},   {3, 1},   {63, 1},
-                                        {64, 1},       {300, 1}, {768, 1}, {5, 3},
-                                        {700, 2},      {9, 63},  {9, 64},  {3, 1000}};
+static const struct layout layouts[] = {{1, SIZE_MAX}, {1, 1},   {3, 1},   {63, 1}, {64, 1},
+                                        {100, 1},      {300, 1}, {768, 1}, {5, 3},  {700, 2},
+                                        {9, 63},       {9, 64},  {3, 1000}};
 
 static void *allocate(struct blob *blob, size_t bytes)
 {
@@ -55,6 +55,10 @@ Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
                               layout->slices, false});
         cr_assert_arr_eq(codes, wanted, sizeof codes, "%zu slices of %zu", layout->slices,
                          layout->inner);
+        /* A long span may take another walk. */
+        memset(codes + 7, 0, sizeof codes - 7 * sizeof *codes);
+        plan_run(&plan, &engine, span_part(whole, 7, COUNT), codes + 7);
+        cr_assert_arr_eq(codes, wanted, sizeof codes, "%zu slices, uncut", layout->slices);
     }
 }
 
@@ -63,7 +67,7 @@ Test(plan, bits_restart_with_each_row_across_tiles)
     SCOPED_BLOB input = random_floats(3, 1100000);
     const float *x = (const float *)input.data;
     struct engine engine = {isa_best()->kernels, .pool = pool_create(3)};
-    static const size_t rows[] = {1, 3, 8, 9, 300, 768, 549999};
+    static const size_t rows[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 55, 57, 113, 300, 768, 549999};
     for (const size_t *row = rows; row < rows + COUNT_OF(rows); row++) {
         size_t count = 1100000 / *row * *row, row_bytes = (*row + 7) / 8;
         struct plan plan = plan_for_quantize(&(struct scheme){&binary_mode, .type = DTYPE_UINT8},
