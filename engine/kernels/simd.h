@@ -35,10 +35,10 @@ INLINE void prefetch_ahead(const char *start, size_t bytes, enum cache cache)
         /* By way of an integer, as the address may lie past the buffer. A prefetch never faults. */
         uintptr_t address = (uintptr_t)start + line + (cache == L1 ? L1_DISTANCE : L2_DISTANCE);
         const void *ahead = (const void *)address; // NOLINT(performance-no-int-to-ptr)
-        if (cache == L1)
-            __builtin_prefetch(ahead, 0, 3);
-        else
+        if (cache == L2)
             __builtin_prefetch(ahead, 0, 2);
+        else if (sizeof(vec) < CACHE_LINE) /* loads of whole lines run far enough ahead alone */
+            __builtin_prefetch(ahead, 0, 3);
     }
 }
 
