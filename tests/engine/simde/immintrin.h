@@ -33,6 +33,15 @@ BY_HALVES(cvttps_epi32, __m512, __m256, __m512i, __m256i)
 #define _mm512_cvtps_epi32 halves_cvtps_epi32
 #define _mm512_cvttps_epi32 halves_cvttps_epi32
 
+/* What it lacks, and C's own conversion of each lane does. */
+#define SIXTEEN(type) type __attribute__((vector_size(16 * sizeof(type))))
+#define BY_LANES(v, from, to) __builtin_convertvector((SIXTEEN(from))(v), SIXTEEN(to))
+#define _mm512_cvtepi8_epi32(v) ((__m512i)BY_LANES(v, int8_t, int32_t))
+#define _mm512_cvtepu8_epi32(v) ((__m512i)BY_LANES(v, uint8_t, int32_t))
+#define _mm512_cvtepi16_epi32(v) ((__m512i)BY_LANES(v, int16_t, int32_t))
+#define _mm512_cvtepu16_epi32(v) ((__m512i)BY_LANES(v, uint16_t, int32_t))
+#define _mm512_cvtepi32_ps(v) ((__m512)BY_LANES(v, int32_t, float))
+
 /* Its own macro lacks parentheses around this argument, and so misreads A | B. */
 #undef _mm512_roundscale_ps
 #define _mm512_roundscale_ps(v, how) simde_mm512_roundscale_ps(v, (how))
