@@ -99,7 +99,8 @@ Test(vanishing_clients, inflating_stops)
              "POST " IDENTITY
              " HTTP/1.1\r\nHost: x\r\nContent-Encoding: gzip\r\nContent-Length: 99999999\r\n\r\n");
     send_bytes(client, blob_bytes(start));
-    for (int i = 0; i < 120; i++)
+    /* Seconds of work, yet few bytes: the goodbye waits behind what the socket cannot take. */
+    for (int i = 0; i < 36; i++)
         send_bytes(client, blob_bytes(zeros));
     close(client);
     EVENTUALLY(daemon_log_count(&daemon, "abandoned") == 1);
