@@ -29,7 +29,7 @@ static enum MHD_Result note_header(void *context, enum MHD_ValueKind kind, const
             *first = text;
         else if (header == CONTENT_TYPE)
             head->has_two_types |=
-                text.size != first->size || strncasecmp(text.data, first->data, text.size);
+                text.size != first->size || strncasecmp(text.data, first->data, text.size) != 0;
     }
     return MHD_YES;
 }
