@@ -9,7 +9,6 @@
 enum {
     TILE = 1 << 18,
     SPREAD_PAYS = 16 * LANE_BLOCK,
-    POOL_THRESHOLD = 1 << 20, /* below this many values, waking a worker costs what it saves */
 };
 
 size_t plan_output_bytes(const struct plan *plan, size_t count)

@@ -60,6 +60,9 @@ size_t table_for_quantize(const struct engine *, const struct scheme *, struct g
 size_t table_for_dequantize(const struct engine *, const struct scheme *, struct grids,
                             float *table);
 
+/* Below this many values, waking a worker can cost a plan more than it saves. */
+enum { POOL_THRESHOLD = 1 << 22 };
+
 /* The bytes of output for a tensor's first `count` values. */
 size_t plan_output_bytes(const struct plan *, size_t count);
 

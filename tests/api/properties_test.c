@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "api/decimal.h"
+#include "engine/plan.h"
 #include "tests/support/expect.h"
 #include "tests/support/random.h"
 #include "tests/support/samples.h"
@@ -35,7 +36,7 @@ Test(properties, the_thread_count_changes_no_byte)
         "calibrate?T=qint8&method=percentile&shape=-1,21&axis=1",
         "evaluate?T=qint8&bins=9&shape=-1,840&metric=l2",
     };
-    SCOPED_BLOB floats = random_floats(2, (size_t)840 * 1400);
+    SCOPED_BLOB floats = random_floats(2, 840 * divide_up(POOL_THRESHOLD, 840));
     struct pool *pool = pool_create(5);
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         SCOPED_ANSWER alone = succeed((struct call){targets[i], blob_bytes(floats), .type = RAW});

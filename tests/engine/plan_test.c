@@ -64,12 +64,13 @@ Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
 
 Test(plan, bits_restart_with_each_row_across_tiles)
 {
-    SCOPED_BLOB input = random_floats(3, 1100000);
+    enum { LONGEST = 549999, COUNT = POOL_THRESHOLD + LONGEST };
+    SCOPED_BLOB input = random_floats(3, COUNT);
     const float *x = (const float *)input.data;
     struct engine engine = {isa_best()->kernels, .pool = pool_create(3)};
-    static const size_t rows[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 55, 57, 113, 300, 768, 549999};
+    static const size_t rows[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 55, 57, 113, 300, 768, LONGEST};
     for (const size_t *row = rows; row < rows + COUNT_OF(rows); row++) {
-        size_t count = 1100000 / *row * *row, row_bytes = (*row + 7) / 8;
+        size_t count = COUNT / *row * *row, row_bytes = (*row + 7) / 8;
         struct plan plan = plan_for_quantize(&(struct scheme){&binary_mode, .type = DTYPE_UINT8},
                                              (struct layout){*row, 1}, NULL);
         SCOPED_BLOB got = {0};
