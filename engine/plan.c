@@ -90,9 +90,8 @@ static void advance(struct walk *walk, struct run run, size_t count)
         run.in = part.data;
         run.out = walk->out;
         run.count = part.count;
-        walk->met_nan |=
-            walk->kernels->map[plan->form][plan->form == FORM_LINEAR ? part.dtype : plan->output](
-                &run);
+        enum dtype map_type = plan->form == FORM_LINEAR ? part.dtype : plan->output;
+        walk->met_nan |= walk->kernels->map[plan->form][map_type](&run);
         if (plan->skips_int32_min)
             skip_int32_min(walk->out, run.count);
         walk->out += run.count * dtypes[plan->output].bytes;

@@ -39,7 +39,6 @@ static float restore(float code, const struct coefficients *c)
 size_t table_for_dequantize(const struct engine *engine, const struct scheme *scheme,
                             struct grids grids, float *table)
 {
-
     for (size_t slice = 0; slice < grids.count && !engine_stopped(engine); slice++) {
         struct coefficients c = scheme->mode->invert(scheme, grid_of(grids, slice));
         if (!isfinite(restore(lowest_code(scheme), &c)) ||

@@ -157,7 +157,6 @@ void connection_end_request(struct connections *connections, struct connection *
 {
     enum connection_state busy = BUSY;
     atomic_store_explicit(&connection->idle_since, now, memory_order_relaxed);
-
     atomic_compare_exchange_strong(&connection->state, &busy, IDLE);
     connections->busy -= was_admitted;
 }

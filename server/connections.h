@@ -23,7 +23,6 @@ struct connection {
     _Atomic int64_t request_began; /* no request has begun while this is not after idle_since */
     _Atomic int64_t work_began; /* 0 unless its thread is computing, and so blind to the socket */
     atomic_bool is_cut;
-
     LIST_ENTRY(connection) link;
 };
 

@@ -20,8 +20,8 @@ enum header {
 enum { MAX_ACCEPT_LIST = 1024 };
 
 struct head {
-    struct bytes
-        values[HEADERS]; /* trimmed; empty if absent, and but for Accept the first if repeated */
+    /* Trimmed, and empty if absent. Repeated Accept lines are joined; else the first counts. */
+    struct bytes values[HEADERS];
     unsigned counts[HEADERS];
     bool has_spaced_name, has_two_types;
     size_t length; /* as announced, or 0 */

@@ -20,7 +20,6 @@ struct page {
 
 struct route {
     char path[48];
-
     const char *media_type;
     void (*print)(struct page *);      /* for GET */
     const struct operation *operation; /* for POST */

@@ -26,7 +26,6 @@ static bool check(struct job *job)
 static bool start(struct job *job)
 {
     struct quantizer *quantizer = &job->quantizer;
-
     bool as_given =
         !quantizer->scheme.mode->has_scale && (job->params.given & RANGE_PARAMS) == RANGE_PARAMS;
     if (!(as_given ? quantizer_take_grids(job) : quantizer_start(job)))

@@ -35,7 +35,6 @@ static bool make_histogram(struct job *job, struct report *report, struct histog
         (struct histogram){bins, numbers, (uint64_t *)(numbers + bins + 1), numbers + 2 * bins + 1};
     float min = INFINITY, max = -INFINITY;
     struct grids range = {1, {&min}, {&max}};
-
     ranges_add(range, job->engine.kernels, WHOLE_TENSOR, intake_kept(job));
     /* With no finite value the bounds stay infinite, and the edges come out as null. */
     for (size_t edge = 0; edge < bins; edge++)

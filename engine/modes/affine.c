@@ -33,7 +33,6 @@ static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficie
 
 static struct coefficients invert(const struct scheme *scheme, struct grid grid)
 {
-
     return (struct coefficients){
         {[SHIFT] = grid.zero_point,
          [SCALE] = grid.scale,

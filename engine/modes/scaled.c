@@ -28,7 +28,6 @@ static struct coefficients invert(const struct scheme *scheme, struct grid grid)
     float step = grid.max / highest_code(scheme);
     if (lowest_code(scheme) < 0)
         step = greater(grid.min / lowest_used_code(scheme), step);
-
     return (struct coefficients){
         {[SCALE] = step, [LOW] = grid.min * END_SLACK, [HIGH] = grid.max * END_SLACK}};
 }
