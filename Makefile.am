@@ -12,43 +12,43 @@ libengine_a_CFLAGS = $(AM_CFLAGS) $(VECTOR_CFLAGS)
 libengine_a_SOURCES = \
 	engine/bit_rows.c \
 	engine/bit_rows.h \
-	engine/calibrate.c \
-	engine/calibrate.h \
 	engine/dtype.c \
 	engine/dtype.h \
 	engine/layout.h \
-	engine/least_error.c \
-	engine/loss.c \
-	engine/loss.h \
-	engine/percentile.c \
 	engine/plan.c \
 	engine/plan.h \
 	engine/pool.c \
 	engine/pool.h \
 	engine/range.c \
 	engine/range.h \
-	engine/recall.c \
-	engine/recall.h \
 	engine/table.c \
 	engine/transpose.c \
 	engine/transpose.h \
 	engine/values.c \
 	engine/values.h \
+	engine/analysis/calibrate.c \
+	engine/analysis/calibrate.h \
+	engine/analysis/least_error.c \
+	engine/analysis/loss.c \
+	engine/analysis/loss.h \
+	engine/analysis/percentile.c \
+	engine/analysis/recall.c \
+	engine/analysis/recall.h \
+	engine/kernels/isa.c \
+	engine/kernels/kernels.h \
+	engine/kernels/plain.h \
+	engine/kernels/scalar.c \
+	engine/kernels/simd.h \
+	engine/kernels/table.h \
 	engine/modes/affine.c \
 	engine/modes/binary.c \
 	engine/modes/min_combined.c \
 	engine/modes/min_first.c \
 	engine/modes/mode.c \
 	engine/modes/mode.h \
+	engine/modes/round_trip.c \
 	engine/modes/scaled.c \
-	engine/modes/sentence_transformers.c \
-	engine/modes/snap.c \
-	engine/kernels/isa.c \
-	engine/kernels/kernels.h \
-	engine/kernels/plain.h \
-	engine/kernels/scalar.c \
-	engine/kernels/simd.h \
-	engine/kernels/table.h
+	engine/modes/sentence_transformers.c
 ENGINE = libengine.a
 
 # Each instruction set is a library, so that its flags reach no other code.
@@ -69,66 +69,85 @@ libengine_a_SOURCES += engine/kernels/neon.c
 endif
 
 libapi_a_SOURCES = \
-	api/budget.c \
-	api/budget.h \
-	api/buffer.c \
-	api/buffer.h \
-	api/clock.h \
-	api/decimal.h \
-	api/embed.h \
-	api/error.c \
-	api/error.h \
 	api/inflate.c \
 	api/inflate.h \
-	api/intake.c \
-	api/intake.h \
 	api/job.c \
 	api/job.h \
-	api/json_tree.c \
-	api/json_tree.h \
 	api/negotiate.c \
 	api/negotiate.h \
 	api/openapi.c \
 	api/openapi.h \
-	api/param_table.c \
-	api/param_table.h \
-	api/param_text.c \
-	api/param_text.h \
-	api/params.c \
-	api/params.h \
-	api/profiles.c \
-	api/profiles.h \
-	api/quantizer.c \
-	api/quantizer.h \
-	api/result.c \
-	api/result.h \
-	api/scheme.c \
-	api/scheme.h \
-	api/shape.c \
-	api/shape.h \
-	api/text.c \
-	api/text.h \
-	api/decimal.cc \
-	api/formats/format.c \
+	api/profile_files.c \
+	api/profile_files.h \
+	api/base/budget.c \
+	api/base/budget.h \
+	api/base/buffer.c \
+	api/base/buffer.h \
+	api/base/clock.h \
+	api/base/decimal.cc \
+	api/base/decimal.h \
+	api/base/embed.h \
+	api/base/error.c \
+	api/base/error.h \
+	api/base/json_tree.c \
+	api/base/json_tree.h \
+	api/base/shape.c \
+	api/base/shape.h \
+	api/base/text.c \
+	api/base/text.h \
 	api/formats/format.h \
+	api/formats/formats.c \
+	api/formats/formats.h \
 	api/formats/json.c \
-	api/formats/json.h \
 	api/formats/json_numbers.c \
 	api/formats/json_numbers.h \
 	api/formats/json_read.c \
+	api/formats/json_read.h \
+	api/formats/member_text.c \
+	api/formats/member_text.h \
 	api/formats/npy.c \
 	api/formats/raw.c \
+	api/formats/reply.c \
+	api/formats/reply.h \
 	api/formats/safetensors.c \
-	api/formats/safetensors.h \
 	api/formats/safetensors_header.c \
+	api/formats/safetensors_header.h \
 	api/formats/safetensors_read.c \
+	api/formats/safetensors_read.h \
 	api/ops/calibrate.c \
 	api/ops/dequantize.c \
 	api/ops/evaluate.c \
 	api/ops/operation.c \
 	api/ops/operation.h \
+	api/ops/operations.c \
+	api/ops/operations.h \
 	api/ops/quantize.c \
-	api/ops/quantize_and_dequantize.c
+	api/ops/quantize_and_dequantize.c \
+	api/ops/tensor_task.c \
+	api/ops/tensor_task.h \
+	api/params/params.c \
+	api/params/params.h \
+	api/params/profiles.c \
+	api/params/profiles.h \
+	api/params/query.c \
+	api/params/query.h \
+	api/params/scheme.c \
+	api/params/scheme.h \
+	api/params/spelling.c \
+	api/params/spelling.h \
+	api/params/table.c \
+	api/params/table.h \
+	api/tensor/conversion.c \
+	api/tensor/conversion.h \
+	api/tensor/intake.c \
+	api/tensor/intake.h \
+	api/tensor/picker.c \
+	api/tensor/picker.h \
+	api/tensor/result.c \
+	api/tensor/result.h \
+	api/tensor/sink.c \
+	api/tensor/sink.h \
+	api/tensor/tensor.h
 API = libapi.a $(ENGINE)
 api/openapi.$(OBJEXT): api/openapi.json
 
@@ -149,14 +168,17 @@ libserver_a_SOURCES = \
 	server/options.h \
 	server/request.c \
 	server/request.h \
+	server/request_state.h \
 	server/respond.c \
 	server/respond.h \
+	server/route.h \
 	server/routes.c \
 	server/routes.h \
 	server/secrets.c \
 	server/secrets.h \
 	server/server.c \
 	server/server.h \
+	server/state.h \
 	server/playground/playground.c \
 	server/playground/playground.h
 PLAYGROUND = \
@@ -170,7 +192,7 @@ server/playground/playground.$(OBJEXT): $(PLAYGROUND)
 bin_PROGRAMS = quantd
 quantd_SOURCES = server/main.c
 quantd_LDADD = libserver.a $(API) $(MHD_LIBS) $(API_LIBS) -lm
-# Naming a C++ source makes Automake link with the C++ library, which api/decimal.cc needs.
+# Naming a C++ source makes Automake link with the C++ library, which api/base/decimal.cc needs.
 nodist_EXTRA_quantd_SOURCES = link-as.cc
 
 if !CROSS_COMPILING

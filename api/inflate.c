@@ -10,8 +10,8 @@ enum { GZIP_OR_ZLIB = MAX_WBITS + 32 };
 struct stream {
     z_stream zlib;
     struct account *account;
-    struct buffer blocks[4];
-    size_t block_count;
+    struct buffer allocations[4];
+    size_t allocation_count;
     bool complete;
     char window[48 << 10];
 };
@@ -19,15 +19,15 @@ struct stream {
 static void *allocate(void *opaque, unsigned items, unsigned size)
 {
     struct stream *stream = opaque;
-    if (stream->block_count == COUNT_OF(stream->blocks))
+    if (stream->allocation_count == COUNT_OF(stream->allocations))
         return NULL;
-    return buffer_extend(stream->account, &stream->blocks[stream->block_count++],
+    return buffer_extend(stream->account, &stream->allocations[stream->allocation_count++],
                          (size_t)items * size);
 }
 
-static void release(void *opaque, void *block)
+static void release(void *opaque, void *memory)
 {
-    (void)opaque, (void)block;
+    (void)opaque, (void)memory;
 }
 
 bool inflater_open(struct inflater *inflater, struct account *account, struct bytes coding)

@@ -1,7 +1,7 @@
 /* The first link in a body's chain: undoes its Content-Encoding, if it has one. */
 #pragma once
 
-#include "api/buffer.h"
+#include "api/base/buffer.h"
 
 struct inflater {
     struct account *account;

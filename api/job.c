@@ -1,7 +1,24 @@
 #include "api/job.h"
 
+#include "api/inflate.h"
 #include "api/negotiate.h"
-#include "api/profiles.h"
+#include "api/params/query.h"
+#include "api/tensor/conversion.h"
+
+struct job {
+    struct task task; /* first, so that choose_reply() can find the job */
+    size_t max_body;
+    struct engine engine;
+    struct params params;
+    struct negotiation negotiation;
+
+    struct inflater inflater;
+    size_t wire_bytes, body_bytes;
+    char prefix[SNIFF_BYTES]; /* the body's first bytes, until they have told its format */
+    const struct format *request_format, *reply_format;
+    struct buffer decoding;
+    struct reply reply;
+};
 
 bool refuse_large_body(struct error *error, size_t max_body)
 {
@@ -11,75 +28,79 @@ bool refuse_large_body(struct error *error, size_t max_body)
                 max_body);
 }
 
-bool job_find_profile(struct job *job)
+static bool choose_reply(struct task *task)
 {
-    if (job->profile || !param_get(&job->params, P_PROFILE))
-        return true;
-    job->profile =
-        profiles_find(job->service->profiles, param_text(&job->params, P_PROFILE), job->error);
-    job->params.profile = job->profile ? &job->profile->params : NULL;
-    return job->profile;
+    struct job *job = (struct job *)task;
+    job->reply_format =
+        choose_reply_format(&job->negotiation, job->request_format, task->needs_all_members);
+    return job->reply_format;
 }
 
-bool job_settle(struct job *job)
+static bool feed_decoder(struct job *job, struct bytes bytes)
 {
-    if (job->settled)
-        return true;
-    job->settled = true;
-    override_profile(&job->params);
-    return job_find_profile(job) && job->operation->check(job) && choose_reply_format(job);
+    return job->request_format->decoder->feed(BUFFER_ITEMS(&job->decoding, struct decoding), bytes);
 }
 
 static bool open_decoder(struct job *job, const struct format *format)
 {
+    struct task *task = &job->task;
     job->request_format = format;
-    return format && format->decoder->open(job);
+    struct decoding *decoding =
+        format ? buffer_extend_zeroed(task->account, &job->decoding, format->decoder->state_bytes)
+               : NULL;
+    if (!decoding)
+        return false;
+    *decoding = (struct decoding){task->account, &job->params, task->sink};
+    /* A bare body brings no parameter, but for the T that the type of its codes may imply. */
+    bool is_final = format->is_bare && !(format->states_dtype && job->params.reads_replies);
+    /* No bytes are enough to begin a raw tensor, and so to find a bad axis before the upload. */
+    return (!is_final || task_settle(task)) && feed_decoder(job, bytes_of(""));
 }
 
 struct job *job_open(const struct service *service, struct account *account, struct buffer *home,
                      const struct request_head *head)
 {
-    struct job *job = buffer_extend_zeroed(account, home, sizeof *job);
+    struct job *job = BUFFER_ADD(account, home, struct job);
     if (!job)
         return NULL;
-    const struct operation *operation = job->operation = head->operation;
-    job->service = service;
+    const struct operation *operation = head->operation;
+    struct params *params = &job->params;
+    job->max_body = service->max_body;
     job->engine = (struct engine){service->kernels, service->pool, head->stop};
-    job->account = job->params.account = account;
-    job->error = account->error;
-    job->first_non_finite = NO_INDEX;
-    job->params.accepted = operation->params;
-    job->params.inheritable = operation->inherits ? operation->inherits : operation->params;
-    job->params.reads_replies = operation->reads_codes;
+    job->task = (struct task){account,      params,       service->profiles,
+                              &job->engine, choose_reply, .result = {.account = account}};
+    job->negotiation = (struct negotiation){operation, .params = params};
+    job->reply.account = params->account = account;
+    params->accepted = operation->params;
+    params->inheritable = operation->inherits ? operation->inherits : operation->params;
+    params->reads_replies = operation->reads_codes;
 
     /* Whatever the head alone decides is refused now, before the client sends its body. */
-    bool ready =
-        (!head->query || params_read_query(&job->params, head->query, strlen(head->query))) &&
-        check_query(&job->params) && job_find_profile(job) &&
-        read_content_type(job, head->content_type) && read_accept(job, head->accept) &&
-        inflater_open(&job->inflater, account, head->content_encoding) &&
-        (must_sniff(job) || open_decoder(job, job->declared_format));
+    bool ready = params_read_query(params, head->query) && check_query(params) &&
+                 profiles_attach(service->profiles, params) &&
+                 read_content_type(&job->negotiation, head->content_type) &&
+                 read_accept(&job->negotiation, head->accept) &&
+                 inflater_open(&job->inflater, account, head->content_encoding) &&
+                 operation->open(&job->task) &&
+                 (must_sniff(&job->negotiation) || open_decoder(job, job->negotiation.declared));
     return ready ? job : NULL;
 }
 
+/* Of the prefix, the first `held_back` bytes came in earlier pieces, and are fed now. */
 static bool sniff_and_open(struct job *job, size_t prefix_size, size_t held_back)
 {
-    return open_decoder(job, sniff_format(job, (struct bytes){job->prefix, prefix_size})) &&
-           job->request_format->decoder->feed(job, (struct bytes){job->prefix, held_back});
-}
-
-bool job_is_wanted(struct job *job)
-{
-    return !engine_stopped(&job->engine) ||
-           fail(job->error, OVERLOADED, "the request was abandoned before it was done");
+    return open_decoder(
+               job, sniff_format(&job->negotiation, (struct bytes){job->prefix, prefix_size})) &&
+           feed_decoder(job, (struct bytes){job->prefix, held_back});
 }
 
 static bool decode(void *context, struct bytes bytes)
 {
     struct job *job = context;
+    struct error *error = job->task.account->error;
     size_t before = job->body_bytes;
-    if ((job->body_bytes += bytes.size) > job->service->max_body)
-        return refuse_large_body(job->error, job->service->max_body);
+    if ((job->body_bytes += bytes.size) > job->max_body)
+        return refuse_large_body(error, job->max_body);
     if (!job->request_format) {
         memcpy(job->prefix + before, bytes.data, min_size(bytes.size, SNIFF_BYTES - before));
         if (job->body_bytes < SNIFF_BYTES)
@@ -87,47 +108,48 @@ static bool decode(void *context, struct bytes bytes)
         if (!sniff_and_open(job, SNIFF_BYTES, before))
             return false;
     }
-    return job->request_format->decoder->feed(job, bytes) && job_is_wanted(job);
+    return feed_decoder(job, bytes) && check_not_stopped(&job->engine, error);
 }
 
 bool job_feed(struct job *job, struct bytes bytes)
 {
-    /* Data that does not compress grows a little, and an endless run of empty blocks must end. */
-    size_t max_body = job->service->max_body;
-    if ((job->wire_bytes += bytes.size) > max_body + max_body / 8 + 1024)
-        return refuse_large_body(job->error, max_body);
+    /* Compressed data may be a little larger than its contents, or go on and hold nothing. */
+    if ((job->wire_bytes += bytes.size) > job->max_body + job->max_body / 8 + 1024)
+        return refuse_large_body(job->task.account->error, job->max_body);
     return inflater_feed(&job->inflater, bytes, decode, job);
-}
-
-static bool check_finite(struct job *job)
-{
-    return job->first_non_finite == NO_INDEX ||
-           fail(job->error, NON_FINITE_INPUT,
-                "the input is NaN%s at position %zu; remove it, or pass non_finite=clamp to count "
-                "NaN as 0 and saturate infinity",
-                job->quantizer.from_data ? " or infinite as a float32" : "", job->first_non_finite);
 }
 
 bool job_finish(struct job *job)
 {
+    struct task *task = &job->task;
+    struct error *error = task->account->error;
     if (!inflater_end(&job->inflater) ||
         (!job->request_format && !sniff_and_open(job, job->body_bytes, job->body_bytes)) ||
-        !job->request_format->decoder->end(job) || !intake_close(job) || !check_finite(job) ||
-        !job->operation->finish(job) || !job_is_wanted(job))
+        !job->request_format->decoder->end(BUFFER_ITEMS(&job->decoding, struct decoding)) ||
+        !task->finish(task) || error->code || !check_not_stopped(&job->engine, error))
         return false;
-    /* A slow reader keeps the reply's memory only. */
-    buffer_free(job->account, &job->intake.kept);
-    buffer_free(job->account, &job->quantizer.forward);
     job->reply.media_type = job->reply_format->media_type;
-    return job->reply_format->encoder->open(job);
+    return job->reply_format->encoder->open(&job->reply, &task->result);
+}
+
+const struct reply *job_reply(const struct job *job)
+{
+    assert(job->reply.pieces.size);
+    return &job->reply;
 }
 
 size_t job_read(struct job *job, char *out, size_t capacity)
 {
-    struct bytes *piece = &job->reply.pieces[0];
+    assert(job->reply.continues);
+    struct bytes *piece = BUFFER_ITEMS(&job->reply.pieces, struct bytes);
     if (!piece->size)
-        *piece = job->reply_format->encoder->next(job);
+        *piece = job->reply_format->encoder->next(&job->reply);
     struct bytes front = bytes_take(piece, capacity);
     memcpy(out, front.data, front.size);
     return front.size;
+}
+
+size_t job_values(const struct job *job)
+{
+    return job->task.values;
 }

@@ -1,15 +1,27 @@
 /* Which format a request has, and which its reply gets. */
 #pragma once
 
-#include "api/job.h"
+#include "api/formats/formats.h"
+#include "api/ops/operation.h"
 
-/* Sets job->declared_format, which stays null for a type that says nothing. */
-bool read_content_type(struct job *, struct bytes header);
-/* Whether the body's first bytes have a say. */
-bool must_sniff(const struct job *);
-const struct format *sniff_format(struct job *, struct bytes prefix);
+/* The caller sets the first two members, and zeroes the rest. Errors go to the parameters' account.
+ */
+struct negotiation {
+    const struct operation *operation;
+    const struct params *params;
+    const struct format *declared; /* null for a Content-Type that says nothing */
+    unsigned preferences[FORMATS];
+};
 
-/* Sets job->preferences, or refuses a header that no reply could satisfy. */
-bool read_accept(struct job *, struct bytes header);
-/* Sets job->reply_format, once the parameters are final. */
-bool choose_reply_format(struct job *);
+bool read_content_type(struct negotiation *, struct bytes header);
+/* Whether the body's first bytes have a say in its format. */
+bool must_sniff(const struct negotiation *);
+/* Null on failure. */
+const struct format *sniff_format(const struct negotiation *, struct bytes prefix);
+
+/* Refuses only a `format` in the query that the operation cannot write. */
+bool read_accept(struct negotiation *, struct bytes header);
+/* For final parameters. Null on failure. */
+const struct format *choose_reply_format(const struct negotiation *,
+                                         const struct format *request_format,
+                                         bool needs_all_members);

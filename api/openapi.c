@@ -1,6 +1,6 @@
 #include "api/openapi.h"
 
-#include "api/embed.h"
+#include "api/base/embed.h"
 
 EMBED(openapi_text, "api/openapi.json");
 

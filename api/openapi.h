@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/text.h"
+#include "api/base/text.h"
 
 /* The OpenAPI description. Tests hold it against the tables of routes and parameters. */
 struct bytes openapi_json(void);

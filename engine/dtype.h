@@ -1,6 +1,7 @@
-/* Element types, and runs of values of one type. */
+/* Element types, and spans of values of one type. */
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,7 +26,7 @@ enum { CODE_TYPES = DTYPE_FLOAT32, MAP_TYPES = DTYPE_FLOAT32 + 1, DTYPE_MAX_BYTE
 
 struct dtype_traits {
     const char *name; /* NumPy's */
-    size_t bytes;
+    size_t bits;
     char kind;             /* NumPy's letter: i, u or f; 0 where it has no such type */
     const char *code_name; /* TensorFlow's; this and the limits are set for codes only */
     int64_t lowest, highest;
@@ -41,6 +42,9 @@ struct span {
 
 #define NO_INDEX SIZE_MAX
 
+/* A strip is as many values as a loop keeps on its stack, where they stay in the first cache. */
+enum { STRIP = 512 };
+
 static inline size_t min_size(size_t a, size_t b)
 {
     return a < b ? a : b;
@@ -51,9 +55,22 @@ static inline size_t divide_up(size_t count, size_t unit)
     return count / unit + (count % unit != 0);
 }
 
+/* The bytes that hold `count` values. It cannot overflow for up to 2^53 of them. */
+static inline size_t dtype_bytes(enum dtype dtype, size_t count)
+{
+    return divide_up(count * dtypes[dtype].bits, 8);
+}
+
+/* The whole values that `bytes` hold. */
+static inline size_t dtype_count(enum dtype dtype, size_t bytes)
+{
+    return 8 * bytes / dtypes[dtype].bits;
+}
+
 /* Up to `most` values of a span, from its value number `skip`. */
 static inline struct span span_part(struct span span, size_t skip, size_t most)
 {
-    return (struct span){span.dtype, (const char *)span.data + skip * dtypes[span.dtype].bytes,
+    assert(skip <= span.count);
+    return (struct span){span.dtype, (const char *)span.data + dtype_bytes(span.dtype, skip),
                          span.first + skip, min_size(most, span.count - skip)};
 }

@@ -6,8 +6,7 @@
 enum {
     MAX_RANK = 32,
     WIDEST_VECTOR = 16,
-    SHORT_RUN = 64,   /* below this, a call for each run costs more than the run */
-    LANE_BLOCK = 512, /* values that get coefficients or bounds of their own on the stack */
+    SHORT_RUN = 64, /* below this many values, a kernel call costs more than its work */
 };
 
 /* Value i belongs to slice i / inner % slices. */
@@ -39,13 +38,13 @@ static inline size_t cursor_pass(struct cursor *cursor, struct layout layout, si
     return count;
 }
 
-/* The longest stretch within a LANE_BLOCK after which short runs repeat, or 0 if they do not. */
+/* The most values, up to a strip, after which the slices repeat; 0 if that takes too many. */
 static inline size_t layout_cycle(struct layout layout)
 {
-    if (layout.inner >= SHORT_RUN || layout.slices * layout.inner > LANE_BLOCK / 2)
+    if (layout.inner >= SHORT_RUN || layout.slices * layout.inner > STRIP / 2)
         return 0;
     size_t period = layout.slices * layout.inner;
-    if (period * WIDEST_VECTOR <= LANE_BLOCK) /* so that no vector is cut */
+    if (period * WIDEST_VECTOR <= STRIP) /* so that no vector is cut */
         period *= WIDEST_VECTOR;
-    return LANE_BLOCK - LANE_BLOCK % period;
+    return STRIP - STRIP % period;
 }

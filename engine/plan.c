@@ -8,13 +8,13 @@
 
 enum {
     TILE = 1 << 18,
-    SPREAD_PAYS = 16 * LANE_BLOCK,
+    SPREAD_PAYS = 16 * STRIP,
 };
 
 size_t plan_output_bytes(const struct plan *plan, size_t count)
 {
     if (plan->form != FORM_SIGNS)
-        return count * dtypes[plan->output].bytes;
+        return dtype_bytes(plan->output, count);
     size_t row = plan->layout.slices;
     return count ? count / row * divide_up(row, 8) + divide_up(count % row, 8) : 0;
 }
@@ -34,7 +34,7 @@ struct walk {
     struct span rest;
     char *out;
     bool met_nan;
-    _Alignas(64) float widened[WIDEN_BLOCK];
+    _Alignas(64) float widened[STRIP];
 };
 
 /* Takes up to `most` values: as they are if a kernel reads their type, and else widened. */
@@ -50,7 +50,7 @@ static struct span take(struct walk *walk, size_t most)
 /* Packs as one row, and then starts each of the true rows on a byte of its own. */
 static void pack_odd_rows(struct walk *walk, size_t count, uint8_t flip)
 {
-    uint8_t bits[WIDEN_BLOCK / 8 + BIT_ROWS_SLACK] = {0}, padded[WIDEN_BLOCK + BIT_ROWS_SLACK];
+    uint8_t bits[STRIP / 8 + BIT_ROWS_SLACK] = {0}, padded[STRIP + BIT_ROWS_SLACK];
     size_t row = walk->plan->layout.slices;
     struct bit_rows rows = {bits, count, row, walk->rest.first % row, flip};
     walk->met_nan |= walk->kernels->signs(take(walk, count).data, bits, count, 0);
@@ -62,7 +62,7 @@ static void walk_signs(struct walk *walk)
     uint8_t flip = walk->plan->output == DTYPE_INT8 ? 0x80 : 0; /* which takes 128 from a byte */
     while (walk->rest.count) {
         if (walk->plan->layout.slices % 8) {
-            pack_odd_rows(walk, cut_at(walk->plan, walk->rest, WIDEN_BLOCK), flip);
+            pack_odd_rows(walk, cut_at(walk->plan, walk->rest, STRIP), flip);
             continue;
         }
         struct span part = take(walk, SIZE_MAX);
@@ -94,7 +94,7 @@ static void advance(struct walk *walk, struct run run, size_t count)
         walk->met_nan |= walk->kernels->map[plan->form][map_type](&run);
         if (plan->skips_int32_min)
             skip_int32_min(walk->out, run.count);
-        walk->out += run.count * dtypes[plan->output].bytes;
+        walk->out += dtype_bytes(plan->output, run.count);
     }
 }
 
@@ -110,7 +110,7 @@ static void walk_table(struct walk *walk)
     }
 }
 
-enum { SPLAT = 8, SPREAD_STRIDE = LANE_BLOCK + 2 * SPLAT /* whole cache lines */ };
+enum { SPLAT = 8, SPREAD_STRIDE = STRIP + 2 * SPLAT /* whole cache lines */ };
 
 /* Gives `count` values a column each. Writing past a run is harmless: the next overwrites it. */
 static void spread(const struct plan *plan, size_t first, size_t count, float *restrict columns)
@@ -132,20 +132,23 @@ static void spread(const struct plan *plan, size_t first, size_t count, float *r
             memcpy(row + done, row, min_size(done, count - done) * sizeof *row);
 }
 
-/* Short runs read a table with a column for each value, made once if the layout repeats. */
-static __attribute__((noinline)) void walk_spread(struct walk *walk) /* keeps its stack to itself */
+/*
+ * Short runs read a table with a column for each value, made once if the layout repeats.
+ * Not inlined, so that the other walks do not pay for its stack.
+ */
+static __attribute__((noinline)) void walk_spread(struct walk *walk)
 {
     _Alignas(64) float columns[TABLE_FLOATS(SPREAD_STRIDE)] = {0};
     size_t cycle = layout_cycle(walk->plan->layout);
     for (bool is_made = false; walk->rest.count; is_made = cycle) {
-        size_t count = min_size(cycle ? cycle : LANE_BLOCK, walk->rest.count);
+        size_t count = min_size(cycle ? cycle : STRIP, walk->rest.count);
         if (!is_made)
             spread(walk->plan, walk->rest.first, count, columns);
         advance(walk, (struct run){.table = columns, .stride = SPREAD_STRIDE, .each = true}, count);
     }
 }
 
-/* Rows that fit a block several times are worth spreading too, once there are enough of them. */
+/* Rows that fit a strip several times are worth spreading too, once there are enough of them. */
 static bool spreads(struct layout layout, size_t count)
 {
     return (layout.inner == 1 ? layout.slices : layout.inner) < SHORT_RUN ||
@@ -185,6 +188,7 @@ static void run_tile(void *context, size_t tile)
 
 bool plan_run(const struct plan *plan, const struct engine *engine, struct span span, void *out)
 {
+    assert(plan->form == FORM_SIGNS || plan->table);
     struct tiling tiling = {plan, engine->kernels, span, out, false};
     struct engine runner = *engine;
     if (span.count < POOL_THRESHOLD)

@@ -23,7 +23,7 @@ void ranges_end(struct grids ranges)
             ranges.mins[slice] = ranges.maxes[slice] = 0;
 }
 
-/* A run widens its slice's bounds; on the last axis, a row widens all of them at once. */
+/* A run extends its slice's bounds; on the last axis, a row extends all of them at once. */
 static bool add_runs(struct grids ranges, const struct kernels *kernels, struct layout layout,
                      struct span span)
 {
@@ -39,11 +39,11 @@ static bool add_runs(struct grids ranges, const struct kernels *kernels, struct 
     return met_non_finite;
 }
 
-/* Where short runs repeat, each place in the cycle has bounds, which join their slice's last. */
+/* Where the slices repeat within a strip, finds bounds for each place in it and merges those. */
 static bool add_cycles(struct grids ranges, const struct kernels *kernels, struct layout layout,
                        struct span span)
 {
-    float mins[LANE_BLOCK] = {0}, maxes[LANE_BLOCK] = {0};
+    float mins[STRIP] = {0}, maxes[STRIP] = {0};
     struct grids places = {layout_cycle(layout), {mins}, {maxes}};
     struct cursor cursor = cursor_at(layout, span.first);
     ranges_begin(places);
@@ -56,7 +56,7 @@ static bool add_cycles(struct grids ranges, const struct kernels *kernels, struc
     return met_non_finite;
 }
 
-/* Where short runs do not repeat, neighbouring slices lie side by side in a vector. */
+/* For many slices of a few values each: gathers one value of each into the lanes of a vector. */
 static bool add_short_runs(struct grids ranges, const struct kernels *kernels, struct layout layout,
                            struct span span)
 {
@@ -87,10 +87,10 @@ static bool add_short_runs(struct grids ranges, const struct kernels *kernels, s
 bool ranges_add(struct grids ranges, const struct kernels *kernels, struct layout layout,
                 struct span span)
 {
-    float block[WIDEN_BLOCK];
+    float strip[STRIP];
     bool is_short = layout.inner > 1 && layout.inner < GATHER_BELOW, met_non_finite = false;
     for (size_t done = 0; done < span.count; done += floats_at_once(span)) {
-        struct span floats = as_floats(kernels, span_part(span, done, floats_at_once(span)), block);
+        struct span floats = as_floats(kernels, span_part(span, done, floats_at_once(span)), strip);
         met_non_finite |= (layout_cycle(layout) ? add_cycles
                            : is_short           ? add_short_runs
                                                 : add_runs)(ranges, kernels, layout, floats);

@@ -52,6 +52,7 @@ static void copy_tile(void *context, size_t tile)
 void transpose(const struct engine *engine, const void *in, void *out, const size_t *dims,
                size_t rank, size_t element_bytes)
 {
+    assert(rank <= MAX_RANK && in != out);
     struct transposition t = {.in = in, .out = out, .bytes = element_bytes};
     size_t count = 1;
     for (size_t d = 0; d < rank; count *= dims[d++])

@@ -5,14 +5,14 @@
 
 size_t first_non_finite(const struct kernels *kernels, struct span span, bool infinity_counts)
 {
-    float block[WIDEN_BLOCK], min = 0, max = 0;
-    for (size_t done = 0; done < span.count; done += WIDEN_BLOCK) {
-        struct span part = span_part(span, done, WIDEN_BLOCK);
-        kernels->widen[part.dtype](part.data, block, part.count);
-        if (!kernels->bounds(block, part.count, &min, &max))
+    float strip[STRIP], min = 0, max = 0;
+    for (size_t done = 0; done < span.count; done += STRIP) {
+        struct span part = span_part(span, done, STRIP);
+        kernels->widen[part.dtype](part.data, strip, part.count);
+        if (!kernels->bounds(strip, part.count, &min, &max))
             continue;
         for (size_t i = 0; i < part.count; i++)
-            if (isnan(block[i]) || (infinity_counts && isinf(block[i])))
+            if (isnan(strip[i]) || (infinity_counts && isinf(strip[i])))
                 return part.first + i;
     }
     return NO_INDEX;
@@ -28,11 +28,11 @@ size_t first_non_code(const struct kernels *kernels, struct span span, enum dtyp
 {
     if (span.dtype == code_type)
         return NO_INDEX;
-    float block[WIDEN_BLOCK];
-    for (size_t done = 0; done < span.count; done += WIDEN_BLOCK) {
-        struct span part = span_part(span, done, WIDEN_BLOCK);
+    float strip[STRIP];
+    for (size_t done = 0; done < span.count; done += STRIP) {
+        struct span part = span_part(span, done, STRIP);
         if (!kernels->all_codes[part.dtype])
-            part = as_floats(kernels, part, block);
+            part = as_floats(kernels, part, strip);
         if (all_codes(kernels, part, code_type))
             continue;
         for (size_t i = 0; i < part.count; i++)
@@ -50,7 +50,7 @@ double span_value(const struct kernels *kernels, struct span span)
         int64_t whole;
         uint64_t natural;
     } value = {0};
-    size_t bytes = dtypes[span.dtype].bytes;
+    size_t bytes = dtype_bytes(span.dtype, 1);
     memcpy(&value, span.data, bytes);
     if (span.dtype == DTYPE_FLOAT64)
         return value.real;

@@ -3,22 +3,20 @@
 
 #include "engine/kernels/kernels.h"
 
-enum { WIDEN_BLOCK = 512 };
-
 /* The most values that one call of as_floats() takes. */
 static inline size_t floats_at_once(struct span span)
 {
-    return span.dtype == DTYPE_FLOAT32 ? span.count : WIDEN_BLOCK;
+    return span.dtype == DTYPE_FLOAT32 ? span.count : STRIP;
 }
 
-/* The span itself if it is float32, else its values widened into `block`. */
+/* The span itself if it is float32, else its values widened into `strip`. */
 static inline struct span as_floats(const struct kernels *kernels, struct span span,
-                                    float block[WIDEN_BLOCK])
+                                    float strip[STRIP])
 {
     if (span.dtype == DTYPE_FLOAT32)
         return span;
-    kernels->widen[span.dtype](span.data, block, span.count);
-    return (struct span){DTYPE_FLOAT32, block, span.first, span.count};
+    kernels->widen[span.dtype](span.data, strip, span.count);
+    return (struct span){DTYPE_FLOAT32, strip, span.first, span.count};
 }
 
 /* These return an index in the tensor, or NO_INDEX. */

@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "api/clock.h"
+#include "api/base/clock.h"
 #include "engine/dtype.h"
 #include "server/machine.h"
 

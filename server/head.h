@@ -3,7 +3,7 @@
 
 #include <microhttpd.h>
 
-#include "api/error.h"
+#include "api/base/error.h"
 
 enum header {
     CONTENT_TYPE,

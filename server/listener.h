@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/error.h"
+#include "api/base/error.h"
 
 /* A non-blocking socket that listens on ADDRESS:PORT, or -1 and why not. */
 int listener_open(const char *text, struct error *);

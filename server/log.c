@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "api/clock.h"
+#include "api/base/clock.h"
 
 enum { QUEUE_BYTES = 1 << 20 };
 /* The writer rests between batches, so that a busy server makes no system call per line. */

@@ -1,7 +1,7 @@
 /* One JSON line per event on stderr. A thread of its own writes them, so no caller ever blocks. */
 #pragma once
 
-#include "api/text.h"
+#include "api/base/text.h"
 
 /* LOG_REQUEST is shown as "info"; it is apart so that `warn` drops only the line per request. */
 enum log_level { LOG_DEBUG, LOG_REQUEST, LOG_INFO, LOG_WARN, LOG_ERROR };

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "api/text.h"
+#include "api/base/text.h"
 #include "engine/dtype.h"
 
 /* The first or second number in a cgroup's file, or 0 if it sets no limit ("max", or -1). */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "api/clock.h"
+#include "api/base/clock.h"
 #include "server/server.h"
 
 #define TICK (100 * MILLISECOND)

@@ -3,18 +3,15 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "api/clock.h"
-#include "server/server.h"
+#include "api/base/clock.h"
 
 static const unsigned statuses[STATUSES] = {
     200, 400, 401, 404, 405, 406, 413, 415, 422, STATUS_UNFINISHED, 503, 500};
 static const double bucket_seconds[DURATION_BUCKETS] = {
     0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 30, INFINITY};
 
-void metrics_count(struct server *server, const struct route *route, unsigned status,
-                   int64_t duration, size_t values)
+void metrics_count(struct route_metrics *counters, unsigned status, int64_t duration, size_t values)
 {
-    struct route_metrics *counters = &server->metrics.routes[route - server->routes];
     size_t kind = 0, bucket = 0;
     while (kind + 1 < STATUSES && statuses[kind] != status)
         kind++;
@@ -70,7 +67,8 @@ static void print_values_read(FILE *out, const struct route *route,
                 (uint64_t)counters->values);
 }
 
-void metrics_print(FILE *out, const struct server *server)
+void metrics_print(FILE *out, const struct metrics *metrics, const struct route *routes,
+                   const struct readings *now)
 {
     static const struct {
         const char *name, *type, *help;
@@ -84,17 +82,15 @@ void metrics_print(FILE *out, const struct server *server)
     };
     for (size_t i = 0; i < COUNT_OF(by_route); i++) {
         describe(out, by_route[i].name, by_route[i].type, by_route[i].help);
-        for (size_t route = 0; server->routes[route].path[0]; route++)
-            by_route[i].print(out, &server->routes[route], &server->metrics.routes[route]);
+        for (size_t route = 0; routes[route].path[0]; route++)
+            by_route[i].print(out, &routes[route], &metrics->routes[route]);
     }
-    print_single(out, "connections", "gauge", "Open connections.", server->connections.open);
+    print_single(out, "connections", "gauge", "Open connections.", now->connections);
     print_single(out, "memory_used_bytes", "gauge", "Held by requests, or kept for reuse.",
-                 server->budget.used);
-    print_single(out, "memory_limit_bytes", "gauge", "The --max-memory option.",
-                 server->budget.limit);
+                 now->memory_used);
+    print_single(out, "memory_limit_bytes", "gauge", "The --max-memory option.", now->memory_limit);
     print_single(out, "log_lines_dropped_total", "counter", "Log lines that stderr could not take.",
-                 log_dropped(server->log));
+                 now->log_lines_dropped);
     describe(out, "build_info", "gauge", "The version, and the instruction set in use.");
-    fprintf(out, "quantd_build_info{version=\"%s\",isa=\"%s\"} 1\n", PACKAGE_VERSION,
-            server->options.isa->name);
+    fprintf(out, "quantd_build_info{version=\"%s\",isa=\"%s\"} 1\n", PACKAGE_VERSION, now->isa);
 }

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "server/routes.h"
+#include "server/route.h"
 
 enum { STATUSES = 12, DURATION_BUCKETS = 12 };
 /* nginx's status for a request that ended before its reply was whole. */
@@ -16,6 +16,13 @@ struct metrics {
     } routes[MAX_ROUTES];
 };
 
-void metrics_count(struct server *, const struct route *, unsigned status, int64_t duration,
-                   size_t values);
-void metrics_print(FILE *, const struct server *);
+/* What others keep count of, as read for one page. */
+struct readings {
+    size_t connections, memory_used, memory_limit;
+    uint64_t log_lines_dropped;
+    const char *isa;
+};
+
+void metrics_count(struct route_metrics *, unsigned status, int64_t duration, size_t values);
+void metrics_print(FILE *, const struct metrics *, const struct route *routes,
+                   const struct readings *);

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/clock.h"
-#include "api/decimal.h"
+#include "api/base/clock.h"
+#include "api/base/decimal.h"
 #include "server/machine.h"
 
 /* Each returns null, or what the value must be. */

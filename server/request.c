@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
-#include "api/clock.h"
+#include "api/base/clock.h"
 #include "server/head.h"
 #include "server/respond.h"
+#include "server/routes.h"
 
 /* A refused body is read and dropped this far past --max-body, so that its client sees why. */
 enum { DISCARD_BYTES = 16 << 20 };
@@ -48,7 +49,8 @@ void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
     connection_begin_request(request->connection, request->began);
     /*
      * The library is about to split the query, in its own buffer, at 64 bytes of the connection's
-     * memory for each argument: a legal line of repeated keys would not fit. So we hide it.
+     * memory for each argument: a legal line of repeated keys would not fit. It has no option
+     * to skip that, so we hide the query behind a NUL until the head is whole.
      */
     char *mark = uri ? strchr(uri, '?') : NULL;
     if (mark) {
@@ -120,7 +122,7 @@ static void open_job(struct request *request, const struct head *head)
         request->query[0] = request->query_start;
     struct request_head job_head = {
         .operation = request->route->operation,
-        .query = request->query,
+        .query = bytes_of(request->query),
         .content_type = head->values[CONTENT_TYPE],
         .content_encoding = head->values[CONTENT_ENCODING],
         .accept = head->values[ACCEPT],
@@ -259,12 +261,13 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
         request->status = STATUS_UNFINISHED;
     if (!request->route)
         request->route = routes_find(server->routes, "", &request->name);
-    size_t values = request->job && request->status == MHD_HTTP_OK ? request->job->intake.count : 0;
+    size_t values = request->job && request->status == MHD_HTTP_OK ? job_values(request->job) : 0;
     drop_job(request);
 
     int64_t now = clock_now();
     connection_end_request(&server->connections, request->connection, request->admitted, now);
-    metrics_count(server, request->route, request->status, now - request->began, values);
+    metrics_count(&server->metrics.routes[request->route - server->routes], request->status,
+                  now - request->began, values);
     if (log_wants(server->log, LOG_REQUEST))
         log_request(request, ending, now - request->began, values);
 }

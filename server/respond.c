@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { STREAM_BLOCK_BYTES = 16 << 10 };
+enum { STREAM_PIECE_BYTES = 16 << 10 };
 
 /* Passes a null response on, and gives one if the header finds no memory. */
 static struct MHD_Response *with_header(struct MHD_Response *response, const char *name,
@@ -51,24 +51,31 @@ static ssize_t read_reply(void *job, uint64_t position, char *out, size_t capaci
 
 static struct MHD_Response *reply_body(struct job *job)
 {
-    const struct reply *reply = &job->reply;
+    const struct reply *reply = job_reply(job);
     if (reply->continues)
-        return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_reply,
+        return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_PIECE_BYTES, read_reply,
                                                  job, NULL);
-    if (reply->piece_count == 1) /* only this kind shares a system call with the headers */
-        return from_bytes(reply->pieces[0], MHD_RESPMEM_PERSISTENT);
-    struct MHD_IoVec pieces[MAX_REPLY_PIECES];
-    for (size_t i = 0; i < reply->piece_count; i++)
-        pieces[i] = (struct MHD_IoVec){reply->pieces[i].data, reply->pieces[i].size};
-    return MHD_create_response_from_iovec(pieces, (unsigned)reply->piece_count, NULL, NULL);
+    const struct bytes *pieces = BUFFER_ITEMS(&reply->pieces, struct bytes);
+    size_t count = BUFFER_COUNT(&reply->pieces, struct bytes);
+    if (count == 1) /* only this kind shares a system call with the headers */
+        return from_bytes(*pieces, MHD_RESPMEM_PERSISTENT);
+    struct buffer list = {0};
+    struct MHD_IoVec *vectors = buffer_extend(reply->account, &list, count * sizeof *vectors);
+    for (size_t i = 0; vectors && i < count; i++)
+        vectors[i] = (struct MHD_IoVec){pieces[i].data, pieces[i].size};
+    struct MHD_Response *response = /* it copies the list */
+        vectors ? MHD_create_response_from_iovec(vectors, (unsigned)count, NULL, NULL) : NULL;
+    buffer_free(reply->account, &list);
+    return response;
 }
 
 static struct MHD_Response *job_response(struct job *job)
 {
-    const struct reply *reply = &job->reply;
+    const struct reply *reply = job_reply(job);
+    const struct reply_header *headers = BUFFER_ITEMS(&reply->headers, struct reply_header);
     struct MHD_Response *response = with_header(reply_body(job), "Content-Type", reply->media_type);
-    for (size_t i = 0; i < reply->header_count; i++)
-        response = with_header(response, reply->headers[i].name, reply->headers[i].value);
+    for (size_t i = 0; i < BUFFER_COUNT(&reply->headers, struct reply_header); i++)
+        response = with_header(response, headers[i].name, headers[i].value);
     return response;
 }
 

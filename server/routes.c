@@ -2,11 +2,11 @@
 
 #include <limits.h>
 
-#include "api/clock.h"
-#include "api/json_tree.h"
+#include "api/base/clock.h"
+#include "api/base/json_tree.h"
 #include "api/openapi.h"
 #include "server/playground/playground.h"
-#include "server/server.h"
+#include "server/state.h"
 
 #define JSON "application/json"
 
@@ -37,7 +37,10 @@ static void print_info(struct page *page)
 
 static void print_metrics(struct page *page)
 {
-    metrics_print(page->body, page->server);
+    const struct server *server = page->server;
+    struct readings now = {server->connections.open, server->budget.used, server->budget.limit,
+                           log_dropped(server->log), server->options.isa->name};
+    metrics_print(page->body, &server->metrics, server->routes, &now);
 }
 
 static void print_profile_names(struct page *page)
@@ -81,7 +84,7 @@ void routes_init(struct route routes[MAX_ROUTES])
         {.path = "other"},
         {.path = ""},
     };
-    _Static_assert(MAX_OPERATIONS + COUNT_OF(pages) <= MAX_ROUTES, "every route has a place");
+    _Static_assert(OPERATIONS + COUNT_OF(pages) <= MAX_ROUTES, "every route has a place");
     for (const struct operation *const *operation = operations; *operation; operation++, routes++) {
         *routes = (struct route){.operation = *operation};
         snprintf(routes->path, sizeof routes->path, "/v1/%s", (*operation)->name);

@@ -1,33 +1,7 @@
-/* The table of routes: one for each operation, and the pages that a GET returns. */
+/* The table of routes, and the pages that describe the server. */
 #pragma once
 
-#include <stdio.h>
-
-#include "api/ops/operation.h"
-
-struct server;
-
-/* A page being made. Its function prints the body, or sets an error. */
-struct page {
-    const struct server *server;
-    const char *name; /* what stood for {name} in the path */
-    FILE *body;
-    struct bytes
-        fixed_body; /* instead, for text that outlives the request and need not be copied */
-    struct error *error;
-    char security_policy[320]; /* for Content-Security-Policy, if not empty */
-};
-
-struct route {
-    char path[48];
-    const char *media_type;
-    void (*print)(struct page *);      /* for GET */
-    const struct operation *operation; /* for POST */
-    bool is_open;                      /* it needs no token */
-    bool at_any_load;                  /* it answers when every connection is busy */
-};
-
-enum { MAX_ROUTES = 24 };
+#include "server/route.h"
 
 /* The last route is "other", which has no method; an empty path ends the list. */
 void routes_init(struct route routes[MAX_ROUTES]);

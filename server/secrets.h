@@ -1,7 +1,7 @@
 /* Bearer tokens and TLS keys, read once at the start. */
 #pragma once
 
-#include "api/error.h"
+#include "api/base/error.h"
 
 enum { MAX_TOKEN_BYTES = 1024 };
 

@@ -4,10 +4,11 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "api/clock.h"
+#include "api/base/clock.h"
 #include "server/listener.h"
 #include "server/request.h"
 #include "server/respond.h"
+#include "server/routes.h"
 
 enum {
     /* libmicrohttpd zeroes this after every request, so more would slow the small ones down. */
@@ -111,7 +112,7 @@ bool server_start(struct server *server, struct error *error)
 
     uint64_t first_id; /* random, so that replicas' ids differ */
     server->service = (struct service){options->isa->kernels, pool_create(options->threads),
-                                       &server->budget, &server->profiles, options->max_body};
+                                       &server->profiles, options->max_body};
     server->out_of_memory = make_out_of_memory_response();
     if (!server->service.pool || !server->out_of_memory || getentropy(&first_id, sizeof first_id))
         return fail(error, INTERNAL_ERROR, "the system has no room for %zu threads",

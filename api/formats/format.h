@@ -1,38 +1,41 @@
-/* A format reads bytes into the intake and writes a result as bytes, and knows no operation. */
+/* A format reads bytes into a sink and writes a result as bytes. It knows no operation or job. */
 #pragma once
 
-#include "api/text.h"
+#include "api/formats/reply.h"
+#include "api/params/params.h"
+#include "api/tensor/sink.h"
 
-struct job;
+/* All that a decoder may touch. It is the first member of the decoder's own state. */
+struct decoding {
+    struct account *account;
+    struct params *params; /* it adds those that the body gives */
+    struct sink *sink;
+};
 
-/* Keeps its state in job->decoder_state. */
 struct decoder {
-    bool (*open)(struct job *);
-    bool (*feed)(struct job *, struct bytes); /* takes all of them, however they are cut */
-    bool (*end)(struct job *);
+    size_t
+        state_bytes; /* the caller zeroes them, and fills in the `struct decoding` at their front */
+    bool (*feed)(struct decoding *, struct bytes); /* takes all of them, however they are cut */
+    bool (*end)(struct decoding *);
 };
 
-/* Keeps its state in job->encoder_state. */
 struct encoder {
-    bool (*open)(struct job *); /* fills job->reply; the last step that can fail */
+    /* Fills the reply, which borrows from the result. This is the last step that can fail. */
+    bool (*open)(struct reply *, const struct result *);
     /* Where the reply continues: its next bytes, which replace the last ones; none at the end. */
-    struct bytes (*next)(struct job *);
+    struct bytes (*next)(struct reply *);
 };
 
-enum { SNIFF_BYTES = 16, MAX_FORMATS = 8 };
+enum { SNIFF_BYTES = 16 };
 
 struct format {
     const char *name, *media_type;
-    bool is_bare; /* a reply holds the `output` tensor only */
-    bool (*recognises)(
-        struct bytes prefix); /* SNIFF_BYTES, or all of a shorter body; may be null */
+    bool is_bare;      /* it holds one tensor, and no parameter or other member */
+    bool states_dtype; /* a body says what type its values are */
+    /* Gets SNIFF_BYTES, or all of a shorter body. It may be null. */
+    bool (*recognises)(struct bytes prefix);
     const struct decoder *decoder;
     const struct encoder *encoder;
 };
 
-/* In order of preference; null ends the list. */
-extern const struct format *const formats[MAX_FORMATS + 1];
 extern const struct format json_format, raw_format, npy_format, safetensors_format;
-
-/* Ends a bare reply: the `output` tensor as a piece, and what else fits in headers. */
-void reply_bare_output(struct job *);

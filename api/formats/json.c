@@ -1,10 +1,10 @@
-/* The format's table row, and its writer, which prints a block at a time as the client reads. */
-#include "api/formats/json.h"
+/* The format's table row, and its writer, which prints a piece at a time as the client reads. */
+#include "api/base/decimal.h"
+#include "api/formats/json_read.h"
+#include "api/formats/member_text.h"
+#include "api/tensor/tensor.h"
 
-#include "api/decimal.h"
-#include "api/job.h"
-
-/* Text up to the first string, so that raw floats that happen to start with a bracket fail. */
+/* Raw floats may start with a bracket too, so all up to the first string must be ASCII text. */
 static bool recognises(struct bytes prefix)
 {
     bytes_drop_prefix(&prefix, UTF8_BOM);
@@ -18,26 +18,25 @@ static bool recognises(struct bytes prefix)
 }
 
 enum {
-    SMALL_BLOCK = 15 << 10,
-    LARGE_BLOCK = 63 << 10,
+    SMALL_PIECE = 15 << 10,
+    LARGE_PIECE = 63 << 10,
     STEP_BYTES = ATTRIBUTE_BYTES + 128, /* room for any one step below */
 };
 
 struct printer {
-    const struct result *result;
-    size_t member;
+    const struct member *member, *end;
     bool in_tensor, needs_comma;
     struct shape lists; /* the tensor's shape up to its first 0 */
     bool is_empty;      /* its entries are empty lists */
     size_t printed, at[MAX_RANK];
     size_t capacity;
-    char block[];
+    char piece[];
 };
 
 static void begin_tensor(struct printer *printer, const struct member *tensor)
 {
     struct shape shape = tensor->shape ? *tensor->shape : (struct shape){0};
-    if (printer->result->flat && !strcmp(tensor->name, "output"))
+    if (tensor->is_flat)
         shape = (struct shape){1, {member_count(tensor)}};
     printer->lists = shape;
     for (printer->lists.rank = 0;
@@ -94,19 +93,19 @@ static void begin_member(struct printer *printer, const struct member *member,
         write_attribute(writer, member, false);
 }
 
-static struct bytes encode_next(struct job *job)
+static struct bytes encode_next(struct reply *reply)
 {
-    struct printer *printer = (struct printer *)job->encoder_state.data;
-    struct writer writer = writer_on(printer->block, printer->capacity);
-    while (printer->member < job->result.count && writer.capacity - writer.size >= STEP_BYTES) {
-        const struct member *member = &job->result.members[printer->member];
+    struct printer *printer = (struct printer *)reply->state.data;
+    struct writer writer = writer_on(printer->piece, printer->capacity);
+    while (printer->member < printer->end && writer.capacity - writer.size >= STEP_BYTES) {
+        const struct member *member = printer->member;
         if (printer->in_tensor)
             writer.size = (size_t)(print_row(printer, member, writer.data + writer.size,
                                              writer.capacity - writer.size) -
                                    writer.data);
         else
             begin_member(printer, member, &writer);
-        if (!printer->in_tensor && ++printer->member == job->result.count)
+        if (!printer->in_tensor && ++printer->member == printer->end)
             write_text(&writer, "}\n");
     }
     return (struct bytes){writer.data, writer.size};
@@ -121,35 +120,35 @@ static size_t empty_lists(const struct shape *shape)
     return lists;
 }
 
-static bool encode_open(struct job *job)
+static bool encode_open(struct reply *reply, const struct result *result)
 {
-    const struct result *result = &job->result;
     size_t bytes = 0;
-    for (const struct member *member = result->members; member < result->members + result->count;
+    for (const struct member *member = result_begin(result); member < result_end(result);
          member++) {
         if (member->kind != MEMBER_TENSOR)
             continue;
         bytes += member_bytes(member).size;
-        if (!member_count(member) && !result->flat && empty_lists(member->shape) > MAX_EMPTY_PARTS)
+        if (!member_count(member) && !member->is_flat &&
+            empty_lists(member->shape) > MAX_EMPTY_PARTS)
             return fail(
-                job->error, TOO_LARGE,
+                reply->account->error, TOO_LARGE,
                 "an empty tensor of shape %s needs over %d lists in JSON; ask for another format",
                 shape_text(member->shape).text, MAX_EMPTY_PARTS);
     }
-    /* Text takes about five times the bytes. A reply that fits in a block is sent in one piece. */
-    size_t capacity = 5 * bytes + STEP_BYTES < SMALL_BLOCK ? SMALL_BLOCK : LARGE_BLOCK;
+    /* Text takes about five times the bytes. A reply that fits in one piece has a length. */
+    size_t capacity = 5 * bytes + STEP_BYTES < SMALL_PIECE ? SMALL_PIECE : LARGE_PIECE;
     struct printer *printer =
-        buffer_extend(job->account, &job->encoder_state, sizeof *printer + capacity);
+        buffer_extend(reply->account, &reply->state, sizeof *printer + capacity);
     if (!printer)
         return false;
-    *printer = (struct printer){.result = result, .capacity = capacity};
-    job->reply.pieces[job->reply.piece_count++] = encode_next(job);
-    job->reply.continues = printer->member < result->count;
-    return true;
+    *printer = (struct printer){result_begin(result), result_end(result), .capacity = capacity};
+    struct bytes first = encode_next(reply);
+    reply->continues = printer->member < printer->end;
+    return reply_add_piece(reply, first);
 }
 
 const struct format json_format = {
-    .name = "json",
+    .name = format_names[FORMAT_JSON],
     .media_type = "application/json",
     .recognises = recognises,
     .decoder = &json_decoder,

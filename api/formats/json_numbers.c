@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "api/decimal.h"
+#include "api/base/decimal.h"
 
 static bool ends_token(char c)
 {
@@ -138,8 +138,7 @@ static size_t scan_in_place(struct bytes *bytes, double *numbers, size_t most)
     return count;
 }
 
-/* Gathers what is left: a number that is cut, a word or a mistake. `count` is 1 once it is whole.
- */
+/* Gathers a number that is cut, a word such as NaN, or a mistake. Sets `count` once it is whole. */
 static bool scan_token(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes,
                        double *number, size_t *count)
 {

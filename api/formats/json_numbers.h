@@ -1,8 +1,8 @@
 /* A scanner for a number or nested lists of numbers, which may be cut anywhere. */
 #pragma once
 
-#include "api/buffer.h"
-#include "api/shape.h"
+#include "api/base/buffer.h"
+#include "api/base/shape.h"
 
 enum { MAX_NUMBER_BYTES = 2048, NUMBER_BATCH = 256 };
 

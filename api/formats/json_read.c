@@ -2,10 +2,10 @@
  * Walks the top-level object a member at a time. The input and per-slice lists go to the number
  * scanner; every other key and value is gathered and handed to cJSON.
  */
-#include "api/formats/json.h"
+#include "api/formats/json_read.h"
+
+#include "api/base/json_tree.h"
 #include "api/formats/json_numbers.h"
-#include "api/job.h"
-#include "api/json_tree.h"
 
 enum place {
     START,
@@ -21,9 +21,7 @@ enum place {
 };
 
 struct reader {
-    struct job *job; /* null where there are only parameters */
-    struct params *params;
-    struct account *account;
+    struct decoding decoding; /* its sink is null where there are only parameters */
 
     enum place place;
     size_t offset, structure_bytes, bom_bytes;
@@ -42,13 +40,15 @@ struct reader {
 static bool take_input(void *context, const double *numbers, size_t count)
 {
     struct reader *reader = context;
-    return intake_feed(reader->job, (struct bytes){(const char *)numbers, count * sizeof *numbers});
+    return reader->decoding.sink->write(
+        reader->decoding.sink, (struct bytes){(const char *)numbers, count * sizeof *numbers});
 }
 
 static bool take_floats(void *context, const double *numbers, size_t count)
 {
     struct reader *reader = context;
-    float *floats = buffer_extend(reader->account, &reader->floats, count * sizeof *floats);
+    float *floats =
+        buffer_extend(reader->decoding.account, &reader->floats, count * sizeof *floats);
     for (size_t i = 0; floats && i < count; i++)
         floats[i] = (float)numbers[i];
     return floats;
@@ -59,7 +59,7 @@ static bool begin_numbers(struct reader *reader)
     bool is_input = reader->member == PARAMS;
     reader->place = IN_NUMBERS;
     reader->scanner = (struct number_scanner){
-        .account = reader->account,
+        .account = reader->decoding.account,
         .name = is_input ? "input" : param_specs[reader->member].name,
         .takes_strings = !is_input,
         .take = is_input ? take_input : take_floats,
@@ -68,11 +68,14 @@ static bool begin_numbers(struct reader *reader)
     if (!is_input)
         return true;
     if (reader->has_input)
-        return fail(reader->account->error, MALFORMED_BODY, "the body has more than one input");
+        return fail(reader->decoding.account->error, MALFORMED_BODY,
+                    "the body has more than one input");
     reader->has_input = true;
-    return intake_open(reader->job, (struct source){.dtype = DTYPE_FLOAT64,
-                                                    .params_may_follow = reader->is_object,
-                                                    .shape_is = SHAPE_FOLLOWS});
+    return reader->decoding.sink->begin(reader->decoding.sink,
+                                        &(struct source){.typing = TYPED_BY_DECODER,
+                                                         .dtype = DTYPE_FLOAT64,
+                                                         .params_may_follow = reader->is_object,
+                                                         .shape_follows = true});
 }
 
 static bool end_numbers(struct reader *reader)
@@ -80,32 +83,30 @@ static bool end_numbers(struct reader *reader)
     const struct shape *shape = &reader->scanner.shape;
     const char *name = reader->scanner.name;
     reader->place = reader->is_object ? COMMA_OR_END : END;
-    if (reader->member == PARAMS) {
-        reader->job->intake.own_shape = *shape;
-        reader->job->result.flat = shape->rank == 1;
-        return true;
-    }
+    if (reader->member == PARAMS)
+        return reader->decoding.sink->end(reader->decoding.sink, shape);
     if (shape->rank != 1)
-        return fail_on(reader->account->error, INVALID_PARAMETER, name,
+        return fail_on(reader->decoding.account->error, INVALID_PARAMETER, name,
                        "%s has shape %s; it must be a number or a flat list", name,
                        shape_text(shape).text);
-    bool ok = params_set_floats(reader->params, reader->member, &reader->floats);
-    buffer_free(reader->account, &reader->floats);
+    bool ok = params_set_floats(reader->decoding.params, reader->member, &reader->floats);
+    buffer_free(reader->decoding.account, &reader->floats);
     return ok;
 }
 
 static bool end_key(struct reader *reader, struct bytes text)
 {
-    const cJSON *json = json_parse(reader->account, &reader->arena, text, "a key");
+    const cJSON *json = json_parse(reader->decoding.account, &reader->arena, text, "a key");
     if (!json)
         return false;
     struct bytes key = bytes_trim(bytes_of(json->valuestring));
     reader->place = COLON;
     reader->member = PARAMS;
-    if (reader->job &&
-        (bytes_is(key, "input") || (reader->params->reads_replies && bytes_is(key, "output"))))
+    if (reader->decoding.sink &&
+        (bytes_is(key, "input") ||
+         (reader->decoding.params->reads_replies && bytes_is(key, "output"))))
         return true;
-    return params_find(reader->params, key, &reader->member);
+    return params_find(reader->decoding.params, key, &reader->member);
 }
 
 static bool end_value(struct reader *reader, struct bytes text)
@@ -114,15 +115,15 @@ static bool end_value(struct reader *reader, struct bytes text)
     reader->place = COMMA_OR_END;
     text = bytes_trim(text);
     if (bytes_is(text, "NaN") || bytes_is(text, "Infinity") || bytes_is(text, "-Infinity"))
-        return params_set(reader->params, reader->member, text);
-    const cJSON *json = json_parse(reader->account, &reader->arena, text, spec->name);
+        return params_set(reader->decoding.params, reader->member, text);
+    const cJSON *json = json_parse(reader->decoding.account, &reader->arena, text, spec->name);
     if (!json)
         return false;
     if (spec->kind == KIND_TEXT && (cJSON_IsArray(json) || cJSON_IsObject(json)))
-        return fail_on(reader->account->error, INVALID_PARAMETER, spec->name,
+        return fail_on(reader->decoding.account->error, INVALID_PARAMETER, spec->name,
                        "%s is %s; it must be a string", spec->name, quoted(text).text);
     /* Anything but a string is spelt in JSON as it is in a query. */
-    return params_set(reader->params, reader->member,
+    return params_set(reader->decoding.params, reader->member,
                       cJSON_IsString(json) ? bytes_of(json->valuestring) : text);
 }
 
@@ -149,8 +150,8 @@ static bool gather(struct reader *reader, struct bytes *bytes)
     }
     struct bytes part = bytes_take(bytes, length);
     if (reader->structure_bytes + length > MAX_STRUCTURE_BYTES)
-        return true; /* the caller refuses it */
-    if (!buffer_append(reader->account, &reader->text, part))
+        return true; /* feed() refuses it, as it counts these bytes too */
+    if (!buffer_append(reader->decoding.account, &reader->text, part))
         return false;
     if (!whole)
         return true;
@@ -170,12 +171,12 @@ static bool refuse_mark(const struct reader *reader, struct bytes bytes)
         [END] = "nothing more",
     };
     if (reader->offset < 2 && (!bytes.data[0] || (unsigned char)bytes.data[0] >= 0xfe))
-        return fail(reader->account->error, MALFORMED_BODY,
+        return fail(reader->decoding.account->error, MALFORMED_BODY,
                     "the JSON looks like UTF-16; save it as UTF-8");
-    return fail(reader->account->error, MALFORMED_BODY,
+    return fail(reader->decoding.account->error, MALFORMED_BODY,
                 "the JSON has %s at byte %zu, where %s belongs", quoted(bytes_take(&bytes, 1)).text,
                 reader->offset,
-                reader->place == START && !reader->job ? "{" : wanted[reader->place]);
+                reader->place == START && !reader->decoding.sink ? "{" : wanted[reader->place]);
 }
 
 /* Acts on the next byte between keys and values, and takes it unless it starts one. */
@@ -198,8 +199,10 @@ static bool read_mark(struct reader *reader, struct bytes *bytes)
         return refuse_mark(reader, *bytes);
     if (in_bom || is_space(c))
         return bytes_take(bytes, 1).size;
-    if (reader->place == START && c == '[' && reader->job)
+    if (reader->place == START && c == '[' && reader->decoding.sink) {
+        reader->member = PARAMS;
         return begin_numbers(reader);
+    }
     if (reader->place == BEFORE_VALUE) {
         reader->place = IN_VALUE;
         bool is_numbers = reader->member == PARAMS ||
@@ -217,8 +220,9 @@ static bool read_mark(struct reader *reader, struct bytes *bytes)
     return refuse_mark(reader, *bytes);
 }
 
-static bool feed(struct reader *reader, struct bytes bytes)
+static bool feed(struct decoding *decoding, struct bytes bytes)
 {
+    struct reader *reader = (struct reader *)decoding;
     while (bytes.size) {
         size_t before = bytes.size;
         if (reader->place == IN_NUMBERS) {
@@ -230,7 +234,7 @@ static bool feed(struct reader *reader, struct bytes bytes)
             if (!(gathers ? gather : read_mark)(reader, &bytes))
                 return false;
             if ((reader->structure_bytes += before - bytes.size) > MAX_STRUCTURE_BYTES)
-                return fail(reader->account->error, TOO_LARGE,
+                return fail(reader->decoding.account->error, TOO_LARGE,
                             "the JSON outside the lists of numbers is over the limit of %d bytes",
                             MAX_STRUCTURE_BYTES);
         }
@@ -239,47 +243,31 @@ static bool feed(struct reader *reader, struct bytes bytes)
     return true;
 }
 
-static bool end(const struct reader *reader)
+static bool end(struct decoding *decoding)
 {
-    struct error *error = reader->account->error;
+    const struct reader *reader = (const struct reader *)decoding;
+    struct error *error = reader->decoding.account->error;
     if (reader->place == START)
         return fail(error, MALFORMED_BODY, "the JSON is empty; it must be an object like %s",
-                    reader->job ? "{\"input\": [0, 1], \"T\": \"qint8\"}" : "{\"T\": \"qint8\"}");
+                    reader->decoding.sink ? "{\"input\": [0, 1], \"T\": \"qint8\"}"
+                                          : "{\"T\": \"qint8\"}");
     if (reader->place != END)
         return fail(error, MALFORMED_BODY,
                     "the JSON is cut off after %zu bytes; close every list, "
                     "string and object",
                     reader->offset);
-    return reader->has_input || !reader->job ||
+    return reader->has_input || !reader->decoding.sink ||
            fail_on(error, MISSING_PARAMETER, "input",
                    "input is required: a number, or nested lists of numbers");
 }
 
-bool json_read_params(struct params *params, struct account *scratch, struct bytes text)
+bool json_read_params(struct params *params, struct bytes text)
 {
-    struct reader reader = {.params = params, .account = scratch};
-    bool ok = feed(&reader, text) && end(&reader);
-    account_close(scratch);
+    struct account scratch = {.budget = params->account->budget, .error = params->account->error};
+    struct reader reader = {.decoding = {&scratch, params, NULL}};
+    bool ok = feed(&reader.decoding, text) && end(&reader.decoding);
+    account_close(&scratch);
     return ok;
 }
 
-static bool decode_open(struct job *job)
-{
-    struct reader *reader = buffer_extend(job->account, &job->decoder_state, sizeof *reader);
-    if (reader)
-        *reader = (struct reader){
-            .job = job, .params = &job->params, .account = job->account, .member = PARAMS};
-    return reader;
-}
-
-static bool decode_feed(struct job *job, struct bytes bytes)
-{
-    return feed((struct reader *)job->decoder_state.data, bytes);
-}
-
-static bool decode_end(struct job *job)
-{
-    return end((const struct reader *)job->decoder_state.data);
-}
-
-const struct decoder json_decoder = {decode_open, decode_feed, decode_end};
+const struct decoder json_decoder = {sizeof(struct reader), feed, end};

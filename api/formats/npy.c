@@ -1,11 +1,13 @@
 /* NumPy's .npy: a signature, a version, a length, a Python dict as text, and then the values. */
-#include "api/job.h"
+#include "api/formats/format.h"
 
 #define SIGNATURE "\x93NUMPY"
 enum { SIGNATURE_BYTES = 6, VERSION_END = 8, MAX_HEADER_BYTES = 1 << 16, HEADER_ALIGNMENT = 64 };
 
 struct reader {
+    struct decoding decoding;
     struct buffer head; /* all before the values */
+    struct shape shape;
     bool in_values;
     size_t bytes_left;
 };
@@ -50,7 +52,7 @@ static bool take_shape(struct bytes *text, struct shape *shape)
     return true;
 }
 
-static bool read_dtype(struct job *job, struct bytes descr, struct source *source)
+static bool read_dtype(struct error *error, struct bytes descr, struct source *source)
 {
     struct bytes code = descr;
     bool big_endian = code.size && code.data[0] == '>';
@@ -58,132 +60,133 @@ static bool read_dtype(struct job *job, struct bytes descr, struct source *sourc
         bytes_take(&code, 1);
     for (enum dtype dtype = 0; code.size == 2 && dtype < DTYPE_COUNT; dtype++) {
         const struct dtype_traits *type = &dtypes[dtype];
-        if (type->kind && type->kind == code.data[0] && (int)type->bytes == code.data[1] - '0') {
+        if (type->kind && type->kind == code.data[0] && (int)type->bits / 8 == code.data[1] - '0') {
             source->dtype = dtype;
-            source->big_endian = big_endian && type->bytes > 1;
+            source->big_endian = big_endian && type->bits > 8;
             return true;
         }
     }
-    return fail(job->error, MALFORMED_BODY,
+    return fail(error, MALFORMED_BODY,
                 "the npy dtype %s is not supported; save floats or integers of up to 64 bits",
                 quoted(descr).text);
 }
 
-static bool read_entry(struct job *job, struct bytes *text, struct source *source, unsigned *seen)
+enum { DESCR = 1, SHAPE = 2, ORDER = 4, ALL_ENTRIES = 7 };
+
+static bool read_entry(struct reader *reader, struct bytes *text, struct source *source,
+                       unsigned *seen)
 {
     struct bytes key, descr;
     if (!take_string(text, &key) || !take_token(text, ":"))
         return false;
-    unsigned entry = bytes_is(key, "descr")           ? 1
-                     : bytes_is(key, "shape")         ? 2
-                     : bytes_is(key, "fortran_order") ? 4
+    unsigned entry = bytes_is(key, "descr")           ? DESCR
+                     : bytes_is(key, "shape")         ? SHAPE
+                     : bytes_is(key, "fortran_order") ? ORDER
                                                       : 0;
     if (!entry || *seen & entry)
         return false;
     *seen |= entry;
-    if (entry == 1) /* a list is a structured dtype, which read_dtype() names and refuses */
-        return read_dtype(job, take_string(text, &descr) ? descr : *text, source);
-    if (entry == 2)
-        return take_shape(text, &job->intake.own_shape);
+    if (entry == DESCR) /* a list is a structured dtype, which read_dtype() names and refuses */
+        return read_dtype(reader->decoding.account->error,
+                          take_string(text, &descr) ? descr : *text, source);
+    if (entry == SHAPE)
+        return take_shape(text, &reader->shape);
     source->column_major = take_token(text, "True");
     return source->column_major || take_token(text, "False");
 }
 
-static bool read_header(struct job *job, struct reader *reader, struct bytes header)
+static bool read_header(struct reader *reader, struct bytes header)
 {
-    struct source source = {.has_own_dtype = true, .shape_is = SHAPE_KNOWN};
+    struct source source = {.typing = TYPED_BY_CLIENT, .shape = &reader->shape};
     struct bytes text = header;
     unsigned seen = 0;
     bool ok = take_token(&text, "{");
-    while (ok && seen != 7)
-        ok = read_entry(job, &text, &source, &seen) && (take_token(&text, ",") || seen == 7);
+    while (ok && seen != ALL_ENTRIES)
+        ok = read_entry(reader, &text, &source, &seen) &&
+             (take_token(&text, ",") || seen == ALL_ENTRIES);
     if (!ok || !take_token(&text, "}") || text.size)
         return fail(
-            job->error, MALFORMED_BODY,
+            reader->decoding.account->error, MALFORMED_BODY,
             "the npy header is wrong near %s; it must be a dict of descr, fortran_order and "
             "a shape of up to %d dimensions",
             quoted(text.size ? text : header).text, MAX_RANK);
     reader->in_values = true;
-    reader->bytes_left = shape_count(&job->intake.own_shape, 0) * dtypes[source.dtype].bytes;
-    return intake_open(job, source);
+    reader->bytes_left = dtype_bytes(source.dtype, shape_count(&reader->shape, 0));
+    return reader->decoding.sink->begin(reader->decoding.sink, &source);
 }
 
 /* Reads what the head's bytes so far allow, and says how many it needs in all. */
-static bool read_head(struct job *job, struct reader *reader, size_t *needed)
+static bool read_head(struct reader *reader, size_t *needed)
 {
     struct bytes head = buffer_bytes(&reader->head);
     if (head.size < (*needed = VERSION_END))
         return true;
     if (!recognises(head))
-        return fail(job->error, MALFORMED_BODY,
+        return fail(reader->decoding.account->error, MALFORMED_BODY,
                     "the body does not start like an npy file; send what numpy.save writes (an "
                     ".npz archive must be unpacked first)");
     int version = (unsigned char)head.data[SIGNATURE_BYTES];
     if (version < 1 || version > 3)
-        return fail(job->error, MALFORMED_BODY, "npy version %d is not 1, 2 or 3", version);
+        return fail(reader->decoding.account->error, MALFORMED_BODY,
+                    "npy version %d is not 1, 2 or 3", version);
     size_t length_bytes = version == 1 ? 2 : 4, length = 0;
     if (head.size < (*needed += length_bytes))
         return true;
     memcpy(&length, head.data + VERSION_END, length_bytes);
     if (length > MAX_HEADER_BYTES)
-        return fail(job->error, TOO_LARGE, "the npy header has %zu bytes; the limit is %d", length,
-                    MAX_HEADER_BYTES);
+        return fail(reader->decoding.account->error, TOO_LARGE,
+                    "the npy header has %zu bytes; the limit is %d", length, MAX_HEADER_BYTES);
     bytes_take(&head, *needed);
     *needed += length;
-    return head.size < length || read_header(job, reader, head);
+    return head.size < length || read_header(reader, head);
 }
 
-static bool decode_open(struct job *job)
+static bool decode_feed(struct decoding *decoding, struct bytes bytes)
 {
-    /* The file has no parameters, so only a T that its dtype implies can still be missing. */
-    return buffer_extend_zeroed(job->account, &job->decoder_state, sizeof(struct reader)) &&
-           (job->operation->reads_codes || job_settle(job));
-}
-
-static bool decode_feed(struct job *job, struct bytes bytes)
-{
-    struct reader *reader = (struct reader *)job->decoder_state.data;
+    struct reader *reader = (struct reader *)decoding;
     for (size_t needed; !reader->in_values;) {
-        if (!read_head(job, reader, &needed))
+        if (!read_head(reader, &needed))
             return false;
         if (!reader->in_values && !bytes.size)
             return true;
-        if (!buffer_append(job->account, &reader->head,
+        if (!buffer_append(decoding->account, &reader->head,
                            bytes_take(&bytes, needed - reader->head.size)))
             return false;
     }
     struct bytes values = bytes_take(&bytes, reader->bytes_left);
     reader->bytes_left -= values.size;
-    return intake_feed(job, values) &&
+    return decoding->sink->write(decoding->sink, values) &&
            (!bytes.size ||
-            fail(job->error, MALFORMED_BODY,
+            fail(reader->decoding.account->error, MALFORMED_BODY,
                  "the npy file goes on after the values of its shape %s; send one array",
-                 shape_text(&job->intake.own_shape).text));
+                 shape_text(&reader->shape).text));
 }
 
-static bool decode_end(struct job *job)
+static bool decode_end(struct decoding *decoding)
 {
-    const struct reader *reader = (const struct reader *)job->decoder_state.data;
+    const struct reader *reader = (const struct reader *)decoding;
     if (!reader->in_values)
-        return fail(job->error, MALFORMED_BODY,
+        return fail(reader->decoding.account->error, MALFORMED_BODY,
                     "the npy file is cut off in its header; with curl, use --data-binary, not -d");
-    return !reader->bytes_left || fail(job->error, MALFORMED_BODY,
-                                       "the npy file is cut off: its shape %s needs %zu more bytes",
-                                       shape_text(&job->intake.own_shape).text, reader->bytes_left);
+    if (reader->bytes_left)
+        return fail(reader->decoding.account->error, MALFORMED_BODY,
+                    "the npy file is cut off: its shape %s needs %zu more bytes",
+                    shape_text(&reader->shape).text, reader->bytes_left);
+    return decoding->sink->end(decoding->sink, NULL);
 }
 
-static bool encode(struct job *job)
+static bool encode(struct reply *reply, const struct result *result)
 {
     enum { CAPACITY = 4 * HEADER_ALIGNMENT, DICT_START = VERSION_END + 2 };
-    const struct member *output = &job->result.members[0];
+    const struct member *output = result_begin(result);
     const struct dtype_traits *type = &dtypes[output->dtype];
-    char *head = buffer_extend(job->account, &job->encoder_state, CAPACITY);
+    char *head = buffer_extend(reply->account, &reply->state, CAPACITY);
     if (!head)
         return false;
     struct writer writer = writer_on(head, CAPACITY);
     write_bytes(&writer, (struct bytes){SIGNATURE "\1\0\0\0", DICT_START});
-    write_text(&writer, type->bytes == 1 ? "{'descr': '|" : "{'descr': '<");
-    write_text(&writer, (char[]){type->kind, (char)('0' + type->bytes), 0});
+    write_text(&writer, type->bits == 8 ? "{'descr': '|" : "{'descr': '<");
+    write_text(&writer, (char[]){type->kind, (char)('0' + type->bits / 8), 0});
     write_text(&writer, "', 'fortran_order': False, 'shape': (");
     write_dims(&writer, output->shape);
     write_text(&writer, output->shape->rank == 1 ? ",)}" : ")}");
@@ -191,16 +194,16 @@ static bool encode(struct job *job)
         write_text(&writer, " ");
     write_text(&writer, "\n");
     head[VERSION_END] = (char)(writer.size - DICT_START);
-    job->reply.pieces[job->reply.piece_count++] = (struct bytes){head, writer.size};
-    reply_bare_output(job);
-    return true;
+    return reply_add_piece(reply, (struct bytes){head, writer.size}) &&
+           reply_add_bare_output(reply, result);
 }
 
 const struct format npy_format = {
-    .name = "npy",
+    .name = format_names[FORMAT_NPY],
     .media_type = "application/x-npy",
     .is_bare = true,
+    .states_dtype = true,
     .recognises = recognises,
-    .decoder = &(const struct decoder){decode_open, decode_feed, decode_end},
+    .decoder = &(const struct decoder){sizeof(struct reader), decode_feed, decode_end},
     .encoder = &(const struct encoder){.open = encode},
 };

@@ -1,34 +1,41 @@
 /* Little-endian values in row-major order, and nothing else. */
-#include "api/job.h"
+#include "api/formats/format.h"
 
-static bool decode_open(struct job *job)
+struct reader {
+    struct decoding decoding;
+    bool has_begun, has_bytes;
+};
+
+static bool decode_feed(struct decoding *decoding, struct bytes bytes)
 {
-    if (!job_settle(job))
+    struct reader *reader = (struct reader *)decoding;
+    struct sink *sink = decoding->sink;
+    if (!reader->has_begun && !sink->begin(sink, &(struct source){.typing = UNTYPED}))
         return false;
-    enum dtype dtype = job->operation->reads_codes
-                           ? job->quantizer.scheme.type
-                           : (enum dtype)param_choice(&job->params, P_INPUT_DTYPE);
-    return intake_open(job, (struct source){.dtype = dtype});
+    reader->has_begun = true;
+    reader->has_bytes |= bytes.size > 0;
+    return sink->write(sink, bytes);
 }
 
-static bool decode_end(struct job *job)
+static bool decode_end(struct decoding *decoding)
 {
-    return job->body_bytes || job->intake.expected == 0 ||
-           fail(job->error, MALFORMED_BODY,
-                "the body is empty; send the values (with curl, --data-binary @FILE), or a shape "
-                "with a 0 for an empty tensor");
-}
-
-static bool encode(struct job *job)
-{
-    reply_bare_output(job);
-    return true;
+    struct shape shape;
+    if (!decode_feed(decoding, bytes_of("")))
+        return false;
+    bool may_be_empty = param_get(decoding->params, P_SHAPE) &&
+                        param_shape(decoding->params, &shape) && !shape_count(&shape, 0);
+    if (!((struct reader *)decoding)->has_bytes && !may_be_empty)
+        return fail(
+            decoding->account->error, MALFORMED_BODY,
+            "the body is empty; send the values (with curl, --data-binary @FILE), or a shape "
+            "with a 0 for an empty tensor");
+    return decoding->sink->end(decoding->sink, NULL);
 }
 
 const struct format raw_format = {
-    .name = "raw",
+    .name = format_names[FORMAT_RAW],
     .media_type = "application/octet-stream",
     .is_bare = true,
-    .decoder = &(const struct decoder){decode_open, intake_feed, decode_end},
-    .encoder = &(const struct encoder){.open = encode},
+    .decoder = &(const struct decoder){sizeof(struct reader), decode_feed, decode_end},
+    .encoder = &(const struct encoder){.open = reply_add_bare_output},
 };

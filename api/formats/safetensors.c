@@ -1,12 +1,7 @@
 /* The format's table row, and its writer. */
-#include "api/formats/safetensors.h"
-
-const char *const safetensors_dtypes[DTYPE_COUNT] = {
-    [DTYPE_INT8] = "I8",     [DTYPE_UINT8] = "U8",      [DTYPE_INT16] = "I16",
-    [DTYPE_UINT16] = "U16",  [DTYPE_INT32] = "I32",     [DTYPE_UINT32] = "U32",
-    [DTYPE_INT64] = "I64",   [DTYPE_UINT64] = "U64",    [DTYPE_FLOAT16] = "F16",
-    [DTYPE_FLOAT32] = "F32", [DTYPE_BFLOAT16] = "BF16", [DTYPE_FLOAT64] = "F64",
-};
+#include "api/formats/member_text.h"
+#include "api/formats/safetensors_header.h"
+#include "api/formats/safetensors_read.h"
 
 static bool recognises(struct bytes prefix)
 {
@@ -21,9 +16,9 @@ static bool recognises(struct bytes prefix)
 
 static void write_metadata(struct writer *writer, const struct result *result)
 {
-    const char *separator = "\"" PARAM_PREFIX;
+    const char *separator = "\"" METADATA_PREFIX;
     write_text(writer, "{\"" METADATA_KEY "\":{");
-    for (const struct member *member = result->members; member < result->members + result->count;
+    for (const struct member *member = result_begin(result); member < result_end(result);
          member++) {
         if (member->kind == MEMBER_TENSOR || member->kind == MEMBER_NULL)
             continue;
@@ -31,7 +26,7 @@ static void write_metadata(struct writer *writer, const struct result *result)
         write_text(writer, member->name);
         write_text(writer, "\":");
         write_attribute(writer, member, true);
-        separator = ",\"" PARAM_PREFIX;
+        separator = ",\"" METADATA_PREFIX;
     }
     write_text(writer, "}");
 }
@@ -51,38 +46,49 @@ static void write_entry(struct writer *writer, const struct member *tensor, size
     write_text(writer, "]}");
 }
 
-static bool encode(struct job *job)
+static size_t most_header_bytes(const struct result *result)
 {
-    enum { CAPACITY = ATTRIBUTE_BYTES + 2048 }; /* only `name` is long */
-    const struct result *result = &job->result;
-    struct reply *reply = &job->reply;
-    char *head = buffer_extend(job->account, &job->encoder_state, LENGTH_BYTES + CAPACITY);
-    if (!head)
+    enum { ENTRY_BYTES = SHAPE_TEXT_BYTES + 128 }; /* for all but a member's name and text */
+    size_t bytes = ENTRY_BYTES;
+    for (const struct member *member = result_begin(result); member < result_end(result); member++)
+        bytes +=
+            ENTRY_BYTES + JSON_STRING_BYTES(strlen(member->name) +
+                                            (member->kind == MEMBER_TEXT ? member->text.size : 0));
+    return bytes;
+}
+
+static bool encode(struct reply *reply, const struct result *result)
+{
+    size_t capacity = most_header_bytes(result),
+           count = (size_t)(result_end(result) - result_begin(result));
+    char *head = buffer_extend(reply->account, &reply->state, LENGTH_BYTES + capacity);
+    if (!head || !reply_add_piece(reply, (struct bytes){head, 0}))
         return false;
-    struct writer writer = writer_on(head + LENGTH_BYTES, CAPACITY);
+    struct writer writer = writer_on(head + LENGTH_BYTES, capacity);
     write_metadata(&writer, result);
 
     /* `output` goes last: the wider types stay aligned, and dequantize can convert as it reads. */
     size_t offset = 0;
-    reply->piece_count = 1;
-    for (size_t i = 1; i <= result->count; i++) {
-        const struct member *member = &result->members[i % result->count];
+    for (size_t i = 1; i <= count; i++) {
+        const struct member *member = &result_begin(result)[i % count];
         if (member->kind != MEMBER_TENSOR)
             continue;
         write_entry(&writer, member, offset);
-        reply->pieces[reply->piece_count++] = member_bytes(member);
         offset += member_bytes(member).size;
+        if (!reply_add_piece(reply, member_bytes(member)))
+            return false;
     }
     write_text(&writer, "}");
     write_bytes(&writer, (struct bytes){"       ", -writer.size % DTYPE_MAX_BYTES});
     memcpy(head, &writer.size, LENGTH_BYTES);
-    reply->pieces[0] = (struct bytes){head, LENGTH_BYTES + writer.size};
+    BUFFER_ITEMS(&reply->pieces, struct bytes)[0].size = LENGTH_BYTES + writer.size;
     return true;
 }
 
 const struct format safetensors_format = {
-    .name = "safetensors",
+    .name = format_names[FORMAT_SAFETENSORS],
     .media_type = "application/x-safetensors",
+    .states_dtype = true,
     .recognises = recognises,
     .decoder = &safetensors_decoder,
     .encoder = &(const struct encoder){.open = encode},

@@ -1,29 +1,16 @@
-/* What a safetensors header says: its parameters, and where the tensors that we need lie. */
+#include "api/formats/safetensors_header.h"
+
 #include <math.h>
 #include <stdlib.h>
 
-#include "api/formats/safetensors.h"
-#include "api/json_tree.h"
+#include "api/base/json_tree.h"
 
-struct entry {
-    const cJSON *json; /* its name is json->string */
-    size_t begin, end;
+const char *const safetensors_dtypes[DTYPE_COUNT] = {
+    [DTYPE_INT8] = "I8",     [DTYPE_UINT8] = "U8",      [DTYPE_INT16] = "I16",
+    [DTYPE_UINT16] = "U16",  [DTYPE_INT32] = "I32",     [DTYPE_UINT32] = "U32",
+    [DTYPE_INT64] = "I64",   [DTYPE_UINT64] = "U64",    [DTYPE_FLOAT16] = "F16",
+    [DTYPE_FLOAT32] = "F32", [DTYPE_BFLOAT16] = "BF16", [DTYPE_FLOAT64] = "F64",
 };
-
-struct entries {
-    struct entry *items;
-    size_t count;
-};
-
-static const cJSON *field(const struct entry *entry, const char *name)
-{
-    return cJSON_GetObjectItemCaseSensitive(entry->json, name);
-}
-
-static struct quotation name_of(const struct entry *entry)
-{
-    return quoted(bytes_of(entry->json->string));
-}
 
 static bool read_size(const cJSON *json, size_t *size)
 {
@@ -33,44 +20,65 @@ static bool read_size(const cJSON *json, size_t *size)
     return is_size;
 }
 
-static bool read_metadata(struct job *job, const cJSON *metadata)
+static bool read_metadata(struct account *account, const cJSON *json, struct buffer *list)
 {
-    if (!cJSON_IsObject(metadata) && !cJSON_IsNull(metadata))
-        return fail(job->error, MALFORMED_BODY, METADATA_KEY " must be an object of strings");
-    for (const cJSON *item = metadata->child; item; item = item->next) {
-        struct bytes key = bytes_trim(bytes_of(item->string));
-        enum param id;
-        if (!bytes_drop_prefix(&key, PARAM_PREFIX))
-            continue;
-        if (!cJSON_IsString(item))
-            return fail(job->error, MALFORMED_BODY, "%s in " METADATA_KEY " must be a string",
-                        quoted(bytes_of(item->string)).text);
-        if (!params_find(&job->params, key, &id) ||
-            !params_set(&job->params, id, bytes_of(item->valuestring)))
+    if (!cJSON_IsObject(json) && !cJSON_IsNull(json))
+        return fail(account->error, MALFORMED_BODY, METADATA_KEY " must be an object of strings");
+    for (const cJSON *item = json->child; item; item = item->next) {
+        struct metadata *metadata = BUFFER_ADD(account, list, struct metadata);
+        if (!metadata)
             return false;
+        *metadata = (struct metadata){item->string, cJSON_GetStringValue(item)};
     }
     return true;
 }
 
-static bool read_entry(struct job *job, const cJSON *json, struct buffer *list)
+/* A bad shape is not refused here, as it does no harm in a tensor that nobody wants. */
+static void read_shape(const cJSON *json, struct entry *entry, struct buffer *dims)
 {
-    struct entry *entry = buffer_extend(job->account, list, sizeof *entry);
+    struct shape shape;
+    shape.rank = 0;
+    size_t dim;
+    for (const cJSON *item = json->child; item; item = item->next)
+        if (!read_size(item, &dim) || !shape_add(&shape, dim))
+            return;
+    assert(dims->size + shape.rank * sizeof dim <= dims->capacity);
+    entry->rank = shape.rank;
+    entry->dims = memcpy(dims->data + dims->size, shape.dims, shape.rank * sizeof dim);
+    dims->size += shape.rank * sizeof dim;
+}
+
+static const cJSON *field(const cJSON *json, const char *name)
+{
+    return cJSON_IsObject(json) ? cJSON_GetObjectItemCaseSensitive(json, name) : NULL;
+}
+
+static bool read_entry(struct account *account, const cJSON *json,
+                       struct safetensors_header *header)
+{
+    struct entry *entry = BUFFER_ADD(account, &header->entries, struct entry);
     if (!entry)
         return false;
-    entry->json = json;
-    const cJSON *offsets = cJSON_IsObject(json) ? field(entry, "data_offsets") : NULL;
-    return (cJSON_IsArray(offsets) && cJSON_GetArraySize(offsets) == 2 &&
-            read_size(cJSON_GetArrayItem(offsets, 0), &entry->begin) &&
-            read_size(cJSON_GetArrayItem(offsets, 1), &entry->end) && entry->begin <= entry->end &&
-            cJSON_IsString(field(entry, "dtype")) && cJSON_IsArray(field(entry, "shape"))) ||
-           fail(job->error, MALFORMED_BODY,
-                "tensor %s needs a dtype, a shape and two ascending data_offsets",
-                name_of(entry).text);
+    const cJSON *offsets = field(json, "data_offsets"), *shape = field(json, "shape");
+    entry->name = json->string;
+    entry->type_name = cJSON_GetStringValue(field(json, "dtype"));
+    if (!cJSON_IsArray(offsets) || cJSON_GetArraySize(offsets) != 2 ||
+        !read_size(cJSON_GetArrayItem(offsets, 0), &entry->begin) ||
+        !read_size(cJSON_GetArrayItem(offsets, 1), &entry->end) || entry->begin > entry->end ||
+        !entry->type_name || !cJSON_IsArray(shape))
+        return fail(account->error, MALFORMED_BODY,
+                    "tensor %s needs a dtype, a shape and two ascending data_offsets",
+                    quoted(bytes_of(entry->name)).text);
+    while (entry->dtype < DTYPE_COUNT &&
+           strcmp(entry->type_name, safetensors_dtypes[entry->dtype]) != 0)
+        entry->dtype++;
+    read_shape(shape, entry, &header->dims);
+    return true;
 }
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(((const struct entry *)a)->json->string, ((const struct entry *)b)->json->string);
+    return strcmp(((const struct entry *)a)->name, ((const struct entry *)b)->name);
 }
 
 static int by_offset(const void *a, const void *b)
@@ -81,130 +89,51 @@ static int by_offset(const void *a, const void *b)
 }
 
 /* Leaves the entries sorted by offset. */
-static bool check_entries(struct job *job, struct entries all, size_t *data_bytes)
+static bool check_entries(struct error *error, struct entry *entries, size_t count,
+                          size_t *data_bytes)
 {
-    if (!all.count)
-        return fail(job->error, MALFORMED_BODY, "the safetensors file holds no tensor");
-    qsort(all.items, all.count, sizeof *all.items, by_name);
-    for (size_t i = 1; i < all.count; i++)
-        if (!by_name(&all.items[i - 1], &all.items[i]))
-            return fail(job->error, MALFORMED_BODY, "two tensors are named %s",
-                        name_of(&all.items[i]).text);
-    qsort(all.items, all.count, sizeof *all.items, by_offset);
-    for (size_t i = 0; i < all.count; *data_bytes = all.items[i++].end)
-        if (all.items[i].begin != *data_bytes)
+    qsort(entries, count, sizeof *entries, by_name);
+    for (size_t i = 1; i < count; i++)
+        if (!by_name(&entries[i - 1], &entries[i]))
+            return fail(error, MALFORMED_BODY, "two tensors are named %s",
+                        quoted(bytes_of(entries[i].name)).text);
+    qsort(entries, count, sizeof *entries, by_offset);
+    for (size_t i = 0; i < count; *data_bytes = entries[i++].end)
+        if (entries[i].begin != *data_bytes)
             return fail(
-                job->error, MALFORMED_BODY,
+                error, MALFORMED_BODY,
                 "tensor %s starts at offset %zu, not %zu; tensors may not overlap or leave gaps",
-                name_of(&all.items[i]).text, all.items[i].begin, *data_bytes);
+                quoted(bytes_of(entries[i].name)).text, entries[i].begin, *data_bytes);
     return true;
 }
 
-static const struct entry *entry_named(struct entries all, struct bytes name)
+/* The entries point into the dimensions, so those get all their room at once and never move. */
+static bool reserve(struct account *account, const cJSON *tree, struct safetensors_header *header)
 {
-    for (const struct entry *entry = all.items; entry < all.items + all.count; entry++)
-        if (strlen(entry->json->string) == name.size &&
-            !memcmp(entry->json->string, name.data, name.size))
-            return entry;
-    return NULL;
-}
-
-/* Null on failure. Parameter tensors count only beside an input that has our own name for it. */
-static const struct entry *find_input(struct job *job, struct entries all, bool *has_params)
-{
-    struct bytes wanted = param_text(&job->params, P_TENSOR);
-    const struct entry *input = entry_named(all, wanted.size ? wanted : bytes_of("input"));
-    if (!input && !wanted.size && job->operation->reads_codes)
-        input = entry_named(all, bytes_of("output"));
-    *has_params = input && !wanted.size;
-    if (input || (all.count == 1 && !wanted.size))
-        return input ? input : all.items;
-
-    char names[200];
-    struct writer writer = WRITER_ON(names);
-    for (size_t i = 0; i < all.count && writer.size < sizeof names / 2; i++)
-        write_choice(&writer, name_of(&all.items[i]).text);
-    error_set(job->error, wanted.size ? INVALID_PARAMETER : MISSING_PARAMETER, "tensor",
-              "no tensor is named %s; give tensor=NAME with one of the file's %zu, such as %s",
-              quoted(wanted.size ? wanted : bytes_of("input")).text, all.count, names);
-    return NULL;
-}
-
-static bool add_segment(struct job *job, const struct entry *entry, enum param param,
-                        struct shape *shape, struct contents *contents)
-{
-    const char *tag = field(entry, "dtype")->valuestring;
-    enum dtype dtype = 0;
-    while (dtype < DTYPE_COUNT && strcmp(tag, safetensors_dtypes[dtype]) != 0)
-        dtype++;
-    if (dtype == DTYPE_COUNT)
-        return fail(
-            job->error, MALFORMED_BODY,
-            "tensor %s has the unsupported dtype %s; use F16, BF16, F32, F64 or an integer type",
-            name_of(entry).text, quoted(bytes_of(tag)).text);
-    size_t dim;
-    for (const cJSON *item = field(entry, "shape")->child; item; item = item->next)
-        if (!read_size(item, &dim) || !shape_add(shape, dim))
-            return fail(
-                job->error, MALFORMED_BODY,
-                "the shape of tensor %s must be up to %d sizes, of up to 2^53 values in all",
-                name_of(entry).text, MAX_RANK);
-    size_t bytes = shape_count(shape, 0) * dtypes[dtype].bytes;
-    if (bytes != entry->end - entry->begin)
-        return fail(job->error, MALFORMED_BODY,
-                    "tensor %s has %zu bytes, but %s of shape %s takes %zu", name_of(entry).text,
-                    entry->end - entry->begin, tag, shape_text(shape).text, bytes);
-    contents->segments[contents->count++] =
-        (struct segment){param, dtype, entry->begin, entry->end};
-    return true;
-}
-
-static bool names_param(const struct job *job, const char *name)
-{
-    for (const struct param_spec *spec = param_specs; spec < param_specs + PARAMS; spec++)
-        if (spec->kind == KIND_PER_SLICE &&
-            (!strcmp(name, spec->name) ||
-             (job->params.reads_replies && spec->reply_name && !strcmp(name, spec->reply_name))))
-            return true;
-    return false;
-}
-
-static bool pick_segments(struct job *job, struct entries all, struct contents *contents)
-{
-    bool has_params, ok = true;
-    const struct entry *input = find_input(job, all, &has_params);
-    for (const struct entry *entry = all.items; input && ok && entry < all.items + all.count;
-         entry++) {
-        enum param id;
-        if (entry == input)
-            ok = add_segment(job, entry, PARAMS, &job->intake.own_shape, contents);
-        else if (has_params && names_param(job, entry->json->string))
-            ok = params_find(&job->params, bytes_of(entry->json->string), &id) &&
-                 add_segment(job, entry, id, &(struct shape){0}, contents);
-    }
-    return input && ok;
-}
-
-static bool read_tree(struct job *job, const cJSON *tree, struct buffer *list,
-                      struct contents *contents)
-{
-    if (!cJSON_IsObject(tree))
-        return fail(job->error, MALFORMED_BODY, "the safetensors header must be a JSON object");
+    size_t dims = 0;
     for (const cJSON *item = tree->child; item; item = item->next)
-        if (!(strcmp(item->string, METADATA_KEY) ? read_entry(job, item, list)
-                                                 : read_metadata(job, item)))
-            return false;
-    struct entries all = {(struct entry *)list->data, list->size / sizeof(struct entry)};
-    return check_entries(job, all, &contents->data_bytes) && job_find_profile(job) &&
-           pick_segments(job, all, contents);
+        dims += min_size((size_t)cJSON_GetArraySize(field(item, "shape")), MAX_RANK);
+    return buffer_reserve(account, &header->dims, dims * sizeof(size_t)) &&
+           buffer_reserve(account, &header->metadata, 0) &&
+           buffer_reserve(account, &header->entries, 0);
 }
 
-bool safetensors_read_header(struct job *job, struct bytes header, struct contents *contents)
+bool safetensors_read_header(struct account *account, struct bytes json,
+                             struct safetensors_header *header)
 {
-    struct buffer arena = {0}, list = {0};
-    const cJSON *tree = json_parse(job->account, &arena, header, "the safetensors header");
-    bool ok = tree && read_tree(job, tree, &list, contents);
-    buffer_free(job->account, &list);
-    buffer_free(job->account, &arena);
-    return ok;
+    const cJSON *tree = json_parse(account, &header->tree, json, "the safetensors header");
+    if (!cJSON_IsObject(tree))
+        return fail(account->error, MALFORMED_BODY, "the safetensors header must be a JSON object");
+    if (!reserve(account, tree, header))
+        return false;
+    for (const cJSON *item = tree->child; item; item = item->next)
+        if (!(strcmp(item->string, METADATA_KEY) ? read_entry(account, item, header)
+                                                 : read_metadata(account, item, &header->metadata)))
+            return false;
+    struct index *index = &header->index;
+    *index = (struct index){BUFFER_ITEMS(&header->entries, struct entry),
+                            BUFFER_COUNT(&header->entries, struct entry),
+                            BUFFER_ITEMS(&header->metadata, struct metadata),
+                            BUFFER_COUNT(&header->metadata, struct metadata)};
+    return check_entries(account->error, index->entries, index->count, &header->data_bytes);
 }

@@ -1,126 +1,108 @@
-/* Routes a file's bytes: the header to its parser, the input to the intake, the rest to nowhere. */
-#include "api/formats/safetensors.h"
-#include "api/json_tree.h"
+#include "api/formats/safetensors_read.h"
+
+#include "api/base/json_tree.h"
+#include "api/formats/safetensors_header.h"
 
 struct reader {
-    struct buffer gathered; /* the length and the header, and later a parameter's tensor */
-    struct buffer floats;
-    bool in_data;
-    size_t offset, next_segment;
-    struct contents contents;
+    struct decoding decoding;
+    enum { IN_HEADER, BETWEEN_TENSORS, IN_TENSOR } place;
+    struct buffer head; /* the length and the header, as they arrive */
+    struct safetensors_header header;
+    size_t offset, entry; /* within the data, and within the index */
 };
 
-static bool decode_open(struct job *job)
+static bool gather(struct reader *reader, struct bytes *bytes, size_t in_all)
 {
-    return buffer_extend_zeroed(job->account, &job->decoder_state, sizeof(struct reader));
+    return reader->head.size >= in_all ||
+           buffer_append(reader->decoding.account, &reader->head,
+                         bytes_take(bytes, in_all - reader->head.size));
 }
 
-static bool gather(struct job *job, struct reader *reader, struct bytes *bytes, size_t in_all)
+static bool end_header(struct reader *reader, struct bytes json)
 {
-    return reader->gathered.size >= in_all ||
-           buffer_append(job->account, &reader->gathered,
-                         bytes_take(bytes, in_all - reader->gathered.size));
-}
-
-static bool feed_header(struct job *job, struct reader *reader, struct bytes *bytes)
-{
-    size_t length;
-    if (!gather(job, reader, bytes, LENGTH_BYTES))
+    struct account *account = reader->decoding.account;
+    struct sink *sink = reader->decoding.sink;
+    if (!safetensors_read_header(account, json, &reader->header) ||
+        !sink->index(sink, reader->header.index))
         return false;
-    if (reader->gathered.size < LENGTH_BYTES)
-        return true;
-    memcpy(&length, reader->gathered.data, LENGTH_BYTES);
-    if (length > UINT32_MAX)
-        return fail(job->error, MALFORMED_BODY,
-                    "the body does not start like a safetensors file; a pickled checkpoint (.pt, "
-                    ".bin) must be saved as safetensors first");
-    if (length > MAX_STRUCTURE_BYTES)
-        return fail(job->error, TOO_LARGE,
-                    "the safetensors header has %zu bytes; the limit is %d, so send fewer tensors",
-                    length, MAX_STRUCTURE_BYTES);
-    if (!gather(job, reader, bytes, LENGTH_BYTES + length))
-        return false;
-    if (reader->gathered.size < LENGTH_BYTES + length)
-        return true;
-    struct bytes header = {reader->gathered.data + LENGTH_BYTES, length};
-    if (!safetensors_read_header(job, header, &reader->contents))
-        return false;
-    buffer_free(job->account, &reader->gathered);
-    reader->in_data = true;
+    /* The text can take many times the header's size, and an upload may be slow. */
+    buffer_free(account, &reader->header.tree);
+    buffer_free(account, &reader->header.metadata);
+    buffer_free(account, &reader->head);
+    reader->place = BETWEEN_TENSORS;
     return true;
 }
 
-static bool set_param(struct job *job, struct reader *reader, const struct segment *segment)
+static bool feed_header(struct reader *reader, struct bytes *bytes)
 {
-    size_t count = reader->gathered.size / dtypes[segment->dtype].bytes;
-    float *floats = buffer_extend(job->account, &reader->floats, count * sizeof(float));
-    if (!floats)
+    struct error *error = reader->decoding.account->error;
+    size_t length;
+    if (!gather(reader, bytes, LENGTH_BYTES))
         return false;
-    job->engine.kernels->widen[segment->dtype](buffer_bytes(&reader->gathered).data, floats, count);
-    buffer_free(job->account, &reader->gathered);
-    bool ok = params_set_floats(&job->params, segment->param, &reader->floats);
-    buffer_free(job->account, &reader->floats);
-    return ok;
+    if (reader->head.size < LENGTH_BYTES)
+        return true;
+    memcpy(&length, reader->head.data, LENGTH_BYTES);
+    if (length > UINT32_MAX)
+        return fail(error, MALFORMED_BODY,
+                    "the body does not start like a safetensors file; a pickled checkpoint (.pt, "
+                    ".bin) must be saved as safetensors first");
+    if (length > MAX_STRUCTURE_BYTES)
+        return fail(error, TOO_LARGE,
+                    "the safetensors header has %zu bytes; the limit is %d, so send fewer tensors",
+                    length, MAX_STRUCTURE_BYTES);
+    return gather(reader, bytes, LENGTH_BYTES + length) &&
+           (reader->head.size < LENGTH_BYTES + length ||
+            end_header(reader, (struct bytes){reader->head.data + LENGTH_BYTES, length}));
 }
 
-/* Removes the bytes that lie before an offset, and returns them. */
-static struct bytes take_until(struct reader *reader, struct bytes *bytes, size_t offset)
+static bool begin_tensor(const struct reader *reader, const struct entry *entry)
 {
-    struct bytes front = bytes_take(bytes, offset > reader->offset ? offset - reader->offset : 0);
-    reader->offset += front.size;
-    return front;
+    struct shape shape = shape_of(entry->dims, entry->rank);
+    struct source source = {TYPED_BY_CLIENT, entry->dtype, .shape = &shape, .entry = reader->entry};
+    return reader->decoding.sink->begin(reader->decoding.sink, &source);
 }
 
-static bool feed_data(struct job *job, struct reader *reader, struct bytes bytes)
+static bool feed_data(struct reader *reader, struct bytes bytes)
 {
-    const struct contents *contents = &reader->contents;
-    for (; reader->next_segment < contents->count; reader->next_segment++) {
-        const struct segment *segment = &contents->segments[reader->next_segment];
-        bool is_input = segment->param == PARAMS;
-        take_until(reader, &bytes, segment->begin);
-        if (reader->offset < segment->begin)
-            return true;
-        struct source source = {.dtype = segment->dtype,
-                                .has_own_dtype = true,
-                                .params_may_follow = reader->next_segment + 1 < contents->count,
-                                .shape_is = SHAPE_KNOWN};
-        if (is_input && job->intake.source.shape_is != SHAPE_KNOWN && !intake_open(job, source))
+    struct sink *sink = reader->decoding.sink;
+    for (; reader->entry < reader->header.index.count; reader->entry++) {
+        const struct entry *entry = &reader->header.index.entries[reader->entry];
+        struct bytes part = bytes_take(&bytes, entry->end - reader->offset);
+        reader->offset += part.size;
+        if (entry->is_wanted && ((reader->place != IN_TENSOR && !begin_tensor(reader, entry)) ||
+                                 !sink->write(sink, part)))
             return false;
-        struct bytes part = take_until(reader, &bytes, segment->end);
-        if (!(is_input ? intake_feed(job, part)
-                       : buffer_append(job->account, &reader->gathered, part)))
-            return false;
-        if (reader->offset < segment->end)
+        reader->place = reader->offset < entry->end ? IN_TENSOR : BETWEEN_TENSORS;
+        if (reader->place == IN_TENSOR)
             return true;
-        if (!is_input && !set_param(job, reader, segment))
+        if (entry->is_wanted && !sink->end(sink, NULL))
             return false;
     }
-    take_until(reader, &bytes, contents->data_bytes);
     return !bytes.size ||
-           fail(job->error, MALFORMED_BODY,
+           fail(reader->decoding.account->error, MALFORMED_BODY,
                 "the safetensors file goes on after the %zu bytes of data that its header lists",
-                contents->data_bytes);
+                reader->header.data_bytes);
 }
 
-static bool decode_feed(struct job *job, struct bytes bytes)
+static bool decode_feed(struct decoding *decoding, struct bytes bytes)
 {
-    struct reader *reader = (struct reader *)job->decoder_state.data;
-    return (reader->in_data || feed_header(job, reader, &bytes)) &&
-           (!reader->in_data || feed_data(job, reader, bytes));
+    struct reader *reader = (struct reader *)decoding;
+    return (reader->place != IN_HEADER || feed_header(reader, &bytes)) &&
+           (reader->place == IN_HEADER || feed_data(reader, bytes));
 }
 
-static bool decode_end(struct job *job)
+static bool decode_end(struct decoding *decoding)
 {
-    const struct reader *reader = (const struct reader *)job->decoder_state.data;
-    if (!reader->in_data)
-        return fail(job->error, MALFORMED_BODY,
+    const struct reader *reader = (const struct reader *)decoding;
+    if (reader->place == IN_HEADER)
+        return fail(decoding->account->error, MALFORMED_BODY,
                     "the safetensors file is cut off in its header; with curl, use --data-binary, "
                     "not -d");
-    return reader->offset == reader->contents.data_bytes ||
-           fail(job->error, MALFORMED_BODY,
+    return reader->offset == reader->header.data_bytes ||
+           fail(decoding->account->error, MALFORMED_BODY,
                 "the safetensors file is cut off: it has %zu of the %zu bytes of data that its "
                 "header lists",
-                reader->offset, reader->contents.data_bytes);
+                reader->offset, reader->header.data_bytes);
 }
 
-const struct decoder safetensors_decoder = {decode_open, decode_feed, decode_end};
+const struct decoder safetensors_decoder = {sizeof(struct reader), decode_feed, decode_end};

@@ -1,56 +1,66 @@
 /* Codes in; float32 out. */
-#include "api/job.h"
+#include "api/ops/tensor_task.h"
 #include "engine/values.h"
 
-static bool check(struct job *job)
+static bool check(struct tensor_task *self)
 {
-    const struct source *source = &job->intake.source;
-    const struct quantizer *quantizer = &job->quantizer;
-    const struct mode *mode = modes[param_choice(&job->params, P_MODE)];
+    const struct conversion *conversion = &self->conversion;
+    const struct mode *mode = modes[param_choice(self->task->params, P_MODE)];
     if (!mode->invert)
-        return fail_on(job->error, INVALID_PARAMETER, "mode",
+        return fail_on(self->task->account->error, INVALID_PARAMETER, "mode",
                        "mode %s has no inverse; keep the floats if you need them back", mode->name);
-    if (!quantizer_check(job, source->has_own_dtype ? source->dtype : DTYPE_COUNT))
+    if (!conversion_check(&self->conversion, intake_stated_type(&self->intake)))
         return false;
-    const char *missing = mode->has_scale                   ? "scale"
-                          : quantizer->sources[0] == PARAMS ? "min_range"
-                                                            : "max_range";
-    return !quantizer->from_data ||
-           fail_on(job->error, MISSING_PARAMETER, missing,
+    self->intake.demand.untyped = conversion->scheme.type;
+    const char *missing = mode->has_scale                    ? "scale"
+                          : conversion->sources[0] == PARAMS ? "min_range"
+                                                             : "max_range";
+    return !conversion->from_data ||
+           fail_on(self->task->account->error, MISSING_PARAMETER, missing,
                    "%s is required: give the ranges, or scale and zero_point, that quantize "
                    "returned, or its profile",
                    missing);
 }
 
 /* A request's ranges count as they stand; a profile's become what quantize would return. */
-static bool start(struct job *job)
+static bool start(struct tensor_task *self)
 {
-    struct quantizer *quantizer = &job->quantizer;
-    bool as_given =
-        !quantizer->scheme.mode->has_scale && (job->params.given & RANGE_PARAMS) == RANGE_PARAMS;
-    if (!(as_given ? quantizer_take_grids(job) : quantizer_start(job)))
+    struct conversion *conversion = &self->conversion;
+    bool as_given = !conversion->scheme.mode->has_scale &&
+                    (self->task->params->given & RANGE_PARAMS) == RANGE_PARAMS;
+    if (!(as_given ? conversion_start_unplanned(&self->conversion, &self->intake.tensor)
+                   : start_conversion(self)))
         return false;
-    quantizer->plan = plan_for_floats(FORM_LINEAR, job->intake.layout, quantizer_invert(job));
-    return quantizer->plan.table;
+    conversion->plan = plan_for_floats(FORM_LINEAR, self->intake.tensor.layout,
+                                       conversion_invert(&self->conversion));
+    return conversion->plan.table;
 }
 
-static bool span(struct job *job, struct span codes)
+static bool take_span(struct tensor_task *self, struct span codes)
 {
-    const struct dtype_traits *type = &dtypes[job->quantizer.scheme.type];
-    size_t stray = first_non_code(job->engine.kernels, codes, job->quantizer.scheme.type);
+    const struct dtype_traits *type = &dtypes[self->conversion.scheme.type];
+    size_t stray = first_non_code(self->task->engine->kernels, codes, self->conversion.scheme.type);
     if (stray == NO_INDEX)
-        return quantizer_span(job, codes);
+        return convert_or_observe(self, codes);
     return fail(
-        job->error, MALFORMED_BODY,
+        self->task->account->error, MALFORMED_BODY,
         "the input is %s at position %zu; a code of %s is a whole number from %lld to %lld",
-        spelt(span_value(job->engine.kernels, span_part(codes, stray - codes.first, 1))).text,
+        spelt(span_value(self->task->engine->kernels, span_part(codes, stray - codes.first, 1)))
+            .text,
         stray, type->code_name, (long long)type->lowest, (long long)type->highest);
 }
 
-static bool finish(struct job *job)
+static bool finish(struct tensor_task *self)
 {
-    report_float_output(job);
+    report_float_output(self);
     return true;
+}
+
+static bool open_task(struct task *task)
+{
+    static const struct tensor_steps steps = {sizeof(struct tensor_task), check, start, take_span,
+                                              finish};
+    return tensor_task_open(task, &steps);
 }
 
 const struct operation dequantize_operation = {
@@ -60,8 +70,5 @@ const struct operation dequantize_operation = {
     .inherits =
         CODE_PARAMS | GRID_PARAMS | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC) | BIT(P_SHAPE),
     .reads_codes = true,
-    .check = check,
-    .start = start,
-    .span = span,
-    .finish = finish,
+    .open = open_task,
 };

@@ -1,41 +1,43 @@
 /* Floats in; what quantization would lose out. */
 #include <math.h>
 
-#include "api/job.h"
-#include "engine/loss.h"
+#include "api/ops/tensor_task.h"
+#include "engine/analysis/loss.h"
+#include "engine/analysis/recall.h"
 #include "engine/range.h"
-#include "engine/recall.h"
 
 struct report {
+    struct tensor_task base;
     double max_abs_error, rmse, sqnr_db, recall;
     struct shape bins_shape, edges_shape;
     struct buffer histogram, scratch;
 };
 
-static bool check(struct job *job)
+static bool check(struct tensor_task *self)
 {
-    job->intake.keeps = true;
-    if (!quantizer_check(job, DTYPE_COUNT))
+    self->intake.demand.keeps = true;
+    if (!conversion_check(&self->conversion, DTYPE_COUNT))
         return false;
-    const struct mode *mode = job->quantizer.scheme.mode;
-    return mode->invert || !param_get(&job->params, P_BINS) ||
-           fail_on(job->error, INVALID_PARAMETER, "bins",
+    const struct mode *mode = self->conversion.scheme.mode;
+    return mode->invert || !param_get(self->task->params, P_BINS) ||
+           fail_on(self->task->account->error, INVALID_PARAMETER, "bins",
                    "mode %s has no error to put in bins; leave out bins, and judge it by metric",
                    mode->name);
 }
 
-static bool make_histogram(struct job *job, struct report *report, struct histogram *histogram)
+static bool make_histogram(struct tensor_task *self, struct report *report,
+                           struct histogram *histogram)
 {
     size_t bins = histogram->bins;
     double *numbers =
-        buffer_extend(job->account, &report->histogram, (3 * bins + 1) * sizeof(double));
+        buffer_extend(self->task->account, &report->histogram, (3 * bins + 1) * sizeof(double));
     if (!numbers)
         return false;
     *histogram =
         (struct histogram){bins, numbers, (uint64_t *)(numbers + bins + 1), numbers + 2 * bins + 1};
     float min = INFINITY, max = -INFINITY;
     struct grids range = {1, {&min}, {&max}};
-    ranges_add(range, job->engine.kernels, WHOLE_TENSOR, intake_kept(job));
+    ranges_add(range, self->task->engine->kernels, WHOLE_TENSOR, intake_kept(&self->intake));
     /* With no finite value the bounds stay infinite, and the edges come out as null. */
     for (size_t edge = 0; edge < bins; edge++)
         histogram->edges[edge] =
@@ -52,33 +54,34 @@ static void report_histogram(struct result *result, struct report *report,
             sqrt(histogram.squared_errors[bin] / (double)histogram.counts[bin]);
     report->bins_shape = (struct shape){1, {histogram.bins}};
     report->edges_shape = (struct shape){1, {histogram.bins + 1}};
-    result_add(result, "histogram", MEMBER_OPEN);
+    result_add_mark(result, "histogram", MEMBER_OPEN);
     result_add_tensor(result, "edges", DTYPE_FLOAT64, &report->edges_shape, histogram.edges);
     result_add_tensor(result, "counts", DTYPE_INT64, &report->bins_shape, histogram.counts);
     result_add_tensor(result, "rmse", DTYPE_FLOAT64, &report->bins_shape, histogram.squared_errors);
-    result_add(result, NULL, MEMBER_CLOSE);
+    result_add_mark(result, NULL, MEMBER_CLOSE);
 }
 
-static bool report_loss(struct job *job, struct report *report)
+static bool report_loss(struct tensor_task *self, struct report *report)
 {
-    struct result *result = &job->result;
-    bool has_inverse = job->quantizer.scheme.mode->invert;
-    struct histogram histogram = {.bins = (size_t)param_number(&job->params, P_BINS)};
+    struct result *result = &self->task->result;
+    bool has_inverse = self->conversion.scheme.mode->invert;
+    struct histogram histogram = {.bins = (size_t)param_number(self->task->params, P_BINS)};
     struct loss loss = {0};
     if (has_inverse) {
-        struct round_trip trip = {job->quantizer.plan, quantizer_invert(job)};
-        if (!trip.backward || (histogram.bins && !make_histogram(job, report, &histogram)) ||
-            !buffer_reserve(job->account, &report->scratch,
-                            loss_scratch_bytes(job->intake.count, histogram.bins)))
+        struct round_trip trip = {self->conversion.plan, conversion_invert(&self->conversion)};
+        if (!trip.backward || (histogram.bins && !make_histogram(self, report, &histogram)) ||
+            !buffer_reserve(self->task->account, &report->scratch,
+                            loss_scratch_bytes(self->intake.tensor.count, histogram.bins)))
             return false;
-        loss = measure_loss(&trip, &job->engine, intake_kept(job), histogram, report->scratch.data);
+        loss = measure_loss(&trip, self->task->engine, intake_kept(&self->intake), histogram,
+                            report->scratch.data);
     }
     report->max_abs_error = loss.finite ? loss.max_error : (double)NAN;
     report->rmse = sqrt(loss.squared_error / (double)loss.finite);
     report->sqnr_db = 10 * log10(loss.squared_signal / loss.squared_error);
-    result_add(result, "count", MEMBER_INTEGER)->integer = (int64_t)job->intake.count;
-    result_add(result, "clipped", has_inverse ? MEMBER_INTEGER : MEMBER_NULL)->integer =
-        (int64_t)loss.clipped;
+    result_add_integer(result, "count", (int64_t)self->intake.tensor.count);
+    result_add(result, (struct member){"clipped", has_inverse ? MEMBER_INTEGER : MEMBER_NULL,
+                                       .integer = (int64_t)loss.clipped});
     result_add_tensor(result, "max_abs_error", DTYPE_FLOAT64, NULL, &report->max_abs_error);
     result_add_tensor(result, "rmse", DTYPE_FLOAT64, NULL, &report->rmse);
     result_add_tensor(result, "sqnr_db", DTYPE_FLOAT64, NULL, &report->sqnr_db);
@@ -87,41 +90,44 @@ static bool report_loss(struct job *job, struct report *report)
     return true;
 }
 
-static bool report_recall(struct job *job, struct report *report)
+static bool report_recall(struct tensor_task *self, struct report *report)
 {
-    const struct shape *shape = &job->intake.shape;
+    const struct shape *shape = &self->intake.tensor.shape;
     if (shape->rank != 2 || shape->dims[0] <= NEIGHBOURS || !shape->dims[1])
-        return fail_on(job->error, INVALID_PARAMETER, "metric",
+        return fail_on(self->task->account->error, INVALID_PARAMETER, "metric",
                        "metric needs a matrix of 11 rows or more, but the input has shape %s",
                        shape_text(shape).text);
-    struct matrix matrix = {intake_kept(job).data, shape->dims[0], shape->dims[1]};
-    if (!buffer_reserve(job->account, &report->scratch, recall_scratch_bytes(matrix)))
+    struct matrix matrix = {intake_kept(&self->intake).data, shape->dims[0], shape->dims[1]};
+    if (!buffer_reserve(self->task->account, &report->scratch, recall_scratch_bytes(matrix)))
         return false;
     report->recall =
-        recall_at_10(&job->quantizer.plan, &job->engine, matrix,
-                     (enum metric)param_choice(&job->params, P_METRIC), report->scratch.data);
-    result_add_tensor(&job->result, "recall_at_10", DTYPE_FLOAT64, NULL, &report->recall);
+        recall_at_10(&self->conversion.plan, self->task->engine, matrix,
+                     (enum metric)param_choice(self->task->params, P_METRIC), report->scratch.data);
+    result_add_tensor(&self->task->result, "recall_at_10", DTYPE_FLOAT64, NULL, &report->recall);
     return true;
 }
 
-static bool finish(struct job *job)
+static bool finish(struct tensor_task *self)
 {
-    struct report *report =
-        buffer_extend_zeroed(job->account, &job->operation_state, sizeof *report);
-    if (!report || !quantizer_finish(job) || !report_loss(job, report) ||
-        (param_get(&job->params, P_METRIC) && !report_recall(job, report)))
+    struct report *report = (struct report *)self;
+    if (!conversion_finish(&self->conversion, &self->intake.tensor) || !report_loss(self, report) ||
+        (param_get(self->task->params, P_METRIC) && !report_recall(self, report)))
         return false;
-    buffer_free(job->account, &report->scratch);
-    report_name(job);
+    buffer_free(self->task->account, &report->scratch);
+    report_name(self);
     return true;
+}
+
+static bool open_task(struct task *task)
+{
+    static const struct tensor_steps steps = {sizeof(struct report), check, start_conversion,
+                                              convert_or_observe, finish};
+    return tensor_task_open(task, &steps);
 }
 
 const struct operation evaluate_operation = {
     .name = "evaluate",
     .params = QUANTIZE_PARAMS | BIT(P_BINS) | BIT(P_METRIC),
     .answers_json = true,
-    .check = check,
-    .start = quantizer_start,
-    .span = quantizer_observe,
-    .finish = finish,
+    .open = open_task,
 };

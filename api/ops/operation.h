@@ -1,35 +1,43 @@
-/* An operation turns values into a result, and knows no format. */
+/* An operation turns the tensors of a body into a result. It knows no format or job. */
 #pragma once
 
-#include "api/param_table.h"
-#include "engine/dtype.h"
+#include "api/params/profiles.h"
+#include "api/tensor/result.h"
+#include "api/tensor/sink.h"
+#include "engine/pool.h"
 
-struct job;
+/* One operation at work on one request: all that it may touch. */
+struct task {
+    /* From the caller. */
+    struct account *account;
+    struct params *params;
+    const struct profiles *profiles;
+    const struct engine *engine;
+    bool (*on_settled)(struct task *); /* may refuse the task, once its parameters are checked */
+
+    /* From the operation's open(). */
+    struct sink *sink;
+    bool (*check)(struct task *);  /* the parameters are final */
+    bool (*finish)(struct task *); /* the body was whole and good: fills the result */
+    struct buffer state;
+
+    bool is_settled;
+    bool needs_all_members; /* from check(): nobody could decode the `output` tensor alone */
+    struct result result;
+    size_t values; /* from finish(): how many it has read */
+};
+
+/* Declares the parameters final, and has them checked. Only the first call does anything. */
+bool task_settle(struct task *);
 
 struct operation {
     const char *name; /* its route is /v1/NAME */
     param_set params;
     param_set inherits; /* from a profile, if that is not the same set */
-    bool reads_codes;   /* its input is a reply of quantize, in any type, and is not widened */
+    bool reads_codes;   /* its input is a reply of quantize */
     bool answers_json;  /* its result has no `output` tensor */
-
-    /* The parameters are final: checks them, and tells the intake its axis and whether to keep. */
-    bool (*check)(struct job *);
-    /* The layout is known. */
-    bool (*start)(struct job *);
-    /* The next values, in row-major order. */
-    bool (*span)(struct job *, struct span);
-    /* The body was whole and good: fills job->result. */
-    bool (*finish)(struct job *);
+    bool (*open)(struct task *);
 };
 
-enum { MAX_OPERATIONS = 8 };
-/* Null ends the list. */
-extern const struct operation *const operations[MAX_OPERATIONS + 1];
 extern const struct operation quantize_operation, dequantize_operation,
     quantize_and_dequantize_operation, calibrate_operation, evaluate_operation;
-
-/* Members that several operations report. */
-void report_float_output(struct job *);
-void report_keyword(struct job *, enum param, size_t choice);
-void report_name(struct job *);

@@ -1,85 +1,99 @@
 /* Floats in; codes and their grids out. */
-#include "api/job.h"
+#include "api/ops/tensor_task.h"
 
-static bool check(struct job *job)
+struct state {
+    struct tensor_task base;
+    struct shape output_shape;
+    struct buffer zero_points;
+};
+
+static bool check(struct tensor_task *self)
 {
-    struct quantizer *quantizer = &job->quantizer;
-    if (!quantizer_check(job, DTYPE_COUNT))
+    struct conversion *conversion = &self->conversion;
+    if (!conversion_check(conversion, DTYPE_COUNT))
         return false;
-    job->intake.keeps = quantizer->from_data;
-    quantizer->reply_needs_grids = quantizer->from_data && job->intake.has_axis;
+    self->intake.demand.keeps = conversion->from_data;
+    self->task->needs_all_members = conversion->from_data && conversion->has_axis;
     return true;
 }
 
-static bool start(struct job *job)
+static bool start(struct tensor_task *self)
 {
-    if (!quantizer_start(job))
+    if (!start_conversion(self))
         return false;
-    /* Spans end on whole groups, which are whole bytes of bits only if the rows are. */
-    job->intake.keeps |=
-        job->quantizer.plan.form == FORM_SIGNS && job->intake.layout.slices % GROUP;
+    /* Each row of bits starts a new byte, so with such rows a span could end within a byte. */
+    self->intake.demand.keeps |=
+        self->conversion.plan.form == FORM_SIGNS && self->conversion.layout.slices % SPAN_MULTIPLE;
     return true;
 }
 
 /* Zero points are held as floats, and go out in the codes' type. */
-static bool narrow_zero_points(struct job *job, struct member *zero_points)
+static bool report_zero_points(struct tensor_task *self, struct buffer *storage)
 {
     static const float identity[TABLE_FLOATS(1)] = {
         [SCALE] = 1, [LOW] = INT16_MIN, [HIGH] = UINT16_MAX};
-    struct plan narrow = {FORM_SCALED_EVEN, job->quantizer.scheme.type, WHOLE_TENSOR, identity,
-                          false};
-    struct span floats = {DTYPE_FLOAT32, zero_points->data, 0, job->quantizer.grids.count};
-    void *codes = buffer_extend(job->account, &job->operation_state,
-                                plan_output_bytes(&narrow, floats.count));
-    if (codes)
-        plan_run(&narrow, &job->engine, floats, codes);
-    zero_points->dtype = narrow.output;
-    zero_points->data = codes;
-    return codes;
+    const struct conversion *conversion = &self->conversion;
+    struct plan narrow = {FORM_SCALED_EVEN, conversion->scheme.type, WHOLE_TENSOR, identity, false};
+    struct span floats = {DTYPE_FLOAT32, conversion->grids.zero_points, 0, conversion->grids.count};
+    void *codes =
+        buffer_extend(conversion->account, storage, plan_output_bytes(&narrow, floats.count));
+    if (!codes)
+        return false;
+    plan_run(&narrow, conversion->engine, floats, codes);
+    report_per_slice(self, "zero_point", "Quantd-Zero-Point", narrow.output, codes);
+    return true;
 }
 
-static bool report_grids(struct job *job)
+static bool report_grids(struct state *state)
 {
-    bool has_scale = job->quantizer.scheme.mode->has_scale;
-    struct member *halves = &job->result.members[job->result.count];
-    quantizer_report_grids(job, has_scale ? "scale" : "output_min",
-                           has_scale ? "zero_point" : "output_max");
-    if (!job->intake.has_axis) {
-        halves[0].header = has_scale ? "Quantd-Scale" : "Quantd-Output-Min";
-        halves[1].header = has_scale ? "Quantd-Zero-Point" : "Quantd-Output-Max";
+    struct tensor_task *self = &state->base;
+    struct grids grids = self->conversion.grids;
+    if (self->conversion.scheme.mode->has_scale) {
+        report_per_slice(self, "scale", "Quantd-Scale", DTYPE_FLOAT32, grids.scales);
+        return report_zero_points(self, &state->zero_points);
     }
-    return !has_scale || narrow_zero_points(job, &halves[1]);
+    report_per_slice(self, "output_min", "Quantd-Output-Min", DTYPE_FLOAT32, grids.mins);
+    report_per_slice(self, "output_max", "Quantd-Output-Max", DTYPE_FLOAT32, grids.maxes);
+    return true;
 }
 
-static bool finish(struct job *job)
+static bool finish(struct tensor_task *self)
 {
-    const struct scheme *scheme = &job->quantizer.scheme;
-    struct intake *intake = &job->intake;
-    struct result *result = &job->result;
-    if (!quantizer_convert_kept(job))
+    struct state *state = (struct state *)self;
+    const struct scheme *scheme = &self->conversion.scheme;
+    const struct tensor *tensor = &self->intake.tensor;
+    struct result *result = &self->task->result;
+    if (!convert_kept(self))
         return false;
 
     bool has_grids = scheme->mode->fit;
+    state->output_shape = tensor->shape;
     if (!has_grids)
-        intake->shape.dims[intake->axis] = divide_up(intake->shape.dims[intake->axis], 8);
-    result_add_tensor(result, "output", scheme->type, &intake->shape, job->output.data);
-    if (has_grids && !report_grids(job))
+        state->output_shape.dims[tensor->axis] = divide_up(tensor->shape.dims[tensor->axis], 8);
+    report_output(self, scheme->type, &state->output_shape);
+    if (has_grids && !report_grids(state))
         return false;
-    report_keyword(job, P_T, scheme->type);
-    report_keyword(job, P_MODE, param_choice(&job->params, P_MODE));
-    result_add(result, "narrow_range", MEMBER_BOOLEAN)->integer = scheme->narrow_range;
-    result_add(result, "axis", has_grids && intake->has_axis ? MEMBER_INTEGER : MEMBER_NULL)
-        ->integer = intake->axis;
-    result_add(result, "shape", MEMBER_SHAPE)->shape = &intake->shape;
-    report_name(job);
+    report_keyword(self, P_T, scheme->type);
+    report_keyword(self, P_MODE, param_choice(self->task->params, P_MODE));
+    result_add_boolean(result, "narrow_range", scheme->narrow_range);
+    if (has_grids && self->conversion.has_axis)
+        result_add_integer(result, "axis", (int64_t)tensor->axis);
+    else
+        result_add_mark(result, "axis", MEMBER_NULL);
+    result_add_shape(result, "shape", &state->output_shape);
+    report_name(self);
     return true;
+}
+
+static bool open_task(struct task *task)
+{
+    static const struct tensor_steps steps = {sizeof(struct state), check, start,
+                                              convert_or_observe, finish};
+    return tensor_task_open(task, &steps);
 }
 
 const struct operation quantize_operation = {
     .name = "quantize",
     .params = QUANTIZE_PARAMS,
-    .check = check,
-    .start = start,
-    .span = quantizer_span,
-    .finish = finish,
+    .open = open_task,
 };

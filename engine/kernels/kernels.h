@@ -19,10 +19,10 @@ enum form {
     FORM_QUOTIENT_AWAY,  /* clamp(away(x / SCALE) + OFFSET) */
     FORM_QUOTIENT_FLOOR, /* clamp(floor((x - SHIFT) / SCALE) + OFFSET) */
     /* To float32. */
-    FORM_LINEAR,    /* (x - SHIFT) * SCALE + OFFSET; alone it also reads codes */
-    FORM_CLAMP,     /* clamp(x) */
-    FORM_SNAP_EVEN, /* even(clamp(x) * SCALE) * STEP */
-    FORM_SNAP_UP,   /* floor(clamp(x) * SCALE + 0.5) * STEP */
+    FORM_LINEAR,          /* (x - SHIFT) * SCALE + OFFSET; alone it also reads codes */
+    FORM_CLAMP,           /* clamp(x) */
+    FORM_ROUND_TRIP_EVEN, /* even(clamp(x) * SCALE) * STEP */
+    FORM_ROUND_TRIP_UP,   /* floor(clamp(x) * SCALE + 0.5) * STEP */
     MAP_FORMS,
     /* To bits, by the `signs` kernel. */
     FORM_SIGNS = MAP_FORMS
@@ -77,7 +77,7 @@ struct kernels {
     /* One bit a value, set if it is positive, from the top bit down; each byte is XORed by flip. */
     bool (*signs)(const void *in, uint8_t *out, size_t count, uint8_t flip);
 
-    /* These widen bounds to hold the finite values, and return whether they met any other. */
+    /* These extend bounds to hold the finite values, and return whether they met any other. */
     bool (*bounds)(const void *in, size_t count, float *min, float *max);
     bool (*bounds_each)(const void *in, size_t count, float *mins, float *maxes);
 
@@ -133,7 +133,7 @@ INLINE enum dtype map_output(enum form form, enum dtype type)
     X(QUOTIENT_FLOOR, INT8)          \
     X(QUOTIENT_FLOOR, UINT8)         \
     EACH_CODE_TYPE(X, LINEAR)        \
-    X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) X(SNAP_EVEN, FLOAT32) X(SNAP_UP, FLOAT32)
+    X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
 
 struct isa {
     const char *name;

@@ -14,7 +14,7 @@ static float value_at(const void *in, size_t index)
 static float code_at(const void *in, size_t index, enum dtype type)
 {
     int64_t code = 0;
-    memcpy(&code, (const char *)in + index * dtypes[type].bytes, dtypes[type].bytes);
+    memcpy(&code, (const char *)in + dtype_bytes(type, index), dtype_bytes(type, 1));
     return (float)(code > dtypes[type].highest ? code + 2 * dtypes[type].lowest : code);
 }
 
@@ -46,9 +46,9 @@ static inline float evaluate(enum form form, float x, const float *c)
         return clamp(floorf((x - c[SHIFT]) / c[SCALE]) + c[OFFSET], c);
     case FORM_LINEAR:
         return (x - c[SHIFT]) * c[SCALE] + c[OFFSET];
-    case FORM_SNAP_EVEN:
+    case FORM_ROUND_TRIP_EVEN:
         return rintf(clamp(x, c) * c[SCALE]) * c[STEP];
-    case FORM_SNAP_UP:
+    case FORM_ROUND_TRIP_UP:
         return floorf(clamp(x, c) * c[SCALE] + 0.5f) * c[STEP];
     default:
         return clamp(x, c);
@@ -59,7 +59,7 @@ static inline bool map_values(const struct run *run, enum form form, enum dtype 
 {
     bool met_nan = false;
     enum dtype from = map_input(form, type), to = map_output(form, type);
-    size_t bytes = dtypes[to].bytes;
+    size_t bytes = dtype_bytes(to, 1);
     for (size_t i = 0; i < run->count; i++) {
         float c[COEFFICIENTS],
             x = from == DTYPE_FLOAT32 ? value_at(run->in, i) : code_at(run->in, i, from);

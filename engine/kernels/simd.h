@@ -19,8 +19,9 @@
 
 #include "engine/kernels/kernels.h"
 
-enum { UNROLL = 4, BLOCK = UNROLL * LANES, CACHE_LINE = 64 };
-_Static_assert((int)BLOCK <= (int)TABLE_PADDING, "a short run loads a block of coefficients");
+/* A step is one turn of an unrolled loop. */
+enum { UNROLL = 4, STEP_VALUES = UNROLL * LANES, CACHE_LINE = 64 };
+_Static_assert((int)STEP_VALUES <= (int)TABLE_PADDING, "a short run loads a step of coefficients");
 
 /*
  * Values are fetched ahead into L1, unless a table is read beside them: they would evict it, and
@@ -42,16 +43,16 @@ INLINE void prefetch_ahead(const char *start, size_t bytes, enum cache cache)
     }
 }
 
-/* Unlike dtypes[].bytes, this folds to a constant. */
+/* Unlike dtype_bytes(), this folds to a constant. */
 INLINE size_t width_of(enum dtype type)
 {
     return type <= DTYPE_UINT8 ? 1 : type <= DTYPE_UINT16 ? 2 : 4;
 }
 
-/* Loads a block with 0 for NaN, and returns whether there was one. */
-INLINE bool load_block(const char *in, enum dtype type, vec x[UNROLL], enum cache cache)
+/* Loads a step with 0 for NaN, and returns whether there was one. */
+INLINE bool load_step(const char *in, enum dtype type, vec x[UNROLL], enum cache cache)
 {
-    prefetch_ahead(in, BLOCK * width_of(type), cache);
+    prefetch_ahead(in, STEP_VALUES * width_of(type), cache);
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++, in += LANES * width_of(type))
         x[v] = type == DTYPE_FLOAT32 ? vec_load(in) : vec_load_codes(in, type);
@@ -74,7 +75,7 @@ INLINE vec clamp(vec v, const vec *c)
     return vec_min(vec_max(v, c[LOW]), c[HIGH]);
 }
 
-/* A form, short of the rounding that its conversion to an integer does. */
+/* Computes a form, but for any last rounding that convert() does on the way to an integer. */
 INLINE vec evaluate(enum form form, vec x, const vec *c)
 {
     switch (form) {
@@ -94,9 +95,9 @@ INLINE vec evaluate(enum form form, vec x, const vec *c)
         return clamp(vec_floor((x - c[SHIFT]) / c[SCALE]) + c[OFFSET], c);
     case FORM_LINEAR:
         return (x - c[SHIFT]) * c[SCALE] + c[OFFSET];
-    case FORM_SNAP_EVEN:
+    case FORM_ROUND_TRIP_EVEN:
         return vec_even(clamp(x, c) * c[SCALE]) * c[STEP];
-    case FORM_SNAP_UP:
+    case FORM_ROUND_TRIP_UP:
         return vec_floor(clamp(x, c) * c[SCALE] + vec_splat(0.5f)) * c[STEP];
     default:
         return clamp(x, c);
@@ -113,16 +114,16 @@ INLINE ivec convert(enum form form, enum dtype type, vec y)
 }
 
 /* Takes coefficients from `rows` for each value if that is not null, and else from `shared`. */
-INLINE bool map_block(struct run run, size_t at, enum form form, enum dtype type, const vec *shared,
-                      const float *const *rows)
+INLINE bool map_step(struct run run, size_t at, enum form form, enum dtype type, const vec *shared,
+                     const float *const *rows)
 {
     enum dtype from = map_input(form, type), to = map_output(form, type);
     char *out = (char *)run.out + at * width_of(to);
     vec x[UNROLL], c[COEFFICIENTS];
     ivec codes[UNROLL];
-    bool met_nan = load_block((const char *)run.in + at * width_of(from), from, x, rows ? L2 : L1);
-    if (rows) /* the CPU's own prefetch misses it beside the table */
-        prefetch_ahead(out, BLOCK * width_of(to), L2);
+    bool met_nan = load_step((const char *)run.in + at * width_of(from), from, x, rows ? L2 : L1);
+    if (rows) /* with a table to follow too, the CPU does not prefetch the output */
+        prefetch_ahead(out, STEP_VALUES * width_of(to), L2);
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++) {
 #pragma GCC unroll 5
@@ -139,8 +140,8 @@ INLINE bool map_block(struct run run, size_t at, enum form form, enum dtype type
     return met_nan;
 }
 
-/* A run of a block or more. The last block steps back to end with the run, so there is no tail. */
-INLINE bool map_blocks(struct run run, enum form form, enum dtype type, bool each)
+/* A run of a step or more. The last step steps back to end with the run, so there is no tail. */
+INLINE bool map_steps(struct run run, enum form form, enum dtype type, bool each)
 {
     const float *rows[COEFFICIENTS];
     vec shared[COEFFICIENTS];
@@ -150,21 +151,21 @@ INLINE bool map_blocks(struct run run, enum form form, enum dtype type, bool eac
         shared[k] = vec_splat(*rows[k]);
     }
     bool met_nan = false;
-    for (size_t at = 0, last = run.count - BLOCK; at < run.count;)
-        for (at = min_size(at, last); at <= last; at += BLOCK)
-            if (map_block(run, at, form, type, shared, each ? rows : NULL))
+    for (size_t at = 0, last = run.count - STEP_VALUES; at < run.count;)
+        for (at = min_size(at, last); at <= last; at += STEP_VALUES)
+            if (map_step(run, at, form, type, shared, each ? rows : NULL))
                 met_nan = true;
     return met_nan;
 }
 
 extern const struct kernels KERNELS;
 
-/* A run of less than a block takes the same kernel, through a padded copy. */
+/* A run of less than a step takes the same kernel, through a padded copy. */
 static __attribute__((noinline)) bool map_padded(const struct run *run, enum form form,
                                                  enum dtype type)
 {
-    float in[BLOCK] = {0}, out[BLOCK];
-    struct run padded = {in, out, BLOCK, run->table, run->stride, run->each};
+    float in[STEP_VALUES] = {0}, out[STEP_VALUES];
+    struct run padded = {in, out, STEP_VALUES, run->table, run->stride, run->each};
     memcpy(in, run->in, run->count * width_of(map_input(form, type)));
     bool met_nan = KERNELS.map[form][type](&padded);
     memcpy(run->out, out, run->count * width_of(map_output(form, type)));
@@ -173,15 +174,15 @@ static __attribute__((noinline)) bool map_padded(const struct run *run, enum for
 
 INLINE bool map_values(const struct run *run, enum form form, enum dtype type)
 {
-    if (run->count < BLOCK)
+    if (run->count < STEP_VALUES)
         return map_padded(run, form, type);
-    return run->each ? map_blocks(*run, form, type, true) : map_blocks(*run, form, type, false);
+    return run->each ? map_steps(*run, form, type, true) : map_steps(*run, form, type, false);
 }
 
-INLINE bool block_signs(const char *in, uint8_t *out, size_t bytes, uint8_t flip)
+INLINE bool step_signs(const char *in, uint8_t *out, size_t bytes, uint8_t flip)
 {
     vec x[UNROLL];
-    bool met_nan = load_block(in, DTYPE_FLOAT32, x, L1);
+    bool met_nan = load_step(in, DTYPE_FLOAT32, x, L1);
     uint64_t bits = 0;
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++)
@@ -195,23 +196,24 @@ static bool signs(const void *in, uint8_t *out, size_t count, uint8_t flip)
 {
     const char *next = in;
     bool met_nan = false;
-    for (; count >= BLOCK; count -= BLOCK, next += BLOCK * sizeof(float), out += BLOCK / 8)
-        met_nan |= block_signs(next, out, BLOCK / 8, flip);
+    for (; count >= STEP_VALUES;
+         count -= STEP_VALUES, next += STEP_VALUES * sizeof(float), out += STEP_VALUES / 8)
+        met_nan |= step_signs(next, out, STEP_VALUES / 8, flip);
     if (count) {
-        float padded[BLOCK] = {0};
+        float padded[STEP_VALUES] = {0};
         memcpy(padded, next, count * sizeof *padded);
-        met_nan |= block_signs((const char *)padded, out, divide_up(count, 8), flip);
+        met_nan |= step_signs((const char *)padded, out, divide_up(count, 8), flip);
     }
     return met_nan;
 }
 
-/* For a finite value it is +0, and adding that turns -0 into 0. */
+/* NaN for NaN and infinity, else +0. Adding +0 to a value also turns -0 into 0. */
 INLINE vec nan_unless_finite(vec x)
 {
     return x - x; // NOLINT(misc-redundant-expression)
 }
 
-INLINE void widen_bounds(const char *in, vec *min, vec *max, vec *strays)
+INLINE void extend_bounds(const char *in, vec *min, vec *max, vec *strays)
 {
     prefetch_ahead(in, sizeof(vec), L1);
     vec x = vec_load(in), number = vec_zero_nan(x);
@@ -235,8 +237,8 @@ static bool bounds(const void *in, size_t count, float *min, float *max)
     }
     vec mins = vec_splat(*min), maxes = vec_splat(*max), strays = vec_splat(0);
     for (size_t next = 0; next < count; next += LANES)
-        widen_bounds((const char *)in + min_size(next, count - LANES) * sizeof(float), &mins,
-                     &maxes, &strays);
+        extend_bounds((const char *)in + min_size(next, count - LANES) * sizeof(float), &mins,
+                      &maxes, &strays);
     vec_store(lanes[0], mins);
     vec_store(lanes[1], maxes);
     for (size_t i = 0; i < LANES; i++) {
@@ -252,7 +254,7 @@ static bool bounds_each(const void *in, size_t count, float *mins, float *maxes)
     size_t i = 0;
     for (; i + LANES <= count; i += LANES) {
         vec min = vec_load(mins + i), max = vec_load(maxes + i);
-        widen_bounds((const char *)in + i * sizeof(float), &min, &max, &strays);
+        extend_bounds((const char *)in + i * sizeof(float), &min, &max, &strays);
         vec_store(mins + i, min);
         vec_store(maxes + i, max);
     }
@@ -262,7 +264,7 @@ static bool bounds_each(const void *in, size_t count, float *mins, float *maxes)
         memcpy(padded[0], (const char *)in + i * sizeof(float), bytes);
         vec min = vec_load(memcpy(padded[1], mins + i, bytes));
         vec max = vec_load(memcpy(padded[2], maxes + i, bytes));
-        widen_bounds((const char *)padded[0], &min, &max, &strays);
+        extend_bounds((const char *)padded[0], &min, &max, &strays);
         memcpy(mins + i, &min, bytes);
         memcpy(maxes + i, &max, bytes);
     }

@@ -10,7 +10,7 @@ static enum form form(const struct scheme *scheme)
 
 static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficients *c)
 {
-    *grid = widen_range(scheme, *grid);
+    *grid = adjust_range(scheme, *grid);
     float width = grid->max - grid->min, scale = (float)(code_steps(scheme) / (double)width);
     float offset = lowest_code(scheme) < 0 ? lowest_code(scheme) : 0.5f;
     if (isinf(scale)) /* no width: every value gets code 0 */

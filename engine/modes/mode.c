@@ -13,7 +13,7 @@ const struct mode *const modes[] = {
     NULL,
 };
 
-struct grid widen_range(const struct scheme *scheme, struct grid range)
+struct grid adjust_range(const struct scheme *scheme, struct grid range)
 {
     float size = greater(1, greater(fabsf(range.min), fabsf(range.max)));
     float min = lesser(range.min, 0);

@@ -14,7 +14,7 @@ struct scheme {
     float ensure_minimum_range;
     bool symmetric;   /* AFFINE */
     bool scale_given; /* AFFINE: fit() is handed a scale and zero point, not a range */
-    int num_bits;     /* snap_mode, like the next two */
+    int num_bits;     /* round_trip_mode, like the next two */
     bool signed_input, range_given;
 };
 
@@ -58,9 +58,9 @@ extern const struct mode *const modes[];
 extern const struct mode min_combined_mode, min_first_mode, scaled_mode, affine_mode, binary_mode,
     sentence_transformers_mode;
 /* TensorFlow's quantize_and_dequantize, whose output type is float32. */
-extern const struct mode snap_mode;
+extern const struct mode round_trip_mode;
 
-/* An end that is computed may fall just short of the value it came from, which is no clipping. */
+/* A range's end, computed back from its code, may round inwards. This much is not clipping. */
 #define END_SLACK (1 + 0x1p-22f)
 
 /* The ends of a scheme's type, rounded to float32 as the originals round them. */
@@ -96,6 +96,6 @@ static inline float greater(float a, float b)
 }
 
 /* TensorFlow's first step in every mode: the range holds zero, and has a least width. */
-struct grid widen_range(const struct scheme *, struct grid range);
+struct grid adjust_range(const struct scheme *, struct grid range);
 /* The factor that takes `bound` to `code`, or FLT_MAX if they are not on one side of zero. */
 float factor_to(float code, float bound);

@@ -11,7 +11,7 @@ static enum form form(const struct scheme *scheme)
 
 static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficients *c)
 {
-    struct grid range = widen_range(scheme, *grid);
+    struct grid range = adjust_range(scheme, *grid);
     float low = lowest_used_code(scheme), high = highest_code(scheme);
     float scale = lesser(factor_to(low, range.min), factor_to(high, range.max));
     *grid = (struct grid){.min = low / scale, .max = high / scale};

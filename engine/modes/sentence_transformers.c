@@ -1,4 +1,5 @@
-/* sentence-transformers' int8 and uint8: equal buckets from the minimum, with no widening. */
+/* sentence-transformers' int8 and uint8: equal buckets from the minimum, whose range is not
+ * adjusted. */
 #include <math.h>
 
 #include "engine/modes/mode.h"

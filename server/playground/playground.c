@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/random.h>
 
-#include "api/embed.h"
+#include "api/base/embed.h"
 
 EMBED(page_html, "server/playground/page.html");
 EMBED(page_css, "server/playground/page.css");

@@ -1,7 +1,7 @@
 /* Limits, and allocations that fail. The linker sends this program's allocations through here. */
 #include <sys/mman.h>
 
-#include "api/clock.h"
+#include "api/base/clock.h"
 #include "tests/support/expect.h"
 #include "tests/support/samples.h"
 

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "api/profiles.h"
+#include "api/profile_files.h"
 #include "tests/support/expect.h"
 
 /* What release 0.1.0 wrote. These files never change: every later release must read them. */

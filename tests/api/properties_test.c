@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "api/decimal.h"
+#include "api/base/decimal.h"
 #include "engine/plan.h"
 #include "tests/support/expect.h"
 #include "tests/support/random.h"

@@ -16,8 +16,8 @@
 #include <xnnpack.h>
 #endif
 
-#include "api/budget.h"
-#include "api/clock.h"
+#include "api/base/budget.h"
+#include "api/base/clock.h"
 #include "engine/range.h"
 
 enum { MAX_VALUES = 64 << 20, MAX_SLICES = 1 << 16, MOVE_TILE = 1 << 18 };
@@ -165,7 +165,7 @@ static double measure(struct bench *bench, char *const *fields)
     table_for_quantize(&bench->engine, &scheme, bench->grids, table);
     bench->plan = plan_for_quantize(&scheme, layout, table);
     bench->bits = strstr(fields[WORK], "ranges") ? 0
-                  : scheme.mode->fit             ? 8 * dtypes[scheme.type].bytes
+                  : scheme.mode->fit             ? dtypes[scheme.type].bits
                                                  : 1;
     if (strstr(fields[WORK], "dequantize")) {
         table_for_dequantize(&bench->engine, &scheme, bench->grids, table);

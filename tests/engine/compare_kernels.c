@@ -80,12 +80,8 @@ static void compare_map(struct comparison *c, enum form form, enum dtype type, b
     for (size_t i = 0; from != DTYPE_FLOAT32 && i < c->count; i++) /* any bits are codes */
         memcpy(&values[i], &(uint64_t){random_bits(&c->seed)}, sizeof *values);
     fill_table(c, form, to, table);
-    struct run run = {place(c, values, c->count * dtypes[from].bytes, false),
-                      NULL,
-                      c->count,
-                      table,
-                      LONGEST,
-                      each};
+    struct run run = {
+        place(c, values, dtype_bytes(from, c->count), false), NULL, c->count, table, LONGEST, each};
     size_t offset = random_below(&c->seed, 8);
     bool met_nan[2];
     for (size_t side = 0; side < 2; side++) {
@@ -127,7 +123,7 @@ static void compare_scans(struct comparison *c)
 static void compare_conversions(struct comparison *c, enum dtype type)
 {
     uint64_t bits[LONGEST];
-    size_t bytes = dtypes[type].bytes;
+    size_t bytes = dtype_bytes(type, 1);
     bool all_codes[2] = {0};
     for (size_t i = 0; i < LONGEST; i++) /* some runs hold one value that is not 0, to be found */
         bits[i] = c->count % 2 || i == c->count * bytes / 16 ? random_bits(&c->seed) : 0;

@@ -1,7 +1,7 @@
 /* Holds the served description against the tables that the server runs on. */
 #include <cjson/cJSON.h>
 
-#include "api/formats/format.h"
+#include "api/formats/formats.h"
 #include "server/routes.h"
 #include "tests/support/client.h"
 
@@ -90,7 +90,7 @@ static void expect_operation(const cJSON *post, const struct operation *operatio
         cr_expect_not_null(at(members, name), "%s is missing from the body of %s", name,
                            operation->name);
     }
-    cr_expect_eq(described, operation->params, "%s", operation->name);
+    cr_expect(described == operation->params, "%s", operation->name);
     for (const struct format *const *format = formats; *format; format++) {
         bool is_written = *format == &json_format || !operation->answers_json;
         cr_expect_not_null(at(at(post, "requestBody content"), (*format)->media_type));

@@ -1,7 +1,7 @@
 /* Growing byte strings, and tensors written as files. */
 #pragma once
 
-#include "api/text.h"
+#include "api/base/text.h"
 
 /* From malloc, with a NUL after the end. */
 struct blob {

@@ -27,15 +27,17 @@ static bool feed(struct job *job, struct call *call, void (*watch)(bool))
 
 static void collect(struct job *job, struct answer *answer)
 {
-    const struct reply *reply = &job->reply;
+    const struct reply *reply = job_reply(job);
     char block[1000];
     blob_printf(&answer->headers, "Content-Type: %s\n", reply->media_type);
-    for (size_t i = 0; i < reply->header_count; i++)
-        blob_printf(&answer->headers, "%s: %s\n", reply->headers[i].name, reply->headers[i].value);
+    const struct reply_header *headers = BUFFER_ITEMS(&reply->headers, struct reply_header);
+    for (size_t i = 0; i < BUFFER_COUNT(&reply->headers, struct reply_header); i++)
+        blob_printf(&answer->headers, "%s: %s\n", headers[i].name, headers[i].value);
     for (size_t size; reply->continues && (size = job_read(job, block, sizeof block));)
         blob_add(&answer->body, block, size);
-    for (size_t i = 0; !reply->continues && i < reply->piece_count; i++)
-        blob_add(&answer->body, reply->pieces[i].data, reply->pieces[i].size);
+    const struct bytes *pieces = BUFFER_ITEMS(&reply->pieces, struct bytes);
+    for (size_t i = 0; !reply->continues && i < BUFFER_COUNT(&reply->pieces, struct bytes); i++)
+        blob_add(&answer->body, pieces[i].data, pieces[i].size);
 }
 
 static void ignore(bool is_in_api)
@@ -48,17 +50,20 @@ struct answer call_api(struct call call)
     struct answer answer = {0};
     struct budget budget;
     budget_init(&budget, call.max_memory ? call.max_memory : 1 << 30);
-    struct service service = {(call.isa ? call.isa : isa_best())->kernels, call.pool, &budget,
-                              call.profiles, call.max_body ? call.max_body : 1 << 30};
+    struct service service = {(call.isa ? call.isa : isa_best())->kernels, call.pool, call.profiles,
+                              call.max_body ? call.max_body : 1 << 30};
     char *target = strdup(call.target), *query = target;
     const char *name = strsep(&query, "?");
     const struct operation *const *operation = operations;
     while (strcmp((*operation)->name, name) != 0)
         operation++;
 
-    struct request_head head = {
-        *operation, query, bytes_of(call.type), bytes_of(call.encoding), bytes_of(call.accept),
-        call.stop};
+    struct request_head head = {*operation,
+                                bytes_of(query),
+                                bytes_of(call.type),
+                                bytes_of(call.encoding),
+                                bytes_of(call.accept),
+                                call.stop};
     struct account account = {.budget = &budget, .error = &answer.error};
     struct buffer home = {0};
     void (*watch)(bool) = call.watch ? call.watch : ignore;

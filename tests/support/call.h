@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/job.h"
+#include "engine/modes/mode.h"
 #include "tests/support/blob.h"
 
 #define JSON "application/json"

@@ -1,0 +1,162 @@
+#include "api/base/buffer.h"
+
+#include <stdlib.h>
+
+#include "engine/dtype.h"
+
+enum { MALLOC_LIMIT = 16 << 10, CREDIT_STEP = 8 << 10 };
+
+bool refuse_out_of_memory(struct error *error)
+{
+    return fail(error, OVERLOADED, "the server is out of memory; try again shortly");
+}
+
+static bool budget_spent(struct account *account)
+{
+    account->refused = true;
+    return fail(account->error, OVERLOADED,
+                "other requests hold the server's memory (--max-memory); try again shortly");
+}
+
+static bool fits_alone(struct account *account, size_t bytes)
+{
+    return bytes <= account->budget->limit - account->held ||
+           fail(account->error, TOO_LARGE,
+                "the request needs more than all %zu bytes of --max-memory; cut the tensor by "
+                "rows, or send it as binary with its range so that it is converted as it arrives",
+                account->budget->limit);
+}
+
+static bool grow_on_heap(struct account *account, struct buffer *buffer, size_t capacity)
+{
+    capacity = min_size(capacity + buffer->capacity, MALLOC_LIMIT);
+    size_t more = capacity - buffer->capacity;
+    if (more > account->credit) {
+        size_t step = more + CREDIT_STEP;
+        if (!fits_alone(account, step))
+            return false;
+        if (!budget_charge(account->budget, step))
+            return budget_spent(account);
+        account->held += step;
+        account->credit += step;
+    }
+    char *data = realloc(buffer->data, capacity);
+    if (!data)
+        return refuse_out_of_memory(account->error);
+    account->credit -= more;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+static void release(struct account *account, struct buffer *buffer)
+{
+    if (buffer->mapping) {
+        mapping_release(account->budget, buffer->mapping);
+        account->held -= buffer->capacity;
+    } else {
+        free(buffer->data);
+        account->credit += buffer->capacity;
+    }
+}
+
+static bool grow_mapping(struct account *account, struct buffer *buffer, size_t capacity)
+{
+    if (!fits_alone(account, capacity - buffer->capacity))
+        return false;
+    if (!mapping_extend(account->budget, buffer->mapping, capacity))
+        return refuse_out_of_memory(account->error);
+    buffer->data = buffer->mapping->data;
+    if (!mapping_claim(account->budget, buffer->mapping, capacity))
+        return budget_spent(account);
+    account->held += capacity - buffer->capacity;
+    buffer->capacity = capacity;
+    return true;
+}
+
+/* A buffer is copied twice at most: from the heap to small pages, and from those to huge ones. */
+static bool move_to_mapping(struct account *account, struct buffer *buffer, size_t capacity)
+{
+    if (!fits_alone(account, capacity))
+        return false;
+    struct buffer moved = {.size = buffer->size, .older = buffer->older};
+    if (!(moved.mapping = mapping_take(account->budget, capacity)))
+        return refuse_out_of_memory(account->error);
+    if (!grow_mapping(account, &moved, capacity)) {
+        release(account, &moved);
+        return false;
+    }
+    memcpy(moved.data, buffer_bytes(buffer).data, buffer->size);
+    release(account, buffer);
+    *buffer = moved;
+    return true;
+}
+
+static bool grow(struct account *account, struct buffer *buffer, size_t capacity)
+{
+    if (capacity <= MALLOC_LIMIT)
+        return grow_on_heap(account, buffer, capacity ? capacity : 1);
+    if (!fits_alone(account, capacity - buffer->capacity)) /* before rounding can overflow */
+        return false;
+    capacity = mapping_size_for(capacity);
+    if (buffer->mapping && (capacity > HUGE_PAGE) == (buffer->capacity > HUGE_PAGE))
+        return grow_mapping(account, buffer, capacity);
+    return move_to_mapping(account, buffer, capacity);
+}
+
+bool buffer_reserve(struct account *account, struct buffer *buffer, size_t capacity)
+{
+    bool is_new = !buffer->data;
+    if (!is_new && capacity <= buffer->capacity)
+        return true;
+    if (account->refused || !grow(account, buffer, capacity))
+        return false;
+    if (is_new) {
+        buffer->older = account->newest;
+        account->newest = buffer;
+    }
+    return true;
+}
+
+void *buffer_extend(struct account *account, struct buffer *buffer, size_t bytes)
+{
+    if (!buffer_reserve(account, buffer, buffer->size + min_size(bytes, SIZE_MAX - buffer->size)))
+        return NULL;
+    buffer->size += bytes;
+    return buffer->data + buffer->size - bytes;
+}
+
+void *buffer_extend_zeroed(struct account *account, struct buffer *buffer, size_t bytes)
+{
+    void *added = buffer_extend(account, buffer, bytes);
+    return added ? memset(added, 0, bytes) : NULL;
+}
+
+bool buffer_append(struct account *account, struct buffer *buffer, struct bytes bytes)
+{
+    void *added = buffer_extend(account, buffer, bytes.size);
+    return added && memcpy(added, bytes.data, bytes.size);
+}
+
+void buffer_free(struct account *account, struct buffer *buffer)
+{
+    if (!buffer->data)
+        return;
+    struct buffer **link = &account->newest;
+    for (; *link != buffer; link = &(*link)->older)
+        assert(*link); /* or the buffer has moved, or is another account's */
+    *link = buffer->older;
+    release(account, buffer);
+    *buffer = (struct buffer){0};
+}
+
+void account_close(struct account *account)
+{
+    while (account->newest)
+        buffer_free(account, account->newest);
+    if (account->credit)
+        budget_refund(account->budget, account->credit);
+    if (account->refused)
+        budget_leave(account->budget);
+    *account = (struct account){.budget = account->budget, .error = account->error};
+}

@@ -1,0 +1,47 @@
+/* All of a request's memory: buffers, charged to its account, which frees them together. */
+#pragma once
+
+#include "api/base/budget.h"
+#include "api/base/error.h"
+
+/* Starts zeroed. It must stay where it is while it holds memory, as its account points to it. */
+struct buffer {
+    char *data;
+    size_t size, capacity;
+    struct mapping *mapping; /* null while the data is small enough for malloc */
+    struct buffer *older;
+};
+
+/* One thread at a time may use an account and its buffers. */
+struct account {
+    struct budget *budget;
+    struct error *error; /* gets the 413 or 503 when a buffer cannot grow */
+    size_t held;
+    size_t credit; /* charged to the budget ahead of need, so that small buffers share one charge */
+    bool refused;
+    struct buffer *newest;
+};
+
+/* Makes room for `capacity` bytes in all, and keeps the first `size`. The data may move. */
+bool buffer_reserve(struct account *, struct buffer *, size_t capacity);
+/* Adds uninitialised bytes at the end and returns them; null on failure only. */
+void *buffer_extend(struct account *, struct buffer *, size_t bytes);
+void *buffer_extend_zeroed(struct account *, struct buffer *, size_t bytes);
+bool buffer_append(struct account *, struct buffer *, struct bytes);
+void buffer_free(struct account *, struct buffer *);
+
+static inline struct bytes buffer_bytes(const struct buffer *buffer)
+{
+    return (struct bytes){buffer->data ? buffer->data : "", buffer->size};
+}
+
+/* A buffer as an array. BUFFER_ADD() gives its new, zeroed last item, or null on failure. */
+#define BUFFER_ITEMS(buffer, type) ((type *)(buffer)->data)
+#define BUFFER_COUNT(buffer, type) ((buffer)->size / sizeof(type))
+#define BUFFER_ADD(account, buffer, type) \
+    ((type *)buffer_extend_zeroed(account, buffer, sizeof(type)))
+
+bool refuse_out_of_memory(struct error *);
+
+/* Frees the newest buffer first, so a buffer may lie within an older one. */
+void account_close(struct account *);

@@ -1,0 +1,69 @@
+#include "api/base/decimal.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+namespace
+{
+
+/* from_chars leaves the value unset when it is out of range, without saying on which side. */
+bool overflows(const char *text, const char *end)
+{
+    const char *mark = std::find_if(text, end, [](char c) { return c == 'e' || c == 'E'; });
+    const char *digit = std::find_if(text, mark, [](char c) { return c >= '1' && c <= '9'; });
+    const char *point = std::find(text, mark, '.');
+    long exponent = 0;
+    if (mark != end &&
+        std::from_chars(mark + 1 + (mark[1] == '+'), end, exponent).ec != std::errc())
+        return mark[1] != '-';
+    return exponent > digit - point;
+}
+
+/* Every 8-bit code's text, so that printing one takes no branch. */
+struct spelling {
+    char digits[7];
+    unsigned char length;
+};
+const auto small_integers = []() noexcept {
+    std::array<spelling, UINT8_MAX + 1 - INT8_MIN> all{};
+    int value = INT8_MIN;
+    for (spelling &s : all)
+        s.length = static_cast<unsigned char>(
+            std::to_chars(std::begin(s.digits), std::end(s.digits), value++).ptr - s.digits);
+    return all;
+}();
+
+} // namespace
+
+const char *parse_double(const char *text, const char *end, double *value)
+{
+    auto [stop, error] = std::from_chars(text, end, *value);
+    if (error == std::errc::result_out_of_range)
+        *value = std::copysign(overflows(text, stop) ? HUGE_VAL : 0.0, *text == '-' ? -1.0 : 1.0);
+    return stop;
+}
+
+char *print_integer(char *out, int64_t value)
+{
+    if (value < INT8_MIN || value > UINT8_MAX)
+        return std::to_chars(out, out + DECIMAL_BYTES, value).ptr;
+    const spelling &s = small_integers[static_cast<size_t>(value - INT8_MIN)];
+    std::memcpy(out, &s, sizeof s);
+    return out + s.length;
+}
+
+char *print_float(char *out, float value)
+{
+    /* The one float32 whose shortest text a double rounds to its neighbour needs one more digit. */
+    if (std::fabs(value) == 7.038531e-26f)
+        return std::to_chars(out, out + DECIMAL_BYTES, value, std::chars_format::scientific, 7).ptr;
+    return std::to_chars(out, out + DECIMAL_BYTES, value).ptr;
+}
+
+char *print_double(char *out, double value)
+{
+    return std::to_chars(out, out + DECIMAL_BYTES, value).ptr;
+}

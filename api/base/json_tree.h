@@ -1,0 +1,16 @@
+/* cJSON, for structure only: it never sees a tensor. */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "api/base/buffer.h"
+
+/* The most text that one request may hand to cJSON. */
+enum { MAX_STRUCTURE_BYTES = 4 << 20 };
+
+/*
+ * Parses strict UTF-8 JSON with nothing after it, or refuses it, calling it `what`. The tree lies
+ * in the arena, where the next parse replaces it, and is not passed to cJSON_Delete().
+ */
+const cJSON *json_parse(struct account *, struct buffer *arena, struct bytes text,
+                        const char *what);

@@ -1,0 +1,129 @@
+#include "api/base/text.h"
+
+#include "api/base/decimal.h"
+
+struct bytes bytes_trim(struct bytes bytes)
+{
+    while (bytes.size && is_space(bytes.data[0]))
+        bytes_take(&bytes, 1);
+    while (bytes.size && is_space(bytes.data[bytes.size - 1]))
+        bytes.size--;
+    return bytes;
+}
+
+struct bytes bytes_split(struct bytes *bytes, char separator)
+{
+    const char *found = memchr(bytes->data, separator, bytes->size);
+    struct bytes front = bytes_take(bytes, found ? (size_t)(found - bytes->data) : bytes->size);
+    bytes_take(bytes, 1);
+    return front;
+}
+
+static int lower_case(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+bool bytes_drop_prefix(struct bytes *bytes, const char *prefix)
+{
+    size_t length = 0;
+    for (; prefix[length]; length++)
+        if (length == bytes->size || lower_case(bytes->data[length]) != lower_case(prefix[length]))
+            return false;
+    bytes_take(bytes, length);
+    return true;
+}
+
+bool bytes_is(struct bytes bytes, const char *word)
+{
+    return bytes_drop_prefix(&bytes, word) && !bytes.size;
+}
+
+/* The length of the UTF-8 character at the front, or 0 if it is not one (RFC 3629, section 4). */
+static size_t character_length(struct bytes text)
+{
+    const unsigned char *c = (const unsigned char *)text.data;
+    size_t length = c[0] < 0x80 ? 1 : c[0] < 0xc2 ? 0 : c[0] < 0xe0 ? 2 : c[0] < 0xf0 ? 3 : 4;
+    if (length > text.size || c[0] > 0xf4)
+        return 0;
+    unsigned low = c[0] == 0xe0 ? 0xa0 : c[0] == 0xf0 ? 0x90 : 0x80;
+    unsigned high = c[0] == 0xed ? 0x9f : c[0] == 0xf4 ? 0x8f : 0xbf;
+    for (size_t i = 1; i < length; i++, low = 0x80, high = 0xbf)
+        if (c[i] < low || c[i] > high)
+            return 0;
+    return length;
+}
+
+bool is_utf8(struct bytes text)
+{
+    while (text.size)
+        if (!bytes_take(&text, character_length(text)).size)
+            return false;
+    return true;
+}
+
+void write_bytes(struct writer *writer, struct bytes bytes)
+{
+    bytes = bytes_take(&bytes, writer->capacity - writer->size - 1);
+    memcpy(writer->data + writer->size, bytes.data, bytes.size);
+    writer->size += bytes.size;
+    writer->data[writer->size] = '\0';
+}
+
+void write_text(struct writer *writer, const char *text)
+{
+    write_bytes(writer, bytes_of(text));
+}
+
+void write_integer(struct writer *writer, int64_t value)
+{
+    char digits[DECIMAL_BYTES];
+    write_bytes(writer, (struct bytes){digits, (size_t)(print_integer(digits, value) - digits)});
+}
+
+static bool needs_no_escape(char c)
+{
+    return c >= ' ' && c <= '~' && c != '"' && c != '\\';
+}
+
+void write_json_string(struct writer *writer, struct bytes text)
+{
+    static const char hex[] = "0123456789abcdef";
+    write_text(writer, "\"");
+    while (text.size) {
+        size_t plain = 0;
+        while (plain < text.size && needs_no_escape(text.data[plain]))
+            plain++;
+        size_t length = plain ? plain : character_length(text);
+        struct bytes front = bytes_take(&text, length ? length : 1);
+        char c = front.data[0];
+        if (!length)
+            write_text(writer, "\\ufffd");
+        else if (plain || length > 1)
+            write_bytes(writer, front);
+        else if (c == '"' || c == '\\')
+            write_text(writer, (char[]){'\\', c, 0});
+        else
+            write_text(writer, (char[]){'\\', 'u', '0', '0', hex[c >> 4], hex[c & 15], 0});
+    }
+    write_text(writer, "\"");
+}
+
+void write_choice(struct writer *writer, const char *choice)
+{
+    write_text(writer, writer->size ? ", " : "");
+    write_text(writer, choice);
+}
+
+struct quotation quoted(struct bytes text)
+{
+    struct quotation quotation;
+    struct writer writer = WRITER_ON(quotation.text);
+    write_text(&writer, "'");
+    while (text.size && writer.size <= 64) {
+        struct bytes character = bytes_take(&text, 1);
+        write_bytes(&writer, character.data[0] ? character : bytes_of("\\0"));
+    }
+    write_text(&writer, text.size ? "...'" : "'");
+    return quotation;
+}

@@ -1,0 +1,59 @@
+#include "api/formats/member_text.h"
+
+#include <math.h>
+
+#include "api/base/decimal.h"
+
+void write_attribute(struct writer *writer, const struct member *member, bool as_string)
+{
+    if (member->kind == MEMBER_TEXT) {
+        write_json_string(writer, member->text);
+        return;
+    }
+    bool is_list = member->kind == MEMBER_SHAPE;
+    write_text(writer, as_string ? "\"" : is_list ? "[" : "");
+    if (is_list)
+        write_dims(writer, member->shape);
+    else if (member->kind == MEMBER_INTEGER)
+        write_integer(writer, member->integer);
+    else if (member->kind == MEMBER_BOOLEAN)
+        write_text(writer, member->integer ? "true" : "false");
+    else
+        write_text(writer, "null");
+    write_text(writer, as_string ? "\"" : is_list ? "]" : "");
+}
+
+static char *print_figure(char *out, double value)
+{
+    return isfinite(value) ? print_double(out, value) : stpcpy(out, "null");
+}
+
+#define DEFINE_PRINTER(name, c_type, print)                                    \
+    static char *name(char *out, const void *data, size_t first, size_t count) \
+    {                                                                          \
+        for (size_t i = first; i < first + count; i++) {                       \
+            out = print(out, ((const c_type *)data)[i]);                       \
+            *out++ = ',';                                                      \
+        }                                                                      \
+        return out;                                                            \
+    }
+DEFINE_PRINTER(print_int8s, int8_t, print_integer)
+DEFINE_PRINTER(print_uint8s, uint8_t, print_integer)
+DEFINE_PRINTER(print_int16s, int16_t, print_integer)
+DEFINE_PRINTER(print_uint16s, uint16_t, print_integer)
+DEFINE_PRINTER(print_int32s, int32_t, print_integer)
+DEFINE_PRINTER(print_int64s, int64_t, print_integer)
+DEFINE_PRINTER(print_floats, float, print_float)
+DEFINE_PRINTER(print_figures, double, print_figure)
+
+char *print_values(char *out, const struct member *tensor, size_t first, size_t count)
+{
+    static char *(*const printers[DTYPE_COUNT])(char *, const void *, size_t, size_t) = {
+        [DTYPE_INT8] = print_int8s,     [DTYPE_UINT8] = print_uint8s,
+        [DTYPE_INT16] = print_int16s,   [DTYPE_UINT16] = print_uint16s,
+        [DTYPE_INT32] = print_int32s,   [DTYPE_INT64] = print_int64s,
+        [DTYPE_FLOAT32] = print_floats, [DTYPE_FLOAT64] = print_figures,
+    };
+    assert(printers[tensor->dtype]);
+    return printers[tensor->dtype](out, tensor->data, first, count);
+}

@@ -1,0 +1,39 @@
+#include "api/formats/reply.h"
+
+#include "api/formats/member_text.h"
+
+bool reply_add_piece(struct reply *reply, struct bytes piece)
+{
+    return buffer_append(reply->account, &reply->pieces,
+                         (struct bytes){(char *)&piece, sizeof piece});
+}
+
+static bool add_header(struct reply *reply, const struct member *member)
+{
+    struct reply_header *header = BUFFER_ADD(reply->account, &reply->headers, struct reply_header);
+    if (!header)
+        return false;
+    header->name = member->header;
+    struct writer value = WRITER_ON(header->value);
+    if (member->kind == MEMBER_TENSOR)
+        print_values(value.data, member, 0, 1)[-1] = '\0'; /* in place of the comma */
+    else if (member->kind == MEMBER_SHAPE)
+        write_dims(&value, member->shape);
+    else
+        write_bytes(&value, member->text);
+    return true;
+}
+
+bool reply_add_bare_output(struct reply *reply, const struct result *result)
+{
+    const struct member *output = result_begin(result);
+    struct member dtype = {.kind = MEMBER_TEXT,
+                           .header = "Quantd-Dtype",
+                           .text = bytes_of(dtypes[output->dtype].name)};
+    struct member shape = {.kind = MEMBER_SHAPE, .header = "Quantd-Shape", .shape = output->shape};
+    bool ok = reply_add_piece(reply, member_bytes(output)) && add_header(reply, &dtype) &&
+              (!output->shape->rank || add_header(reply, &shape));
+    for (const struct member *member = output; ok && member < result_end(result); member++)
+        ok = !member->header || add_header(reply, member);
+    return ok;
+}

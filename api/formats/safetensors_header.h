@@ -1,0 +1,21 @@
+/* safetensors: a length of eight bytes, a JSON header that long, and then the tensors' bytes. */
+#pragma once
+
+#include "api/base/buffer.h"
+#include "api/tensor/sink.h"
+
+#define METADATA_KEY "__metadata__"
+enum { LENGTH_BYTES = 8 };
+
+extern const char *const safetensors_dtypes[DTYPE_COUNT];
+
+/* A header that has been read. It starts zeroed. */
+struct safetensors_header {
+    struct index index;
+    size_t data_bytes;
+    struct buffer entries, dims;
+    struct buffer metadata, tree; /* the index's text lies in these two */
+};
+
+/* Refuses a header whose tensors repeat a name, overlap, or leave gaps. */
+bool safetensors_read_header(struct account *, struct bytes json, struct safetensors_header *);

@@ -1,0 +1,121 @@
+#include "api/ops/tensor_task.h"
+
+static bool settle(struct receiver *receiver)
+{
+    return task_settle(((struct tensor_task *)receiver)->task);
+}
+
+static bool start(struct receiver *receiver)
+{
+    struct tensor_task *self = (struct tensor_task *)receiver;
+    return self->steps->start(self);
+}
+
+static bool take_span(struct receiver *receiver, struct span span)
+{
+    struct tensor_task *self = (struct tensor_task *)receiver;
+    return self->steps->span(self, span);
+}
+
+static bool check(struct task *task)
+{
+    struct tensor_task *self = BUFFER_ITEMS(&task->state, struct tensor_task);
+    struct demand *demand = &self->intake.demand;
+    demand->untyped = (enum dtype)param_choice(task->params, P_INPUT_DTYPE);
+    if (!self->steps->check(self))
+        return false;
+    demand->has_axis = self->conversion.has_axis;
+    demand->axis = self->conversion.axis;
+    return true;
+}
+
+static bool finish(struct task *task)
+{
+    struct tensor_task *self = BUFFER_ITEMS(&task->state, struct tensor_task);
+    if (!intake_close(&self->intake) || !conversion_check_values(&self->conversion) ||
+        !self->steps->finish(self))
+        return false;
+    task->values = self->intake.tensor.count;
+    /* A client that reads slowly then holds no more than its reply. */
+    intake_drop_kept(&self->intake);
+    buffer_free(task->account, &self->conversion.forward_table);
+    return true;
+}
+
+bool tensor_task_open(struct task *task, const struct tensor_steps *steps)
+{
+    assert(steps->state_bytes >= sizeof(struct tensor_task));
+    struct tensor_task *self =
+        buffer_extend_zeroed(task->account, &task->state, steps->state_bytes);
+    if (!self)
+        return false;
+    self->receiver = (struct receiver){settle, start, take_span};
+    self->steps = steps;
+    self->task = task;
+    self->conversion.params = task->params;
+    self->conversion.engine = task->engine;
+    self->conversion.account = task->account;
+    task->sink =
+        picker_open(&self->picker, task->params, task->profiles, task->engine,
+                    intake_open(&self->intake, task->params, task->engine, &self->receiver));
+    task->check = check;
+    task->finish = finish;
+    return true;
+}
+
+bool start_conversion(struct tensor_task *self)
+{
+    return conversion_start(&self->conversion, &self->intake.tensor);
+}
+
+bool convert_or_observe(struct tensor_task *self, struct span span)
+{
+    if (!self->intake.demand.keeps)
+        return conversion_convert(&self->conversion, span);
+    conversion_observe(&self->conversion, span);
+    return true;
+}
+
+bool convert_kept(struct tensor_task *self)
+{
+    return !self->intake.demand.keeps ||
+           (conversion_finish(&self->conversion, &self->intake.tensor) &&
+            conversion_convert(&self->conversion, intake_kept(&self->intake)));
+}
+
+void report_output(struct tensor_task *self, enum dtype dtype, const struct shape *shape)
+{
+    result_add(&self->task->result,
+               (struct member){"output", MEMBER_TENSOR, dtype, shape, self->intake.tensor.is_flat,
+                               .data = self->conversion.output.data});
+}
+
+void report_float_output(struct tensor_task *self)
+{
+    report_output(self, DTYPE_FLOAT32, &self->intake.tensor.shape);
+    result_add_shape(&self->task->result, "shape", &self->intake.tensor.shape);
+    report_name(self);
+}
+
+void report_per_slice(struct tensor_task *self, const char *name, const char *header,
+                      enum dtype dtype, const void *data)
+{
+    bool has_axis = self->conversion.has_axis;
+    self->grid_shape.rank = has_axis;
+    self->grid_shape.dims[0] = self->conversion.grids.count;
+    result_add(&self->task->result,
+               (struct member){name, MEMBER_TENSOR, dtype, &self->grid_shape,
+                               .header = has_axis ? NULL : header, .data = data});
+}
+
+void report_keyword(struct tensor_task *self, enum param id, size_t choice)
+{
+    result_add_text(&self->task->result, param_specs[id].name,
+                    bytes_of(param_specs[id].choice(choice)));
+}
+
+void report_name(struct tensor_task *self)
+{
+    if (param_get(self->task->params, P_NAME))
+        result_add_text(&self->task->result, "name", param_text(self->task->params, P_NAME));
+}

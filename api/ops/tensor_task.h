@@ -1,0 +1,45 @@
+/* What the operations on one tensor share: picker -> intake -> their own steps -> conversion. */
+#pragma once
+
+#include "api/ops/operation.h"
+#include "api/tensor/conversion.h"
+#include "api/tensor/intake.h"
+#include "api/tensor/picker.h"
+
+/* It is the first member of an operation's own state, if that has more. */
+struct tensor_task {
+    struct receiver receiver;
+    const struct tensor_steps *steps;
+    struct task *task;
+    struct picker picker;
+    struct intake intake;
+    struct conversion conversion;
+    struct shape grid_shape;
+};
+
+struct tensor_steps {
+    size_t state_bytes;
+    /* The parameters are final: checks the conversion, and tells the intake whether to keep. */
+    bool (*check)(struct tensor_task *);
+    bool (*start)(struct tensor_task *); /* the layout is known */
+    bool (*span)(struct tensor_task *, struct span);
+    bool (*finish)(struct tensor_task *); /* every value has come, and is allowed */
+};
+
+bool tensor_task_open(struct task *, const struct tensor_steps *);
+
+/* Steps that several operations take. */
+bool start_conversion(struct tensor_task *);
+/* Converts a span at once, unless the intake keeps the values: then it only observes them. */
+bool convert_or_observe(struct tensor_task *, struct span);
+/* Converts all the values that convert_or_observe() has only observed. */
+bool convert_kept(struct tensor_task *);
+
+/* Members that several operations report. */
+void report_output(struct tensor_task *, enum dtype, const struct shape *);
+void report_float_output(struct tensor_task *);
+/* One number for each slice, or a scalar, which a bare reply carries in `header`. */
+void report_per_slice(struct tensor_task *, const char *name, const char *header, enum dtype,
+                      const void *data);
+void report_keyword(struct tensor_task *, enum param, size_t choice);
+void report_name(struct tensor_task *);

@@ -1,0 +1,136 @@
+#include "api/params/params.h"
+
+#include <math.h>
+
+#include "api/params/spelling.h"
+
+bool params_find(struct params *params, struct bytes name, enum param *id)
+{
+    *id = param_named(name, params->accepted, params->reads_replies);
+    return *id != PARAMS || refuse_unknown_param(params->account->error, name, params->accepted);
+}
+
+static bool same_list(enum param id, struct bytes a, struct bytes b)
+{
+    if (a.size != b.size)
+        return false;
+    if (param_specs[id].kind != KIND_PER_SLICE)
+        return !memcmp(a.data, b.data, a.size);
+    const float *x = (const float *)a.data, *y = (const float *)b.data; /* -0 equals 0 */
+    for (size_t i = 0; i < a.size / sizeof(float); i++)
+        if (x[i] != y[i])
+            return false;
+    return true;
+}
+
+static bool check_finite(struct error *error, enum param id, struct bytes list)
+{
+    const char *name = param_specs[id].name;
+    const float *items = (const float *)list.data;
+    for (size_t i = 0; i < list.size / sizeof(float); i++)
+        if (!isfinite(items[i]))
+            return fail_on(error, INVALID_PARAMETER, name,
+                           "%s is %s at position %zu; it must be finite as a float32", name,
+                           spelt(items[i]).text, i);
+    return true;
+}
+
+static bool store(struct params *params, enum param id, double number, struct bytes list,
+                  bool appends)
+{
+    struct param_value *value = &params->values[id];
+    struct error *error = params->account->error;
+    const char *name = param_specs[id].name;
+    if (param_specs[id].kind == KIND_PER_SLICE && !check_finite(error, id, list))
+        return false;
+    if (params->given & BIT(id) && !appends)
+        return (number == value->number && same_list(id, list, buffer_bytes(&value->list))) ||
+               fail_on(error, INVALID_PARAMETER, name,
+                       "%s is given more than once, with different values; give it once", name);
+    params->given |= BIT(id);
+    value->number = number;
+    return !list.size || buffer_append(params->account, &value->list, list);
+}
+
+static bool set_from_text(struct params *params, enum param id, struct bytes text, bool appends)
+{
+    double number = 0;
+    params->incoming.size = 0;
+    return is_no_value(id, text) ||
+           (parse_param(params->account, id, text, &number, &params->incoming) &&
+            store(params, id, number, buffer_bytes(&params->incoming), appends));
+}
+
+bool params_set(struct params *params, enum param id, struct bytes text)
+{
+    return set_from_text(params, id, text, false);
+}
+
+bool params_add(struct params *params, enum param id, struct bytes text)
+{
+    enum param_kind kind = param_specs[id].kind;
+    return set_from_text(params, id, text, kind == KIND_PER_SLICE || kind == KIND_SHAPE);
+}
+
+bool params_set_floats(struct params *params, enum param id, const struct buffer *floats)
+{
+    assert(param_specs[id].kind == KIND_PER_SLICE);
+    return store(params, id, 0, buffer_bytes(floats), false);
+}
+
+const struct param_value *param_get(const struct params *params, enum param id)
+{
+    assert(id < PARAMS);
+    if (params->given & BIT(id))
+        return &params->values[id];
+    const struct params *profile = params->inherited;
+    return profile && params->inheritable & profile->given & BIT(id) ? &profile->values[id] : NULL;
+}
+
+double param_number(const struct params *params, enum param id)
+{
+    const struct param_value *value = param_get(params, id);
+    return value ? value->number : param_specs[id].fallback;
+}
+
+size_t param_choice(const struct params *params, enum param id)
+{
+    return (size_t)param_number(params, id);
+}
+
+bool param_flag(const struct params *params, enum param id)
+{
+    return param_number(params, id) != 0;
+}
+
+struct bytes param_text(const struct params *params, enum param id)
+{
+    const struct param_value *value = param_get(params, id);
+    return value ? buffer_bytes(&value->list) : bytes_of("");
+}
+
+struct floats param_floats(const struct params *params, enum param id)
+{
+    assert(param_specs[id].kind == KIND_PER_SLICE);
+    struct bytes list = param_text(params, id);
+    return (struct floats){list.size ? (const float *)list.data : NULL, list.size / sizeof(float)};
+}
+
+bool param_shape(const struct params *params, struct shape *shape)
+{
+    struct error *error = params->account->error;
+    size_t unknown = 0, zeros = 0, dim;
+    shape->rank = 0;
+    for (struct bytes dims = param_text(params, P_SHAPE); dims.size;) {
+        memcpy(&dim, bytes_take(&dims, sizeof dim).data, sizeof dim);
+        unknown += dim == UNKNOWN_DIM;
+        zeros += dim == 0;
+        if (!shape_add(shape, dim))
+            return fail_on(error, INVALID_PARAMETER, "shape",
+                           "shape may have %d dimensions and 2^53 values at most", MAX_RANK);
+    }
+    return unknown + (zeros > 0) <= 1 ||
+           fail_on(error, INVALID_PARAMETER, "shape",
+                   "shape %s is ambiguous: one entry may be -1, and not beside a 0",
+                   shape_text(shape).text);
+}

@@ -1,0 +1,50 @@
+/* The parameters of one request or profile, gathered from each place that may give them. */
+#pragma once
+
+#include "api/base/buffer.h"
+#include "api/base/shape.h"
+#include "api/params/table.h"
+
+struct profile;
+
+struct param_value {
+    double number;      /* of a keyword, boolean or number */
+    struct buffer list; /* the floats, dimensions or text of the other kinds */
+};
+
+struct params {
+    struct account *account;
+    param_set accepted, given;
+    bool reads_replies; /* the names in a reply of quantize count too */
+
+    /* Set by profiles_attach(). Its parameters answer for those of `inheritable` not given here. */
+    const struct profile *profile;
+    const struct params *inherited;
+    param_set inheritable;
+
+    struct param_value values[PARAMS];
+    struct buffer incoming; /* a list on its way in */
+};
+
+/* Looks a name up, or refuses it. */
+bool params_find(struct params *, struct bytes name, enum param *);
+/* These refuse a value that is invalid, or differs from one given before. */
+bool params_set(struct params *, enum param, struct bytes text);
+bool params_set_floats(struct params *, enum param, const struct buffer *floats);
+/* Like params_set(), but a list that was given before grows, as by a repeated key in a query. */
+bool params_add(struct params *, enum param, struct bytes text);
+
+/* Null if neither the request nor its profile gives it. */
+const struct param_value *param_get(const struct params *, enum param);
+/* These give the table's fallback, or nothing, for a parameter that is not given. */
+double param_number(const struct params *, enum param);
+size_t param_choice(const struct params *, enum param);
+bool param_flag(const struct params *, enum param);
+struct bytes param_text(const struct params *, enum param);
+struct floats {
+    const float *items;
+    size_t count;
+};
+struct floats param_floats(const struct params *, enum param);
+/* Reads `shape`, which must be given, or refuses one that no tensor can have. */
+bool param_shape(const struct params *, struct shape *);

@@ -1,0 +1,14 @@
+/* From parameters to a scheme, with every rule that relates one parameter to another. */
+#pragma once
+
+#include "api/params/params.h"
+#include "engine/modes/mode.h"
+
+/* Hides what a profile says of the grids where the request places them another way. */
+void override_profile(struct params *);
+/* Refuses a query that no parameter in the body could make valid. */
+bool check_query(const struct params *);
+/* For quantize and the operations that share its parameters. `type` stands in for a missing T. */
+bool read_scheme(const struct params *, enum dtype type, struct scheme *);
+/* Refuses a minimum above its maximum, and lists that cannot pair up. */
+bool check_range_order(const struct params *, enum param min, enum param max);

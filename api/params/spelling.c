@@ -1,0 +1,158 @@
+#include "api/params/spelling.h"
+
+#include <math.h>
+
+#include "api/base/decimal.h"
+#include "api/base/shape.h"
+
+bool is_no_value(enum param id, struct bytes text)
+{
+    text = bytes_trim(text);
+    if (param_specs[id].kind == KIND_TEXT && text.size == 4) /* a tensor may be named none */
+        return !memcmp(text.data, "null", 4) || !memcmp(text.data, "None", 4);
+    return !text.size || bytes_is(text, "null") || bytes_is(text, "None");
+}
+
+/* The text between a pair of these marks, or all of it if they do not enclose it. */
+static struct bytes inside(struct bytes text, char open, char close)
+{
+    if (text.size >= 2 && text.data[0] == open && text.data[text.size - 1] == close)
+        return bytes_trim((struct bytes){text.data + 1, text.size - 2});
+    return text;
+}
+
+static bool parse_number(struct bytes text, double *number)
+{
+    text = inside(bytes_trim(text), '"', '"');
+    if (text.size > 1 && text.data[1] != '-')
+        bytes_drop_prefix(&text, "+");
+    char mended[64];
+    const char *space = memchr(text.data, ' ', text.size);
+    if (space && text.size <= sizeof mended) { /* 1e+3, after URL decoding */
+        memcpy(mended, text.data, text.size);
+        mended[space - text.data] = '+';
+        text.data = mended;
+    }
+    const char *end = text.data + text.size;
+    return text.size && parse_double(text.data, end, number) == end;
+}
+
+static bool refuse(struct error *error, const struct param_spec *spec, struct bytes text,
+                   const char *wanted, const char *detail)
+{
+    return fail_on(error, INVALID_PARAMETER, spec->name, "%s is %s; it must be %s%s", spec->name,
+                   quoted(text).text, wanted, detail);
+}
+
+static bool is_choice(const struct param_spec *spec, struct bytes word, const char *choice)
+{
+    /* A type's name may come with its library's prefix, and as NumPy has it, without the q. */
+    static const char *const libraries[] = {"tf.dtypes.", "tf.", "np.", "numpy.", "torch."};
+    bool is_code_type = spec == &param_specs[P_T];
+    if (is_code_type || spec == &param_specs[P_INPUT_DTYPE])
+        for (size_t i = 0; i < COUNT_OF(libraries); i++)
+            bytes_drop_prefix(&word, libraries[i]);
+    return *choice && (bytes_is(word, choice) || (is_code_type && bytes_is(word, choice + 1)));
+}
+
+static bool parse_keyword(struct error *error, const struct param_spec *spec, struct bytes text,
+                          double *number)
+{
+    for (size_t index = 0; spec->choice(index); index++) {
+        *number = (double)index;
+        if (is_choice(spec, text, spec->choice(index)))
+            return true;
+    }
+    char choices[128];
+    struct writer writer = WRITER_ON(choices);
+    for (size_t index = 0; spec->choice(index); index++)
+        if (*spec->choice(index))
+            write_choice(&writer, spec->choice(index));
+    return refuse(error, spec, text, "one of ", choices);
+}
+
+static bool parse_boolean(struct error *error, const struct param_spec *spec, struct bytes text,
+                          double *number)
+{
+    *number = bytes_is(text, "true");
+    return *number == 1 || bytes_is(text, "false") ||
+           (parse_number(text, number) && (*number == 0 || *number == 1)) ||
+           refuse(error, spec, text, "true or false", "");
+}
+
+static bool parse_bounded(struct error *error, const struct param_spec *spec, struct bytes text,
+                          double *number)
+{
+    bool whole = spec->kind == KIND_INTEGER;
+    if (parse_number(text, number) && *number >= spec->lowest && *number <= spec->highest &&
+        (!whole || *number == rint(*number)))
+        return true;
+    return fail_on(error, INVALID_PARAMETER, spec->name, "%s is %s; it must be a %s from %s to %s",
+                   spec->name, quoted(text).text, whole ? "whole number" : "number",
+                   spelt(spec->lowest).text, spelt(spec->highest).text);
+}
+
+static bool append_item(struct account *account, const struct param_spec *spec, struct bytes text,
+                        struct bytes item, struct buffer *list)
+{
+    double number;
+    bool is_number = parse_number(item, &number);
+    if (spec->kind == KIND_PER_SLICE) {
+        if (!is_number)
+            return refuse(account->error, spec, text, "a number, or a list like 0.5,2", "");
+        float value = (float)number;
+        return buffer_append(account, list, (struct bytes){(const char *)&value, sizeof value});
+    }
+    if (!is_number || number != rint(number) || number < -1 || number > (double)MAX_VALUES)
+        return refuse(account->error, spec, text, "a list of sizes like 2,3; one may be -1", "");
+    size_t dim = number < 0 ? UNKNOWN_DIM : (size_t)number;
+    return buffer_append(account, list, (struct bytes){(const char *)&dim, sizeof dim});
+}
+
+static bool parse_list(struct account *account, const struct param_spec *spec, struct bytes text,
+                       struct buffer *list)
+{
+    const char *separators = spec->kind == KIND_SHAPE ? ",xX" : ",";
+    struct bytes rest = inside(inside(text, '[', ']'), '(', ')');
+    while (rest.size) {
+        size_t length = 0;
+        while (length < rest.size && !is_one_of(rest.data[length], separators))
+            length++;
+        if (!append_item(account, spec, text, bytes_take(&rest, length), list))
+            return false;
+        if (rest.size == 1 && rest.data[0] != ',') /* only a comma may trail, as in (3,) */
+            return append_item(account, spec, text, rest, list);
+        bytes_take(&rest, 1);
+    }
+    return true;
+}
+
+static bool parse_text(struct account *account, const struct param_spec *spec, struct bytes text,
+                       struct buffer *list)
+{
+    if (text.size > MAX_TEXT_BYTES || !is_utf8(text) || memchr(text.data, '\0', text.size))
+        return refuse(account->error, spec, text, "UTF-8 text of up to 256 bytes, with no NUL", "");
+    return buffer_append(account, list, text);
+}
+
+bool parse_param(struct account *account, enum param id, struct bytes text, double *number,
+                 struct buffer *list)
+{
+    const struct param_spec *spec = &param_specs[id];
+    if (id != P_NAME && id != P_TENSOR) /* those two are the client's own words */
+        text = bytes_trim(text);
+    switch (spec->kind) {
+    case KIND_KEYWORD:
+        return parse_keyword(account->error, spec, text, number);
+    case KIND_BOOLEAN:
+        return parse_boolean(account->error, spec, text, number);
+    case KIND_INTEGER:
+    case KIND_NUMBER:
+        return parse_bounded(account->error, spec, text, number);
+    case KIND_PER_SLICE:
+    case KIND_SHAPE:
+        return parse_list(account, spec, text, list);
+    default:
+        return parse_text(account, spec, text, list);
+    }
+}

@@ -1,0 +1,80 @@
+/* The one table of parameters, for queries, JSON, safetensors and profiles alike. */
+#pragma once
+
+#include "api/base/error.h"
+
+enum param {
+    P_T,
+    P_MODE,
+    P_MIN_RANGE,
+    P_MAX_RANGE,
+    P_AXIS,
+    P_SHAPE,
+    P_PROFILE,
+    P_ROUND_MODE,
+    P_NARROW_RANGE,
+    P_ENSURE_MINIMUM_RANGE,
+    P_SCALE,
+    P_ZERO_POINT,
+    P_SYMMETRIC,
+    P_NON_FINITE,
+    P_INPUT_DTYPE,
+    P_TENSOR,
+    P_FORMAT,
+    P_NAME,
+    P_INPUT_MIN,
+    P_INPUT_MAX,
+    P_SIGNED_INPUT,
+    P_NUM_BITS,
+    P_RANGE_GIVEN,
+    P_ROUND_TRIP_ROUND_MODE,
+    P_METHOD,
+    P_PERCENTILE,
+    P_BINS,
+    P_METRIC,
+    PARAMS
+};
+
+__extension__ typedef unsigned __int128 param_set;
+_Static_assert(PARAMS <= 8 * sizeof(param_set), "a set has a bit for each parameter");
+#define BIT(param) ((param_set)1 << (param))
+#define ANY_INPUT_PARAMS (BIT(P_SHAPE) | BIT(P_TENSOR) | BIT(P_FORMAT) | BIT(P_NAME))
+#define FLOAT_INPUT_PARAMS (ANY_INPUT_PARAMS | BIT(P_INPUT_DTYPE) | BIT(P_NON_FINITE))
+#define RANGE_PARAMS (BIT(P_MIN_RANGE) | BIT(P_MAX_RANGE))
+#define GRID_PARAMS (RANGE_PARAMS | BIT(P_SCALE) | BIT(P_ZERO_POINT))
+#define CODE_PARAMS (BIT(P_T) | BIT(P_MODE) | BIT(P_NARROW_RANGE) | BIT(P_AXIS) | BIT(P_PROFILE))
+#define FITTING_PARAMS (BIT(P_ROUND_MODE) | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC))
+#define QUANTIZE_PARAMS (FLOAT_INPUT_PARAMS | CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS)
+
+enum param_kind {
+    KIND_KEYWORD, /* held as the index of the choice */
+    KIND_BOOLEAN,
+    KIND_INTEGER,
+    KIND_NUMBER,
+    KIND_PER_SLICE, /* one float32, or one for each slice */
+    KIND_SHAPE,
+    KIND_TEXT,
+};
+
+/* In a file's metadata, only keys with this prefix are ours. */
+#define METADATA_PREFIX "quantd."
+
+enum { MAX_TEXT_BYTES = 256 };
+enum format_id { FORMAT_JSON, FORMAT_RAW, FORMAT_NPY, FORMAT_SAFETENSORS, FORMATS };
+extern const char format_names[FORMATS][12];
+enum { NON_FINITE_ERROR, NON_FINITE_CLAMP };
+enum { METHOD_MINMAX, METHOD_PERCENTILE, METHOD_MSE };
+
+extern const struct param_spec {
+    const char *name;
+    enum param_kind kind;
+    double fallback;                     /* the value when none is given */
+    double lowest, highest;              /* of a number */
+    const char *(*choice)(size_t index); /* a keyword's choices: "" for a gap, null at the end */
+    const char *reply_name;              /* quantize's name for it, which dequantize reads */
+} param_specs[PARAMS];
+
+/* The parameter of this name among those accepted, or PARAMS. */
+enum param param_named(struct bytes name, param_set accepted, bool reads_replies);
+/* Refuses a name that param_named() did not find, and suggests the nearest. */
+bool refuse_unknown_param(struct error *, struct bytes name, param_set accepted);

@@ -1,0 +1,64 @@
+/*
+ * One tensor's way to codes or back: a scheme, a grid for each slice, the plan that follows from
+ * them, and the output. It is built from parameters alone, and knows no request or format.
+ *
+ * The steps are check, start, spans, finish. Where the grids come from the data, the spans are
+ * observed first, and can be converted only after the finish.
+ */
+#pragma once
+
+#include "api/params/scheme.h"
+#include "api/tensor/tensor.h"
+#include "engine/plan.h"
+
+/* The owner sets the first three members, and zeroes the rest. */
+struct conversion {
+    const struct params *params;
+    const struct engine *engine;
+    struct account *account;
+
+    /* From the check on. */
+    struct scheme scheme;
+    bool has_axis;
+    int axis;              /* as given */
+    enum param sources[2]; /* the parameter that gives each half of a grid, or PARAMS */
+    bool from_data;        /* a bound of the range is not given */
+
+    /* From the start on. */
+    struct layout layout;
+    struct grids grids;      /* may be a profile's, and then must not be written */
+    struct plan plan;        /* with grids from the data, only after the finish */
+    size_t first_non_finite; /* of the values that `non_finite` does not allow, or NO_INDEX */
+    struct buffer output;
+    struct buffer grid_storage, forward_table, backward_table;
+};
+
+/* Reads the scheme and the axis from quantize's parameters. `type` stands in for a missing T. */
+bool conversion_check(struct conversion *, enum dtype type);
+/* For a caller that has set the scheme itself: names the parameters that give the grids. */
+bool conversion_check_sources(struct conversion *, enum param first, enum param second);
+
+/* Takes the grids that are given and makes the plan, or prepares to find grids in the data. */
+bool conversion_start(struct conversion *, const struct tensor *);
+/* Starts like conversion_start(), but leaves given grids as they stand and makes no plan. */
+bool conversion_start_unplanned(struct conversion *, const struct tensor *);
+
+/* Extends the ranges that come from the data, and notes any value that is not allowed. */
+void conversion_observe(struct conversion *, struct span);
+/* Appends the plan's output for the next span, and notes any value that is not allowed. */
+bool conversion_convert(struct conversion *, struct span);
+/* Refuses the first value that was noted. */
+bool conversion_check_values(const struct conversion *);
+
+/* Makes the plan from the observed ranges, if it was waiting for them. */
+bool conversion_finish(struct conversion *, const struct tensor *);
+/* The first half of conversion_finish(): leaves the observed ranges, unadjusted, in the grids. */
+bool conversion_end_ranges(struct conversion *, const struct tensor *);
+/* The second half: makes the plan, and turns the ranges into the grids that a client is told. */
+bool conversion_plan(struct conversion *);
+
+/* The table from codes back to floats, for the present grids. Null on failure. */
+const float *conversion_invert(struct conversion *);
+
+/* Refuses once the engine has been told to stop, after which nothing that it made is valid. */
+bool check_not_stopped(const struct engine *, struct error *);

@@ -1,0 +1,227 @@
+#include "api/tensor/intake.h"
+
+#include "engine/transpose.h"
+
+static enum dtype kept_dtype(const struct intake *intake)
+{
+    return intake->keeps_type ? intake->source.dtype : DTYPE_FLOAT32;
+}
+
+struct span intake_kept(const struct intake *intake)
+{
+    enum dtype dtype = kept_dtype(intake);
+    return (struct span){dtype, buffer_bytes(&intake->kept).data, 0,
+                         dtype_count(dtype, intake->kept.size)};
+}
+
+void intake_drop_kept(struct intake *intake)
+{
+    buffer_free(intake->params->account, &intake->kept);
+}
+
+enum dtype intake_stated_type(const struct intake *intake)
+{
+    return intake->source.typing == TYPED_BY_CLIENT ? intake->source.dtype : DTYPE_COUNT;
+}
+
+/* `count` is UNKNOWN_DIM while it is not known. */
+static bool find_shape(struct intake *intake, size_t count)
+{
+    struct shape *shape = &intake->tensor.shape;
+    if (!param_get(intake->params, P_SHAPE))
+        *shape = intake->source_shape;
+    else if (!param_shape(intake->params, shape))
+        return false;
+    if (count != UNKNOWN_DIM && !shape_fit(shape, count))
+        return fail_on(intake->params->account->error, SHAPE_MISMATCH, "shape",
+                       "shape %s does not fit the body's %zu values; its entries must multiply to "
+                       "that count",
+                       shape_text(shape).text, count);
+    intake->expected = shape_count(shape, 0);
+    return true;
+}
+
+/* Leaves the phase as it is while a dimension from the axis on is unknown. */
+static bool find_layout(struct intake *intake)
+{
+    struct error *error = intake->params->account->error;
+    struct tensor *tensor = &intake->tensor;
+    int rank = (int)tensor->shape.rank, axis = intake->demand.axis;
+    tensor->layout = WHOLE_TENSOR;
+    if (intake->demand.has_axis) {
+        if (!rank)
+            return fail_on(error, INVALID_PARAMETER, "axis",
+                           "the input is a scalar, which has no axis to work along; send a list");
+        if (axis < -rank || axis >= rank)
+            return fail_on(error, INVALID_PARAMETER, "axis",
+                           "axis is %d, but the input has shape %s, so it must be from %d to %d",
+                           axis, shape_text(&tensor->shape).text, -rank, rank - 1);
+        tensor->axis = (size_t)(axis < 0 ? axis + rank : axis);
+        if (shape_count(&tensor->shape, tensor->axis) == UNKNOWN_DIM)
+            return true;
+        tensor->layout = (struct layout){tensor->shape.dims[tensor->axis],
+                                         shape_count(&tensor->shape, tensor->axis + 1)};
+    }
+    if (intake->phase == NEEDS_LAYOUT)
+        intake->phase = HAS_LAYOUT;
+    return true;
+}
+
+static bool begin_tensor(struct sink *sink, const struct source *source)
+{
+    struct intake *intake = (struct intake *)sink;
+    intake->source = *source;
+    intake->source_shape = source->shape ? *source->shape : (struct shape){1, {UNKNOWN_DIM}};
+    if (source->params_may_follow)
+        return true;
+    if (!intake->receiver->settle(intake->receiver))
+        return false;
+    if (source->typing == UNTYPED)
+        intake->source.dtype = intake->demand.untyped;
+    /* Only an axis needs the shape: without one, every value has the same grid. */
+    if (source->shape_follows && intake->demand.has_axis && !param_get(intake->params, P_SHAPE))
+        return true;
+    return find_shape(intake, shape_count(&intake->source_shape, 0)) && find_layout(intake);
+}
+
+static bool start(struct intake *intake)
+{
+    struct receiver *receiver = intake->receiver;
+    intake->phase = STARTED;
+    if (!receiver->start(receiver) || !receiver->span(receiver, intake_kept(intake)))
+        return false;
+    if (!intake->demand.keeps)
+        intake_drop_kept(intake);
+    return true;
+}
+
+/* Appends a span to what is kept, and points it there. */
+static bool keep(struct intake *intake, struct span *span)
+{
+    enum dtype dtype = kept_dtype(intake);
+    void *copy =
+        buffer_extend(intake->params->account, &intake->kept, dtype_bytes(dtype, span->count));
+    if (!copy)
+        return false;
+    if (dtype == span->dtype)
+        memcpy(copy, span->data, dtype_bytes(dtype, span->count));
+    else
+        intake->engine->kernels->widen[span->dtype](span->data, copy, span->count);
+    *span = (struct span){dtype, copy, span->first, span->count};
+    return true;
+}
+
+static bool deliver(struct intake *intake, const char *values, size_t count)
+{
+    struct tensor *tensor = &intake->tensor;
+    struct span span = {intake->source.dtype, values, tensor->count, count};
+    tensor->count += count;
+    if (tensor->count > intake->expected)
+        return true; /* the rest is only counted, for the message */
+    /* The start waits for a value per slice, so that a shape that is only announced costs nothing.
+     */
+    if (intake->phase == HAS_LAYOUT && !intake->source.column_major &&
+        tensor->count >= tensor->layout.slices && !start(intake))
+        return false;
+    if ((intake->phase != STARTED || intake->demand.keeps) && !keep(intake, &span))
+        return false;
+    return intake->phase != STARTED || intake->receiver->span(intake->receiver, span);
+}
+
+static bool deliver_bytes(struct intake *intake, struct bytes bytes)
+{
+    size_t width = dtype_bytes(intake->source.dtype, 1);
+    if (!intake->source.big_endian)
+        return deliver(intake, bytes.data, bytes.size / width);
+    char swapped[STRIP * DTYPE_MAX_BYTES];
+    while (bytes.size) {
+        struct bytes strip = bytes_take(&bytes, sizeof swapped);
+        intake->engine->kernels->swap_bytes(strip.data, swapped, strip.size / width, width);
+        if (!deliver(intake, swapped, strip.size / width))
+            return false;
+    }
+    return true;
+}
+
+static void carry(struct intake *intake, struct bytes bytes)
+{
+    assert(intake->carried + bytes.size <= sizeof intake->carry);
+    memcpy(intake->carry + intake->carried, bytes.data, bytes.size);
+    intake->carried += bytes.size;
+}
+
+static bool write_tensor(struct sink *sink, struct bytes bytes)
+{
+    struct intake *intake = (struct intake *)sink;
+    size_t multiple = dtype_bytes(intake->source.dtype, SPAN_MULTIPLE);
+    if (intake->carried) {
+        carry(intake, bytes_take(&bytes, multiple - intake->carried));
+        if (intake->carried < multiple)
+            return true;
+        intake->carried = 0;
+        if (!deliver_bytes(intake, (struct bytes){intake->carry, multiple}))
+            return false;
+    }
+    struct bytes whole = bytes_take(&bytes, bytes.size - bytes.size % multiple);
+    carry(intake, bytes);
+    return !whole.size || deliver_bytes(intake, whole);
+}
+
+static bool end_tensor(struct sink *sink, const struct shape *shape)
+{
+    struct intake *intake = (struct intake *)sink;
+    assert(!shape == !intake->source.shape_follows);
+    if (shape) {
+        intake->source_shape = *shape;
+        intake->tensor.is_flat = shape->rank == 1;
+    }
+    return true;
+}
+
+struct sink *intake_open(struct intake *intake, const struct params *params,
+                         const struct engine *engine, struct receiver *receiver)
+{
+    intake->sink = (struct sink){.begin = begin_tensor, .write = write_tensor, .end = end_tensor};
+    intake->receiver = receiver;
+    intake->params = params;
+    intake->engine = engine;
+    intake->keeps_type = params->reads_replies;
+    intake->source.typing = UNTYPED;
+    intake->expected = UNKNOWN_DIM;
+    return &intake->sink;
+}
+
+static bool transpose_kept(struct intake *intake)
+{
+    struct account *account = intake->params->account;
+    struct buffer column_major = {0};
+    if (!buffer_append(account, &column_major, buffer_bytes(&intake->kept)))
+        return false;
+    if (column_major.size)
+        transpose(intake->engine, column_major.data, intake->kept.data, intake->source_shape.dims,
+                  intake->source_shape.rank, dtype_bytes(kept_dtype(intake), 1));
+    buffer_free(account, &column_major);
+    return true;
+}
+
+bool intake_close(struct intake *intake)
+{
+    struct error *error = intake->params->account->error;
+    const struct tensor *tensor = &intake->tensor;
+    size_t width = dtype_bytes(intake->source.dtype, 1);
+    if (intake->carried % width)
+        return fail(error, MALFORMED_BODY,
+                    "the body ends within the value at position %zu; a %s takes %zu bytes",
+                    tensor->count + intake->carried / width, dtypes[intake->source.dtype].name,
+                    width);
+    if ((intake->carried &&
+         !deliver_bytes(intake, (struct bytes){intake->carry, intake->carried})) ||
+        !intake->receiver->settle(intake->receiver) || !find_shape(intake, tensor->count) ||
+        !find_layout(intake))
+        return false;
+    if (!tensor->count && tensor->layout.slices > MAX_EMPTY_PARTS)
+        return fail(error, TOO_LARGE, "an empty tensor may have %d slices at most, not %zu",
+                    MAX_EMPTY_PARTS, tensor->layout.slices);
+    return (!intake->source.column_major || transpose_kept(intake)) &&
+           (intake->phase == STARTED || start(intake));
+}

@@ -1,0 +1,59 @@
+/*
+ * A sink that turns one tensor's bytes into spans of values. It rejoins cut values, swaps bytes,
+ * transposes, and settles the shape. Once the parameters and the layout are final it hands values
+ * on as they arrive. Until then it keeps them, so a buffered request is just one long span.
+ */
+#pragma once
+
+#include "api/params/params.h"
+#include "api/tensor/sink.h"
+#include "api/tensor/tensor.h"
+#include "engine/pool.h"
+
+/* Every span but the last is a multiple of this, so that one never ends within a byte of bits. */
+enum { SPAN_MULTIPLE = 8 };
+
+/* What the receiver of the values asks for, once it has seen the final parameters. */
+struct demand {
+    bool has_axis;
+    int axis;           /* as given, so it may count from the end */
+    bool keeps;         /* it will ask for intake_kept() */
+    enum dtype untyped; /* what bytes are, if the body does not say */
+};
+
+/* The first member of whatever takes the values. A call that fails has set the request's error. */
+struct receiver {
+    bool (*settle)(struct receiver *); /* no parameter can follow: sets the intake's demand */
+    bool (*start)(struct receiver *);  /* the layout is known; it may still set `keeps` */
+    bool (*span)(struct receiver *, struct span); /* the next values, in row-major order */
+};
+
+struct intake {
+    struct sink sink;
+    struct receiver *receiver;
+    const struct params *params;
+    const struct engine *engine;
+    bool keeps_type; /* what is kept is not widened to float32, which would round large codes */
+
+    struct demand demand;
+    struct tensor tensor;
+
+    struct source source;
+    struct shape source_shape;
+    enum { NEEDS_LAYOUT, HAS_LAYOUT, STARTED } phase;
+    size_t expected; /* the count of values that the shape asks for, or UNKNOWN_DIM */
+    char carry[SPAN_MULTIPLE * DTYPE_MAX_BYTES];
+    size_t carried;
+    struct buffer kept;
+};
+
+/* The intake must be zeroed. */
+struct sink *intake_open(struct intake *, const struct params *, const struct engine *,
+                         struct receiver *);
+/* Call this when the whole body has been read. It hands on whatever has waited. */
+bool intake_close(struct intake *);
+
+/* The type that the client gave the tensor, or DTYPE_COUNT. */
+enum dtype intake_stated_type(const struct intake *);
+struct span intake_kept(const struct intake *);
+void intake_drop_kept(struct intake *);

@@ -1,0 +1,143 @@
+#include "api/tensor/picker.h"
+
+/* A pick is the parameter that an entry gives, or this. */
+#define THE_INPUT PARAMS
+
+static bool read_metadata(struct params *params, struct index index)
+{
+    for (const struct metadata *item = index.metadata; item < index.metadata + index.metadata_count;
+         item++) {
+        struct bytes key = bytes_trim(bytes_of(item->key));
+        enum param id;
+        if (!bytes_drop_prefix(&key, METADATA_PREFIX))
+            continue;
+        if (!item->value)
+            return fail(params->account->error, MALFORMED_BODY,
+                        "%s in __metadata__ must be a string", quoted(bytes_of(item->key)).text);
+        if (!params_find(params, key, &id) || !params_set(params, id, bytes_of(item->value)))
+            return false;
+    }
+    return true;
+}
+
+static const struct entry *entry_named(struct index index, struct bytes name)
+{
+    for (const struct entry *entry = index.entries; entry < index.entries + index.count; entry++)
+        if (strlen(entry->name) == name.size && !memcmp(entry->name, name.data, name.size))
+            return entry;
+    return NULL;
+}
+
+/* Null on failure. Tensors are parameters only beside an input that has our own name for it. */
+static const struct entry *find_input(const struct params *params, struct index index,
+                                      bool *has_params)
+{
+    struct bytes wanted = param_text(params, P_TENSOR);
+    const struct entry *input = entry_named(index, wanted.size ? wanted : bytes_of("input"));
+    if (!input && !wanted.size && params->reads_replies)
+        input = entry_named(index, bytes_of("output"));
+    *has_params = input && !wanted.size;
+    if (input || (index.count == 1 && !wanted.size))
+        return input ? input : index.entries;
+
+    char names[200];
+    struct writer writer = WRITER_ON(names);
+    for (size_t i = 0; i < index.count && writer.size < sizeof names / 2; i++)
+        write_choice(&writer, quoted(bytes_of(index.entries[i].name)).text);
+    error_set(params->account->error, wanted.size ? INVALID_PARAMETER : MISSING_PARAMETER, "tensor",
+              "no tensor is named %s; give tensor=NAME with one of the file's %zu, such as %s",
+              quoted(wanted.size ? wanted : bytes_of("input")).text, index.count, names);
+    return NULL;
+}
+
+static bool names_param(const struct params *params, const char *name)
+{
+    for (const struct param_spec *spec = param_specs; spec < param_specs + PARAMS; spec++)
+        if (spec->kind == KIND_PER_SLICE &&
+            (!strcmp(name, spec->name) ||
+             (params->reads_replies && spec->reply_name && !strcmp(name, spec->reply_name))))
+            return true;
+    return false;
+}
+
+static bool pick_entries(struct sink *sink, struct index index)
+{
+    struct picker *picker = (struct picker *)sink;
+    struct params *params = picker->params;
+    struct account *account = params->account;
+    if (!read_metadata(params, index))
+        return false;
+    if (!index.count)
+        return fail(account->error, MALFORMED_BODY, "the safetensors file holds no tensor");
+    bool has_params;
+    const struct entry *input = /* the profile may say which tensor it is */
+        profiles_attach(picker->profiles, params) ? find_input(params, index, &has_params) : NULL;
+    for (struct entry *entry = index.entries; input && entry < index.entries + index.count;
+         entry++) {
+        enum param id = THE_INPUT;
+        entry->is_wanted = entry == input || (has_params && names_param(params, entry->name));
+        if (entry->is_wanted &&
+            ((entry != input && !params_find(params, bytes_of(entry->name), &id)) ||
+             !entry_check(entry, &(struct shape){0}, account->error) ||
+             !buffer_append(account, &picker->picks, (struct bytes){(char *)&id, sizeof id})))
+            return false;
+    }
+    return input;
+}
+
+static enum param present_pick(const struct picker *picker)
+{
+    return picker->picks.size ? BUFFER_ITEMS(&picker->picks, enum param)[picker->ended] : THE_INPUT;
+}
+
+static bool begin_tensor(struct sink *sink, const struct source *source)
+{
+    struct picker *picker = (struct picker *)sink;
+    struct source input = *source;
+    input.params_may_follow |= picker->ended + 1 < BUFFER_COUNT(&picker->picks, enum param);
+    picker->dtype = source->dtype;
+    return present_pick(picker) != THE_INPUT || picker->next->begin(picker->next, &input);
+}
+
+static bool write_tensor(struct sink *sink, struct bytes bytes)
+{
+    struct picker *picker = (struct picker *)sink;
+    return present_pick(picker) == THE_INPUT
+               ? picker->next->write(picker->next, bytes)
+               : buffer_append(picker->params->account, &picker->gathered, bytes);
+}
+
+static bool set_param(struct picker *picker, enum param id)
+{
+    struct account *account = picker->params->account;
+    struct buffer floats = {0};
+    size_t count = dtype_count(picker->dtype, picker->gathered.size);
+    if (!buffer_extend(account, &floats, count * sizeof(float)))
+        return false;
+    picker->engine->kernels->widen[picker->dtype](buffer_bytes(&picker->gathered).data,
+                                                  BUFFER_ITEMS(&floats, float), count);
+    buffer_free(account, &picker->gathered);
+    bool ok = params_set_floats(picker->params, id, &floats);
+    buffer_free(account, &floats);
+    return ok;
+}
+
+static bool end_tensor(struct sink *sink, const struct shape *shape)
+{
+    struct picker *picker = (struct picker *)sink;
+    enum param id = present_pick(picker);
+    picker->ended++;
+    return id == THE_INPUT ? picker->next->end(picker->next, shape) : set_param(picker, id);
+}
+
+struct sink *picker_open(struct picker *picker, struct params *params,
+                         const struct profiles *profiles, const struct engine *engine,
+                         struct sink *next)
+{
+    *picker = (struct picker){{pick_entries, begin_tensor, write_tensor, end_tensor},
+                              next,
+                              params,
+                              profiles,
+                              .engine = engine};
+    return &picker->sink;
+}

@@ -1,0 +1,25 @@
+/*
+ * A sink that passes one tensor on. Of a file with several it picks the input, and turns the
+ * file's metadata and its tensors of ranges or scales into parameters.
+ */
+#pragma once
+
+#include "api/params/profiles.h"
+#include "api/tensor/sink.h"
+#include "engine/pool.h"
+
+struct picker {
+    struct sink sink;
+    struct sink *next;
+    struct params *params;
+    const struct profiles *profiles;
+    const struct engine *engine;
+
+    struct buffer picks; /* the wanted entries in their order; empty without an index */
+    size_t ended;        /* how many of them */
+    enum dtype dtype;    /* of the parameter's tensor that is arriving */
+    struct buffer gathered;
+};
+
+struct sink *picker_open(struct picker *, struct params *, const struct profiles *,
+                         const struct engine *, struct sink *next);

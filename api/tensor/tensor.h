@@ -1,0 +1,15 @@
+/* What is known of one tensor as its values arrive. The intake writes it; others only read. */
+#pragma once
+
+#include "api/base/shape.h"
+
+struct tensor {
+    struct shape shape; /* dimensions before the axis may be unknown until the last value */
+    size_t axis;        /* from 0, where there is one */
+    struct layout layout;
+    size_t count; /* so far */
+    bool is_flat; /* it came as one list, whatever `shape` has made of it */
+};
+
+/* What an empty tensor may ask for in lists or slices, as it pays for none of them. */
+enum { MAX_EMPTY_PARTS = 65536 };

@@ -1,0 +1,122 @@
+#include "engine/analysis/loss.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { LONG_STRIP = 2 * STRIP, TILE = 1 << 18 };
+
+/* One tile's sums. They are added in the tiles' order, whichever thread made them. */
+struct tile_sums {
+    struct loss loss;
+    struct bin {
+        uint64_t count;
+        double squared_error;
+    } bins[];
+};
+
+struct measurement {
+    const struct round_trip *trip;
+    const struct kernels *kernels;
+    struct span span;
+    struct histogram histogram;
+    char *scratch;
+};
+
+static void restore(const struct round_trip *trip, const struct engine *engine, struct span strip,
+                    float restored[LONG_STRIP])
+{
+    int32_t codes[LONG_STRIP];
+    struct plan backward = plan_for_floats(FORM_LINEAR, trip->forward.layout, trip->backward);
+    plan_run(&trip->forward, engine, strip, codes);
+    plan_run(&backward, engine,
+             (struct span){trip->forward.output, codes, strip.first, strip.count}, restored);
+}
+
+double squared_error(const struct round_trip *trip, const struct engine *engine, struct span span)
+{
+    struct engine alone = {.kernels = engine->kernels};
+    struct loss loss = {0};
+    float restored[LONG_STRIP];
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += LONG_STRIP) {
+        struct span strip = span_part(span, done, LONG_STRIP);
+        restore(trip, &alone, strip, restored);
+        alone.kernels->loss(strip.data, restored, restored, strip.count, &loss);
+    }
+    return loss.squared_error;
+}
+
+/* A scatter, which no vector instruction does better. */
+static void add_to_bins(struct histogram histogram, const float *values, const float *restored,
+                        size_t count, struct bin *bins)
+{
+    const double *edges = histogram.edges;
+    size_t last = histogram.bins - 1;
+    double width = edges[histogram.bins] - edges[0];
+    double per_unit = width > 0 ? (double)histogram.bins / width : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (isinf(values[i]))
+            continue;
+        double x = isnan(values[i]) ? 0 : values[i], error = x - (double)restored[i];
+        size_t bin = min_size((size_t)((x - edges[0]) * per_unit), last);
+        /* The product may round across an edge; the edges that we report decide. */
+        bin -= x < edges[bin];
+        bin += bin < last && x >= edges[bin + 1] && width > 0;
+        bins[bin].count++;
+        bins[bin].squared_error += error * error;
+    }
+}
+
+static size_t tile_sums_bytes(size_t bins)
+{
+    return sizeof(struct tile_sums) + bins * sizeof(struct bin);
+}
+
+static struct tile_sums *sums_of(const struct measurement *m, size_t tile)
+{
+    return (struct tile_sums *)(m->scratch + tile * tile_sums_bytes(m->histogram.bins));
+}
+
+static void measure_tile(void *context, size_t tile)
+{
+    const struct measurement *m = context;
+    struct engine alone = {.kernels = m->kernels};
+    struct plan clamp = plan_for_floats(FORM_CLAMP, m->trip->forward.layout, m->trip->backward);
+    struct span span = span_part(m->span, tile * TILE, TILE);
+    struct tile_sums *sums = sums_of(m, tile);
+    float restored[LONG_STRIP], clamped[LONG_STRIP];
+    for (size_t done = 0; done < span.count; done += LONG_STRIP) {
+        struct span strip = span_part(span, done, LONG_STRIP);
+        restore(m->trip, &alone, strip, restored);
+        plan_run(&clamp, &alone, strip, clamped);
+        m->kernels->loss(strip.data, restored, clamped, strip.count, &sums->loss);
+        if (m->histogram.bins)
+            add_to_bins(m->histogram, strip.data, restored, strip.count, sums->bins);
+    }
+}
+
+size_t loss_scratch_bytes(size_t count, size_t bins)
+{
+    return divide_up(count, TILE) * tile_sums_bytes(bins);
+}
+
+struct loss measure_loss(const struct round_trip *trip, const struct engine *engine,
+                         struct span span, struct histogram histogram, void *scratch)
+{
+    struct measurement m = {trip, engine->kernels, span, histogram, scratch};
+    size_t tiles = divide_up(span.count, TILE);
+    memset(scratch, 0, loss_scratch_bytes(span.count, histogram.bins));
+    engine_run(engine, tiles, measure_tile, &m);
+
+    struct loss total = {0};
+    for (size_t tile = 0; tile < tiles; tile++)
+        loss_add(&total, sums_of(&m, tile)->loss);
+    for (size_t bin = 0; bin < histogram.bins; bin++) {
+        histogram.counts[bin] = 0;
+        histogram.squared_errors[bin] = 0;
+        for (size_t tile = 0; tile < tiles; tile++) {
+            histogram.counts[bin] += sums_of(&m, tile)->bins[bin].count;
+            histogram.squared_errors[bin] += sums_of(&m, tile)->bins[bin].squared_error;
+        }
+    }
+    return total;
+}

@@ -1,0 +1,156 @@
+/* Exact search in double precision. A tile is a panel of queries against every row. */
+#include "engine/analysis/recall.h"
+
+#include <math.h>
+
+#include "engine/values.h"
+
+enum { MAX_QUERIES = 100, MAX_PANELS = (MAX_QUERIES + PANEL_QUERIES - 1) / PANEL_QUERIES };
+
+struct nearest {
+    size_t count, rows[NEIGHBOURS];
+    double distances[NEIGHBOURS]; /* ascending */
+};
+
+/* The head of the scratch; the arrays follow it. */
+struct search {
+    struct nearest by_floats[MAX_PANELS * PANEL_QUERIES], by_codes[MAX_PANELS * PANEL_QUERIES];
+    struct nearest *nearest; /* the one of those two that is being filled */
+    const struct engine *engine;
+    enum metric metric;
+    size_t rows, columns;
+    double *panels, *norms;
+    float *vectors;
+};
+
+static size_t query_count(size_t rows)
+{
+    return min_size(rows, MAX_QUERIES);
+}
+
+static size_t panel_doubles(struct matrix matrix)
+{
+    return divide_up(query_count(matrix.rows), PANEL_QUERIES) * PANEL_QUERIES * matrix.columns;
+}
+
+size_t recall_scratch_bytes(struct matrix matrix)
+{
+    return sizeof(struct search) + (panel_doubles(matrix) + matrix.rows) * sizeof(double) +
+           matrix.rows * matrix.columns * sizeof(float);
+}
+
+/* Rows are offered in order, so one that only ties stays behind. */
+static void offer(struct nearest *nearest, size_t row, double distance)
+{
+    if (nearest->count == NEIGHBOURS && distance >= nearest->distances[NEIGHBOURS - 1])
+        return;
+    nearest->count += nearest->count < NEIGHBOURS;
+    size_t place = nearest->count - 1;
+    for (; place && distance < nearest->distances[place - 1]; place--) {
+        nearest->distances[place] = nearest->distances[place - 1];
+        nearest->rows[place] = nearest->rows[place - 1];
+    }
+    nearest->distances[place] = distance;
+    nearest->rows[place] = row;
+}
+
+/* Places past the end repeat the last row, which fills up a panel. */
+static const float *row_at(const struct search *search, size_t row)
+{
+    return search->vectors + min_size(row, search->rows - 1) * search->columns;
+}
+
+static double distance_from(const struct search *search, size_t row, double sum)
+{
+    if (search->metric == METRIC_COSINE) /* the query's own norm changes no order */
+        return search->norms[row] > 0 ? -sum / search->norms[row] : 0;
+    return search->metric == METRIC_DOT ? -sum : sum;
+}
+
+static void search_panel(void *context, size_t tile)
+{
+    const struct search *search = context;
+    const struct kernels *kernels = search->engine->kernels;
+    size_t first_query = tile * PANEL_QUERIES;
+    double *queries = search->panels + first_query * search->columns;
+    for (size_t column = 0; column < search->columns; column++)
+        for (size_t q = 0; q < PANEL_QUERIES; q++)
+            queries[column * PANEL_QUERIES + q] = row_at(search, first_query + q)[column];
+
+    struct panel panel = {.queries = queries, .columns = search->columns};
+    for (size_t top = 0; top < search->rows && !engine_stopped(search->engine); top += PANEL_ROWS) {
+        double sums[PANEL_ROWS][PANEL_QUERIES];
+        for (size_t r = 0; r < PANEL_ROWS; r++)
+            panel.rows[r] = row_at(search, top + r);
+        (search->metric == METRIC_L2 ? kernels->squared_distances : kernels->dot_products)(&panel,
+                                                                                           sums);
+        for (size_t row = top; row < min_size(top + PANEL_ROWS, search->rows); row++)
+            for (size_t q = 0; q < PANEL_QUERIES; q++)
+                if (row != first_query + q)
+                    offer(&search->nearest[first_query + q], row,
+                          distance_from(search, row, sums[row - top][q]));
+    }
+}
+
+static void find_nearest(struct search *search, enum metric metric, struct nearest *nearest)
+{
+    search->metric = metric;
+    search->nearest = nearest;
+    for (size_t row = 0; metric == METRIC_COSINE && row < search->rows; row++) {
+        struct loss sums = {0};
+        const float *vector = row_at(search, row);
+        search->engine->kernels->loss(vector, vector, vector, search->columns, &sums);
+        search->norms[row] = sqrt(sums.squared_signal);
+    }
+    engine_run(search->engine, divide_up(query_count(search->rows), PANEL_QUERIES), search_panel,
+               search);
+}
+
+static void take_codes(struct search *search, const struct plan *plan, struct span values)
+{
+    struct engine alone = {.kernels = search->engine->kernels};
+    int32_t codes[STRIP];
+    for (size_t done = 0; done < values.count; done += STRIP) {
+        struct span strip = span_part(values, done, STRIP);
+        plan_run(plan, &alone, strip, codes);
+        alone.kernels->widen[plan->output](codes, search->vectors + done, strip.count);
+    }
+}
+
+static size_t in_common(const struct nearest *a, const struct nearest *b)
+{
+    size_t common = 0;
+    for (size_t i = 0; i < a->count; i++)
+        for (size_t j = 0; j < b->count; j++)
+            common += a->rows[i] == b->rows[j];
+    return common;
+}
+
+double recall_at_10(const struct plan *plan, const struct engine *engine, struct matrix matrix,
+                    enum metric metric, void *scratch)
+{
+    assert(matrix.rows > NEIGHBOURS && matrix.columns);
+    size_t count = matrix.rows * matrix.columns, queries = query_count(matrix.rows), kept = 0;
+    struct search *search = scratch;
+    *search = (struct search){.engine = engine, .rows = matrix.rows, .columns = matrix.columns};
+    search->panels = (double *)(search + 1);
+    search->norms = search->panels + panel_doubles(matrix);
+    float *vectors = search->vectors = (float *)(search->norms + matrix.rows);
+
+    for (size_t i = 0; i < count; i++)
+        vectors[i] = fabsf(matrix.values[i]) < INFINITY ? matrix.values[i] : 0;
+    find_nearest(search, metric, search->by_floats);
+
+    if (plan->form == FORM_SIGNS) { /* between zeros and ones, L2 is the Hamming distance */
+        for (size_t i = 0; i < count; i++)
+            vectors[i] = matrix.values[i] > 0 ? 1 : 0;
+        metric = METRIC_L2;
+    } else {
+        take_codes(search, plan, (struct span){DTYPE_FLOAT32, matrix.values, 0, count});
+    }
+    find_nearest(search, metric, search->by_codes);
+
+    for (size_t query = 0; query < queries; query++)
+        kept += in_common(&search->by_floats[query], &search->by_codes[query]);
+    return (double)kept / (double)(queries * NEIGHBOURS);
+}

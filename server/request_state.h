@@ -1,0 +1,32 @@
+/* What the server knows of the request that a connection is serving. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "server/state.h"
+
+enum { MAX_REQUEST_ID = 128 };
+
+struct request {
+    struct server *server;
+    struct connection *connection;
+    struct MHD_Connection *http;
+    enum { AWAITING_HEAD, RECEIVING, ANSWERED } phase;
+    bool admitted; /* it counts against --max-connections */
+    bool closes;   /* the connection ends with the reply */
+    bool is_compressed;
+    int64_t began, worked;
+
+    char *query; /* in libmicrohttpd's buffer, with its first character moved to `query_start` */
+    char query_start;
+    char method[16], id[MAX_REQUEST_ID + 1];
+    const struct route *route;
+    const char *name; /* what stood for {name} in the path */
+
+    size_t received;
+    unsigned status;
+    struct job *job; /* null for a page, and once refused: the rest of the body is then dropped */
+    struct account account;
+    struct buffer job_home;
+    struct error error;
+};

@@ -1,0 +1,30 @@
+/* A route: an operation to POST to, or a page that a GET returns. */
+#pragma once
+
+#include <stdio.h>
+
+#include "api/ops/operation.h"
+
+struct server;
+
+/* A page being made. Its function prints the body, or sets an error. */
+struct page {
+    const struct server *server;
+    const char *name; /* what stood for {name} in the path */
+    FILE *body;
+    struct bytes
+        fixed_body; /* instead, for text that outlives the request and need not be copied */
+    struct error *error;
+    char security_policy[320]; /* for Content-Security-Policy, if not empty */
+};
+
+struct route {
+    char path[48];
+    const char *media_type;
+    void (*print)(struct page *);      /* for GET */
+    const struct operation *operation; /* for POST */
+    bool is_open;                      /* it needs no token */
+    bool at_any_load;                  /* it answers when every connection is busy */
+};
+
+enum { MAX_ROUTES = 24 };
