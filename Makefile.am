@@ -89,12 +89,16 @@ libapi_a_SOURCES = \
 	api/base/embed.h \
 	api/base/error.c \
 	api/base/error.h \
+	api/base/file.c \
+	api/base/file.h \
 	api/base/json_tree.c \
 	api/base/json_tree.h \
 	api/base/shape.c \
 	api/base/shape.h \
 	api/base/text.c \
 	api/base/text.h \
+	api/formats/foreign.c \
+	api/formats/foreign.h \
 	api/formats/format.h \
 	api/formats/formats.c \
 	api/formats/formats.h \
@@ -152,6 +156,8 @@ API = libapi.a $(ENGINE)
 api/openapi.$(OBJEXT): api/openapi.json
 
 libserver_a_SOURCES = \
+	server/config.c \
+	server/config.h \
 	server/connections.c \
 	server/connections.h \
 	server/head.c \
@@ -179,6 +185,8 @@ libserver_a_SOURCES = \
 	server/server.c \
 	server/server.h \
 	server/state.h \
+	server/tls.c \
+	server/tls.h \
 	server/playground/playground.c \
 	server/playground/playground.h
 PLAYGROUND = \

@@ -15,7 +15,7 @@ AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is required])])
 PKG_CHECK_MODULES([API], [libcjson >= 1.7.13 zlib])
-PKG_CHECK_MODULES([MHD], [libmicrohttpd >= 0.9.75])
+PKG_CHECK_MODULES([MHD], [libmicrohttpd >= 0.9.75 gnutls])
 PKG_CHECK_MODULES([CHECK], [criterion libcurl], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test $have_check = yes])
 
@@ -56,7 +56,7 @@ extern $4 vector;], [AC_DEFINE([HAVE_$1])])
   AC_SUBST([$1_CFLAGS], ["$2"])
   AM_CONDITIONAL([HAVE_$1], [test $works = yes])])
 QUANTD_ISA([AVX2], [-mavx2 -mf16c], [immintrin.h], [__m256])
-QUANTD_ISA([AVX512], [-mavx512f -mavx512bw -mavx512dq], [immintrin.h], [__m512])
+QUANTD_ISA([AVX512], [-mavx512f -mavx512bw -mavx512dq -mavx512vl], [immintrin.h], [__m512])
 QUANTD_ISA([NEON], [], [arm_neon.h], [float64x2_t])
 
 AC_CHECK_HEADER([xnnpack.h], [AC_CHECK_LIB([XNNPACK], [xnn_create_convert_nc_f32_qs8],

@@ -36,10 +36,12 @@ bool inflater_open(struct inflater *inflater, struct account *account, struct by
     coding = bytes_trim(coding);
     if (!coding.size || bytes_is(coding, "identity"))
         return true;
-    if (!bytes_is(coding, "gzip") && !bytes_is(coding, "x-gzip") && !bytes_is(coding, "deflate"))
+    if (!bytes_is(coding, "gzip") && !bytes_is(coding, "x-gzip") && !bytes_is(coding, "deflate")) {
+        account->error->accept_encoding = ACCEPTED_CODINGS;
         return fail(account->error, UNSUPPORTED_MEDIA_TYPE,
                     "Content-Encoding %s is not supported; use gzip, deflate or none",
                     quoted(coding).text);
+    }
     struct stream *stream = buffer_extend(account, &inflater->state, sizeof *stream);
     if (!stream)
         return false;

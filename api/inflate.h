@@ -3,6 +3,8 @@
 
 #include "api/base/buffer.h"
 
+#define ACCEPTED_CODINGS "gzip, deflate"
+
 struct inflater {
     struct account *account;
     struct buffer state; /* empty for a body that is not compressed */

@@ -14,7 +14,8 @@ struct job {
 
     struct inflater inflater;
     size_t wire_bytes, body_bytes;
-    char prefix[SNIFF_BYTES]; /* the body's first bytes, until they have told its format */
+    bool is_sniffed;
+    char prefix[SNIFF_BYTES]; /* the body's first bytes, which wait there until they are sniffed */
     const struct format *request_format, *reply_format;
     struct buffer decoding;
     struct reply reply;
@@ -46,19 +47,19 @@ static bool open_decoder(struct job *job, const struct format *format)
     struct task *task = &job->task;
     job->request_format = format;
     struct decoding *decoding =
-        format ? buffer_extend_zeroed(task->account, &job->decoding, format->decoder->state_bytes)
-               : NULL;
+        buffer_extend_zeroed(task->account, &job->decoding, format->decoder->state_bytes);
     if (!decoding)
         return false;
     *decoding = (struct decoding){task->account, &job->params, task->sink};
+    task->body_is_one_tensor = format->is_bare;
     /* A bare body brings no parameter, but for the T that the type of its codes may imply. */
     bool is_final = format->is_bare && !(format->states_dtype && job->params.reads_replies);
     /* No bytes are enough to begin a raw tensor, and so to find a bad axis before the upload. */
     return (!is_final || task_settle(task)) && feed_decoder(job, bytes_of(""));
 }
 
-struct job *job_open(const struct service *service, struct account *account, struct buffer *home,
-                     const struct request_head *head)
+static struct job *open_job(const struct service *service, struct account *account,
+                            struct buffer *home, const struct request_head *head)
 {
     struct job *job = BUFFER_ADD(account, home, struct job);
     if (!job)
@@ -67,8 +68,13 @@ struct job *job_open(const struct service *service, struct account *account, str
     struct params *params = &job->params;
     job->max_body = service->max_body;
     job->engine = (struct engine){service->kernels, service->pool, head->stop};
-    job->task = (struct task){account,      params,       service->profiles,
-                              &job->engine, choose_reply, .result = {.account = account}};
+    job->task = (struct task){account,
+                              params,
+                              service->profiles,
+                              &job->engine,
+                              .on_settled = choose_reply,
+                              .result = {.account = account}};
+    job->task.body_bytes = bytes_trim(head->content_encoding).size ? 0 : head->length;
     job->negotiation = (struct negotiation){operation, .params = params};
     job->reply.account = params->account = account;
     params->accepted = operation->params;
@@ -86,11 +92,38 @@ struct job *job_open(const struct service *service, struct account *account, str
     return ready ? job : NULL;
 }
 
+/*
+ * A body that is declared raw may yet prove to be a file, so its job cannot settle at the head.
+ * A second job takes it at its word, to see whether a client that waits is worth asking for it.
+ */
+static bool check_raw_fits(const struct service *service, struct account *account,
+                           const struct request_head *head)
+{
+    struct error error = {0};
+    struct account scratch = {.budget = account->budget, .error = &error};
+    struct buffer home = {0};
+    struct job *trial = open_job(service, &scratch, &home, head);
+    if (trial && !param_get(&trial->params, P_TENSOR))
+        open_decoder(trial, &raw_format);
+    account_close(&scratch);
+    return error.code != TOO_LARGE || fail(account->error, TOO_LARGE, "%s", error.message);
+}
+
+struct job *job_open(const struct service *service, struct account *account, struct buffer *home,
+                     const struct request_head *head)
+{
+    struct job *job = open_job(service, account, home, head);
+    bool is_raw = job && job->negotiation.declared == &raw_format;
+    return !is_raw || !head->awaits_consent || check_raw_fits(service, account, head) ? job : NULL;
+}
+
 /* Of the prefix, the first `held_back` bytes came in earlier pieces, and are fed now. */
 static bool sniff_and_open(struct job *job, size_t prefix_size, size_t held_back)
 {
-    return open_decoder(
-               job, sniff_format(&job->negotiation, (struct bytes){job->prefix, prefix_size})) &&
+    job->is_sniffed = true;
+    const struct format *format =
+        sniff_format(&job->negotiation, (struct bytes){job->prefix, prefix_size});
+    return format && (job->request_format || open_decoder(job, format)) &&
            feed_decoder(job, (struct bytes){job->prefix, held_back});
 }
 
@@ -101,7 +134,7 @@ static bool decode(void *context, struct bytes bytes)
     size_t before = job->body_bytes;
     if ((job->body_bytes += bytes.size) > job->max_body)
         return refuse_large_body(error, job->max_body);
-    if (!job->request_format) {
+    if (!job->is_sniffed) {
         memcpy(job->prefix + before, bytes.data, min_size(bytes.size, SNIFF_BYTES - before));
         if (job->body_bytes < SNIFF_BYTES)
             return true;
@@ -119,14 +152,28 @@ bool job_feed(struct job *job, struct bytes bytes)
     return inflater_feed(&job->inflater, bytes, decode, job);
 }
 
+static bool finish_task(struct job *job)
+{
+    struct error *error = job->task.account->error;
+    if (job->task.finish(&job->task) && !error->code)
+        return check_not_stopped(&job->engine, error);
+    /* Floats in the wrong byte order come out as NaN, or with a range that overflows. */
+    if (job->request_format == &raw_format && !job->params.reads_replies &&
+        (error->code == NON_FINITE_INPUT ||
+         (error->code == INVALID_PARAMETER && !error->parameter[0])))
+        error_append(
+            error,
+            ". If the values were ordinary, check that they are little-endian and of input_dtype");
+    return false;
+}
+
 bool job_finish(struct job *job)
 {
     struct task *task = &job->task;
-    struct error *error = task->account->error;
     if (!inflater_end(&job->inflater) ||
-        (!job->request_format && !sniff_and_open(job, job->body_bytes, job->body_bytes)) ||
+        (!job->is_sniffed && !sniff_and_open(job, job->body_bytes, job->body_bytes)) ||
         !job->request_format->decoder->end(BUFFER_ITEMS(&job->decoding, struct decoding)) ||
-        !task->finish(task) || error->code || !check_not_stopped(&job->engine, error))
+        !finish_task(job))
         return false;
     job->reply.media_type = job->reply_format->media_type;
     return job->reply_format->encoder->open(&job->reply, &task->result);

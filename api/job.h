@@ -24,6 +24,8 @@ struct service {
 struct request_head {
     const struct operation *operation;
     struct bytes query, content_type, content_encoding, accept;
+    size_t length;           /* of the body as announced, or 0 */
+    bool awaits_consent;     /* the client sends its body only after a 100 Continue */
     const atomic_bool *stop; /* may be null; set it to abandon the work */
 };
 

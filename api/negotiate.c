@@ -1,18 +1,7 @@
 #include "api/negotiate.h"
 
 #include "api/base/decimal.h"
-
-static bool refuse_media_type(const struct negotiation *self, const char *problem,
-                              struct bytes type)
-{
-    char choices[160];
-    struct writer writer = WRITER_ON(choices);
-    for (size_t i = 0; formats[i]; i++)
-        write_choice(&writer, formats[i]->media_type);
-    return fail(self->params->account->error, UNSUPPORTED_MEDIA_TYPE,
-                "%s%s; send Content-Type: %s for raw values (the types are %s)", problem,
-                type.size ? quoted(type).text : "", raw_format.media_type, choices);
-}
+#include "api/formats/foreign.h"
 
 bool read_content_type(struct negotiation *self, struct bytes header)
 {
@@ -22,30 +11,62 @@ bool read_content_type(struct negotiation *self, struct bytes header)
             self->declared = formats[i];
     return self->declared || !type.size || bytes_is(type, "text/plain") ||
            bytes_is(type, "application/x-www-form-urlencoded") ||
-           refuse_media_type(self, "there is no reader for Content-Type ", type);
+           fail(self->params->account->error, UNSUPPORTED_MEDIA_TYPE,
+                "there is no reader for Content-Type %s; %s", quoted(type).text,
+                advice_for_type(type));
 }
 
 bool must_sniff(const struct negotiation *self)
 {
-    /* Floats hardly ever look like a file's signature, but codes can be any bytes at all. */
-    return !self->declared || (self->declared == &raw_format && !self->operation->reads_codes);
+    return !self->declared || self->declared == &raw_format;
+}
+
+static const struct format *format_like(struct bytes prefix, enum likeness least)
+{
+    for (size_t i = 0; formats[i]; i++)
+        if (formats[i]->recognises && formats[i]->recognises(prefix) >= least)
+            return formats[i];
+    return NULL;
+}
+
+static const struct format *sniff_undeclared(struct error *error, struct bytes prefix)
+{
+    const struct format *format = format_like(prefix, STARTS_ALIKE);
+    if (format)
+        return format;
+    bool is_text =
+        looks_like_text(prefix) || (is_utf8(prefix) && !memchr(prefix.data, 0, prefix.size));
+    if (!prefix.size)
+        error_set(error, UNSUPPORTED_MEDIA_TYPE, NULL,
+                  "the body is empty; send JSON, or a file with curl's --data-binary @FILE");
+    else
+        error_set(error, UNSUPPORTED_MEDIA_TYPE, NULL,
+                  "the body is not plain UTF-8 JSON, npy or safetensors: it starts with %s; %s",
+                  quoted(bytes_take(&prefix, 16)).text,
+                  is_text ? "for text, " TEXT_ADVICE "; for a file, curl needs --data-binary @FILE"
+                          : RAW_ADVICE);
+    return NULL;
 }
 
 const struct format *sniff_format(const struct negotiation *self, struct bytes prefix)
 {
-    for (size_t i = 0; formats[i]; i++) {
-        const struct format *format = formats[i];
-        bool may_be = !self->declared || format != &json_format;
-        if (may_be && format->recognises && format->recognises(prefix))
-            return format;
-    }
+    struct error *error = self->params->account->error;
+    if (!check_not_foreign(error, prefix))
+        return NULL;
     if (!self->declared)
-        refuse_media_type(
-            self,
-            prefix.size ? "the body is not plain UTF-8 JSON, npy or safetensors: it starts with "
-                        : "the body is empty",
-            prefix);
-    return self->declared;
+        return sniff_undeclared(error, prefix);
+    if (self->declared != &raw_format)
+        return self->declared;
+    const struct format *format = format_like(prefix, HAS_ITS_HEADER);
+    if (format == &json_format ||
+        (!format && !self->operation->reads_codes && looks_like_text(prefix))) {
+        error_set(error, UNSUPPORTED_MEDIA_TYPE, NULL,
+                  "the body is declared raw, but is text that starts with %s; " TEXT_ADVICE
+                  ", with no Content-Type",
+                  quoted(bytes_take(&prefix, 16)).text);
+        return NULL;
+    }
+    return format ? format : &raw_format;
 }
 
 /* A preference is a quality in thousandths, with ties going to the more specific media range. */
@@ -63,7 +84,7 @@ static unsigned quality_in(struct bytes parameters)
 {
     double quality = 1;
     while (parameters.size) {
-        struct bytes parameter = bytes_trim(bytes_split(&parameters, ';'));
+        struct bytes parameter = bytes_trim(bytes_split_unquoted(&parameters, ';'));
         if (bytes_drop_prefix(&parameter, "q="))
             parse_double(parameter.data, parameter.data + parameter.size, &quality);
     }
@@ -97,7 +118,7 @@ bool read_accept(struct negotiation *self, struct bytes header)
     if (!bytes_trim(header).size)
         header = bytes_of("*/*");
     while (header.size) {
-        struct bytes parameters = bytes_split(&header, ',');
+        struct bytes parameters = bytes_split_unquoted(&header, ',');
         struct bytes range = bytes_trim(bytes_split(&parameters, ';'));
         for (size_t i = 0; formats[i]; i++)
             if (match(range, formats[i]) > self->preferences[i] % SPECIFICITIES)
@@ -144,10 +165,11 @@ const struct format *choose_reply_format(const struct negotiation *self,
     if (!format || !can_write(self, format))
         refuse_reply_format(self, by_parameter);
     else if (format->is_bare && needs_all_members)
-        error_set(self->params->account->error, NOT_ACCEPTABLE, NULL,
-                  "with axis and ranges from the data, a %s reply has no room for the ranges that "
-                  "decode it; add format=safetensors or format=json, or give the ranges",
-                  format->name);
+        error_set(
+            self->params->account->error, NOT_ACCEPTABLE, NULL,
+            "with axis and ranges from the data, a %s reply has no room for the ranges that "
+            "decode it; add format=safetensors or format=json, or use a profile from /v1/calibrate",
+            format->name);
     else
         return format;
     return NULL;

@@ -14,9 +14,9 @@ struct negotiation {
 };
 
 bool read_content_type(struct negotiation *, struct bytes header);
-/* Whether the body's first bytes have a say in its format. */
+/* Whether the format is open until the body's first bytes have come. */
 bool must_sniff(const struct negotiation *);
-/* Null on failure. */
+/* Holds those bytes against the declared format, and gives the true one. Null on failure. */
 const struct format *sniff_format(const struct negotiation *, struct bytes prefix);
 
 /* Refuses only a `format` in the query that the operation cannot write. */

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "api/base/file.h"
 #include "api/formats/json_read.h"
 #include "api/tensor/conversion.h"
 
@@ -22,20 +23,6 @@ static int is_profile_file(const struct dirent *entry)
 static int by_name(const struct dirent **a, const struct dirent **b)
 {
     return strcasecmp((*a)->d_name, (*b)->d_name);
-}
-
-static bool read_file(struct account *account, const char *path, struct buffer *contents)
-{
-    FILE *file = fopen(path, "rb");
-    char piece[4096];
-    bool ok = file;
-    for (size_t size; ok && (size = fread(piece, 1, sizeof piece, file));)
-        ok = buffer_append(account, contents, (struct bytes){piece, size});
-    if (!file || ferror(file))
-        ok = fail(account->error, INTERNAL_ERROR, "%s", strerror(errno));
-    if (file)
-        fclose(file);
-    return ok;
 }
 
 static bool copy_floats(struct account *account, struct buffer *copy, const void *floats,
@@ -61,7 +48,7 @@ static bool keep_table(struct profile *profile, struct conversion *conversion)
     struct account *account = profile->params.account;
     size_t slices = 1;
     for (size_t half = 0; half < 2; half++) {
-        enum param id = conversion->sources[half];
+        enum param id = conversion->grid_params[half];
         if (id != PARAMS && param_floats(&profile->params, id).count > 1)
             slices = param_floats(&profile->params, id).count;
     }
@@ -79,9 +66,12 @@ static bool keep_table(struct profile *profile, struct conversion *conversion)
 /* Checks the profile as a request's parameters are checked, and makes its table if it can. */
 static bool try_out(struct profile *profile, struct conversion *conversion)
 {
-    struct params params = profile->params; /* a copy, as requests may also bring the axis */
+    /* These stand for a request that names the profile, and brings the axis if that is missing. */
+    struct params params = {conversion->account, .inherited = &profile->params,
+                            .inheritable = QUANTIZE_PARAMS};
     struct shape shape;
-    if ((param_get(&params, P_SHAPE) && !param_shape(&params, &shape)) ||
+    if (!check_range_order(&profile->params, P_MIN_RANGE, P_MAX_RANGE) ||
+        (param_get(&params, P_SHAPE) && !param_shape(&params, &shape)) ||
         (!param_get(&params, P_AXIS) && !params_set(&params, P_AXIS, bytes_of("-1"))))
         return false;
     conversion->params = &params;
@@ -101,7 +91,7 @@ static bool load_profile(struct profiles *profiles, struct profile *profile, con
                     "its name must be UTF-8, with no space around it");
     if (!buffer_append(account, &profile->name_storage, name) ||
         !buffer_append(account, &profile->name_storage, (struct bytes){"", 1}) ||
-        !read_file(account, path, &profile->json_storage))
+        !file_read(account, path, &profile->json_storage))
         return false;
     profile->name = bytes_of(profile->name_storage.data);
     profile->json = buffer_bytes(&profile->json_storage);
@@ -138,10 +128,7 @@ bool profiles_load(struct profiles *profiles, const char *folder)
         if (!profiles->error.code &&
             !load_profile(profiles, &profiles->items[profiles->count++], path,
                           (struct bytes){file, strlen(file) - strlen(SUFFIX)})) {
-            struct error cause = profiles->error;
-            profiles->error.code = NO_ERROR;
-            error_set(&profiles->error, cause.code, cause.parameter, "profile %s: %s", file,
-                      cause.message);
+            error_prefix(&profiles->error, "profile %s", file);
         }
         free(entries[i]);
     }

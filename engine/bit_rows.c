@@ -24,7 +24,7 @@ static uint64_t top_bits(size_t count)
     return ~(UINT64_MAX >> count);
 }
 
-/* A word takes eight rows, which move apart by fours, by twos and by ones. */
+/* Spreads eight rows over a word's bytes in three shifts: its halves, quarters and eighths. */
 static size_t pad_short_rows(struct bit_rows in, uint8_t *out)
 {
     uint64_t fours = top_bits(4 * in.row), twos = top_bits(2 * in.row), ones = top_bits(in.row);

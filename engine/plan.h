@@ -25,6 +25,19 @@ static inline struct grid grid_of(struct grids grids, size_t slice)
     return (struct grid){.min = grids.mins[slice], .max = grids.maxes[slice]};
 }
 
+static inline void set_grid(struct grids grids, size_t slice, struct grid grid)
+{
+    grids.mins[slice] = grid.min;
+    grids.maxes[slice] = grid.max;
+}
+
+/* Up to `most` grids, from number `skip`. */
+static inline struct grids grids_part(struct grids grids, size_t skip, size_t most)
+{
+    return (struct grids){
+        min_size(most, grids.count - skip), {grids.mins + skip}, {grids.maxes + skip}};
+}
+
 struct plan {
     enum form form;
     enum dtype output;
@@ -59,6 +72,10 @@ size_t table_for_quantize(const struct engine *, const struct scheme *, struct g
 /* For FORM_LINEAR from codes to floats, and FORM_CLAMP to the range that the codes cover. */
 size_t table_for_dequantize(const struct engine *, const struct scheme *, struct grids,
                             float *table);
+
+/* One slice's part of those two. A column whose numbers leave float32 is left as it was. */
+bool column_for_quantize(const struct scheme *, struct grids, size_t slice, float *table);
+bool column_for_dequantize(const struct scheme *, struct grids, size_t slice, float *table);
 
 /* Below this many values, waking a worker can cost a plan more than it saves. */
 enum { POOL_THRESHOLD = 1 << 22 };

@@ -19,6 +19,9 @@ struct engine {
     const atomic_bool *stop; /* may be null; once it is set, work ends early with no valid result */
 };
 
+/* A loop that does not run on tiles asks whether to stop after this many values. */
+enum { STOP_INTERVAL = 1 << 18 };
+
 static inline bool engine_stopped(const struct engine *engine)
 {
     return engine->stop && atomic_load_explicit(engine->stop, memory_order_relaxed);

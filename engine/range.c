@@ -84,16 +84,17 @@ static bool add_short_runs(struct grids ranges, const struct kernels *kernels, s
     return met_non_finite;
 }
 
-bool ranges_add(struct grids ranges, const struct kernels *kernels, struct layout layout,
+bool ranges_add(struct grids ranges, const struct engine *engine, struct layout layout,
                 struct span span)
 {
     float strip[STRIP];
     bool is_short = layout.inner > 1 && layout.inner < GATHER_BELOW, met_non_finite = false;
-    for (size_t done = 0; done < span.count; done += floats_at_once(span)) {
-        struct span floats = as_floats(kernels, span_part(span, done, floats_at_once(span)), strip);
+    size_t most = min_size(floats_at_once(span), STOP_INTERVAL);
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += most) {
+        struct span floats = as_floats(engine->kernels, span_part(span, done, most), strip);
         met_non_finite |= (layout_cycle(layout) ? add_cycles
                            : is_short           ? add_short_runs
-                                                : add_runs)(ranges, kernels, layout, floats);
+                                      : add_runs)(ranges, engine->kernels, layout, floats);
     }
     return met_non_finite;
 }

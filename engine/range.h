@@ -5,6 +5,6 @@
 
 void ranges_begin(struct grids);
 /* Returns whether the span holds a NaN, which counts as 0, or an infinity, which is left out. */
-bool ranges_add(struct grids, const struct kernels *, struct layout, struct span);
+bool ranges_add(struct grids, const struct engine *, struct layout, struct span);
 /* A slice with no finite value gets [0, 0]. */
 void ranges_end(struct grids);

@@ -10,25 +10,16 @@ static void set_column(float *table, size_t slices, size_t slice, const struct c
         table[k * slices + slice] = c->of[k];
 }
 
-static void clear_padding(float *table, size_t slices)
+bool column_for_quantize(const struct scheme *scheme, struct grids grids, size_t slice,
+                         float *table)
 {
-    memset(table + COEFFICIENTS * slices, 0, TABLE_PADDING * sizeof *table);
-}
-
-size_t table_for_quantize(const struct engine *engine, const struct scheme *scheme,
-                          struct grids grids, float *table)
-{
-    for (size_t slice = 0; slice < grids.count && !engine_stopped(engine); slice++) {
-        struct coefficients c;
-        struct grid grid = grid_of(grids, slice);
-        if (!scheme->mode->fit(scheme, &grid, &c))
-            return slice;
-        grids.mins[slice] = grid.min;
-        grids.maxes[slice] = grid.max;
-        set_column(table, grids.count, slice, &c);
-    }
-    clear_padding(table, grids.count);
-    return NO_INDEX;
+    struct coefficients c;
+    struct grid grid = grid_of(grids, slice);
+    if (!scheme->mode->fit(scheme, &grid, &c))
+        return false;
+    set_grid(grids, slice, grid);
+    set_column(table, grids.count, slice, &c);
+    return true;
 }
 
 static float restore(float code, const struct coefficients *c)
@@ -36,16 +27,35 @@ static float restore(float code, const struct coefficients *c)
     return (code - c->of[SHIFT]) * c->of[SCALE] + c->of[OFFSET];
 }
 
+bool column_for_dequantize(const struct scheme *scheme, struct grids grids, size_t slice,
+                           float *table)
+{
+    struct coefficients c = scheme->mode->invert(scheme, grid_of(grids, slice));
+    if (!isfinite(restore(lowest_code(scheme), &c)) || !isfinite(restore(highest_code(scheme), &c)))
+        return false;
+    set_column(table, grids.count, slice, &c);
+    return true;
+}
+
+static size_t fill(const struct engine *engine, const struct scheme *scheme, struct grids grids,
+                   float *table,
+                   bool (*column)(const struct scheme *, struct grids, size_t, float *))
+{
+    for (size_t slice = 0; slice < grids.count && !engine_stopped(engine); slice++)
+        if (!column(scheme, grids, slice, table))
+            return slice;
+    memset(table + COEFFICIENTS * grids.count, 0, TABLE_PADDING * sizeof *table);
+    return NO_INDEX;
+}
+
+size_t table_for_quantize(const struct engine *engine, const struct scheme *scheme,
+                          struct grids grids, float *table)
+{
+    return fill(engine, scheme, grids, table, column_for_quantize);
+}
+
 size_t table_for_dequantize(const struct engine *engine, const struct scheme *scheme,
                             struct grids grids, float *table)
 {
-    for (size_t slice = 0; slice < grids.count && !engine_stopped(engine); slice++) {
-        struct coefficients c = scheme->mode->invert(scheme, grid_of(grids, slice));
-        if (!isfinite(restore(lowest_code(scheme), &c)) ||
-            !isfinite(restore(highest_code(scheme), &c)))
-            return slice;
-        set_column(table, grids.count, slice, &c);
-    }
-    clear_padding(table, grids.count);
-    return NO_INDEX;
+    return fill(engine, scheme, grids, table, column_for_dequantize);
 }

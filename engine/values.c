@@ -3,10 +3,11 @@
 #include <math.h>
 #include <string.h>
 
-size_t first_non_finite(const struct kernels *kernels, struct span span, bool infinity_counts)
+size_t first_non_finite(const struct engine *engine, struct span span, bool infinity_counts)
 {
+    const struct kernels *kernels = engine->kernels;
     float strip[STRIP], min = 0, max = 0;
-    for (size_t done = 0; done < span.count; done += STRIP) {
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += STRIP) {
         struct span part = span_part(span, done, STRIP);
         kernels->widen[part.dtype](part.data, strip, part.count);
         if (!kernels->bounds(strip, part.count, &min, &max))
@@ -24,12 +25,13 @@ static bool all_codes(const struct kernels *kernels, struct span span, enum dtyp
                                           (int32_t)dtypes[code_type].highest);
 }
 
-size_t first_non_code(const struct kernels *kernels, struct span span, enum dtype code_type)
+size_t first_non_code(const struct engine *engine, struct span span, enum dtype code_type)
 {
+    const struct kernels *kernels = engine->kernels;
     if (span.dtype == code_type)
         return NO_INDEX;
     float strip[STRIP];
-    for (size_t done = 0; done < span.count; done += STRIP) {
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += STRIP) {
         struct span part = span_part(span, done, STRIP);
         if (!kernels->all_codes[part.dtype])
             part = as_floats(kernels, part, strip);

@@ -1,7 +1,7 @@
 /* Reading a span of any type as float32, and finding the values that an operation must refuse. */
 #pragma once
 
-#include "engine/kernels/kernels.h"
+#include "engine/pool.h"
 
 /* The most values that one call of as_floats() takes. */
 static inline size_t floats_at_once(struct span span)
@@ -20,8 +20,8 @@ static inline struct span as_floats(const struct kernels *kernels, struct span s
 }
 
 /* These return an index in the tensor, or NO_INDEX. */
-size_t first_non_finite(const struct kernels *, struct span, bool infinity_counts);
-size_t first_non_code(const struct kernels *, struct span, enum dtype code_type);
+size_t first_non_finite(const struct engine *, struct span, bool infinity_counts);
+size_t first_non_code(const struct engine *, struct span, enum dtype code_type);
 
 /* The first value of a span, exact but for 64-bit integers beyond 2^53. */
 double span_value(const struct kernels *, struct span);

@@ -11,7 +11,7 @@
 #include "engine/dtype.h"
 #include "server/machine.h"
 
-enum { HEADROOM = 256, OTHER_DESCRIPTORS = 16 };
+enum { HEADROOM = 256, OTHER_DESCRIPTORS = 16, SPARE_THREADS = 8 };
 /* An unwanted connection gets this long to send a request, which may be a probe on its way. */
 #define GRACE (500 * MILLISECOND)
 /* Work that is quicker is finished even for a client that has closed its sending side. */
@@ -19,10 +19,19 @@ enum { HEADROOM = 256, OTHER_DESCRIPTORS = 16 };
 /* The kernel times a socket's traffic in ticks of up to this length. */
 #define KERNEL_TICK (20 * MILLISECOND)
 
-void connections_init(struct connections *connections, size_t limit, int64_t timeout)
+static size_t room_beside(size_t others, size_t allowed)
 {
-    size_t descriptors = machine_allow_descriptors(limit + HEADROOM + OTHER_DESCRIPTORS);
-    size_t room = descriptors > OTHER_DESCRIPTORS + 2 ? descriptors - OTHER_DESCRIPTORS : 2;
+    return allowed > others + 2 ? allowed - others : 2;
+}
+
+void connections_init(struct connections *connections, size_t limit, size_t other_threads,
+                      int64_t timeout)
+{
+    size_t wanted = limit + HEADROOM + OTHER_DESCRIPTORS;
+    other_threads += SPARE_THREADS;
+    size_t room =
+        min_size(room_beside(OTHER_DESCRIPTORS, machine_allow_descriptors(wanted)),
+                 room_beside(other_threads, machine_allow_threads(wanted + other_threads)));
     size_t headroom = min_size(HEADROOM, room / 2);
     *connections = (struct connections){.limit = min_size(limit, room - headroom),
                                         .headroom = headroom,
@@ -173,6 +182,19 @@ static void notice_first_bytes(struct connection *connection, int64_t now)
     if (is_first ? info.tcpi_data_segs_in > 0
                  : last_received > connection->idle_since + KERNEL_TICK)
         connection_begin_request(connection, now);
+}
+
+void connection_linger(struct connection *connection, int64_t began)
+{
+    /* To the sweep, that request is still going on. */
+    connection->request_began = began;
+    connection->idle_since = began - 1;
+    char dropped[1 << 16];
+    shutdown(connection->socket, SHUT_WR);
+    while (!connection->is_cut &&
+           poll(&(struct pollfd){.fd = connection->socket, .events = POLLIN}, 1, -1) > 0 &&
+           recv(connection->socket, dropped, sizeof dropped, MSG_TRUNC) > 0)
+        continue;
 }
 
 bool connection_peer_left(const struct connection *connection)

@@ -37,8 +37,8 @@ struct connections {
     LIST_HEAD(, connection) all;
 };
 
-/* Raises the limit on descriptors, or lowers `limit` to fit it. */
-void connections_init(struct connections *, size_t limit, int64_t timeout);
+/* Each takes a descriptor and a thread: raises the limits on those, or lowers `limit` to fit. */
+void connections_init(struct connections *, size_t limit, size_t other_threads, int64_t timeout);
 void connections_add(struct connections *, struct connection *, int socket, bool has_tls);
 void connections_remove(struct connections *, struct connection *);
 
@@ -48,6 +48,12 @@ void connection_begin_request(struct connection *, int64_t now);
 bool connection_admit(struct connections *, struct connection *);
 void connection_end_request(struct connections *, struct connection *, bool was_admitted,
                             int64_t now);
+
+/*
+ * After a last reply: drops what the client sends until it closes, or the deadline of a request
+ * that began then. Closing at once would reset a client that reads only when it has sent all.
+ */
+void connection_linger(struct connection *, int64_t began);
 
 bool connection_peer_left(const struct connection *);
 

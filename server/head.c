@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "api/inflate.h"
+
 static const char *const names[HEADERS] = {
     [CONTENT_TYPE] = "Content-Type",
     [CONTENT_LENGTH] = "Content-Length",
@@ -75,9 +77,11 @@ bool head_read(struct head *head, struct MHD_Connection *http, struct error *err
     if (!bytes_is(coding, "chunked"))
         return fail(error, MALFORMED_BODY, "Transfer-Encoding is %s; it must be chunked",
                     quoted(coding).text);
-    if (head->counts[CONTENT_ENCODING] > 1)
+    if (head->counts[CONTENT_ENCODING] > 1) {
+        error->accept_encoding = ACCEPTED_CODINGS;
         return fail(error, UNSUPPORTED_MEDIA_TYPE,
                     "Content-Encoding is given twice; compress the body once");
+    }
     if (head->has_two_types)
         return fail(error, UNSUPPORTED_MEDIA_TYPE,
                     "Content-Type is given twice, with different values; send one");

@@ -64,3 +64,11 @@ struct quotation listener_url(int listener, bool has_tls)
              has_tls ? "https" : "http", host, port);
     return url;
 }
+
+bool listener_is_loopback(int listener)
+{
+    struct quotation url = listener_url(listener, false);
+    struct bytes text = bytes_of(url.text);
+    return bytes_drop_prefix(&text, "http://127.") || bytes_drop_prefix(&text, "http://[::1]") ||
+           bytes_drop_prefix(&text, "http://[::ffff:127.");
+}

@@ -11,12 +11,14 @@
 /* An idle connection's client may be sending at this moment; a reply then tells it to leave. */
 #define IDLE_GRACE SECOND
 
-/* Returns whether a signal came. They are blocked and waited for, which also works as PID 1. */
+/* Returns whether to stop. Signals are blocked and waited for, which also works as PID 1. */
 static bool tick(struct server *server, const sigset_t *signals, bool drop_idle)
 {
-    bool signalled = sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = TICK}) > 0;
+    int signal = sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = TICK});
+    if (signal == SIGHUP)
+        server_reload(server);
     server_tick(server, drop_idle);
-    return signalled;
+    return signal == SIGTERM || signal == SIGINT;
 }
 
 static void drain(struct server *server, const sigset_t *signals)
@@ -47,6 +49,7 @@ int main(int argc, char **argv)
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     if (!(server.log = log_open(server.options.log_level))) {

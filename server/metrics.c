@@ -23,6 +23,13 @@ void metrics_count(struct route_metrics *counters, unsigned status, int64_t dura
     counters->values += values;
 }
 
+void metrics_count_reload(struct metrics *metrics, bool succeeded)
+{
+    metrics->reloads++;
+    metrics->failed_reloads += !succeeded;
+    metrics->last_reload_failed = !succeeded;
+}
+
 static void describe(FILE *out, const char *name, const char *type, const char *help)
 {
     fprintf(out, "# HELP quantd_%s %s\n# TYPE quantd_%s %s\n", name, help, name, type);
@@ -91,6 +98,12 @@ void metrics_print(FILE *out, const struct metrics *metrics, const struct route 
     print_single(out, "memory_limit_bytes", "gauge", "The --max-memory option.", now->memory_limit);
     print_single(out, "log_lines_dropped_total", "counter", "Log lines that stderr could not take.",
                  now->log_lines_dropped);
+    print_single(out, "reloads_total", "counter", "Reloads asked for by SIGHUP.", metrics->reloads);
+    print_single(out, "reload_failures_total", "counter", "Reloads that met a bad file.",
+                 metrics->failed_reloads);
+    print_single(out, "last_reload_failed", "gauge",
+                 "1 while the files in use are older than those on disk.",
+                 metrics->last_reload_failed);
     describe(out, "build_info", "gauge", "The version, and the instruction set in use.");
     fprintf(out, "quantd_build_info{version=\"%s\",isa=\"%s\"} 1\n", PACKAGE_VERSION, now->isa);
 }

@@ -14,6 +14,8 @@ struct metrics {
     struct route_metrics {
         atomic_uint_fast64_t requests[STATUSES], durations[DURATION_BUCKETS], nanoseconds, values;
     } routes[MAX_ROUTES];
+    atomic_uint_fast64_t reloads, failed_reloads;
+    atomic_bool last_reload_failed;
 };
 
 /* What others keep count of, as read for one page. */
@@ -24,5 +26,6 @@ struct readings {
 };
 
 void metrics_count(struct route_metrics *, unsigned status, int64_t duration, size_t values);
+void metrics_count_reload(struct metrics *, bool succeeded);
 void metrics_print(FILE *, const struct metrics *, const struct route *routes,
                    const struct readings *);

@@ -151,7 +151,8 @@ static void print_help(void)
          "  Each option is also a variable, such as QUANTD_MAX_BODY; the option wins.\n"
          "  A SIZE is in bytes, or ends in K, M or G for powers of 1024.\n\n"
          "Signals:\n"
-         "  On SIGTERM or SIGINT, quantd finishes the requests in flight and exits 0.\n\n"
+         "  On SIGTERM or SIGINT, quantd finishes the requests in flight and exits 0.\n"
+         "  On SIGHUP, it reads its profiles, tokens and certificate again.\n\n"
          "Examples:\n"
          "  curl localhost:8080/v1/quantize -d '{\"input\": [0, 1, 3, 6], \"T\": \"quint8\"}'\n\n"
          "  The server has a playground at / and describes its routes at /openapi.json.");

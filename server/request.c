@@ -7,13 +7,15 @@
 #include "server/respond.h"
 #include "server/routes.h"
 
-/* A refused body is read and dropped this far past --max-body, so that its client sees why. */
+/* A refused body is read and dropped, so that its client sees why: a stranger's, this far past
+ * --max-body. */
 enum { DISCARD_BYTES = 16 << 20 };
 
 /* A connection has one request at a time, so the two share an allocation. */
 struct client {
     struct connection connection;
     struct request request;
+    struct config *certified; /* the set whose certificate its TLS session uses */
 };
 
 void request_on_connection(void *context, struct MHD_Connection *http, void **socket_context,
@@ -23,12 +25,18 @@ void request_on_connection(void *context, struct MHD_Connection *http, void **so
     struct client *client = *socket_context;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         int socket = MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        if ((*socket_context = client = malloc(sizeof *client)))
-            connections_add(&server->connections, &client->connection, socket, server->tls_cert);
-        else
+        if (!(*socket_context = client = malloc(sizeof *client))) {
             shutdown(socket, SHUT_RDWR); /* it could have no deadline */
+            return;
+        }
+        client->certified = server->options.tls_cert ? config_hold(&server->configs) : NULL;
+        if (client->certified)
+            certificate_use(client->certified->certificate, http);
+        connections_add(&server->connections, &client->connection, socket,
+                        server->options.tls_cert);
     } else if (client) {
         connections_remove(&server->connections, &client->connection);
+        config_release(client->certified);
         free(client);
     }
 }
@@ -61,9 +69,14 @@ void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
     return request;
 }
 
-static bool is_past_discarding(const struct request *request, size_t body_bytes)
+static bool is_far_too_long(const struct request *request, size_t body_bytes)
 {
     return body_bytes > request->server->options.max_body + DISCARD_BYTES;
+}
+
+static bool is_past_discarding(const struct request *request)
+{
+    return !request->is_authorised && is_far_too_long(request, request->received);
 }
 
 static void drop_job(struct request *request)
@@ -100,8 +113,9 @@ static bool admit(struct request *request)
 static bool check_route(struct request *request, const struct head *head, const char *path)
 {
     const struct route *route = request->route;
-    const struct tokens *tokens = &request->server->tokens;
-    if (tokens->count && !route->is_open && !tokens_admit(tokens, head->values[AUTHORIZATION]))
+    const struct tokens *tokens = &request->config->tokens;
+    request->is_authorised = !tokens->count || tokens_admit(tokens, head->values[AUTHORIZATION]);
+    if (!request->is_authorised && !route->is_open)
         return fail(&request->error, UNAUTHORIZED,
                     "send a valid token as Authorization: Bearer TOKEN");
     if (!route->operation && !route->print)
@@ -117,7 +131,9 @@ static bool check_route(struct request *request, const struct head *head, const 
 
 static void open_job(struct request *request, const struct head *head)
 {
-    const struct service *service = &request->server->service;
+    const struct server *server = request->server;
+    struct service service = {server->options.isa->kernels, server->pool,
+                              &request->config->profiles, server->options.max_body};
     if (request->query)
         request->query[0] = request->query_start;
     struct request_head job_head = {
@@ -126,11 +142,13 @@ static void open_job(struct request *request, const struct head *head)
         .content_type = head->values[CONTENT_TYPE],
         .content_encoding = head->values[CONTENT_ENCODING],
         .accept = head->values[ACCEPT],
+        .length = head->length,
+        .awaits_consent = head->values[EXPECT].size,
         .stop = &request->connection->is_cut,
     };
-    if (head->length > service->max_body && !request->is_compressed)
-        refuse_large_body(&request->error, service->max_body);
-    else if (!(request->job = job_open(service, &request->account, &request->job_home, &job_head)))
+    if (head->length > service.max_body && !request->is_compressed)
+        refuse_large_body(&request->error, service.max_body);
+    else if (!(request->job = job_open(&service, &request->account, &request->job_home, &job_head)))
         drop_job(request);
 }
 
@@ -146,6 +164,7 @@ static enum MHD_Result on_head(struct request *request, const char *path, const 
     bool is_framed = head_read(&head, request->http, &request->error);
     choose_id(request, head.values[REQUEST_ID]);
     request->phase = RECEIVING;
+    request->config = config_hold(&request->server->configs);
     request->route = routes_find(request->server->routes, path, &request->name);
     request->is_compressed = head.values[CONTENT_ENCODING].size;
     /* Admitted last, so that clients without a token cannot take the places. */
@@ -154,8 +173,9 @@ static enum MHD_Result on_head(struct request *request, const char *path, const 
         open_job(request, &head);
 
     /* A reply can be queued now, which closes the connection, or after the body; not between. */
-    bool body_is_unwanted = head.values[EXPECT].size || is_past_discarding(request, head.length);
-    request->closes |= request->error.code && body_is_unwanted;
+    bool body_is_unwanted = head.values[EXPECT].size || is_far_too_long(request, head.length);
+    request->leaves_body = request->error.code && body_is_unwanted && !request->closes;
+    request->closes |= request->leaves_body;
     return request->closes ? respond(request) : MHD_YES;
 }
 
@@ -180,7 +200,7 @@ static enum MHD_Result on_body(struct request *request, struct bytes bytes)
     if (request->job && !job_feed(request->job, bytes))
         drop_job(request);
     end_work(request);
-    return request->job || !is_past_discarding(request, request->received) ? MHD_YES : MHD_NO;
+    return request->job || !is_past_discarding(request) ? MHD_YES : MHD_NO;
 }
 
 static enum MHD_Result on_body_end(struct request *request)
@@ -220,7 +240,7 @@ static const char *ending_of(const struct request *request, enum MHD_RequestTerm
         return "sent";
     if (cut)
         return cut;
-    if (is_past_discarding(request, request->received))
+    if (is_past_discarding(request))
         return "body_too_long";
     /* The library answers bad HTTP itself, and its code does not tell that from a reset. */
     bool left = request->phase == ANSWERED || connection_peer_left(request->connection);
@@ -263,6 +283,7 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
         request->route = routes_find(server->routes, "", &request->name);
     size_t values = request->job && request->status == MHD_HTTP_OK ? job_values(request->job) : 0;
     drop_job(request);
+    config_release(request->config);
 
     int64_t now = clock_now();
     connection_end_request(&server->connections, request->connection, request->admitted, now);
@@ -270,4 +291,6 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
                   now - request->began, values);
     if (log_wants(server->log, LOG_REQUEST))
         log_request(request, ending, now - request->began, values);
+    if (request->leaves_body && request->is_authorised && request->status != STATUS_UNFINISHED)
+        connection_linger(request->connection, request->began);
 }

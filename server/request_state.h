@@ -15,11 +15,14 @@ struct request {
     bool admitted; /* it counts against --max-connections */
     bool closes;   /* the connection ends with the reply */
     bool is_compressed;
+    bool is_authorised; /* it has a valid token, or the server has none */
+    bool leaves_body;   /* it was refused at its head, and its client may be sending all the same */
     int64_t began, worked;
 
     char *query; /* in libmicrohttpd's buffer, with its first character moved to `query_start` */
     char query_start;
     char method[16], id[MAX_REQUEST_ID + 1];
+    struct config *config; /* held from the head to the end */
     const struct route *route;
     const char *name; /* what stood for {name} in the path */
 

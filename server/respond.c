@@ -30,6 +30,8 @@ static struct MHD_Response *error_response(const struct error *error, const stru
         response = with_header(response, "Retry-After", "1");
     else if (error->code == UNAUTHORIZED)
         response = with_header(response, "WWW-Authenticate", "Bearer");
+    else if (error->accept_encoding)
+        response = with_header(response, "Accept-Encoding", error->accept_encoding);
     else if (route && error->code == METHOD_NOT_ALLOWED)
         response = with_header(response, "Allow", route->operation ? "POST" : "GET, HEAD");
     return with_header(response, "Content-Type", json_format.media_type);
@@ -84,6 +86,7 @@ static struct MHD_Response *page_response(struct request *request)
     char *text = NULL;
     size_t size = 0;
     struct page page = {.server = request->server,
+                        .profiles = &request->config->profiles,
                         .name = request->name,
                         .error = &request->error,
                         .body = open_memstream(&text, &size)};

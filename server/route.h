@@ -10,6 +10,7 @@ struct server;
 /* A page being made. Its function prints the body, or sets an error. */
 struct page {
     const struct server *server;
+    const struct profiles *profiles;
     const char *name; /* what stood for {name} in the path */
     FILE *body;
     struct bytes

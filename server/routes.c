@@ -45,7 +45,7 @@ static void print_metrics(struct page *page)
 
 static void print_profile_names(struct page *page)
 {
-    const struct profiles *profiles = &page->server->profiles;
+    const struct profiles *profiles = page->profiles;
     fputs("{\"profiles\":[", page->body);
     for (size_t i = 0; i < profiles->count; i++) {
         char name[JSON_STRING_BYTES(NAME_MAX) + 1];
@@ -59,7 +59,7 @@ static void print_profile_names(struct page *page)
 static void print_profile(struct page *page)
 {
     const struct profile *profile =
-        profiles_find(&page->server->profiles, bytes_of(page->name), page->error);
+        profiles_find(page->profiles, bytes_of(page->name), page->error);
     if (profile)
         page->fixed_body = profile->json;
 }

@@ -3,9 +3,16 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
-char *read_text_file(const char *path, struct error *error)
+char *read_text_file(const char *path, bool is_reload, struct error *error)
 {
+    struct stat status;
+    if (is_reload && !stat(path, &status) && !S_ISREG(status.st_mode)) {
+        error_set(error, INTERNAL_ERROR, NULL,
+                  "%s: it is not a regular file, so it cannot be read again", path);
+        return NULL;
+    }
     char *text = NULL;
     size_t capacity = 0;
     errno = 0;
@@ -38,9 +45,9 @@ static bool add_token(struct tokens *tokens, struct bytes text)
     return items && make_token(text, &items[tokens->count++]);
 }
 
-bool tokens_load(struct tokens *tokens, const char *path, struct error *error)
+bool tokens_load(struct tokens *tokens, const char *path, bool is_reload, struct error *error)
 {
-    char *text = read_text_file(path, error);
+    char *text = read_text_file(path, is_reload, error);
     struct bytes rest = bytes_of(text);
     bytes_drop_prefix(&rest, UTF8_BOM);
     bool ok = text;

@@ -1,4 +1,4 @@
-/* Bearer tokens and TLS keys, read once at the start. */
+/* Bearer tokens and TLS keys. */
 #pragma once
 
 #include "api/base/error.h"
@@ -13,10 +13,10 @@ struct tokens {
     } * items;
 };
 
-/* A file's text, for the caller to free; or null, and why. */
-char *read_text_file(const char *path, struct error *);
+/* A file's text, for the caller to free; or null, and why. Only the start may read a pipe. */
+char *read_text_file(const char *path, bool is_reload, struct error *);
 
 /* The caller frees `items`. Blank lines, and lines that start with #, hold no token. */
-bool tokens_load(struct tokens *, const char *path, struct error *);
+bool tokens_load(struct tokens *, const char *path, bool is_reload, struct error *);
 /* Takes the same time whichever bytes of an Authorization header are right. */
 bool tokens_admit(const struct tokens *, struct bytes authorization);

@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -39,82 +40,78 @@ static size_t decode_path(void *context, struct MHD_Connection *http, char *path
 static bool start_daemon(struct server *server, int listener, struct error *error)
 {
     const struct connections *connections = &server->connections;
-    struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, server->tls_cert},
-                                   {MHD_OPTION_HTTPS_MEM_KEY, 0, server->tls_key},
+    const struct config *config = server->configs.current;
+    bool has_tls = config->certificate;
+    static char tls_1_2_or_later[] = "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1";
+    struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, config->tls_cert},
+                                   {MHD_OPTION_HTTPS_MEM_KEY, 0, config->tls_key},
+                                   {MHD_OPTION_HTTPS_PRIORITIES, 0, tls_1_2_or_later},
                                    {MHD_OPTION_END, 0, NULL}};
     /* A thread each: the epoll mode misses clients that vanish, and long work stalls its
      * neighbours. */
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
-                     MHD_USE_ERROR_LOG | (server->tls_cert ? MHD_USE_TLS : 0);
+                     MHD_USE_ERROR_LOG | (has_tls ? MHD_USE_TLS : 0);
     // clang-format off
     server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, request_handle, server,
         MHD_OPTION_EXTERNAL_LOGGER, log_library, server,
         MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)(connections->limit + connections->headroom),
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)(server->tls_cert ? TLS_CONNECTION_BYTES : CONNECTION_BYTES),
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)(has_tls ? TLS_CONNECTION_BYTES : CONNECTION_BYTES),
         MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_BYTES,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_NOTIFY_CONNECTION, request_on_connection, server,
         MHD_OPTION_URI_LOG_CALLBACK, request_begin, server,
         MHD_OPTION_UNESCAPE_CALLBACK, decode_path, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, request_end, server,
-        MHD_OPTION_ARRAY, server->tls_cert ? tls : &tls[2],
+        MHD_OPTION_ARRAY, has_tls ? tls : &tls[COUNT_OF(tls) - 1],
         MHD_OPTION_END);
     // clang-format on
     server->serving = true;
-    return server->daemon ||
-           fail(error, INTERNAL_ERROR, "libmicrohttpd could not start%s",
-                server->tls_cert ? "; --tls-cert and --tls-key must be a matching pair of PEM files"
-                                 : "");
-}
-
-static bool load_files(struct server *server, struct error *error)
-{
-    const struct options *options = &server->options;
-    if (!profiles_load(&server->profiles, options->profiles))
-        return fail(error, INTERNAL_ERROR, "%s", server->profiles.error.message);
-    if (options->tls_cert) {
-        server->tls_cert = read_text_file(options->tls_cert, error);
-        server->tls_key = read_text_file(options->tls_key, error);
-    }
-    return !error->code &&
-           (!options->token_file || tokens_load(&server->tokens, options->token_file, error));
+    return server->daemon || fail(error, INTERNAL_ERROR, "libmicrohttpd could not start");
 }
 
 static void log_start(struct server *server, int listener)
 {
     const struct options *options = &server->options;
     if (server->connections.limit < options->max_connections)
-        log_message(server->log, LOG_WARN, "limit",
-                    "--max-connections is lowered to %zu, to fit the limit on open files",
-                    server->connections.limit);
+        log_message(
+            server->log, LOG_WARN, "limit",
+            "--max-connections is lowered to %zu, to fit the limits on open files and threads",
+            server->connections.limit);
+    if (!options->token_file && !listener_is_loopback(listener))
+        log_message(
+            server->log, LOG_WARN, "no_tokens",
+            "listening beyond loopback with no --token-file, so anyone who can connect can use it");
     if (!log_wants(server->log, LOG_INFO))
         return;
     struct log_line line;
     log_begin(&line, LOG_INFO, "listening");
-    log_text(&line, "url", listener_url(listener, server->tls_cert).text);
+    log_text(&line, "url", listener_url(listener, options->tls_cert).text);
     log_text(&line, "version", PACKAGE_VERSION);
     log_text(&line, "isa", options->isa->name);
     log_integer(&line, "threads", (int64_t)options->threads);
     log_integer(&line, "max_memory", (int64_t)options->max_memory);
-    log_integer(&line, "profiles", (int64_t)server->profiles.count);
+    log_integer(&line, "profiles", (int64_t)server->configs.current->profiles.count);
     log_end(server->log, &line);
 }
 
 bool server_start(struct server *server, struct error *error)
 {
     const struct options *options = &server->options;
+    /* Left alone, malloc raises this, and then each thread's arena keeps what qsort() has freed. */
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
     budget_init(&server->budget, options->max_memory);
-    connections_init(&server->connections, options->max_connections, options->request_timeout);
+    connections_init(&server->connections, options->max_connections, options->threads,
+                     options->request_timeout);
     routes_init(server->routes);
-    if (!load_files(server, error))
+    pthread_mutex_init(&server->configs.lock, NULL);
+    if (!configs_load(&server->configs, options, error))
         return false;
 
     uint64_t first_id; /* random, so that replicas' ids differ */
-    server->service = (struct service){options->isa->kernels, pool_create(options->threads),
-                                       &server->profiles, options->max_body};
+    server->pool = pool_create(options->threads);
     server->out_of_memory = make_out_of_memory_response();
-    if (!server->service.pool || !server->out_of_memory || getentropy(&first_id, sizeof first_id))
+    if (!server->pool || !server->out_of_memory || getentropy(&first_id, sizeof first_id))
         return fail(error, INTERNAL_ERROR, "the system has no room for %zu threads",
                     options->threads);
     server->next_request_id = first_id;
@@ -124,6 +121,19 @@ bool server_start(struct server *server, struct error *error)
         return false;
     log_start(server, listener);
     return true;
+}
+
+void server_reload(struct server *server)
+{
+    struct error error = {0};
+    bool ok = configs_load(&server->configs, &server->options, &error);
+    metrics_count_reload(&server->metrics, ok);
+    if (ok)
+        log_message(server->log, LOG_INFO, "reloaded", "%zu profiles and %zu tokens",
+                    server->configs.current->profiles.count, server->configs.current->tokens.count);
+    else
+        log_message(server->log, LOG_ERROR, "cannot_reload", "%s; the old files stay in use",
+                    error.message);
 }
 
 void server_tick(struct server *server, bool drop_idle)
@@ -155,10 +165,7 @@ void server_free(struct server *server)
         MHD_stop_daemon(server->daemon);
     if (server->out_of_memory)
         MHD_destroy_response(server->out_of_memory);
-    pool_destroy(server->service.pool);
-    profiles_free(&server->profiles);
+    pool_destroy(server->pool);
+    config_release(server->configs.current);
     budget_trim(&server->budget, INT64_MAX);
-    free(server->tokens.items);
-    free(server->tls_cert);
-    free(server->tls_key);
 }

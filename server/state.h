@@ -2,20 +2,16 @@
 #pragma once
 
 #include "api/job.h"
-#include "api/profile_files.h"
+#include "server/config.h"
 #include "server/connections.h"
 #include "server/metrics.h"
-#include "server/options.h"
-#include "server/secrets.h"
 
 struct server {
     struct options options;
     struct log *log;
     struct budget budget;
-    struct profiles profiles;
-    struct service service;
-    struct tokens tokens;
-    char *tls_cert, *tls_key;
+    struct configs configs;
+    struct pool *pool;
 
     struct route routes[MAX_ROUTES];
     struct connections connections;

@@ -6,7 +6,7 @@
 #include "api/base/clock.h"
 #include "engine/dtype.h"
 
-enum { SMALL_STEP = 64 << 10 };
+enum { SMALL_UNIT = 64 << 10 };
 
 void budget_init(struct budget *budget, size_t limit)
 {
@@ -54,20 +54,22 @@ void budget_trim(struct budget *budget, int64_t before)
     pthread_mutex_unlock(&budget->lock);
 }
 
-static bool try_charge(struct budget *budget, size_t bytes)
+static bool try_charge(struct budget *budget, size_t bytes, size_t ceiling)
 {
     size_t used = atomic_load(&budget->used);
-    while (bytes <= budget->limit - used)
+    while (used + bytes <= ceiling)
         if (atomic_compare_exchange_weak(&budget->used, &used, used + bytes))
             return true;
     return false;
 }
 
-static bool charge_locked(struct budget *budget, size_t bytes)
+static bool charge_locked(struct budget *budget, size_t bytes, bool is_small)
 {
-    while (!try_charge(budget, bytes)) {
-        if (reclaim(budget, bytes, INT64_MAX))
+    while (!try_charge(budget, bytes, budget->limit)) {
+        if (reclaim(budget, bytes ? bytes : 1, INT64_MAX))
             continue;
+        if (is_small && try_charge(budget, bytes, budget->limit + RESERVE))
+            return true;
         if (!budget->leaving) {
             budget->leaving++;
             return false;
@@ -77,12 +79,12 @@ static bool charge_locked(struct budget *budget, size_t bytes)
     return true;
 }
 
-bool budget_charge(struct budget *budget, size_t bytes)
+bool budget_charge(struct budget *budget, size_t bytes, bool is_small)
 {
-    if (try_charge(budget, bytes))
+    if (try_charge(budget, bytes, budget->limit))
         return true;
     pthread_mutex_lock(&budget->lock);
-    bool charged = charge_locked(budget, bytes);
+    bool charged = charge_locked(budget, bytes, is_small);
     pthread_mutex_unlock(&budget->lock);
     return charged;
 }
@@ -97,8 +99,8 @@ void budget_leave(struct budget *budget)
 
 size_t mapping_size_for(size_t bytes)
 {
-    size_t step = bytes > HUGE_PAGE ? HUGE_PAGE : SMALL_STEP;
-    return divide_up(bytes, step) * step;
+    size_t unit = bytes > HUGE_PAGE ? HUGE_PAGE : SMALL_UNIT;
+    return divide_up(bytes, unit) * unit;
 }
 
 /* Aligned to a huge page, so that touching a claimed byte never brings in an unclaimed one. */
@@ -172,12 +174,12 @@ bool mapping_extend(struct budget *budget, struct mapping *mapping, size_t size)
     return moved;
 }
 
-bool mapping_claim(struct budget *budget, struct mapping *mapping, size_t size)
+bool mapping_claim(struct budget *budget, struct mapping *mapping, size_t size, bool is_small)
 {
     pthread_mutex_lock(&budget->lock);
     /* Its own spare pages are claimed before the charge, which might otherwise reclaim them. */
     mapping->claimed = min_size(size, mapping->resident);
-    bool charged = charge_locked(budget, size - mapping->claimed);
+    bool charged = charge_locked(budget, size - mapping->claimed, is_small);
     if (charged) {
         mapping->claimed = size;
         if (size >= mapping->resident) {

@@ -14,6 +14,9 @@
 #include <sys/queue.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
+/* A request that holds less than SMALL_REQUEST may take the budget this far past its limit. */
+#define SMALL_REQUEST ((size_t)1 << 20)
+#define RESERVE ((size_t)8 << 20)
 
 struct mapping {
     char *data;
@@ -43,7 +46,7 @@ void budget_trim(struct budget *, int64_t before);
  * A caller that is refused must free all it holds and then call budget_leave(). Until then, others
  * that find the budget spent wait for that memory, so that competing uploads never all fail.
  */
-bool budget_charge(struct budget *, size_t bytes);
+bool budget_charge(struct budget *, size_t bytes, bool is_small);
 void budget_refund(struct budget *, size_t bytes);
 void budget_leave(struct budget *);
 
@@ -54,5 +57,5 @@ struct mapping *mapping_take(struct budget *, size_t size);
 /* Makes address space for `size`, keeping the contents. The data may move. */
 bool mapping_extend(struct budget *, struct mapping *, size_t size);
 /* Charges for `size` in all, and can be refused like budget_charge(). */
-bool mapping_claim(struct budget *, struct mapping *, size_t size);
+bool mapping_claim(struct budget *, struct mapping *, size_t size, bool is_small);
 void mapping_release(struct budget *, struct mapping *);

@@ -4,7 +4,7 @@
 
 #include "engine/dtype.h"
 
-enum { MALLOC_LIMIT = 16 << 10, CREDIT_STEP = 8 << 10 };
+enum { MALLOC_LIMIT = 16 << 10, EXTRA_CREDIT = 8 << 10 };
 
 bool refuse_out_of_memory(struct error *error)
 {
@@ -18,13 +18,19 @@ static bool budget_spent(struct account *account)
                 "other requests hold the server's memory (--max-memory); try again shortly");
 }
 
-static bool fits_alone(struct account *account, size_t bytes)
+bool account_check_room(struct account *account, size_t bytes)
 {
     return bytes <= account->budget->limit - account->held ||
            fail(account->error, TOO_LARGE,
-                "the request needs more than all %zu bytes of --max-memory; cut the tensor by "
-                "rows, or send it as binary with its range so that it is converted as it arrives",
+                "the request needs more than all %zu bytes of --max-memory; send less at a time, "
+                "such as part of the rows under one profile, or raise that limit",
                 account->budget->limit);
+}
+
+/* Twice the size, since sizes are rounded up and a growing buffer is briefly held twice. */
+static bool stays_small(const struct account *account, size_t more)
+{
+    return account->held + more < 2 * SMALL_REQUEST;
 }
 
 static bool grow_on_heap(struct account *account, struct buffer *buffer, size_t capacity)
@@ -32,13 +38,13 @@ static bool grow_on_heap(struct account *account, struct buffer *buffer, size_t 
     capacity = min_size(capacity + buffer->capacity, MALLOC_LIMIT);
     size_t more = capacity - buffer->capacity;
     if (more > account->credit) {
-        size_t step = more + CREDIT_STEP;
-        if (!fits_alone(account, step))
+        size_t charge = more + EXTRA_CREDIT;
+        if (!account_check_room(account, charge))
             return false;
-        if (!budget_charge(account->budget, step))
+        if (!budget_charge(account->budget, charge, stays_small(account, charge)))
             return budget_spent(account);
-        account->held += step;
-        account->credit += step;
+        account->held += charge;
+        account->credit += charge;
     }
     char *data = realloc(buffer->data, capacity);
     if (!data)
@@ -62,12 +68,13 @@ static void release(struct account *account, struct buffer *buffer)
 
 static bool grow_mapping(struct account *account, struct buffer *buffer, size_t capacity)
 {
-    if (!fits_alone(account, capacity - buffer->capacity))
+    if (!account_check_room(account, capacity - buffer->capacity))
         return false;
     if (!mapping_extend(account->budget, buffer->mapping, capacity))
         return refuse_out_of_memory(account->error);
     buffer->data = buffer->mapping->data;
-    if (!mapping_claim(account->budget, buffer->mapping, capacity))
+    if (!mapping_claim(account->budget, buffer->mapping, capacity,
+                       stays_small(account, capacity - buffer->capacity)))
         return budget_spent(account);
     account->held += capacity - buffer->capacity;
     buffer->capacity = capacity;
@@ -77,7 +84,7 @@ static bool grow_mapping(struct account *account, struct buffer *buffer, size_t 
 /* A buffer is copied twice at most: from the heap to small pages, and from those to huge ones. */
 static bool move_to_mapping(struct account *account, struct buffer *buffer, size_t capacity)
 {
-    if (!fits_alone(account, capacity))
+    if (!account_check_room(account, capacity))
         return false;
     struct buffer moved = {.size = buffer->size, .older = buffer->older};
     if (!(moved.mapping = mapping_take(account->budget, capacity)))
@@ -96,7 +103,8 @@ static bool grow(struct account *account, struct buffer *buffer, size_t capacity
 {
     if (capacity <= MALLOC_LIMIT)
         return grow_on_heap(account, buffer, capacity ? capacity : 1);
-    if (!fits_alone(account, capacity - buffer->capacity)) /* before rounding can overflow */
+    if (!account_check_room(account,
+                            capacity - buffer->capacity)) /* before rounding can overflow */
         return false;
     capacity = mapping_size_for(capacity);
     if (buffer->mapping && (capacity > HUGE_PAGE) == (buffer->capacity > HUGE_PAGE))

@@ -41,6 +41,8 @@ static inline struct bytes buffer_bytes(const struct buffer *buffer)
 #define BUFFER_ADD(account, buffer, type) \
     ((type *)buffer_extend_zeroed(account, buffer, sizeof(type)))
 
+/* Refuses, as too large, this much more than the account could hold even with no other. */
+bool account_check_room(struct account *, size_t bytes);
 bool refuse_out_of_memory(struct error *);
 
 /* Frees the newest buffer first, so a buffer may lie within an older one. */

@@ -39,6 +39,23 @@ void error_set(struct error *error, enum error_code code, const char *parameter,
     va_end(arguments);
 }
 
+void error_prefix(struct error *error, const char *format, ...)
+{
+    struct error cause = *error;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    error_append(error, ": ");
+    error_append(error, cause.message);
+}
+
+void error_append(struct error *error, const char *text)
+{
+    write_text(&(struct writer){error->message, strlen(error->message), sizeof error->message},
+               text);
+}
+
 void write_error(struct writer *writer, const struct error *error)
 {
     write_text(writer, "{\"error\":");

@@ -1,4 +1,7 @@
-/* cJSON, for structure only: it never sees a tensor. */
+/*
+ * cJSON, for structure only: it never sees a tensor. This module sets cJSON's allocator for the
+ * whole process; outside json_parse(), that is still malloc.
+ */
 #pragma once
 
 #include <cjson/cJSON.h>
@@ -14,3 +17,5 @@ enum { MAX_STRUCTURE_BYTES = 4 << 20 };
  */
 const cJSON *json_parse(struct account *, struct buffer *arena, struct bytes text,
                         const char *what);
+/* A string of a tree has ESCAPED_NUL for \u0000. This refuses one in text that is meant for us. */
+bool json_check_no_nul(struct error *, const char *string, const char *what);

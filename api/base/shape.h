@@ -4,7 +4,7 @@
 #include "api/base/error.h"
 #include "engine/layout.h"
 
-#define UNKNOWN_DIM SIZE_MAX /* a -1, which the count of values settles */
+#define UNKNOWN_DIM SIZE_MAX /* a -1, which follows from the count of values */
 /* Dimensions other than 0 multiply to this at most, so no size made from them overflows. */
 #define MAX_VALUES ((size_t)1 << 53)
 

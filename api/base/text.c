@@ -19,6 +19,21 @@ struct bytes bytes_split(struct bytes *bytes, char separator)
     return front;
 }
 
+struct bytes bytes_split_unquoted(struct bytes *bytes, char separator)
+{
+    size_t length = 0;
+    for (bool in_quotes = false; length < bytes->size; length++) {
+        char c = bytes->data[length];
+        if (c == separator && !in_quotes)
+            break;
+        in_quotes ^= c == '"';
+        length += in_quotes && c == '\\';
+    }
+    struct bytes front = bytes_take(bytes, length);
+    bytes_take(bytes, 1);
+    return front;
+}
+
 static int lower_case(char c)
 {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
@@ -34,9 +49,23 @@ bool bytes_drop_prefix(struct bytes *bytes, const char *prefix)
     return true;
 }
 
+bool bytes_drop_token(struct bytes *bytes, const char *token)
+{
+    *bytes = bytes_trim(*bytes);
+    return bytes_drop_prefix(bytes, token);
+}
+
 bool bytes_is(struct bytes bytes, const char *word)
 {
     return bytes_drop_prefix(&bytes, word) && !bytes.size;
+}
+
+bool bytes_contain(struct bytes bytes, const char *part)
+{
+    for (; bytes.size; bytes_take(&bytes, 1))
+        if (bytes_drop_prefix(&bytes, part))
+            return true;
+    return false;
 }
 
 /* The length of the UTF-8 character at the front, or 0 if it is not one (RFC 3629, section 4). */
@@ -91,6 +120,10 @@ void write_json_string(struct writer *writer, struct bytes text)
     static const char hex[] = "0123456789abcdef";
     write_text(writer, "\"");
     while (text.size) {
+        if (bytes_drop_prefix(&text, ESCAPED_NUL)) {
+            write_text(writer, "\\u0000");
+            continue;
+        }
         size_t plain = 0;
         while (plain < text.size && needs_no_escape(text.data[plain]))
             plain++;

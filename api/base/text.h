@@ -47,11 +47,17 @@ static inline bool is_one_of(char c, const char *set)
 struct bytes bytes_trim(struct bytes);
 /* Removes and returns what stands before the first separator, and drops that separator. */
 struct bytes bytes_split(struct bytes *, char separator);
-/* These two ignore letter case. */
+/* Like bytes_split(), but passes over a separator in double quotes, as HTTP's headers have them. */
+struct bytes bytes_split_unquoted(struct bytes *, char separator);
+/* These four ignore letter case. */
+bool bytes_contain(struct bytes, const char *part);
 bool bytes_is(struct bytes, const char *word);
 bool bytes_drop_prefix(struct bytes *, const char *prefix);
+bool bytes_drop_token(struct bytes *, const char *token); /* trims the bytes first */
 
 bool is_utf8(struct bytes);
+/* A C string cannot hold a NUL, so text from JSON has these two bytes for one, as Java's does. */
+#define ESCAPED_NUL "\xc0\x80"
 #define UTF8_BOM "\xef\xbb\xbf"
 
 /* Fills a caller's array, always ends it with a NUL, and drops what does not fit. */

@@ -8,7 +8,7 @@
 /* All that a decoder may touch. It is the first member of the decoder's own state. */
 struct decoding {
     struct account *account;
-    struct params *params; /* it adds those that the body gives */
+    struct params *params; /* it reads them, and adds those that the body gives */
     struct sink *sink;
 };
 
@@ -26,14 +26,17 @@ struct encoder {
     struct bytes (*next)(struct reply *);
 };
 
-enum { SNIFF_BYTES = 16 };
+enum { SNIFF_BYTES = 512 };
+
+/* Raw values may happen to start like a file, but they never go on as its header does. */
+enum likeness { UNLIKE, STARTS_ALIKE, HAS_ITS_HEADER };
 
 struct format {
     const char *name, *media_type;
     bool is_bare;      /* it holds one tensor, and no parameter or other member */
     bool states_dtype; /* a body says what type its values are */
     /* Gets SNIFF_BYTES, or all of a shorter body. It may be null. */
-    bool (*recognises)(struct bytes prefix);
+    enum likeness (*recognises)(struct bytes prefix);
     const struct decoder *decoder;
     const struct encoder *encoder;
 };

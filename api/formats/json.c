@@ -4,23 +4,28 @@
 #include "api/formats/member_text.h"
 #include "api/tensor/tensor.h"
 
-/* Raw floats may start with a bracket too, so all up to the first string must be ASCII text. */
-static bool recognises(struct bytes prefix)
+/* Raw floats may start with a bracket too, so the bytes up to a first string must be ASCII text. */
+static enum likeness recognises(struct bytes prefix)
 {
+    enum { TELLING_BYTES = 16 }; /* after these, a stray byte is the reader's to name */
+    prefix = bytes_take(&prefix, TELLING_BYTES);
     bytes_drop_prefix(&prefix, UTF8_BOM);
     struct bytes text = bytes_trim(prefix);
     if (!text.size)
-        return prefix.size > 0;
+        return prefix.size ? STARTS_ALIKE : UNLIKE;
+    if (bytes_drop_prefix(&text, "{\"output\"") || bytes_drop_prefix(&text, "{\"input\""))
+        return HAS_ITS_HEADER;
     for (size_t i = 0; i < text.size && text.data[i] != '"'; i++)
         if (!is_space(text.data[i]) && (text.data[i] < ' ' || text.data[i] > '~'))
-            return false;
-    return text.data[0] == '{' || text.data[0] == '[';
+            return UNLIKE;
+    return text.data[0] == '{' || text.data[0] == '[' ? STARTS_ALIKE : UNLIKE;
 }
 
 enum {
     SMALL_PIECE = 15 << 10,
     LARGE_PIECE = 63 << 10,
-    STEP_BYTES = ATTRIBUTE_BYTES + 128, /* room for any one step below */
+    ITEM_BYTES =
+        ATTRIBUTE_BYTES + 128, /* room for a member's name with its value, or with a row's start */
 };
 
 struct printer {
@@ -79,6 +84,8 @@ static char *print_row(struct printer *printer, const struct member *tensor, cha
 static void begin_member(struct printer *printer, const struct member *member,
                          struct writer *writer)
 {
+    if (member->kind == MEMBER_HEADER)
+        return;
     if (member->kind != MEMBER_CLOSE) {
         write_text(writer, printer->needs_comma ? ",\"" : "{\"");
         write_text(writer, member->name);
@@ -97,7 +104,7 @@ static struct bytes encode_next(struct reply *reply)
 {
     struct printer *printer = (struct printer *)reply->state.data;
     struct writer writer = writer_on(printer->piece, printer->capacity);
-    while (printer->member < printer->end && writer.capacity - writer.size >= STEP_BYTES) {
+    while (printer->member < printer->end && writer.capacity - writer.size >= ITEM_BYTES) {
         const struct member *member = printer->member;
         if (printer->in_tensor)
             writer.size = (size_t)(print_row(printer, member, writer.data + writer.size,
@@ -135,8 +142,8 @@ static bool encode_open(struct reply *reply, const struct result *result)
                 "an empty tensor of shape %s needs over %d lists in JSON; ask for another format",
                 shape_text(member->shape).text, MAX_EMPTY_PARTS);
     }
-    /* Text takes about five times the bytes. A reply that fits in one piece has a length. */
-    size_t capacity = 5 * bytes + STEP_BYTES < SMALL_PIECE ? SMALL_PIECE : LARGE_PIECE;
+    /* Text takes about five times the bytes. Only a reply of one piece gets a Content-Length. */
+    size_t capacity = 5 * bytes + ITEM_BYTES < SMALL_PIECE ? SMALL_PIECE : LARGE_PIECE;
     struct printer *printer =
         buffer_extend(reply->account, &reply->state, sizeof *printer + capacity);
     if (!printer)

@@ -34,7 +34,7 @@ static bool refuse_syntax(const struct number_scanner *scanner, struct bytes fou
                 scanner->count, wanted);
 }
 
-static bool parse_token(const struct number_scanner *scanner, struct bytes token, double *value)
+static bool parse_token(struct number_scanner *scanner, struct bytes token, double *value)
 {
     static const struct {
         const char *text;
@@ -44,6 +44,11 @@ static bool parse_token(const struct number_scanner *scanner, struct bytes token
         *value = words[i].value;
         if (bytes_is(token, words[i].text))
             return true;
+    }
+    if (scanner->takes_null && bytes_is(token, "null")) {
+        scanner->first_null = min_size(scanner->first_null, scanner->count);
+        *value = NAN;
+        return true;
     }
     const char *end = token.data + token.size;
     if (scanner->takes_strings && token.size > 2 && token.data[0] == '"' && end[-1] == '"' &&

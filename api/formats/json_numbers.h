@@ -10,7 +10,8 @@ struct number_scanner {
     /* Set by the caller; the rest starts as zero. */
     struct account *account;
     const char *name; /* of the member, for messages */
-    bool takes_strings;
+    bool takes_strings, takes_null;
+    size_t first_null; /* starts as NO_INDEX */
     bool (*take)(void *context, const double *numbers, size_t count);
     void *context;
 

@@ -20,13 +20,17 @@ enum place {
     END
 };
 
+/* Beside the parameters, a member is the input, or one that we pass over. */
+#define THE_INPUT PARAMS
+#define IGNORED (PARAMS + 1)
+
 struct reader {
     struct decoding decoding; /* its sink is null where there are only parameters */
 
     enum place place;
     size_t offset, structure_bytes, bom_bytes;
     bool is_object, has_input;
-    enum param member; /* PARAMS for the input */
+    enum param member;
 
     /* The key or value that is being gathered. */
     struct buffer text, arena;
@@ -56,12 +60,14 @@ static bool take_floats(void *context, const double *numbers, size_t count)
 
 static bool begin_numbers(struct reader *reader)
 {
-    bool is_input = reader->member == PARAMS;
+    bool is_input = reader->member == THE_INPUT;
     reader->place = IN_NUMBERS;
     reader->scanner = (struct number_scanner){
         .account = reader->decoding.account,
         .name = is_input ? "input" : param_specs[reader->member].name,
         .takes_strings = !is_input,
+        .takes_null = is_input && reader->decoding.params->accepted & BIT(P_NON_FINITE),
+        .first_null = NO_INDEX,
         .take = is_input ? take_input : take_floats,
         .context = reader,
     };
@@ -81,50 +87,74 @@ static bool begin_numbers(struct reader *reader)
 static bool end_numbers(struct reader *reader)
 {
     const struct shape *shape = &reader->scanner.shape;
-    const char *name = reader->scanner.name;
     reader->place = reader->is_object ? COMMA_OR_END : END;
-    if (reader->member == PARAMS)
-        return reader->decoding.sink->end(reader->decoding.sink, shape);
-    if (shape->rank != 1)
-        return fail_on(reader->decoding.account->error, INVALID_PARAMETER, name,
-                       "%s has shape %s; it must be a number or a flat list", name,
-                       shape_text(shape).text);
-    bool ok = params_set_floats(reader->decoding.params, reader->member, &reader->floats);
+    if (reader->member == THE_INPUT)
+        return reader->decoding.sink->end(reader->decoding.sink,
+                                          &(struct ending){shape, reader->scanner.first_null});
+    bool ok = params_set_floats(reader->decoding.params, reader->member, &reader->floats, shape);
     buffer_free(reader->decoding.account, &reader->floats);
     return ok;
 }
 
+static bool refuse_object(const struct reader *reader)
+{
+    bool is_input = reader->member == THE_INPUT;
+    const char *name = is_input ? "input" : param_specs[reader->member].name;
+    return fail_on(reader->decoding.account->error, is_input ? MALFORMED_BODY : INVALID_PARAMETER,
+                   is_input ? NULL : name,
+                   "%s is an object, where a list of numbers belongs; in JavaScript, pass a "
+                   "Float32Array through Array.from before JSON.stringify",
+                   name);
+}
+
+/* TensorFlow Serving says `instances` or `inputs`. */
+static bool names_input(const struct reader *reader, struct bytes key)
+{
+    return bytes_is(key, "input") || bytes_is(key, "inputs") || bytes_is(key, "instances") ||
+           (reader->decoding.params->reads_replies && bytes_is(key, "output"));
+}
+
 static bool end_key(struct reader *reader, struct bytes text)
 {
-    const cJSON *json = json_parse(reader->decoding.account, &reader->arena, text, "a key");
-    if (!json)
+    struct account *account = reader->decoding.account;
+    const cJSON *json = json_parse(account, &reader->arena, text, "a key");
+    if (!json || !json_check_no_nul(account->error, json->valuestring, "a key"))
         return false;
     struct bytes key = bytes_trim(bytes_of(json->valuestring));
     reader->place = COLON;
-    reader->member = PARAMS;
-    if (reader->decoding.sink &&
-        (bytes_is(key, "input") ||
-         (reader->decoding.params->reads_replies && bytes_is(key, "output"))))
+    reader->member = bytes_is(key, "signature_name") ? IGNORED : THE_INPUT; /* Serving's too */
+    if (reader->decoding.sink && (reader->member == IGNORED || names_input(reader, key)))
         return true;
+    if (reader->decoding.sink && bytes_is(key, "0"))
+        return refuse_object(reader);
     return params_find(reader->decoding.params, key, &reader->member);
 }
 
 static bool end_value(struct reader *reader, struct bytes text)
 {
-    const struct param_spec *spec = &param_specs[reader->member];
+    struct account *account = reader->decoding.account;
     reader->place = COMMA_OR_END;
+    if (reader->member == IGNORED)
+        return json_parse(account, &reader->arena, text, "signature_name");
+    const struct param_spec *spec = &param_specs[reader->member];
     text = bytes_trim(text);
     if (bytes_is(text, "NaN") || bytes_is(text, "Infinity") || bytes_is(text, "-Infinity"))
         return params_set(reader->decoding.params, reader->member, text);
-    const cJSON *json = json_parse(reader->decoding.account, &reader->arena, text, spec->name);
+    const cJSON *json = json_parse(account, &reader->arena, text, spec->name);
     if (!json)
         return false;
+    /* R has no scalars, and writes each as a list of one. */
+    if (spec->kind != KIND_SHAPE && cJSON_IsArray(json) && cJSON_GetArraySize(json) == 1) {
+        json = json->child;
+        text = bytes_trim((struct bytes){text.data + 1, text.size - 2});
+    }
     if (spec->kind == KIND_TEXT && (cJSON_IsArray(json) || cJSON_IsObject(json)))
-        return fail_on(reader->decoding.account->error, INVALID_PARAMETER, spec->name,
+        return fail_on(account->error, INVALID_PARAMETER, spec->name,
                        "%s is %s; it must be a string", spec->name, quoted(text).text);
-    /* Anything but a string is spelt in JSON as it is in a query. */
-    return params_set(reader->decoding.params, reader->member,
-                      cJSON_IsString(json) ? bytes_of(json->valuestring) : text);
+    if (!cJSON_IsString(json)) /* then it is spelt in JSON as it is in a query */
+        return params_set(reader->decoding.params, reader->member, text);
+    return json_check_no_nul(account->error, json->valuestring, spec->name) &&
+           params_set(reader->decoding.params, reader->member, bytes_of(json->valuestring));
 }
 
 /* Takes a key up to its closing quote, or a value up to the mark that follows it. */
@@ -200,13 +230,18 @@ static bool read_mark(struct reader *reader, struct bytes *bytes)
     if (in_bom || is_space(c))
         return bytes_take(bytes, 1).size;
     if (reader->place == START && c == '[' && reader->decoding.sink) {
-        reader->member = PARAMS;
+        reader->member = THE_INPUT;
         return begin_numbers(reader);
     }
     if (reader->place == BEFORE_VALUE) {
         reader->place = IN_VALUE;
-        bool is_numbers = reader->member == PARAMS ||
-                          (c == '[' && param_specs[reader->member].kind == KIND_PER_SLICE);
+        if (c == '{' &&
+            (reader->member == THE_INPUT ||
+             (reader->member != IGNORED && param_specs[reader->member].kind == KIND_PER_SLICE)))
+            return refuse_object(reader);
+        bool is_numbers =
+            reader->member == THE_INPUT || (c == '[' && reader->member != IGNORED &&
+                                            param_specs[reader->member].kind == KIND_PER_SLICE);
         return !is_numbers || begin_numbers(reader);
     }
     for (size_t i = 0; i < COUNT_OF(moves); i++) {

@@ -12,21 +12,19 @@ struct reader {
     size_t bytes_left;
 };
 
-static bool recognises(struct bytes prefix)
+static enum likeness recognises(struct bytes prefix)
 {
-    return prefix.size >= SIGNATURE_BYTES && !memcmp(prefix.data, SIGNATURE, SIGNATURE_BYTES);
-}
-
-static bool take_token(struct bytes *text, const char *token)
-{
-    *text = bytes_trim(*text);
-    return bytes_drop_prefix(text, token);
+    if (prefix.size < SIGNATURE_BYTES || memcmp(prefix.data, SIGNATURE, SIGNATURE_BYTES) != 0)
+        return UNLIKE;
+    bool is_version_1 = prefix.size > SIGNATURE_BYTES && prefix.data[SIGNATURE_BYTES] == 1;
+    bytes_take(&prefix, VERSION_END + (is_version_1 ? 2 : 4));
+    return bytes_drop_token(&prefix, "{") ? HAS_ITS_HEADER : STARTS_ALIKE;
 }
 
 static bool take_string(struct bytes *text, struct bytes *string)
 {
-    take_token(text, "u"); /* Python 2's mark of Unicode */
-    if (!take_token(text, "'") && !take_token(text, "\""))
+    bytes_drop_token(text, "u"); /* Python 2's mark of Unicode */
+    if (!bytes_drop_token(text, "'") && !bytes_drop_token(text, "\""))
         return false;
     *string = bytes_split(text, text->data[-1]);
     return text->size;
@@ -35,19 +33,19 @@ static bool take_string(struct bytes *text, struct bytes *string)
 static bool take_shape(struct bytes *text, struct shape *shape)
 {
     shape->rank = 0;
-    if (!take_token(text, "("))
+    if (!bytes_drop_token(text, "("))
         return false;
-    while (!take_token(text, ")")) {
+    while (!bytes_drop_token(text, ")")) {
         size_t dim = 0;
         if (!text->size || !is_digit(text->data[0]))
             return false;
         while (text->size && is_digit(text->data[0]) && dim <= MAX_VALUES)
             dim = dim * 10 + (size_t)(bytes_take(text, 1).data[0] - '0');
-        take_token(text, "L");
+        bytes_drop_token(text, "L");
         if (!shape_add(shape, dim))
             return false;
-        if (!take_token(text, ","))
-            return take_token(text, ")");
+        if (!bytes_drop_token(text, ","))
+            return bytes_drop_token(text, ")");
     }
     return true;
 }
@@ -77,7 +75,7 @@ static bool read_entry(struct reader *reader, struct bytes *text, struct source 
                        unsigned *seen)
 {
     struct bytes key, descr;
-    if (!take_string(text, &key) || !take_token(text, ":"))
+    if (!take_string(text, &key) || !bytes_drop_token(text, ":"))
         return false;
     unsigned entry = bytes_is(key, "descr")           ? DESCR
                      : bytes_is(key, "shape")         ? SHAPE
@@ -91,8 +89,8 @@ static bool read_entry(struct reader *reader, struct bytes *text, struct source 
                           take_string(text, &descr) ? descr : *text, source);
     if (entry == SHAPE)
         return take_shape(text, &reader->shape);
-    source->column_major = take_token(text, "True");
-    return source->column_major || take_token(text, "False");
+    source->column_major = bytes_drop_token(text, "True");
+    return source->column_major || bytes_drop_token(text, "False");
 }
 
 static bool read_header(struct reader *reader, struct bytes header)
@@ -100,11 +98,11 @@ static bool read_header(struct reader *reader, struct bytes header)
     struct source source = {.typing = TYPED_BY_CLIENT, .shape = &reader->shape};
     struct bytes text = header;
     unsigned seen = 0;
-    bool ok = take_token(&text, "{");
+    bool ok = bytes_drop_token(&text, "{");
     while (ok && seen != ALL_ENTRIES)
         ok = read_entry(reader, &text, &source, &seen) &&
-             (take_token(&text, ",") || seen == ALL_ENTRIES);
-    if (!ok || !take_token(&text, "}") || text.size)
+             (bytes_drop_token(&text, ",") || seen == ALL_ENTRIES);
+    if (!ok || !bytes_drop_token(&text, "}") || text.size)
         return fail(
             reader->decoding.account->error, MALFORMED_BODY,
             "the npy header is wrong near %s; it must be a dict of descr, fortran_order and "
@@ -123,8 +121,7 @@ static bool read_head(struct reader *reader, size_t *needed)
         return true;
     if (!recognises(head))
         return fail(reader->decoding.account->error, MALFORMED_BODY,
-                    "the body does not start like an npy file; send what numpy.save writes (an "
-                    ".npz archive must be unpacked first)");
+                    "the body does not start like an npy file; send what numpy.save writes");
     int version = (unsigned char)head.data[SIGNATURE_BYTES];
     if (version < 1 || version > 3)
         return fail(reader->decoding.account->error, MALFORMED_BODY,

@@ -3,15 +3,31 @@
 #include "api/formats/safetensors_header.h"
 #include "api/formats/safetensors_read.h"
 
-static bool recognises(struct bytes prefix)
+/* What follows the header's brace: nothing, the metadata, or a tensor's name and a field of it. */
+static bool continues_as_header(struct bytes text)
+{
+    if (bytes_drop_token(&text, "}"))
+        return !text.size;
+    struct bytes key = bytes_trim(bytes_split_unquoted(&text, ':'));
+    return bytes_is(key, "\"" METADATA_KEY "\"") ||
+           (bytes_drop_token(&text, "{") &&
+            (bytes_drop_token(&text, "\"dtype\"") || bytes_drop_token(&text, "\"shape\"") ||
+             bytes_drop_token(&text, "\"data_offsets\"")));
+}
+
+static enum likeness recognises(struct bytes prefix)
 {
     enum { LONGEST_HEADER = 100000000 }; /* the format's own limit */
     size_t length;
     if (prefix.size < LENGTH_BYTES + 2)
-        return false;
-    memcpy(&length, prefix.data, LENGTH_BYTES);
-    return length >= 2 && length <= LONGEST_HEADER && prefix.data[LENGTH_BYTES] == '{' &&
-           is_one_of(prefix.data[LENGTH_BYTES + 1], "\"} \t\r\n");
+        return UNLIKE;
+    memcpy(&length, bytes_take(&prefix, LENGTH_BYTES).data, LENGTH_BYTES);
+    if (length < 2 || length > LONGEST_HEADER || prefix.data[0] != '{' ||
+        !is_one_of(prefix.data[1], "\"} \t\r\n"))
+        return UNLIKE;
+    struct bytes header = bytes_take(&prefix, length);
+    bytes_take(&header, 1);
+    return continues_as_header(header) ? HAS_ITS_HEADER : STARTS_ALIKE;
 }
 
 static void write_metadata(struct writer *writer, const struct result *result)
@@ -20,7 +36,8 @@ static void write_metadata(struct writer *writer, const struct result *result)
     write_text(writer, "{\"" METADATA_KEY "\":{");
     for (const struct member *member = result_begin(result); member < result_end(result);
          member++) {
-        if (member->kind == MEMBER_TENSOR || member->kind == MEMBER_NULL)
+        if (member->kind == MEMBER_TENSOR || member->kind == MEMBER_NULL ||
+            member->kind == MEMBER_HEADER)
             continue;
         write_text(writer, separator);
         write_text(writer, member->name);
@@ -38,7 +55,8 @@ static void write_entry(struct writer *writer, const struct member *tensor, size
     write_text(writer, "\":{\"dtype\":\"");
     write_text(writer, safetensors_dtypes[tensor->dtype]);
     write_text(writer, "\",\"shape\":[");
-    write_dims(writer, tensor->shape);
+    if (tensor->shape)
+        write_dims(writer, tensor->shape);
     write_text(writer, "],\"data_offsets\":[");
     write_integer(writer, (int64_t)offset);
     write_text(writer, ",");
@@ -52,7 +70,7 @@ static size_t most_header_bytes(const struct result *result)
     size_t bytes = ENTRY_BYTES;
     for (const struct member *member = result_begin(result); member < result_end(result); member++)
         bytes +=
-            ENTRY_BYTES + JSON_STRING_BYTES(strlen(member->name) +
+            ENTRY_BYTES + JSON_STRING_BYTES(bytes_of(member->name).size +
                                             (member->kind == MEMBER_TEXT ? member->text.size : 0));
     return bytes;
 }

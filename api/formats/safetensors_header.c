@@ -130,6 +130,10 @@ bool safetensors_read_header(struct account *account, struct bytes json,
         if (!(strcmp(item->string, METADATA_KEY) ? read_entry(account, item, header)
                                                  : read_metadata(account, item, &header->metadata)))
             return false;
+    /* qsort() allocates two pointers an entry behind the budget's back, so we pay for as many. */
+    size_t sorting_bytes = BUFFER_COUNT(&header->entries, struct entry) * 2 * sizeof(void *);
+    if (!buffer_reserve(account, &header->entries, header->entries.size + sorting_bytes))
+        return false;
     struct index *index = &header->index;
     *index = (struct index){BUFFER_ITEMS(&header->entries, struct entry),
                             BUFFER_COUNT(&header->entries, struct entry),

@@ -29,6 +29,10 @@ static bool end_header(struct reader *reader, struct bytes json)
     buffer_free(account, &reader->header.tree);
     buffer_free(account, &reader->header.metadata);
     buffer_free(account, &reader->head);
+    struct index *index = &reader->header.index;
+    *index = (struct index){index->entries, index->count, NULL, 0};
+    for (struct entry *entry = index->entries; entry < index->entries + index->count; entry++)
+        entry->name = entry->type_name = NULL;
     reader->place = BETWEEN_TENSORS;
     return true;
 }
@@ -57,6 +61,7 @@ static bool feed_header(struct reader *reader, struct bytes *bytes)
 
 static bool begin_tensor(const struct reader *reader, const struct entry *entry)
 {
+    assert(entry->dims);
     struct shape shape = shape_of(entry->dims, entry->rank);
     struct source source = {TYPED_BY_CLIENT, entry->dtype, .shape = &shape, .entry = reader->entry};
     return reader->decoding.sink->begin(reader->decoding.sink, &source);

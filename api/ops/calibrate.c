@@ -5,13 +5,13 @@
 
 struct state {
     struct tensor_task base;
-    struct buffer by_slice, fitted;
+    struct buffer by_slice, found;
 };
 
 static calibration_method *const methods[] = {
     [METHOD_MINMAX] = NULL,
-    [METHOD_PERCENTILE] = percentile_range,
-    [METHOD_MSE] = least_error_range,
+    [METHOD_PERCENTILE] = narrow_to_percentiles,
+    [METHOD_MSE] = narrow_to_least_error,
 };
 
 static bool check(struct tensor_task *self)
@@ -40,7 +40,8 @@ static bool narrow_ranges(struct tensor_task *self, struct state *state)
     struct layout layout = self->intake.tensor.layout;
     const float *values = sample.data;
     if (self->conversion.has_axis) {
-        /* Runs lie as [outer][slices], which is column-major for [slices][outer]. */
+        /* The slices take turns, `inner` values at a time. A transposition puts each in one piece.
+         */
         float *by_slice =
             buffer_extend(self->task->account, &state->by_slice, self->intake.kept.size);
         size_t dims[] = {layout.slices, sample.count / layout.slices / layout.inner};
@@ -58,20 +59,20 @@ static bool narrow_ranges(struct tensor_task *self, struct state *state)
     return true;
 }
 
-/* Reports the ranges as found. A copy is planned, so that we never return a profile that cannot
- * load. */
+/* Planning adjusts the ranges, so the report has a copy. It also proves that the profile will load.
+ */
 static bool report_ranges(struct tensor_task *self, struct state *state)
 {
-    struct grids *grids = &self->conversion.grids;
-    report_per_slice(self, "min_range", NULL, DTYPE_FLOAT32, grids->mins);
-    report_per_slice(self, "max_range", NULL, DTYPE_FLOAT32, grids->maxes);
-    if (!check_not_stopped(self->task->engine, self->task->account->error) ||
-        !buffer_append(self->task->account, &state->fitted,
-                       buffer_bytes(&self->conversion.grid_storage)))
+    struct grids found = self->conversion.grids;
+    size_t bytes = found.count * sizeof(float);
+    char *copy = buffer_extend(self->task->account, &state->found, 2 * bytes);
+    if (!copy)
         return false;
-    grids->mins = (float *)state->fitted.data;
-    grids->maxes = grids->mins + grids->count;
-    return conversion_plan(&self->conversion);
+    report_per_slice(self, "min_range", NULL, DTYPE_FLOAT32, memcpy(copy, found.mins, bytes));
+    report_per_slice(self, "max_range", NULL, DTYPE_FLOAT32,
+                     memcpy(copy + bytes, found.maxes, bytes));
+    return check_not_stopped(self->task->engine, self->task->account->error) &&
+           conversion_plan(&self->conversion);
 }
 
 static bool finish(struct tensor_task *self)
@@ -106,8 +107,9 @@ static bool finish(struct tensor_task *self)
 
 static bool open_task(struct task *task)
 {
-    static const struct tensor_steps steps = {sizeof(struct state), check, start, observe, finish};
-    return tensor_task_open(task, &steps);
+    static const struct tensor_hooks hooks = {
+        sizeof(struct state), check, start, observe, finish, false};
+    return tensor_task_open(task, &hooks);
 }
 
 const struct operation calibrate_operation = {

@@ -11,10 +11,11 @@ static bool check(struct tensor_task *self)
                        "mode %s has no inverse; keep the floats if you need them back", mode->name);
     if (!conversion_check(&self->conversion, intake_stated_type(&self->intake)))
         return false;
+    self->output_bits = 32;
     self->intake.demand.untyped = conversion->scheme.type;
-    const char *missing = mode->has_scale                    ? "scale"
-                          : conversion->sources[0] == PARAMS ? "min_range"
-                                                             : "max_range";
+    const char *missing = mode->has_scale                        ? "scale"
+                          : conversion->grid_params[0] == PARAMS ? "min_range"
+                                                                 : "max_range";
     return !conversion->from_data ||
            fail_on(self->task->account->error, MISSING_PARAMETER, missing,
                    "%s is required: give the ranges, or scale and zero_point, that quantize "
@@ -31,15 +32,13 @@ static bool start(struct tensor_task *self)
     if (!(as_given ? conversion_start_unplanned(&self->conversion, &self->intake.tensor)
                    : start_conversion(self)))
         return false;
-    conversion->plan = plan_for_floats(FORM_LINEAR, self->intake.tensor.layout,
-                                       conversion_invert(&self->conversion));
-    return conversion->plan.table;
+    return conversion_reverse(conversion);
 }
 
 static bool take_span(struct tensor_task *self, struct span codes)
 {
     const struct dtype_traits *type = &dtypes[self->conversion.scheme.type];
-    size_t stray = first_non_code(self->task->engine->kernels, codes, self->conversion.scheme.type);
+    size_t stray = first_non_code(self->task->engine, codes, self->conversion.scheme.type);
     if (stray == NO_INDEX)
         return convert_or_observe(self, codes);
     return fail(
@@ -58,9 +57,9 @@ static bool finish(struct tensor_task *self)
 
 static bool open_task(struct task *task)
 {
-    static const struct tensor_steps steps = {sizeof(struct tensor_task), check, start, take_span,
-                                              finish};
-    return tensor_task_open(task, &steps);
+    static const struct tensor_hooks hooks = {
+        sizeof(struct tensor_task), check, start, take_span, finish, true};
+    return tensor_task_open(task, &hooks);
 }
 
 const struct operation dequantize_operation = {

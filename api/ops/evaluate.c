@@ -37,7 +37,7 @@ static bool make_histogram(struct tensor_task *self, struct report *report,
         (struct histogram){bins, numbers, (uint64_t *)(numbers + bins + 1), numbers + 2 * bins + 1};
     float min = INFINITY, max = -INFINITY;
     struct grids range = {1, {&min}, {&max}};
-    ranges_add(range, self->task->engine->kernels, WHOLE_TENSOR, intake_kept(&self->intake));
+    ranges_add(range, self->task->engine, WHOLE_TENSOR, intake_kept(&self->intake));
     /* With no finite value the bounds stay infinite, and the edges come out as null. */
     for (size_t edge = 0; edge < bins; edge++)
         histogram->edges[edge] =
@@ -120,9 +120,9 @@ static bool finish(struct tensor_task *self)
 
 static bool open_task(struct task *task)
 {
-    static const struct tensor_steps steps = {sizeof(struct report), check, start_conversion,
-                                              convert_or_observe, finish};
-    return tensor_task_open(task, &steps);
+    static const struct tensor_hooks hooks = {sizeof(struct report), check,  start_conversion,
+                                              convert_or_observe,    finish, false};
+    return tensor_task_open(task, &hooks);
 }
 
 const struct operation evaluate_operation = {

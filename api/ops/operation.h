@@ -13,6 +13,8 @@ struct task {
     struct params *params;
     const struct profiles *profiles;
     const struct engine *engine;
+    size_t body_bytes;                 /* as announced; 0 if that is unknown */
+    bool body_is_one_tensor;           /* with a header of 64 KiB at most */
     bool (*on_settled)(struct task *); /* may refuse the task, once its parameters are checked */
 
     /* From the operation's open(). */

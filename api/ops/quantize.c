@@ -13,6 +13,7 @@ static bool check(struct tensor_task *self)
     if (!conversion_check(conversion, DTYPE_COUNT))
         return false;
     self->intake.demand.keeps = conversion->from_data;
+    self->output_bits = conversion->scheme.mode->fit ? dtypes[conversion->scheme.type].bits : 1;
     self->task->needs_all_members = conversion->from_data && conversion->has_axis;
     return true;
 }
@@ -44,6 +45,20 @@ static bool report_zero_points(struct tensor_task *self, struct buffer *storage)
     return true;
 }
 
+/* Dequantize takes a request's two ranges as they stand, so the same query would not undo this. */
+static bool has_adjusted_given_ranges(const struct conversion *conversion)
+{
+    if ((conversion->params->given & RANGE_PARAMS) != RANGE_PARAMS)
+        return false;
+    struct floats mins = param_floats(conversion->params, P_MIN_RANGE),
+                  maxes = param_floats(conversion->params, P_MAX_RANGE);
+    for (size_t slice = 0; slice < conversion->grids.count; slice++)
+        if (conversion->grids.mins[slice] != floats_for_slice(mins, slice) ||
+            conversion->grids.maxes[slice] != floats_for_slice(maxes, slice))
+            return true;
+    return false;
+}
+
 static bool report_grids(struct state *state)
 {
     struct tensor_task *self = &state->base;
@@ -54,6 +69,10 @@ static bool report_grids(struct state *state)
     }
     report_per_slice(self, "output_min", "Quantd-Output-Min", DTYPE_FLOAT32, grids.mins);
     report_per_slice(self, "output_max", "Quantd-Output-Max", DTYPE_FLOAT32, grids.maxes);
+    if (self->conversion.has_axis && has_adjusted_given_ranges(&self->conversion))
+        result_add(&self->task->result, (struct member){.kind = MEMBER_HEADER,
+                                                        .header = "Quantd-Ranges-Adjusted",
+                                                        .text = bytes_of("true")});
     return true;
 }
 
@@ -87,9 +106,9 @@ static bool finish(struct tensor_task *self)
 
 static bool open_task(struct task *task)
 {
-    static const struct tensor_steps steps = {sizeof(struct state), check, start,
-                                              convert_or_observe, finish};
-    return tensor_task_open(task, &steps);
+    static const struct tensor_hooks hooks = {sizeof(struct state), check,  start,
+                                              convert_or_observe,   finish, false};
+    return tensor_task_open(task, &hooks);
 }
 
 const struct operation quantize_operation = {

@@ -6,7 +6,7 @@ static bool check(struct tensor_task *self)
 {
     const struct params *params = self->task->params;
     bool range_given = param_flag(params, P_RANGE_GIVEN);
-    self->conversion.scheme = (struct scheme){
+    struct scheme scheme = {
         .mode = &round_trip_mode,
         .type = DTYPE_FLOAT32,
         .rounding = (enum rounding)param_choice(params, P_ROUND_TRIP_ROUND_MODE),
@@ -15,15 +15,15 @@ static bool check(struct tensor_task *self)
         .signed_input = param_flag(params, P_SIGNED_INPUT),
         .range_given = range_given,
     };
+    self->output_bits = 32;
     self->intake.demand.keeps = !range_given;
     if (!range_given)
-        return conversion_check_sources(&self->conversion, PARAMS, PARAMS);
+        return conversion_check_scheme(&self->conversion, scheme, PARAMS, PARAMS);
     for (enum param id = P_INPUT_MIN; id <= P_INPUT_MAX; id++)
         if (!param_get(params, id))
             return fail_on(self->task->account->error, MISSING_PARAMETER, param_specs[id].name,
                            "range_given is true, so %s is required", param_specs[id].name);
-    return conversion_check_sources(&self->conversion, P_INPUT_MIN, P_INPUT_MAX) &&
-           check_range_order(params, P_INPUT_MIN, P_INPUT_MAX);
+    return conversion_check_scheme(&self->conversion, scheme, P_INPUT_MIN, P_INPUT_MAX);
 }
 
 static bool finish(struct tensor_task *self)
@@ -32,7 +32,7 @@ static bool finish(struct tensor_task *self)
         return false;
     struct span output = {DTYPE_FLOAT32, self->conversion.output.data, 0,
                           self->intake.tensor.count};
-    size_t overflow = first_non_finite(self->task->engine->kernels, output, true);
+    size_t overflow = first_non_finite(self->task->engine, output, true);
     if (overflow != NO_INDEX)
         return fail(
             self->task->account->error, INVALID_PARAMETER,
@@ -45,9 +45,9 @@ static bool finish(struct tensor_task *self)
 
 static bool open_task(struct task *task)
 {
-    static const struct tensor_steps steps = {sizeof(struct tensor_task), check, start_conversion,
-                                              convert_or_observe, finish};
-    return tensor_task_open(task, &steps);
+    static const struct tensor_hooks hooks = {sizeof(struct tensor_task), check,  start_conversion,
+                                              convert_or_observe,         finish, false};
+    return tensor_task_open(task, &hooks);
 }
 
 const struct operation quantize_and_dequantize_operation = {

@@ -1,20 +1,29 @@
 #include "api/ops/tensor_task.h"
 
+/* Refuses at once what would otherwise take memory from others, only to fail later. */
+static bool check_room(const struct tensor_task *self, size_t values)
+{
+    size_t bits = self->output_bits + (self->intake.demand.keeps ? 32 : 0);
+    return account_check_room(self->task->account, min_size(values, MAX_VALUES) * bits / 8);
+}
+
 static bool settle(struct receiver *receiver)
 {
-    return task_settle(((struct tensor_task *)receiver)->task);
+    struct tensor_task *self = (struct tensor_task *)receiver;
+    return task_settle(self->task) &&
+           check_room(self, intake_foresee(&self->intake, self->task->body_bytes));
 }
 
 static bool start(struct receiver *receiver)
 {
     struct tensor_task *self = (struct tensor_task *)receiver;
-    return self->steps->start(self);
+    return self->hooks->start(self);
 }
 
 static bool take_span(struct receiver *receiver, struct span span)
 {
     struct tensor_task *self = (struct tensor_task *)receiver;
-    return self->steps->span(self, span);
+    return self->hooks->span(self, span);
 }
 
 static bool check(struct task *task)
@@ -22,35 +31,38 @@ static bool check(struct task *task)
     struct tensor_task *self = BUFFER_ITEMS(&task->state, struct tensor_task);
     struct demand *demand = &self->intake.demand;
     demand->untyped = (enum dtype)param_choice(task->params, P_INPUT_DTYPE);
-    if (!self->steps->check(self))
+    if (!self->hooks->check(self))
         return false;
     demand->has_axis = self->conversion.has_axis;
     demand->axis = self->conversion.axis;
-    return true;
+    enum { LONGEST_HEADER = 65 << 10 };
+    bool is_long = task->body_is_one_tensor && task->body_bytes > LONGEST_HEADER;
+    return !is_long || check_room(self, (task->body_bytes - LONGEST_HEADER) / DTYPE_MAX_BYTES);
 }
 
 static bool finish(struct task *task)
 {
     struct tensor_task *self = BUFFER_ITEMS(&task->state, struct tensor_task);
     if (!intake_close(&self->intake) || !conversion_check_values(&self->conversion) ||
-        !self->steps->finish(self))
+        !self->hooks->finish(self))
         return false;
     task->values = self->intake.tensor.count;
     /* A client that reads slowly then holds no more than its reply. */
     intake_drop_kept(&self->intake);
-    buffer_free(task->account, &self->conversion.forward_table);
+    conversion_trim(&self->conversion);
     return true;
 }
 
-bool tensor_task_open(struct task *task, const struct tensor_steps *steps)
+bool tensor_task_open(struct task *task, const struct tensor_hooks *hooks)
 {
-    assert(steps->state_bytes >= sizeof(struct tensor_task));
+    assert(hooks->state_bytes >= sizeof(struct tensor_task));
     struct tensor_task *self =
-        buffer_extend_zeroed(task->account, &task->state, steps->state_bytes);
+        buffer_extend_zeroed(task->account, &task->state, hooks->state_bytes);
     if (!self)
         return false;
     self->receiver = (struct receiver){settle, start, take_span};
-    self->steps = steps;
+    self->hooks = hooks;
+    self->intake.keeps_type = hooks->reads_codes;
     self->task = task;
     self->conversion.params = task->params;
     self->conversion.engine = task->engine;

@@ -1,4 +1,4 @@
-/* What the operations on one tensor share: picker -> intake -> their own steps -> conversion. */
+/* What the operations on one tensor share: picker -> intake -> their own hooks -> conversion. */
 #pragma once
 
 #include "api/ops/operation.h"
@@ -9,26 +9,28 @@
 /* It is the first member of an operation's own state, if that has more. */
 struct tensor_task {
     struct receiver receiver;
-    const struct tensor_steps *steps;
+    const struct tensor_hooks *hooks;
     struct task *task;
     struct picker picker;
     struct intake intake;
     struct conversion conversion;
+    size_t output_bits; /* that each value adds to the reply; set by check() */
     struct shape grid_shape;
 };
 
-struct tensor_steps {
+struct tensor_hooks {
     size_t state_bytes;
     /* The parameters are final: checks the conversion, and tells the intake whether to keep. */
     bool (*check)(struct tensor_task *);
     bool (*start)(struct tensor_task *); /* the layout is known */
     bool (*span)(struct tensor_task *, struct span);
     bool (*finish)(struct tensor_task *); /* every value has come, and is allowed */
+    bool reads_codes;
 };
 
-bool tensor_task_open(struct task *, const struct tensor_steps *);
+bool tensor_task_open(struct task *, const struct tensor_hooks *);
 
-/* Steps that several operations take. */
+/* Hooks that several operations share. */
 bool start_conversion(struct tensor_task *);
 /* Converts a span at once, unless the intake keeps the values: then it only observes them. */
 bool convert_or_observe(struct tensor_task *, struct span);

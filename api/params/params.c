@@ -72,9 +72,21 @@ bool params_add(struct params *params, enum param id, struct bytes text)
     return set_from_text(params, id, text, kind == KIND_PER_SLICE || kind == KIND_SHAPE);
 }
 
-bool params_set_floats(struct params *params, enum param id, const struct buffer *floats)
+struct shaped {
+    enum param id;
+    struct shape shape;
+};
+
+bool params_set_floats(struct params *params, enum param id, const struct buffer *floats,
+                       const struct shape *shape)
 {
     assert(param_specs[id].kind == KIND_PER_SLICE);
+    if (shape->rank > 1 && !(params->given & BIT(id))) {
+        struct shaped *shaped = BUFFER_ADD(params->account, &params->shapes, struct shaped);
+        if (!shaped)
+            return false;
+        *shaped = (struct shaped){id, *shape};
+    }
     return store(params, id, 0, buffer_bytes(floats), false);
 }
 
@@ -114,6 +126,18 @@ struct floats param_floats(const struct params *params, enum param id)
     assert(param_specs[id].kind == KIND_PER_SLICE);
     struct bytes list = param_text(params, id);
     return (struct floats){list.size ? (const float *)list.data : NULL, list.size / sizeof(float)};
+}
+
+const struct shape *param_floats_shape(const struct params *params, enum param id)
+{
+    if (!param_get(params, id))
+        return NULL;
+    const struct buffer *shapes =
+        params->given & BIT(id) ? &params->shapes : &params->inherited->shapes;
+    for (size_t i = 0; i < BUFFER_COUNT(shapes, struct shaped); i++)
+        if (BUFFER_ITEMS(shapes, struct shaped)[i].id == id)
+            return &BUFFER_ITEMS(shapes, struct shaped)[i].shape;
+    return NULL;
 }
 
 bool param_shape(const struct params *params, struct shape *shape)

@@ -23,6 +23,7 @@ struct params {
     param_set inheritable;
 
     struct param_value values[PARAMS];
+    struct buffer shapes;   /* of the lists that came with more than one dimension */
     struct buffer incoming; /* a list on its way in */
 };
 
@@ -30,7 +31,8 @@ struct params {
 bool params_find(struct params *, struct bytes name, enum param *);
 /* These refuse a value that is invalid, or differs from one given before. */
 bool params_set(struct params *, enum param, struct bytes text);
-bool params_set_floats(struct params *, enum param, const struct buffer *floats);
+bool params_set_floats(struct params *, enum param, const struct buffer *floats,
+                       const struct shape *);
 /* Like params_set(), but a list that was given before grows, as by a repeated key in a query. */
 bool params_add(struct params *, enum param, struct bytes text);
 
@@ -46,5 +48,12 @@ struct floats {
     size_t count;
 };
 struct floats param_floats(const struct params *, enum param);
+/* One value serves every slice. */
+static inline float floats_for_slice(struct floats floats, size_t slice)
+{
+    return floats.items[floats.count > 1 ? slice : 0];
+}
+/* The shape that a parameter's floats came in, or null if they were a flat list. */
+const struct shape *param_floats_shape(const struct params *, enum param);
 /* Reads `shape`, which must be given, or refuses one that no tensor can have. */
 bool param_shape(const struct params *, struct shape *);

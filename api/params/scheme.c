@@ -21,7 +21,7 @@ bool check_range_order(const struct params *params, enum param min, enum param m
     if (!check_pairing(params, min, max))
         return false;
     for (size_t i = 0; i < mins.count || i < maxes.count; i++) {
-        float low = mins.items[mins.count > 1 ? i : 0], high = maxes.items[maxes.count > 1 ? i : 0];
+        float low = floats_for_slice(mins, i), high = floats_for_slice(maxes, i);
         if (low > high)
             return REFUSE(INVALID_PARAMETER, min,
                           "%s %s is above %s %s at position %zu; a minimum must not exceed its "
@@ -136,7 +136,7 @@ bool read_scheme(const struct params *params, enum dtype type, struct scheme *sc
 
 bool check_query(const struct params *params)
 {
-    /* A body can mend AFFINE by bringing a scale, and can override a profile. */
+    /* The body may yet bring the scale that mode AFFINE needs, or override a profile's value. */
     bool is_decided = params->given & BIT(P_MODE) && params->given & BIT(P_T) &&
                       !(params->given & BIT(P_PROFILE)) &&
                       !modes[param_choice(params, P_MODE)]->has_scale;

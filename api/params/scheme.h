@@ -4,7 +4,8 @@
 #include "api/params/params.h"
 #include "engine/modes/mode.h"
 
-/* Hides what a profile says of the grids where the request places them another way. */
+/* Hides a profile's ranges from a request that gives a scale, and its scale from one with ranges.
+ */
 void override_profile(struct params *);
 /* Refuses a query that no parameter in the body could make valid. */
 bool check_query(const struct params *);

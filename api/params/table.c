@@ -115,23 +115,35 @@ static size_t distance(struct bytes typed, const char *known)
     return typed.size <= length && row[typed.size] == 0 ? 1 : row[length];
 }
 
+/* Null if none is within a slip or two of the keyboard. */
+static const char *nearest_name(struct bytes name, param_set accepted)
+{
+    if ((bytes_is(name, "dtype") || bytes_is(name, "type")) &&
+        accepted & (BIT(P_T) | BIT(P_INPUT_DTYPE)))
+        return param_specs[accepted & BIT(P_T) ? P_T : P_INPUT_DTYPE].name;
+    const char *nearest = NULL;
+    size_t least = 1 + (name.size < 9 ? min_size(name.size / 2, 2) : min_size(name.size / 3, 4));
+    for (enum param id = 0; id < PARAMS; id++) {
+        if (accepted & BIT(id) && distance(name, param_specs[id].name) < least) {
+            nearest = param_specs[id].name;
+            least = distance(name, nearest);
+        }
+    }
+    return nearest;
+}
+
 bool refuse_unknown_param(struct error *error, struct bytes name, param_set accepted)
 {
     char copy[sizeof error->parameter];
     struct writer writer = WRITER_ON(copy);
     name = bytes_trim(name);
     write_bytes(&writer, name);
-
-    const char *nearest = NULL;
-    for (enum param id = 0; id < PARAMS; id++)
-        if (accepted & BIT(id) &&
-            (!nearest || distance(name, param_specs[id].name) < distance(name, nearest)))
-            nearest = param_specs[id].name;
-    if (bytes_is(name, "dtype") || bytes_is(name, "type"))
-        nearest = param_specs[accepted & BIT(P_T) ? P_T : P_INPUT_DTYPE].name;
+    const char *nearest = nearest_name(name, accepted);
     bool is_elsewhere = param_named(name, ~accepted, true) != PARAMS;
-    return fail_on(error, UNKNOWN_PARAMETER, copy, "%s %s; the nearest known name is %s",
+    return fail_on(error, UNKNOWN_PARAMETER, copy, "%s %s; %s%s",
                    is_elsewhere ? "this operation does not take the parameter"
                                 : "unknown parameter",
-                   quoted(name).text, nearest);
+                   quoted(name).text,
+                   nearest ? "the nearest known name is " : "leave it out, or see /openapi.json",
+                   nearest ? nearest : "");
 }

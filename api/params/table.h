@@ -32,7 +32,7 @@ enum param {
     P_PERCENTILE,
     P_BINS,
     P_METRIC,
-    PARAMS
+    PARAMS /* their count, which also stands for "no parameter" */
 };
 
 __extension__ typedef unsigned __int128 param_set;

@@ -10,19 +10,19 @@ bool check_not_stopped(const struct engine *engine, struct error *error)
            fail(error, OVERLOADED, "the request was abandoned before it was done");
 }
 
-bool conversion_check_sources(struct conversion *conversion, enum param first, enum param second)
+static bool check_sources(struct conversion *conversion, enum param first, enum param second)
 {
     const struct params *params = conversion->params;
     const struct mode *mode = conversion->scheme.mode;
-    conversion->sources[0] = first;
-    conversion->sources[1] = second;
+    conversion->grid_params[0] = first;
+    conversion->grid_params[1] = second;
     /* A mode without ranges packs bits along the last axis, whatever `axis` says. */
     conversion->has_axis = param_get(params, P_AXIS) || mode->per_dimension || !mode->fit;
     conversion->axis = mode->fit ? (int)param_number(params, P_AXIS) : -1;
     for (size_t half = 0; half < 2; half++) {
-        enum param id = conversion->sources[half];
+        enum param id = conversion->grid_params[half];
         if (id == PARAMS || !param_get(params, id)) {
-            conversion->sources[half] = PARAMS;
+            conversion->grid_params[half] = PARAMS;
             conversion->from_data = mode->fit && !conversion->scheme.scale_given;
         } else if (!conversion->has_axis && param_floats(params, id).count != 1) {
             return fail_on(conversion->account->error, INVALID_PARAMETER, param_specs[id].name,
@@ -34,45 +34,78 @@ bool conversion_check_sources(struct conversion *conversion, enum param first, e
     return true;
 }
 
+bool conversion_check_scheme(struct conversion *conversion, struct scheme scheme, enum param min,
+                             enum param max)
+{
+    conversion->scheme = scheme;
+    return check_sources(conversion, min, max) &&
+           (min == PARAMS || check_range_order(conversion->params, min, max));
+}
+
 bool conversion_check(struct conversion *conversion, enum dtype implied_type)
 {
     struct scheme *scheme = &conversion->scheme;
     if (!read_scheme(conversion->params, implied_type, scheme))
         return false;
-    return scheme->scale_given ? conversion_check_sources(conversion, P_SCALE, P_ZERO_POINT)
-                               : conversion_check_sources(conversion, P_MIN_RANGE, P_MAX_RANGE);
+    return scheme->scale_given ? check_sources(conversion, P_SCALE, P_ZERO_POINT)
+                               : check_sources(conversion, P_MIN_RANGE, P_MAX_RANGE);
 }
 
 /* Copies a parameter to every slice. Without one, a zero point is 0. */
 static void take_half(const struct conversion *conversion, size_t half, float *out)
 {
-    enum param id = conversion->sources[half];
+    enum param id = conversion->grid_params[half];
     struct floats given =
         id == PARAMS ? (struct floats){&(float){0}, 1} : param_floats(conversion->params, id);
     for (size_t slice = 0; slice < conversion->grids.count; slice++)
-        out[slice] = given.items[given.count > 1 ? slice : 0];
+        out[slice] = floats_for_slice(given, slice);
 }
 
-static void take_layout(struct conversion *conversion, const struct tensor *tensor)
+/* The two shapes may be matched from the front, or from the back as NumPy broadcasts. */
+static bool lies_along_axis(const struct shape *shape, size_t count, const struct tensor *tensor)
+{
+    for (size_t d = 0; d < shape->rank; d++)
+        if (shape->dims[d] == count &&
+            (d == tensor->axis || shape->rank - d == tensor->shape.rank - tensor->axis))
+            return true;
+    return false;
+}
+
+static bool check_one_per_slice(const struct conversion *conversion, enum param id,
+                                const struct tensor *tensor)
+{
+    size_t count = id == PARAMS ? 1 : param_floats(conversion->params, id).count;
+    if (count == 1)
+        return true;
+    const char *name = param_specs[id].name;
+    const struct shape *shape = param_floats_shape(conversion->params, id);
+    if (count != tensor->layout.slices)
+        return fail_on(conversion->account->error, SHAPE_MISMATCH, name,
+                       "%s has %zu values, but axis %zu has %zu slices; give one value, or one "
+                       "for each slice",
+                       name, count, tensor->axis, tensor->layout.slices);
+    /* A profile is tried out on a layout alone, with no shape to hold its own against. */
+    return !shape || !tensor->shape.rank || lies_along_axis(shape, count, tensor) ||
+           fail_on(conversion->account->error, SHAPE_MISMATCH, name,
+                   "%s has shape %s, which does not lie along axis %zu of the input's %s; give a "
+                   "flat list",
+                   name, shape_text(shape).text, tensor->axis, shape_text(&tensor->shape).text);
+}
+
+static bool take_layout(struct conversion *conversion, const struct tensor *tensor)
 {
     assert(conversion->scheme.mode); /* the check has passed */
     conversion->layout = tensor->layout;
     conversion->first_non_finite = NO_INDEX;
+    return check_one_per_slice(conversion, conversion->grid_params[0], tensor) &&
+           check_one_per_slice(conversion, conversion->grid_params[1], tensor);
 }
 
 bool conversion_start_unplanned(struct conversion *conversion, const struct tensor *tensor)
 {
-    take_layout(conversion, tensor);
+    if (!take_layout(conversion, tensor))
+        return false;
     size_t slices = conversion->scheme.mode->fit ? conversion->layout.slices : 0;
-    for (size_t half = 0; half < 2; half++) {
-        enum param id = conversion->sources[half];
-        size_t count = id == PARAMS ? 1 : param_floats(conversion->params, id).count;
-        if (count != 1 && count != slices)
-            return fail_on(conversion->account->error, SHAPE_MISMATCH, param_specs[id].name,
-                           "%s has %zu values, but axis %zu has %zu slices; give one value, or one "
-                           "for each slice",
-                           param_specs[id].name, count, tensor->axis, slices);
-    }
     float *storage =
         buffer_extend(conversion->account, &conversion->grid_storage, 2 * slices * sizeof(float));
     if (!storage)
@@ -93,13 +126,13 @@ static void note_non_finite(struct conversion *conversion, struct span span)
     if (conversion->first_non_finite == NO_INDEX &&
         param_choice(conversion->params, P_NON_FINITE) == NON_FINITE_ERROR)
         conversion->first_non_finite =
-            first_non_finite(conversion->engine->kernels, span, conversion->from_data);
+            first_non_finite(conversion->engine, span, conversion->from_data);
 }
 
 void conversion_observe(struct conversion *conversion, struct span span)
 {
     if (!conversion->from_data ||
-        ranges_add(conversion->grids, conversion->engine->kernels, conversion->layout, span))
+        ranges_add(conversion->grids, conversion->engine, conversion->layout, span))
         note_non_finite(conversion, span);
 }
 
@@ -111,7 +144,7 @@ bool conversion_convert(struct conversion *conversion, struct span span)
     void *out = buffer_extend(conversion->account, &conversion->output, bytes);
     if (out && plan_run(plan, conversion->engine, span, out))
         note_non_finite(conversion, span);
-    return out;
+    return out && check_not_stopped(conversion->engine, conversion->account->error);
 }
 
 bool conversion_check_values(const struct conversion *conversion)
@@ -128,7 +161,8 @@ bool conversion_end_ranges(struct conversion *conversion, const struct tensor *t
 {
     assert(conversion->from_data);
     struct grids ranges = conversion->grids;
-    bool min_given = conversion->sources[0] != PARAMS, max_given = conversion->sources[1] != PARAMS;
+    bool min_given = conversion->grid_params[0] != PARAMS,
+         max_given = conversion->grid_params[1] != PARAMS;
     const char *missing = !(conversion->params->accepted & BIT(P_MIN_RANGE)) ? NULL
                           : min_given                                        ? "max_range"
                                                                              : "min_range";
@@ -169,7 +203,7 @@ static float *fill_table(struct conversion *conversion, struct buffer *storage,
     struct grid grid = grid_of(conversion->grids, slice);
     bool is_scale = conversion->scheme.scale_given ||
                     (conversion->scheme.mode->has_scale && fill == table_for_dequantize);
-    enum param id = conversion->sources[!conversion->scheme.scale_given];
+    enum param id = conversion->grid_params[!conversion->scheme.scale_given];
     error_set(conversion->account->error, INVALID_PARAMETER,
               id == PARAMS ? NULL : param_specs[id].name,
               "the %s (%s, %s) of slice %zu would overflow float32 in mode %s; use a narrower "
@@ -191,16 +225,29 @@ const float *conversion_invert(struct conversion *conversion)
     return fill_table(conversion, &conversion->backward_table, table_for_dequantize);
 }
 
+bool conversion_reverse(struct conversion *conversion)
+{
+    conversion->plan =
+        plan_for_floats(FORM_LINEAR, conversion->layout, conversion_invert(conversion));
+    return conversion->plan.table;
+}
+
+void conversion_trim(struct conversion *conversion)
+{
+    buffer_free(conversion->account, &conversion->forward_table);
+    buffer_free(conversion->account, &conversion->backward_table);
+    conversion->plan.table = NULL;
+}
+
 bool conversion_start(struct conversion *conversion, const struct tensor *tensor)
 {
     if (!profile_fits(conversion->params, tensor->layout.slices))
         return conversion_start_unplanned(conversion, tensor) &&
                (conversion->from_data || conversion_plan(conversion));
     const struct profile *profile = conversion->params->profile;
-    take_layout(conversion, tensor);
     conversion->grids = profile->grids;
     conversion->plan = plan_for_quantize(&conversion->scheme, tensor->layout, profile->table);
-    return true;
+    return take_layout(conversion, tensor);
 }
 
 bool conversion_finish(struct conversion *conversion, const struct tensor *tensor)

@@ -1,8 +1,9 @@
 /*
  * One tensor's way to codes or back: a scheme, a grid for each slice, the plan that follows from
- * them, and the output. It is built from parameters alone, and knows no request or format.
+ * them, and the output. It is built from parameters alone, a profile's among them, and knows no
+ * request or format.
  *
- * The steps are check, start, spans, finish. Where the grids come from the data, the spans are
+ * Its phases are check, start, spans and finish. Where the grids come from the data, the spans are
  * observed first, and can be converted only after the finish.
  */
 #pragma once
@@ -11,7 +12,7 @@
 #include "api/tensor/tensor.h"
 #include "engine/plan.h"
 
-/* The owner sets the first three members, and zeroes the rest. */
+/* The owner sets the first three members and zeroes the rest, which it may then only read. */
 struct conversion {
     const struct params *params;
     const struct engine *engine;
@@ -20,9 +21,9 @@ struct conversion {
     /* From the check on. */
     struct scheme scheme;
     bool has_axis;
-    int axis;              /* as given */
-    enum param sources[2]; /* the parameter that gives each half of a grid, or PARAMS */
-    bool from_data;        /* a bound of the range is not given */
+    int axis;                  /* as given */
+    enum param grid_params[2]; /* the parameter that gives each half of a grid, or PARAMS */
+    bool from_data;            /* a bound of the range is not given */
 
     /* From the start on. */
     struct layout layout;
@@ -35,8 +36,8 @@ struct conversion {
 
 /* Reads the scheme and the axis from quantize's parameters. `type` stands in for a missing T. */
 bool conversion_check(struct conversion *, enum dtype type);
-/* For a caller that has set the scheme itself: names the parameters that give the grids. */
-bool conversion_check_sources(struct conversion *, enum param first, enum param second);
+/* For an operation with a scheme of its own. The two parameters give its ranges, unless PARAMS. */
+bool conversion_check_scheme(struct conversion *, struct scheme, enum param min, enum param max);
 
 /* Takes the grids that are given and makes the plan, or prepares to find grids in the data. */
 bool conversion_start(struct conversion *, const struct tensor *);
@@ -52,13 +53,19 @@ bool conversion_check_values(const struct conversion *);
 
 /* Makes the plan from the observed ranges, if it was waiting for them. */
 bool conversion_finish(struct conversion *, const struct tensor *);
-/* The first half of conversion_finish(): leaves the observed ranges, unadjusted, in the grids. */
+/* For calibration: puts the observed ranges, unadjusted, in the grids, where the owner may narrow
+ * them. */
 bool conversion_end_ranges(struct conversion *, const struct tensor *);
-/* The second half: makes the plan, and turns the ranges into the grids that a client is told. */
+/* Makes the plan from the grids' ranges, and turns those into the grids that a client is told. */
 bool conversion_plan(struct conversion *);
 
 /* The table from codes back to floats, for the present grids. Null on failure. */
 const float *conversion_invert(struct conversion *);
+
+/* Makes the plan one from codes to floats. */
+bool conversion_reverse(struct conversion *);
+/* Frees all but the grids and the output. */
+void conversion_trim(struct conversion *);
 
 /* Refuses once the engine has been told to stop, after which nothing that it made is valid. */
 bool check_not_stopped(const struct engine *, struct error *);

@@ -24,6 +24,19 @@ enum dtype intake_stated_type(const struct intake *intake)
     return intake->source.typing == TYPED_BY_CLIENT ? intake->source.dtype : DTYPE_COUNT;
 }
 
+size_t intake_foresee(const struct intake *intake, size_t body_bytes)
+{
+    if (intake->tensor.count) /* it is too late to spare anyone */
+        return 0;
+    if (intake->source.typing == UNTYPED)
+        return intake->source.shape_follows
+                   ? 0
+                   : dtype_count(intake->demand.untyped, min_size(body_bytes, MAX_VALUES));
+    size_t count = shape_count(&intake->source_shape, 0);
+    return count != UNKNOWN_DIM && dtype_bytes(intake->source.dtype, count) <= body_bytes ? count
+                                                                                          : 0;
+}
+
 /* `count` is UNKNOWN_DIM while it is not known. */
 static bool find_shape(struct intake *intake, size_t count)
 {
@@ -71,6 +84,7 @@ static bool begin_tensor(struct sink *sink, const struct source *source)
 {
     struct intake *intake = (struct intake *)sink;
     intake->source = *source;
+    intake->source.shape = NULL; /* it is only lent */
     intake->source_shape = source->shape ? *source->shape : (struct shape){1, {UNKNOWN_DIM}};
     if (source->params_may_follow)
         return true;
@@ -167,13 +181,14 @@ static bool write_tensor(struct sink *sink, struct bytes bytes)
     return !whole.size || deliver_bytes(intake, whole);
 }
 
-static bool end_tensor(struct sink *sink, const struct shape *shape)
+static bool end_tensor(struct sink *sink, const struct ending *ending)
 {
     struct intake *intake = (struct intake *)sink;
-    assert(!shape == !intake->source.shape_follows);
-    if (shape) {
-        intake->source_shape = *shape;
-        intake->tensor.is_flat = shape->rank == 1;
+    assert(!ending == !intake->source.shape_follows);
+    if (ending) {
+        intake->source_shape = *ending->shape;
+        intake->tensor.is_flat = ending->shape->rank == 1;
+        intake->first_null = ending->first_null;
     }
     return true;
 }
@@ -185,9 +200,9 @@ struct sink *intake_open(struct intake *intake, const struct params *params,
     intake->receiver = receiver;
     intake->params = params;
     intake->engine = engine;
-    intake->keeps_type = params->reads_replies;
     intake->source.typing = UNTYPED;
     intake->expected = UNKNOWN_DIM;
+    intake->first_null = NO_INDEX;
     return &intake->sink;
 }
 
@@ -219,6 +234,12 @@ bool intake_close(struct intake *intake)
         !intake->receiver->settle(intake->receiver) || !find_shape(intake, tensor->count) ||
         !find_layout(intake))
         return false;
+    if (intake->first_null != NO_INDEX &&
+        param_choice(intake->params, P_NON_FINITE) != NON_FINITE_CLAMP)
+        return fail(error, MALFORMED_BODY,
+                    "input has 'null' at position %zu, which is how JavaScript and Rust write NaN; "
+                    "remove it, or pass non_finite=clamp to count it as 0",
+                    intake->first_null);
     if (!tensor->count && tensor->layout.slices > MAX_EMPTY_PARTS)
         return fail(error, TOO_LARGE, "an empty tensor may have %d slices at most, not %zu",
                     MAX_EMPTY_PARTS, tensor->layout.slices);

@@ -1,6 +1,6 @@
 /*
  * A sink that turns one tensor's bytes into spans of values. It rejoins cut values, swaps bytes,
- * transposes, and settles the shape. Once the parameters and the layout are final it hands values
+ * transposes, and works out the shape. Once the parameters and the layout are final it hands values
  * on as they arrive. Until then it keeps them, so a buffered request is just one long span.
  */
 #pragma once
@@ -33,17 +33,18 @@ struct intake {
     struct receiver *receiver;
     const struct params *params;
     const struct engine *engine;
-    bool keeps_type; /* what is kept is not widened to float32, which would round large codes */
+    bool keeps_type; /* the owner sets it for codes, which widening could round */
 
-    struct demand demand;
-    struct tensor tensor;
+    struct demand demand; /* the receiver writes it */
+    struct tensor tensor; /* the receiver reads it */
 
+    /* Private. */
     struct source source;
     struct shape source_shape;
     enum { NEEDS_LAYOUT, HAS_LAYOUT, STARTED } phase;
     size_t expected; /* the count of values that the shape asks for, or UNKNOWN_DIM */
     char carry[SPAN_MULTIPLE * DTYPE_MAX_BYTES];
-    size_t carried;
+    size_t carried, first_null;
     struct buffer kept;
 };
 
@@ -53,6 +54,8 @@ struct sink *intake_open(struct intake *, const struct params *, const struct en
 /* Call this when the whole body has been read. It hands on whatever has waited. */
 bool intake_close(struct intake *);
 
+/* The values that a body of this size is sure to bring, by what is known so far. */
+size_t intake_foresee(const struct intake *, size_t body_bytes);
 /* The type that the client gave the tensor, or DTYPE_COUNT. */
 enum dtype intake_stated_type(const struct intake *);
 struct span intake_kept(const struct intake *);

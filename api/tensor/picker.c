@@ -1,6 +1,8 @@
 #include "api/tensor/picker.h"
 
-/* A pick is the parameter that an entry gives, or this. */
+#include "api/base/json_tree.h"
+
+/* A pick is the parameter that a wanted entry gives, or THE_INPUT. */
 #define THE_INPUT PARAMS
 
 static bool read_metadata(struct params *params, struct index index)
@@ -13,8 +15,10 @@ static bool read_metadata(struct params *params, struct index index)
             continue;
         if (!item->value)
             return fail(params->account->error, MALFORMED_BODY,
-                        "%s in __metadata__ must be a string", quoted(bytes_of(item->key)).text);
-        if (!params_find(params, key, &id) || !params_set(params, id, bytes_of(item->value)))
+                        "%s in the metadata must be a string", quoted(bytes_of(item->key)).text);
+        if (!json_check_no_nul(params->account->error, item->key, "the metadata") ||
+            !json_check_no_nul(params->account->error, item->value, "the metadata") ||
+            !params_find(params, key, &id) || !params_set(params, id, bytes_of(item->value)))
             return false;
     }
     return true;
@@ -28,7 +32,7 @@ static const struct entry *entry_named(struct index index, struct bytes name)
     return NULL;
 }
 
-/* Null on failure. Tensors are parameters only beside an input that has our own name for it. */
+/* Null on failure. Only a file whose input is named `input` or `output` has parameter tensors. */
 static const struct entry *find_input(const struct params *params, struct index index,
                                       bool *has_params)
 {
@@ -68,7 +72,7 @@ static bool pick_entries(struct sink *sink, struct index index)
     if (!read_metadata(params, index))
         return false;
     if (!index.count)
-        return fail(account->error, MALFORMED_BODY, "the safetensors file holds no tensor");
+        return fail(account->error, MALFORMED_BODY, "the file holds no tensor");
     bool has_params;
     const struct entry *input = /* the profile may say which tensor it is */
         profiles_attach(picker->profiles, params) ? find_input(params, index, &has_params) : NULL;
@@ -96,6 +100,8 @@ static bool begin_tensor(struct sink *sink, const struct source *source)
     struct source input = *source;
     input.params_may_follow |= picker->ended + 1 < BUFFER_COUNT(&picker->picks, enum param);
     picker->dtype = source->dtype;
+    if (present_pick(picker) != THE_INPUT)
+        picker->shape = *source->shape;
     return present_pick(picker) != THE_INPUT || picker->next->begin(picker->next, &input);
 }
 
@@ -117,17 +123,17 @@ static bool set_param(struct picker *picker, enum param id)
     picker->engine->kernels->widen[picker->dtype](buffer_bytes(&picker->gathered).data,
                                                   BUFFER_ITEMS(&floats, float), count);
     buffer_free(account, &picker->gathered);
-    bool ok = params_set_floats(picker->params, id, &floats);
+    bool ok = params_set_floats(picker->params, id, &floats, &picker->shape);
     buffer_free(account, &floats);
     return ok;
 }
 
-static bool end_tensor(struct sink *sink, const struct shape *shape)
+static bool end_tensor(struct sink *sink, const struct ending *ending)
 {
     struct picker *picker = (struct picker *)sink;
     enum param id = present_pick(picker);
     picker->ended++;
-    return id == THE_INPUT ? picker->next->end(picker->next, shape) : set_param(picker, id);
+    return id == THE_INPUT ? picker->next->end(picker->next, ending) : set_param(picker, id);
 }
 
 struct sink *picker_open(struct picker *picker, struct params *params,

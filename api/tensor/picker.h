@@ -1,6 +1,7 @@
 /*
  * A sink that passes one tensor on. Of a file with several it picks the input, and turns the
- * file's metadata and its tensors of ranges or scales into parameters.
+ * file's metadata and its tensors of ranges or scales into parameters. It attaches the profile that
+ * the metadata names, since that may say which tensor is the input.
  */
 #pragma once
 
@@ -17,7 +18,10 @@ struct picker {
 
     struct buffer picks; /* the wanted entries in their order; empty without an index */
     size_t ended;        /* how many of them */
-    enum dtype dtype;    /* of the parameter's tensor that is arriving */
+
+    /* The parameter's tensor that is arriving. */
+    enum dtype dtype;
+    struct shape shape;
     struct buffer gathered;
 };
 

@@ -12,7 +12,8 @@ enum member_kind {
     MEMBER_INTEGER,
     MEMBER_NULL,
     MEMBER_SHAPE,
-    MEMBER_OPEN, /* the members up to MEMBER_CLOSE form an object; JSON only */
+    MEMBER_HEADER, /* text that only a bare reply has; it has no name */
+    MEMBER_OPEN,   /* the members up to MEMBER_CLOSE form an object; JSON only */
     MEMBER_CLOSE,
 };
 

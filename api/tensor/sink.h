@@ -15,6 +15,12 @@ struct source {
     size_t entry;              /* its place in the index, if there was one */
 };
 
+/* What a decoder of text knows only after the last value. */
+struct ending {
+    const struct shape *shape;
+    size_t first_null; /* the first value that was null, and so written as NaN; or NO_INDEX */
+};
+
 /* One tensor that a file's header lists. */
 struct entry {
     const char *name;
@@ -23,7 +29,7 @@ struct entry {
     const size_t *dims;    /* null if the shape is not valid */
     size_t rank;
     size_t begin, end; /* its bytes among the file's data */
-    bool is_wanted;    /* set by the sink */
+    bool is_wanted;    /* set by the sink, and only if it has dims; see entry_check() */
 };
 
 struct metadata {
@@ -43,8 +49,8 @@ struct sink {
     /* Comes first, from a format that lists its tensors. Only those marked as wanted follow. */
     bool (*index)(struct sink *, struct index);
     bool (*begin)(struct sink *, const struct source *);
-    bool (*write)(struct sink *, struct bytes);       /* cut anywhere, even within a value */
-    bool (*end)(struct sink *, const struct shape *); /* null unless the shape follows */
+    bool (*write)(struct sink *, struct bytes);        /* cut anywhere, even within a value */
+    bool (*end)(struct sink *, const struct ending *); /* null unless the shape follows */
 };
 
 /* Gives an entry's shape. Refuses a type that we cannot read, and a size that does not fit. */

@@ -11,5 +11,5 @@ struct tensor {
     bool is_flat; /* it came as one list, whatever `shape` has made of it */
 };
 
-/* What an empty tensor may ask for in lists or slices, as it pays for none of them. */
+/* An empty body could ask for any number of slices or JSON lists, so those have a limit. */
 enum { MAX_EMPTY_PARTS = 65536 };

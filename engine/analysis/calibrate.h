@@ -10,13 +10,15 @@ struct calibration {
     size_t length; /* of a slice; not 0 */
 };
 
-/* A method narrows the range of one slice, in which NaN counts as 0 and infinity is left out. */
-typedef struct grid calibration_method(const struct calibration *, const float *slice, struct grid);
+/* A method narrows the ranges of a few slices, in which NaN counts as 0 and infinity is left out.
+ */
+enum { SLICES_AT_ONCE = 128 };
+typedef void calibration_method(const struct calibration *, const float *slices, struct grids);
 
 /* To NumPy's linear percentiles 100 - percentile and percentile. */
-calibration_method percentile_range;
+calibration_method narrow_to_percentiles;
 /* To the range with the least squared error that a search finds, the present one included. */
-calibration_method least_error_range;
+calibration_method narrow_to_least_error;
 
 /* Narrows every range. The slices lie one after another in `values`. */
 void calibrate(const struct calibration *, calibration_method *, const float *values, struct grids);

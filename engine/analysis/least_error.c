@@ -1,6 +1,7 @@
 /*
  * Golden-section searches on the true round-trip error: both ends of the range together, which is
- * the only move that a symmetric mode feels, and then each end alone.
+ * the only move that a symmetric mode feels, and then each end alone. The slices take their steps
+ * together, so that short ones share a kernel call.
  */
 #include <math.h>
 
@@ -9,33 +10,56 @@
 
 enum { SEARCH_STEPS = 9 }; /* each keeps 0.618 of the interval, so this ends near 1% */
 enum move { BOTH_ENDS, UPPER_END, LOWER_END, MOVES };
+#define GOLDEN 0.6180339887498949
 
+/* One slice's search. A share says how far out an end lies: 1 is the full range. */
 struct search {
-    const struct calibration *calibration;
-    const float *slice;
-    struct grid full, start, best;
+    struct grid full, start, best, trial;
     double least_error;
+    double from, to; /* the interval of shares that is left */
+    double inner,
+        inner_error; /* the best share so far, at the golden point from `from` towards `to` */
 };
 
-static double error_of(const struct search *search, struct grid range)
+struct searches {
+    const struct calibration *calibration;
+    const float *slices;
+    size_t count;
+    struct search of[SLICES_AT_ONCE];
+    double errors[SLICES_AT_ONCE]; /* of the trials; infinite where a range leaves float32 */
+    float forward[TABLE_FLOATS(SLICES_AT_ONCE)], backward[TABLE_FLOATS(SLICES_AT_ONCE)];
+};
+
+static void measure_trials(struct searches *all)
 {
-    const struct calibration *c = search->calibration;
-    float forward[TABLE_FLOATS(1)], backward[TABLE_FLOATS(1)];
-    struct engine alone = {0}; /* never stopped, so the tables are whole */
-    struct grids grid = {1, {&range.min}, {&range.max}};
-    if (table_for_quantize(&alone, c->scheme, grid, forward) != NO_INDEX ||
-        table_for_dequantize(&alone, c->scheme, grid, backward) != NO_INDEX)
-        return INFINITY;
-    struct round_trip trip = {plan_for_quantize(c->scheme, WHOLE_TENSOR, forward), backward};
-    return squared_error(&trip, c->engine,
-                         (struct span){DTYPE_FLOAT32, search->slice, 0, c->length});
+    const struct calibration *c = all->calibration;
+    float mins[SLICES_AT_ONCE], maxes[SLICES_AT_ONCE];
+    struct grids grids = {all->count, {mins}, {maxes}};
+    for (size_t s = 0; s < all->count; s++) {
+        set_grid(grids, s, all->of[s].trial);
+        bool fits = column_for_quantize(c->scheme, grids, s, all->forward) &&
+                    column_for_dequantize(c->scheme, grids, s, all->backward);
+        all->errors[s] = fits ? 0 : INFINITY;
+    }
+    struct round_trip trip = {
+        plan_for_quantize(c->scheme, (struct layout){all->count, c->length}, all->forward),
+        all->backward};
+    add_squared_errors(&trip, c->engine, all->slices, all->errors);
+    for (struct search *search = all->of; search < all->of + all->count; search++) {
+        if (all->errors[search - all->of] < search->least_error) {
+            search->least_error = all->errors[search - all->of];
+            search->best = search->trial;
+        }
+    }
 }
 
-/* The range when a move keeps `share` of its reach. */
+/* The range in which the ends that a move shifts lie at `share` of their full distance. */
 static struct grid moved(const struct search *search, enum move move, double share)
 {
     struct grid range = search->start, full = search->full;
     if (move == BOTH_ENDS) {
+        if (full.min >= 0 || full.max <= 0) /* on one side of zero, this move is skipped */
+            return range;
         float reach = (float)(share * (double)greater(-full.min, full.max));
         return (struct grid){.min = greater(full.min, -reach), .max = lesser(full.max, reach)};
     }
@@ -47,42 +71,59 @@ static struct grid moved(const struct search *search, enum move move, double sha
     return range;
 }
 
-static double try_share(struct search *search, enum move move, double share)
+static double next_share(const struct search *search)
 {
-    struct grid range = moved(search, move, share);
-    double error = error_of(search, range);
-    if (error < search->least_error) {
-        search->least_error = error;
-        search->best = range;
-    }
-    return error;
+    return search->to + GOLDEN * (search->from - search->to);
 }
 
-static void search_move(struct search *search, enum move move)
+static void narrow_interval(struct search *search, double error)
 {
-    const double golden = 0.6180339887498949;
-    search->start = search->best;
-    /* `inner` is the best share so far, at the golden point from `from` towards `to`. */
-    double from = 0, to = 1, inner = golden, inner_error = try_share(search, move, inner);
+    double share = next_share(search);
+    if (error < search->inner_error) {
+        search->to = search->inner;
+        search->inner = share;
+        search->inner_error = error;
+    } else {
+        search->from = search->to;
+        search->to = share;
+    }
+}
+
+static void search_move(struct searches *all, enum move move)
+{
+    for (struct search *search = all->of; search < all->of + all->count; search++) {
+        search->start = search->best;
+        search->from = 0;
+        search->to = 1;
+        search->inner = GOLDEN;
+        search->trial = moved(search, move, GOLDEN);
+    }
+    measure_trials(all);
+    for (size_t s = 0; s < all->count; s++)
+        all->of[s].inner_error = all->errors[s];
     for (int step = 0; step < SEARCH_STEPS; step++) {
-        double probe = to + golden * (from - to), error = try_share(search, move, probe);
-        if (error < inner_error) {
-            to = inner;
-            inner = probe;
-            inner_error = error;
-        } else {
-            from = to;
-            to = probe;
-        }
+        for (struct search *search = all->of; search < all->of + all->count; search++)
+            search->trial = moved(search, move, next_share(search));
+        measure_trials(all);
+        for (size_t s = 0; s < all->count; s++)
+            narrow_interval(&all->of[s], all->errors[s]);
     }
 }
 
-struct grid least_error_range(const struct calibration *c, const float *slice, struct grid range)
+void narrow_to_least_error(const struct calibration *c, const float *slices, struct grids ranges)
 {
-    struct search search = {.calibration = c, .slice = slice, .full = range, .best = range};
-    search.least_error = error_of(&search, range);
-    bool spans_zero = range.min < 0 && range.max > 0;
+    assert(ranges.count <= SLICES_AT_ONCE);
+    struct searches all = {c, slices, .count = ranges.count};
+    bool spans_zero = false;
+    for (size_t s = 0; s < all.count; s++) {
+        struct grid full = grid_of(ranges, s);
+        all.of[s] = (struct search){full, full, full, full, .least_error = INFINITY};
+        spans_zero |= full.min < 0 && full.max > 0;
+        all.forward[SCALE * all.count + s] = 1; /* so that even a column that never fits can run */
+    }
+    measure_trials(&all);
     for (enum move move = spans_zero ? BOTH_ENDS : UPPER_END; move < MOVES; move++)
-        search_move(&search, move);
-    return search.best;
+        search_move(&all, move);
+    for (size_t s = 0; s < all.count; s++)
+        set_grid(ranges, s, all.of[s].best);
 }

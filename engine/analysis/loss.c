@@ -32,17 +32,44 @@ static void restore(const struct round_trip *trip, const struct engine *engine, 
              (struct span){trip->forward.output, codes, strip.first, strip.count}, restored);
 }
 
-double squared_error(const struct round_trip *trip, const struct engine *engine, struct span span)
+/* The kernel's set-up costs more than a few values do. This adds them in the kernel's own order. */
+static void add_few_errors(const float *values, const float *restored, size_t count, double *sum)
+{
+    for (size_t lane = 0; lane < min_size(count, PARTIAL_SUMS); lane++) {
+        double partial = 0;
+        for (size_t i = lane; i < count; i += PARTIAL_SUMS) {
+            double error = (double)(isnan(values[i]) ? 0 : values[i]) - (double)restored[i];
+            partial += isinf(values[i]) ? 0 : error * error;
+        }
+        *sum += partial;
+    }
+}
+
+void add_squared_errors(const struct round_trip *trip, const struct engine *engine,
+                        const float *values, double *sums)
 {
     struct engine alone = {.kernels = engine->kernels};
-    struct loss loss = {0};
+    size_t length = trip->forward.layout.inner;
+    struct span all = {DTYPE_FLOAT32, values, 0, trip->forward.layout.slices * length};
     float restored[LONG_STRIP];
-    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += LONG_STRIP) {
-        struct span strip = span_part(span, done, LONG_STRIP);
+    /* A strip is whole slices or part of one, so a slice's sum does not depend on its neighbours.
+     */
+    for (size_t done = 0; done < all.count && !engine_stopped(engine);) {
+        size_t run = min_size(length - done % length, LONG_STRIP);
+        struct span strip =
+            span_part(all, done, length < LONG_STRIP ? LONG_STRIP / length * length : run);
         restore(trip, &alone, strip, restored);
-        alone.kernels->loss(strip.data, restored, restored, strip.count, &loss);
+        double *sum = &sums[done / length];
+        for (const float *back = restored; back < restored + strip.count;
+             back += run, done += run, sum++) {
+            struct loss loss = {.squared_error = *sum};
+            if (run < SHORT_RUN)
+                add_few_errors(values + done, back, run, &loss.squared_error);
+            else
+                alone.kernels->loss(values + done, back, back, run, &loss);
+            *sum = loss.squared_error;
+        }
     }
-    return loss.squared_error;
 }
 
 /* A scatter, which no vector instruction does better. */

@@ -16,8 +16,10 @@ struct histogram {
     double *squared_errors;
 };
 
-/* Spans are of aligned float32. NaN counts as 0. This one runs on the calling thread alone. */
-double squared_error(const struct round_trip *, const struct engine *, struct span);
+/* Values are aligned float32, and NaN counts as 0. */
+/* Adds each slice's squared error to its sum. The slices follow each other; it uses one thread. */
+void add_squared_errors(const struct round_trip *, const struct engine *, const float *values,
+                        double *sums);
 
 size_t loss_scratch_bytes(size_t count, size_t bins);
 /* Also fills the histogram's counts and squared errors. */

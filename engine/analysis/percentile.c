@@ -6,8 +6,6 @@
 
 #include "engine/analysis/calibrate.h"
 
-enum { VALUES_PER_CALL = 1 << 20 };
-
 static int32_t key_of(float value)
 {
     int32_t bits;
@@ -26,8 +24,8 @@ static double value_of(int32_t key)
 static struct split split_slice(const struct calibration *c, const float *slice, int32_t pivot)
 {
     struct split all = {0, INT32_MIN, INT32_MAX};
-    for (size_t at = 0; at < c->length && !engine_stopped(c->engine); at += VALUES_PER_CALL) {
-        uint32_t count = (uint32_t)min_size(VALUES_PER_CALL, c->length - at);
+    for (size_t at = 0; at < c->length && !engine_stopped(c->engine); at += STOP_INTERVAL) {
+        uint32_t count = (uint32_t)min_size(STOP_INTERVAL, c->length - at);
         struct split part = c->engine->kernels->split(slice + at, count, pivot);
         all.below += part.below;
         all.under = part.under > all.under ? part.under : all.under;
@@ -58,7 +56,8 @@ static float select_rank(const struct calibration *c, const float *slice, double
     return (float)value_of(low);
 }
 
-struct grid percentile_range(const struct calibration *c, const float *slice, struct grid range)
+static struct grid percentile_range(const struct calibration *c, const float *slice,
+                                    struct grid range)
 {
     int32_t low = key_of(range.min == 0 ? -0.0f : range.min), high = key_of(range.max);
     double first = (double)split_slice(c, slice, low - 1).below; /* the rank after all -infinity */
@@ -68,4 +67,13 @@ struct grid percentile_range(const struct calibration *c, const float *slice, st
     double upper = c->percentile / 100, lower = (100 - c->percentile) / 100;
     return (struct grid){.min = select_rank(c, slice, first + gaps * lower, low, high),
                          .max = select_rank(c, slice, first + gaps * upper, low, high)};
+}
+
+void narrow_to_percentiles(const struct calibration *c, const float *slices, struct grids ranges)
+{
+    for (size_t slice = 0; slice < ranges.count; slice++) {
+        struct grid range = grid_of(ranges, slice);
+        if (range.min < range.max)
+            set_grid(ranges, slice, percentile_range(c, slices + slice * c->length, range));
+    }
 }

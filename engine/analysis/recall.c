@@ -73,7 +73,7 @@ static void search_panel(void *context, size_t tile)
     const struct kernels *kernels = search->engine->kernels;
     size_t first_query = tile * PANEL_QUERIES;
     double *queries = search->panels + first_query * search->columns;
-    for (size_t column = 0; column < search->columns; column++)
+    for (size_t column = 0; column < search->columns && !engine_stopped(search->engine); column++)
         for (size_t q = 0; q < PANEL_QUERIES; q++)
             queries[column * PANEL_QUERIES + q] = row_at(search, first_query + q)[column];
 
@@ -96,7 +96,8 @@ static void find_nearest(struct search *search, enum metric metric, struct neare
 {
     search->metric = metric;
     search->nearest = nearest;
-    for (size_t row = 0; metric == METRIC_COSINE && row < search->rows; row++) {
+    for (size_t row = 0;
+         metric == METRIC_COSINE && row < search->rows && !engine_stopped(search->engine); row++) {
         struct loss sums = {0};
         const float *vector = row_at(search, row);
         search->engine->kernels->loss(vector, vector, vector, search->columns, &sums);
@@ -106,11 +107,21 @@ static void find_nearest(struct search *search, enum metric metric, struct neare
                search);
 }
 
+static void take_floats(struct search *search, const float *values, bool as_signs)
+{
+    size_t count = search->rows * search->columns;
+    for (size_t at = 0; at < count && !engine_stopped(search->engine); at += STOP_INTERVAL)
+        for (size_t i = at; i < min_size(at + STOP_INTERVAL, count); i++)
+            search->vectors[i] = as_signs                      ? (float)(values[i] > 0)
+                                 : fabsf(values[i]) < INFINITY ? values[i]
+                                                               : 0;
+}
+
 static void take_codes(struct search *search, const struct plan *plan, struct span values)
 {
     struct engine alone = {.kernels = search->engine->kernels};
     int32_t codes[STRIP];
-    for (size_t done = 0; done < values.count; done += STRIP) {
+    for (size_t done = 0; done < values.count && !engine_stopped(search->engine); done += STRIP) {
         struct span strip = span_part(values, done, STRIP);
         plan_run(plan, &alone, strip, codes);
         alone.kernels->widen[plan->output](codes, search->vectors + done, strip.count);
@@ -135,15 +146,13 @@ double recall_at_10(const struct plan *plan, const struct engine *engine, struct
     *search = (struct search){.engine = engine, .rows = matrix.rows, .columns = matrix.columns};
     search->panels = (double *)(search + 1);
     search->norms = search->panels + panel_doubles(matrix);
-    float *vectors = search->vectors = (float *)(search->norms + matrix.rows);
+    search->vectors = (float *)(search->norms + matrix.rows);
 
-    for (size_t i = 0; i < count; i++)
-        vectors[i] = fabsf(matrix.values[i]) < INFINITY ? matrix.values[i] : 0;
+    take_floats(search, matrix.values, false);
     find_nearest(search, metric, search->by_floats);
 
     if (plan->form == FORM_SIGNS) { /* between zeros and ones, L2 is the Hamming distance */
-        for (size_t i = 0; i < count; i++)
-            vectors[i] = matrix.values[i] > 0 ? 1 : 0;
+        take_floats(search, matrix.values, true);
         metric = METRIC_L2;
     } else {
         take_codes(search, plan, (struct span){DTYPE_FLOAT32, matrix.values, 0, count});

@@ -1,4 +1,4 @@
-/* The primitives of simd.h in AVX-512 F, BW and DQ. */
+/* The primitives of simd.h in AVX-512 F, BW, DQ and VL. */
 #include <immintrin.h>
 #include <string.h>
 

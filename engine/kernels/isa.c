@@ -8,19 +8,28 @@ static bool always(void)
     return true;
 }
 
-#ifdef HAVE_AVX2
-/* The kernels also use F16C, which every CPU with AVX2 has. */
+/* Each asks for every feature that its file's flags (configure.ac) let the compiler use. */
+#if defined HAVE_AVX2 || defined HAVE_AVX512
+#include <cpuid.h>
+
 static bool has_avx2(void)
 {
-    return __builtin_cpu_supports("avx2");
+    unsigned eax, ebx, features = 0,
+                       edx; /* Clang's builtin has no name for F16C before version 19 */
+    __get_cpuid(1, &eax, &ebx, &features, &edx);
+    return features & bit_F16C && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("avx") &&
+           __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("sse4.1") &&
+           __builtin_cpu_supports("ssse3") && __builtin_cpu_supports("sse3") &&
+           __builtin_cpu_supports("popcnt");
 }
 #endif
 
 #ifdef HAVE_AVX512
 static bool has_avx512(void)
 {
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq");
+    return has_avx2() && __builtin_cpu_supports("fma") && __builtin_cpu_supports("avx512f") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vl");
 }
 #endif
 

@@ -19,7 +19,7 @@ enum form {
     FORM_QUOTIENT_AWAY,  /* clamp(away(x / SCALE) + OFFSET) */
     FORM_QUOTIENT_FLOOR, /* clamp(floor((x - SHIFT) / SCALE) + OFFSET) */
     /* To float32. */
-    FORM_LINEAR,          /* (x - SHIFT) * SCALE + OFFSET; alone it also reads codes */
+    FORM_LINEAR,          /* (x - SHIFT) * SCALE + OFFSET; the only form whose x may be a code */
     FORM_CLAMP,           /* clamp(x) */
     FORM_ROUND_TRIP_EVEN, /* even(clamp(x) * SCALE) * STEP */
     FORM_ROUND_TRIP_UP,   /* floor(clamp(x) * SCALE + 0.5) * STEP */
@@ -47,6 +47,9 @@ struct split {
     size_t below;        /* how many are at or under the pivot */
     int32_t under, over; /* the greatest of those, and the least of the others */
 };
+
+/* Value i of a run goes to partial sum i % PARTIAL_SUMS, and those are then added in order. */
+enum { PARTIAL_SUMS = 16 };
 
 /* Sums over finite values; `clipped` counts infinite ones too. */
 struct loss {

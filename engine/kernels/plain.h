@@ -85,7 +85,6 @@ static struct split split(const float *in, uint32_t count, int32_t pivot)
     return (struct split){below, under, over};
 }
 
-enum { PARTIAL_SUMS = 16 };
 struct partial_loss {
     double squared_signal[PARTIAL_SUMS], squared_error[PARTIAL_SUMS], max_error[PARTIAL_SUMS];
     uint32_t finite[PARTIAL_SUMS], clipped[PARTIAL_SUMS];

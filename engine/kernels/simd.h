@@ -19,9 +19,9 @@
 
 #include "engine/kernels/kernels.h"
 
-/* A step is one turn of an unrolled loop. */
-enum { UNROLL = 4, STEP_VALUES = UNROLL * LANES, CACHE_LINE = 64 };
-_Static_assert((int)STEP_VALUES <= (int)TABLE_PADDING, "a short run loads a step of coefficients");
+/* A turn is one pass through an unrolled loop. */
+enum { UNROLL = 4, TURN_VALUES = UNROLL * LANES, CACHE_LINE = 64 };
+_Static_assert((int)TURN_VALUES <= (int)TABLE_PADDING, "a short run loads a turn of coefficients");
 
 /*
  * Values are fetched ahead into L1, unless a table is read beside them: they would evict it, and
@@ -49,10 +49,10 @@ INLINE size_t width_of(enum dtype type)
     return type <= DTYPE_UINT8 ? 1 : type <= DTYPE_UINT16 ? 2 : 4;
 }
 
-/* Loads a step with 0 for NaN, and returns whether there was one. */
-INLINE bool load_step(const char *in, enum dtype type, vec x[UNROLL], enum cache cache)
+/* Loads a turn with 0 for NaN, and returns whether there was one. */
+INLINE bool load_turn(const char *in, enum dtype type, vec x[UNROLL], enum cache cache)
 {
-    prefetch_ahead(in, STEP_VALUES * width_of(type), cache);
+    prefetch_ahead(in, TURN_VALUES * width_of(type), cache);
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++, in += LANES * width_of(type))
         x[v] = type == DTYPE_FLOAT32 ? vec_load(in) : vec_load_codes(in, type);
@@ -114,16 +114,16 @@ INLINE ivec convert(enum form form, enum dtype type, vec y)
 }
 
 /* Takes coefficients from `rows` for each value if that is not null, and else from `shared`. */
-INLINE bool map_step(struct run run, size_t at, enum form form, enum dtype type, const vec *shared,
+INLINE bool map_turn(struct run run, size_t at, enum form form, enum dtype type, const vec *shared,
                      const float *const *rows)
 {
     enum dtype from = map_input(form, type), to = map_output(form, type);
     char *out = (char *)run.out + at * width_of(to);
     vec x[UNROLL], c[COEFFICIENTS];
     ivec codes[UNROLL];
-    bool met_nan = load_step((const char *)run.in + at * width_of(from), from, x, rows ? L2 : L1);
+    bool met_nan = load_turn((const char *)run.in + at * width_of(from), from, x, rows ? L2 : L1);
     if (rows) /* with a table to follow too, the CPU does not prefetch the output */
-        prefetch_ahead(out, STEP_VALUES * width_of(to), L2);
+        prefetch_ahead(out, TURN_VALUES * width_of(to), L2);
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++) {
 #pragma GCC unroll 5
@@ -140,8 +140,8 @@ INLINE bool map_step(struct run run, size_t at, enum form form, enum dtype type,
     return met_nan;
 }
 
-/* A run of a step or more. The last step steps back to end with the run, so there is no tail. */
-INLINE bool map_steps(struct run run, enum form form, enum dtype type, bool each)
+/* A run of a turn or more. The last turn steps back to end with the run, so there is no tail. */
+INLINE bool map_turns(struct run run, enum form form, enum dtype type, bool each)
 {
     const float *rows[COEFFICIENTS];
     vec shared[COEFFICIENTS];
@@ -151,21 +151,21 @@ INLINE bool map_steps(struct run run, enum form form, enum dtype type, bool each
         shared[k] = vec_splat(*rows[k]);
     }
     bool met_nan = false;
-    for (size_t at = 0, last = run.count - STEP_VALUES; at < run.count;)
-        for (at = min_size(at, last); at <= last; at += STEP_VALUES)
-            if (map_step(run, at, form, type, shared, each ? rows : NULL))
+    for (size_t at = 0, last = run.count - TURN_VALUES; at < run.count;)
+        for (at = min_size(at, last); at <= last; at += TURN_VALUES)
+            if (map_turn(run, at, form, type, shared, each ? rows : NULL))
                 met_nan = true;
     return met_nan;
 }
 
 extern const struct kernels KERNELS;
 
-/* A run of less than a step takes the same kernel, through a padded copy. */
+/* A run of less than a turn takes the same kernel, through a padded copy. */
 static __attribute__((noinline)) bool map_padded(const struct run *run, enum form form,
                                                  enum dtype type)
 {
-    float in[STEP_VALUES] = {0}, out[STEP_VALUES];
-    struct run padded = {in, out, STEP_VALUES, run->table, run->stride, run->each};
+    float in[TURN_VALUES] = {0}, out[TURN_VALUES];
+    struct run padded = {in, out, TURN_VALUES, run->table, run->stride, run->each};
     memcpy(in, run->in, run->count * width_of(map_input(form, type)));
     bool met_nan = KERNELS.map[form][type](&padded);
     memcpy(run->out, out, run->count * width_of(map_output(form, type)));
@@ -174,15 +174,15 @@ static __attribute__((noinline)) bool map_padded(const struct run *run, enum for
 
 INLINE bool map_values(const struct run *run, enum form form, enum dtype type)
 {
-    if (run->count < STEP_VALUES)
+    if (run->count < TURN_VALUES)
         return map_padded(run, form, type);
-    return run->each ? map_steps(*run, form, type, true) : map_steps(*run, form, type, false);
+    return run->each ? map_turns(*run, form, type, true) : map_turns(*run, form, type, false);
 }
 
-INLINE bool step_signs(const char *in, uint8_t *out, size_t bytes, uint8_t flip)
+INLINE bool turn_signs(const char *in, uint8_t *out, size_t bytes, uint8_t flip)
 {
     vec x[UNROLL];
-    bool met_nan = load_step(in, DTYPE_FLOAT32, x, L1);
+    bool met_nan = load_turn(in, DTYPE_FLOAT32, x, L1);
     uint64_t bits = 0;
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++)
@@ -196,13 +196,13 @@ static bool signs(const void *in, uint8_t *out, size_t count, uint8_t flip)
 {
     const char *next = in;
     bool met_nan = false;
-    for (; count >= STEP_VALUES;
-         count -= STEP_VALUES, next += STEP_VALUES * sizeof(float), out += STEP_VALUES / 8)
-        met_nan |= step_signs(next, out, STEP_VALUES / 8, flip);
+    for (; count >= TURN_VALUES;
+         count -= TURN_VALUES, next += TURN_VALUES * sizeof(float), out += TURN_VALUES / 8)
+        met_nan |= turn_signs(next, out, TURN_VALUES / 8, flip);
     if (count) {
-        float padded[STEP_VALUES] = {0};
+        float padded[TURN_VALUES] = {0};
         memcpy(padded, next, count * sizeof *padded);
-        met_nan |= step_signs((const char *)padded, out, divide_up(count, 8), flip);
+        met_nan |= turn_signs((const char *)padded, out, divide_up(count, 8), flip);
     }
     return met_nan;
 }

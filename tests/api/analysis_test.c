@@ -74,6 +74,22 @@ Test(calibrate, mse_comes_near_the_best_range_of_a_fine_grid)
     }
 }
 
+Test(calibrate, mse_gives_a_slice_the_range_that_it_would_get_alone)
+{
+    static const size_t lengths[] = {2, 17, 64, 700, 1500};
+    for (const size_t *length = lengths; length < lengths + COUNT_OF(lengths); length++) {
+        SCOPED_BLOB floats = random_floats(*length, 130 * *length);
+        SCOPED_BLOB target = {0};
+        blob_printf(&target, "calibrate?T=qint8&method=mse&axis=0&shape=-1,%zu", *length);
+        for (size_t slice = 1; slice < 130; slice += 32) {
+            struct blob alone = {floats.data + slice * *length * sizeof(float),
+                                 *length * sizeof(float)};
+            cr_expect_eq(figure(target.data, floats, "max_range", (int)slice),
+                         figure(target.data, alone, "max_range", 0));
+        }
+    }
+}
+
 Test(calibrate, writes_a_profile_that_describes_no_request)
 {
     expect_json("calibrate?T=uint8&axis=1&name=x&shape=2,2&narrow_range=1&ensure_minimum_range=0",

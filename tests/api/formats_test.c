@@ -62,7 +62,7 @@ Test(json, a_fault_is_named)
         {"{\"name\": \"\xff\"}", MALFORMED_BODY, "UTF-8"},
         {"{\"name\": {}}", INVALID_PARAMETER, "string"},
         {"{\"min_range\": NaN}", INVALID_PARAMETER, "finite"},
-        {"{\"min_range\": [[0]]}", INVALID_PARAMETER, "flat list"},
+        {"{\"min_range\": [[0, 0]], \"input\": [1]}", INVALID_PARAMETER, "give one number"},
         {"{\"axis\": 0, \"axis\": 1}", INVALID_PARAMETER, "more than once"},
         {"\xff\xfe[", MALFORMED_BODY, "UTF-16"},
         {"[[1,2],[3]]", SHAPE_MISMATCH, "has 1 entries"},
@@ -192,10 +192,10 @@ Test(safetensors, a_fault_is_named)
 
 Test(raw, carries_its_description_in_headers)
 {
-    expect_text(
+    expect_headers(
         (struct call){"quantize?T=quint8", FLOATS, .type = RAW},
         "Quantd-Dtype: uint8\nQuantd-Shape: 4\nQuantd-Output-Min: 0\nQuantd-Output-Max: 6\n");
-    expect_text(
+    expect_headers(
         (struct call){"quantize?T=qint8&mode=AFFINE&scale=0.1&zero_point=-3", FLOATS, .type = RAW},
         "Quantd-Scale: 0.1\nQuantd-Zero-Point: -3\n");
     expect_bytes((struct call){TO_RAW "&input_dtype=bfloat16",
@@ -204,7 +204,7 @@ Test(raw, carries_its_description_in_headers)
     expect_refusal((struct call){TO_RAW, {FLOATS.data, 15}, .type = RAW}, MALFORMED_BODY,
                    "position 3");
     expect_refusal((struct call){EXACT "&shape=-1,2", .type = RAW}, MALFORMED_BODY, "empty");
-    expect_text((struct call){EXACT "&shape=0,2", .type = RAW}, "Quantd-Shape: 0,2");
+    expect_headers((struct call){EXACT "&shape=0,2", .type = RAW}, "Quantd-Shape: 0,2");
 }
 
 Test(compression, a_body_is_inflated_whole_or_refused)
@@ -249,7 +249,7 @@ Test(negotiation, accept_picks_the_reply)
         {"evaluate?T=qint8", "*/*", JSON},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        expect_text((struct call){cases[i][0], FLOATS, RAW, .accept = cases[i][1]}, cases[i][2]);
+        expect_headers((struct call){cases[i][0], FLOATS, RAW, .accept = cases[i][1]}, cases[i][2]);
     expect_refusal((struct call){"quantize?T=qint8", FLOATS, RAW, .accept = "text/html"},
                    NOT_ACCEPTABLE, JSON);
 }

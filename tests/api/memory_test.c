@@ -90,7 +90,7 @@ Test(memory, a_given_range_keeps_only_the_codes)
                             .cut_seed = 1,
                             .longest_piece = 60000,
                             .max_memory = 3 << 19};
-        expect_text(call, (*format)->media_type);
+        expect_headers(call, (*format)->media_type);
     }
 }
 
@@ -122,8 +122,8 @@ Test(memory, the_fixed_limits_hold)
     SCOPED_BLOB bomb = gzipped((struct bytes){long_name.data + 16, 1 << 20}, false);
     expect_refusal((struct call){GIVEN, blob_bytes(bomb), RAW, "gzip", .max_body = (1 << 20) - 1},
                    TOO_LARGE, "--max-body");
-    expect_text((struct call){GIVEN, blob_bytes(bomb), RAW, "gzip", .max_body = 1 << 20},
-                "Quantd-Shape: 262144");
+    expect_headers((struct call){GIVEN, blob_bytes(bomb), RAW, "gzip", .max_body = 1 << 20},
+                   "Quantd-Shape: 262144");
 }
 
 Test(memory, spare_pages_yield_to_another_request_and_to_time)

@@ -31,8 +31,8 @@ Test(parameters, every_spelling_gives_the_same_codes)
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         SCOPED_BLOB target = {0};
         blob_printf(&target, "quantize?T=quint8&shape=%s", shapes[i]);
-        expect_text((struct call){target.data, BYTES_OF(float, 0, 1, 3, 6), .type = RAW},
-                    "Quantd-Shape: 2,2\n");
+        expect_headers((struct call){target.data, BYTES_OF(float, 0, 1, 3, 6), .type = RAW},
+                       "Quantd-Shape: 2,2\n");
     }
     expect_json("quantize?T=uint8&max_range=6",
                 "{\" Max_Range \": [\"6\"], \"axis\": null, \"t\": \"QUINT8\", " INPUT "}",

@@ -3,6 +3,7 @@
 
 #include "api/base/decimal.h"
 #include "engine/plan.h"
+#include "engine/values.h"
 #include "tests/support/expect.h"
 #include "tests/support/random.h"
 #include "tests/support/samples.h"
@@ -68,28 +69,38 @@ Test(properties, the_format_changes_no_byte)
 
 Test(properties, codes_rise_with_the_input)
 {
-    enum { COUNT = 2000 };
+    enum { COUNT = 2000, ROUNDS = 60 };
     uint64_t seed = 4;
-    for (int round = 0; round < 300; round++) {
-        const struct mode *mode = modes[round % 4];
-        enum dtype type =
-            (enum dtype)random_below(&seed, mode->has_scale ? DTYPE_INT32 : CODE_TYPES);
-        float size = ldexpf(1, (int)random_below(&seed, 60) - 30),
-              x[COUNT] = {-INFINITY, -2 * size}, codes[COUNT];
-        for (size_t i = 2; i < COUNT; i++)
-            x[i] = i % 2 ? nextafterf(x[i - 1], INFINITY)
-                         : x[i - 1] + random_between(&seed, 0, size / 100);
-        x[COUNT - 1] = INFINITY;
-        char target[160];
-        snprintf(target, sizeof target, "quantize?T=%s&mode=%s&min_range=%g&max_range=%g",
-                 dtypes[type].code_name, mode->name, (double)random_between(&seed, -size, 0),
-                 (double)random_between(&seed, 0, size));
-        SCOPED_ANSWER answer = succeed((struct call){target, ARRAY_BYTES(x), .type = RAW});
-        isas[0].kernels->widen[type](answer.body.data, codes, COUNT);
-        size_t falls = 0;
-        for (size_t i = 1; i < COUNT; i++)
-            falls += codes[i] < codes[i - 1];
-        cr_assert(!falls && codes[0] < codes[COUNT - 1], "%s", target);
+    for (const struct mode *const *mode = modes; *mode; mode++) {
+        for (int round = 0; round < ROUNDS && (*mode)->fit; round++) {
+            enum dtype type =
+                (enum dtype)random_below(&seed, (*mode)->bytes_only  ? DTYPE_INT16
+                                                : (*mode)->has_scale ? DTYPE_INT32
+                                                                     : DTYPE_INT32 + 1);
+            float size = ldexpf(1, (int)random_below(&seed, 60) - 30),
+                  x[COUNT] = {-INFINITY, -2 * size};
+            for (size_t i = 2; i < COUNT; i++)
+                x[i] = i % 2 ? nextafterf(x[i - 1], INFINITY)
+                             : x[i - 1] + random_between(&seed, 0, size / 100);
+            x[COUNT - 1] = INFINITY;
+            char target[192];
+            snprintf(
+                target, sizeof target,
+                "quantize?T=%s&mode=%s&min_range=%g&max_range=%g&ensure_minimum_range=0&shape=-1,1",
+                dtypes[type].code_name, (*mode)->name,
+                (double)random_between(&seed, -size, -size / 2),
+                (double)random_between(&seed, size / 2, size));
+            SCOPED_ANSWER answer = succeed((struct call){target, ARRAY_BYTES(x), .type = RAW});
+            struct span codes = {type, answer.body.data, 0, COUNT};
+            size_t falls = 0, rises = 0;
+            for (size_t i = 1; i < COUNT; i++) { /* as doubles, which hold every code */
+                double change = span_value(isas[0].kernels, span_part(codes, i, 1)) -
+                                span_value(isas[0].kernels, span_part(codes, i - 1, 1));
+                falls += change < 0;
+                rises += change > 0;
+            }
+            cr_assert(!falls && rises > 50, "%s: %zu falls, %zu rises", target, falls, rises);
+        }
     }
 }
 

@@ -95,7 +95,7 @@ static void run_ranges(struct bench *bench)
 {
     struct span floats = {DTYPE_FLOAT32, bench->floats, 0, bench->count};
     ranges_begin(bench->grids);
-    ranges_add(bench->grids, bench->engine.kernels, bench->plan.layout, floats);
+    ranges_add(bench->grids, &bench->engine, bench->plan.layout, floats);
 }
 
 #ifdef HAVE_XNNPACK

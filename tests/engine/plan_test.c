@@ -38,7 +38,7 @@ Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
             high[slice] = greater(high[slice], x[i]);
         }
         for (size_t at = 0, size; at < COUNT; at += size)
-            cr_assert_not(ranges_add(grids, engine.kernels, *layout,
+            cr_assert_not(ranges_add(grids, &engine, *layout,
                                      span_part(whole, at, size = 1 + random_below(&seed, 2000))));
         cr_assert_arr_eq(mins, low, grids.count * sizeof(float));
         cr_assert_arr_eq(maxes, high, grids.count * sizeof(float));

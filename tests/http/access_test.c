@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <unistd.h>
 
 #include "tests/support/client.h"
@@ -44,19 +45,65 @@ Test(access, only_a_whole_token_gets_in)
     close(stranger);
 }
 
-Test(access, tls_carries_a_tensor)
+static void make_certificate(struct path certificate, struct path key)
+{
+    cr_assert_eq(
+        shell(
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=quantd "
+            "-addext subjectAltName=IP:127.0.0.1 -out %s -keyout %s 2>/dev/null",
+            certificate.text, key.text),
+        0, "openssl made no certificate");
+}
+
+static struct daemon start_with_tls(struct path certificate, struct path key)
+{
+    SCOPED_BLOB options = {0};
+    make_certificate(certificate, key);
+    blob_printf(&options, "--tls-cert %s --tls-key %s", certificate.text, key.text);
+    return daemon_start(options.data);
+}
+
+Test(access, tls_is_1_2_or_later_and_a_reload_brings_a_new_certificate)
 {
     struct path certificate = temporary_file(""), key = temporary_file("");
-    SCOPED_BLOB text = {0};
-    blob_printf(
-        &text,
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=quantd "
-        "-addext subjectAltName=IP:127.0.0.1 -out %s -keyout %s 2>/dev/null",
-        certificate.text, key.text);
-    cr_assert_eq(exit_status(spawn(STDERR_FILENO, text.data)), 0, "openssl made no certificate");
-    blob_free(&text);
-    blob_printf(&text, "--tls-cert %s --tls-key %s", certificate.text, key.text);
-    SCOPED_DAEMON daemon = daemon_start(text.data);
+    SCOPED_DAEMON daemon = start_with_tls(certificate, key);
+    for (int minor = 1; minor <= 2; minor++)
+        cr_expect_eq(!shell("openssl s_client -connect 127.0.0.1:%d -tls1_%d -cipher "
+                            "DEFAULT@SECLEVEL=0 </dev/null >/dev/null 2>&1",
+                            daemon.port, minor),
+                     minor == 2);
+    struct fetch probe = {"/healthz", .certificate = certificate.text};
+    make_certificate(certificate, key);
+    cr_expect_eq(status_of(&daemon, probe), 0);
+    kill(daemon.pid, SIGHUP);
+    EVENTUALLY(status_of(&daemon, probe) == 200);
+}
+
+Test(access, listening_beyond_loopback_without_tokens_is_warned_of)
+{
+    SCOPED_DAEMON local = daemon_start("");
+    SCOPED_DAEMON exposed = daemon_start_with("QUANTD_TOKEN_FILE=", "--listen 0.0.0.0:0", false);
+    cr_expect(!daemon_log_count(&local, "no_tokens") &&
+              daemon_log_count(&exposed, "no_tokens") == 1);
+}
+
+Test(access, the_health_check_follows_the_options)
+{
+    SCOPED_DAEMON first =
+        daemon_start("--listen 127.0.0.20:0"); /* holds a port that others then avoid */
+    SCOPED_BLOB options = {0};
+    blob_printf(&options, "--listen=127.0.0.21:%d", first.port);
+    SCOPED_DAEMON daemon = daemon_start(options.data);
+    cr_expect_eq(shell("QUANTD_LISTEN=127.0.0.22:%d bash " SOURCE_DIR
+                       "/deploy/healthcheck.sh /proc/%d",
+                       first.port, daemon.pid),
+                 0);
+}
+
+Test(access, tls_carries_a_tensor)
+{
+    struct path certificate = temporary_file("");
+    SCOPED_DAEMON daemon = start_with_tls(certificate, temporary_file(""));
     cr_expect_not_null(strstr(daemon.url, "https://"));
     SCOPED_BLOB floats = ramp(MIB);
     SCOPED_BLOB long_line = {0};

@@ -76,7 +76,7 @@ Test(vanishing_clients, two_thousand_leave_nothing_behind)
 
 Test(vanishing_clients, long_work_stops)
 {
-    SCOPED_DAEMON daemon = daemon_start("--isa scalar --threads 1"); /* minutes of work, in all */
+    SCOPED_DAEMON daemon = daemon_start("--isa scalar --threads 1"); /* many seconds of work */
     SCOPED_BLOB floats = ramp(16 * MIB);
     int client =
         dial(&daemon, HEAD("/v1/calibrate?T=qint8&method=mse&shape=-1,2&axis=0", 67108864));
@@ -170,6 +170,18 @@ Test(floods, probes_answer_with_256_descriptors)
     flood(&daemon, clients, COUNT_OF(clients), "");
     hang_up(clients, COUNT_OF(clients));
     flood(&daemon, clients, COUNT_OF(clients), HEAD(IDENTITY, 400));
+    hang_up(clients, COUNT_OF(clients));
+}
+
+Test(floods, connections_stay_within_the_limit_on_threads)
+{
+    if (geteuid())
+        cr_skip_test("the limit would count this user's other processes");
+    SCOPED_DAEMON daemon = daemon_start_with("prlimit --pid $$ --nproc=64;", "--threads 2", false);
+    cr_expect_eq(daemon_log_count(&daemon, "--max-connections is lowered"), 1);
+    int clients[200];
+    flood(&daemon, clients, COUNT_OF(clients), "");
+    cr_expect_leq(daemon_status(&daemon, "Threads:"), 64);
     hang_up(clients, COUNT_OF(clients));
 }
 

@@ -84,6 +84,10 @@ Test(drain, replicas_behind_haproxy_restart_in_turn_and_no_request_fails)
     proxy.pid = spawn(STDERR_FILENO, command.data);
     EVENTUALLY(status_of(&proxy, (struct fetch){.path = "/readyz"}) == 200);
 
+    SCOPED_BLOB long_line = {0};
+    blob_printf(&long_line, IDENTITY "&ensure_minimum_range=%016300d", 0);
+    cr_expect_eq(status_of(&proxy, (struct fetch){long_line.data, .body = bytes_of("[1]")}), 200);
+
     struct crowd crowd = {.target = &proxy};
     crowd_start(&crowd);
     for (int i = 0; i < 2; i++) {

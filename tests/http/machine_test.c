@@ -7,27 +7,21 @@
 /* Measures a root that a shell script lays out, where $G is its cgroup folder. */
 static struct machine measure(const char *script)
 {
-    char root[] = "/tmp/quantd-test-XXXXXX";
-    cr_assert_not_null(mkdtemp(root));
-    SCOPED_BLOB command = {0};
-    blob_printf(
-        &command,
-        "set -e; cd %s; G=sys/fs/cgroup; mkdir -p proc/self $G/a/b $G/memory/a $G/cpu,cpuacct; %s",
-        root, script);
-    cr_assert_eq(exit_status(spawn(STDERR_FILENO, command.data)), 0);
-    struct machine machine = machine_measure(root);
-    blob_free(&command);
-    blob_printf(&command, "rm -r %s", root);
-    exit_status(spawn(STDERR_FILENO, command.data));
-    return machine;
+    SCOPED_FOLDER root = temporary_folder();
+    cr_assert_eq(shell("set -e; cd %s; G=sys/fs/cgroup; mkdir -p proc/self $G/a/b $G/memory/a "
+                       "$G/cpu,cpuacct; %s",
+                       root.text, script),
+                 0);
+    return machine_measure(root.text);
 }
 
 Test(machine, cgroup_v2_limits_of_any_ancestor_count)
 {
     struct machine machine = measure(
         "echo 0::/a/b >proc/self/cgroup; echo max >$G/a/b/memory.max; echo 5000 >$G/a/memory.max;"
-        "echo 50000 100000 >$G/a/b/cpu.max; echo max 100000 >$G/cpu.max");
-    cr_expect(machine.memory == 5000 && machine.cpus == 1);
+        "echo 50000 100000 >$G/a/b/cpu.max; echo max 100000 >$G/cpu.max; echo 64 >$G/a/pids.max; "
+        "echo 4 >$G/a/pids.current");
+    cr_expect(machine.memory == 5000 && machine.cpus == 1 && machine.more_threads == 60);
 }
 
 Test(machine, cgroup_v1_limits_count_also_where_only_the_top_is_mounted)

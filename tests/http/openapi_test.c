@@ -86,6 +86,8 @@ static void expect_operation(const cJSON *post, const struct operation *operatio
         enum param id = param_named(bytes_of(name), operation->params, false);
         cr_assert_neq(id, PARAMS, "%s has no %s", operation->name, name);
         described |= BIT(id);
+        cr_expect(!(BIT(id) & QUANTIZE_PARAMS && at(at(at(item, ""), "schema"), "default")),
+                  "a generated client would send the default of %s over a profile's value", name);
         expect_schema(at(at(item, ""), "schema"), &param_specs[id]);
         cr_expect_not_null(at(members, name), "%s is missing from the body of %s", name,
                            operation->name);

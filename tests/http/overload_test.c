@@ -105,9 +105,10 @@ Test(overload, the_bound_holds_under_mixed_sizes_routes_and_formats)
     SCOPED_BLOB fortran =
         npy_file(1, "{'descr':'<f4','fortran_order':True,'shape':(1536,1024)}", part);
     SCOPED_BLOB json = matrix_file("json", (struct bytes){floats.data, MIB}, 64);
-    SCOPED_BLOB inflates = gzipped(blob_bytes(floats), false);
+    SCOPED_BLOB inflates = gzipped((struct bytes){floats.data, 24 * MIB}, false);
     const struct fetch routes[] = {
-        {FROM_DATA "&axis=0&format=safetensors", part,
+        {FROM_DATA "&axis=0&format=safetensors",
+         {floats.data, 4 * MIB},
          .headers = {RAW_TYPE}}, /* a slice per value */
         {"/v1/dequantize?T=qint8&min_range=0&max_range=1", part, .headers = {RAW_TYPE}},
         {"/v1/quantize_and_dequantize", .body = blob_bytes(fortran)},
@@ -117,7 +118,7 @@ Test(overload, the_bound_holds_under_mixed_sizes_routes_and_formats)
          .headers = {RAW_TYPE, "Content-Encoding: gzip"}},
     };
     for (size_t i = 0; i < COUNT_OF(routes); i++)
-        send_at_once(&daemon, &routes[i], 1);
+        cr_expect_gt(send_at_once(&daemon, &routes[i], 1), 0, "%s", routes[i].path);
     cr_expect_gt(send_at_once(&daemon, routes, COUNT_OF(routes)), 0);
     expect_peak_memory(&daemon, BOUND);
 }
@@ -184,4 +185,45 @@ Test(overload, announced_uploads_keep_no_memory_from_a_real_one)
         200);
     for (size_t i = 0; i < COUNT_OF(idlers); i++)
         close(idlers[i]);
+}
+
+Test(overload, the_bound_holds_under_many_tensors_with_an_arena_for_each_thread)
+{
+    SCOPED_DAEMON daemon = daemon_start_with("MALLOC_ARENA_MAX=128", "--max-memory 64M", false);
+    SCOPED_BLOB header = {0};
+    blob_printf(&header, "{\"input\":{\"dtype\":\"U8\",\"shape\":[1],\"data_offsets\":[0,1]}");
+    for (int i = 0; i < 60000; i++)
+        blob_printf(&header, ",\"%x\":{\"dtype\":\"U8\",\"shape\":[0],\"data_offsets\":[1,1]}", i);
+    blob_printf(&header, "}");
+    SCOPED_BLOB file = safetensors_file(header.data, bytes_of("x"));
+    CURL *sessions[48]; /* each keeps its thread, and so its arena */
+    for (size_t i = 0; i < COUNT_OF(sessions); i++)
+        cr_assert_eq(status_of(&daemon, (struct fetch){IDENTITY, blob_bytes(file),
+                                                       .session = sessions[i] = curl_easy_init()}),
+                     200);
+    expect_peak_memory(&daemon, BOUND);
+    for (size_t i = 0; i < COUNT_OF(sessions); i++)
+        curl_easy_cleanup(sessions[i]);
+}
+
+Test(overload, small_requests_are_served_while_an_unread_reply_fills_the_budget)
+{
+    SCOPED_DAEMON daemon = daemon_start("--max-memory 16424K");
+    SCOPED_BLOB floats = ramp(MIB);
+    int hog =
+        dial(&daemon,
+             "POST /v1/dequantize?T=quint8&min_range=0&max_range=1 HTTP/1.1\r\nHost: x\r\n" RAW_TYPE
+             "\r\nContent-Length: 4194304\r\n\r\n");
+    send_bytes(hog, blob_bytes(floats));
+    char status[12];
+    cr_assert(read(hog, status, sizeof status) == sizeof status &&
+              !memcmp(status, "HTTP/1.1 200", sizeof status));
+    cr_expect_eq(
+        status_of(&daemon,
+                  (struct fetch){FROM_DATA, {floats.data, MIB / 2}, .headers = {RAW_TYPE}}),
+        200);
+    cr_expect_eq(
+        status_of(&daemon, (struct fetch){FROM_DATA, blob_bytes(floats), .headers = {RAW_TYPE}}),
+        503);
+    close(hog);
 }

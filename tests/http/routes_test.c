@@ -126,29 +126,88 @@ Test(routes, the_head_alone_can_be_refused)
                      POST(IDENTITY) "Content-Length: 3\r\nTransfer-Encoding: chunked\r\n\r\n",
                      "HTTP/1.1 400");
     expect_raw_reply(&daemon, POST(IDENTITY) "Content-Length : 3\r\n\r\n[1]", "HTTP/1.1 400");
+    expect_raw_reply(&daemon, POST(IDENTITY) "Content-Encoding: br\r\n" EXPECTING, "HTTP/1.1 415");
     expect_raw_reply(&daemon, "GET http://x/healthz HTTP/1.0\r\n\r\n", "HTTP/1.1 200");
     SCOPED_BLOB reply =
         read_to_end(dial(&daemon, POST(IDENTITY) "Transfer-Encoding: gzip\r\n\r\n"));
-    cr_expect(strstr(reply.data, "must be chunked") || strstr(reply.data, "HTTP/1.1 501"),
+    cr_expect(strstr(reply.data, "must be chunked") || strstr(reply.data, "HTTP/1.1 501") ||
+                  strstr(reply.data, "HTTP/1.1 400"),
               "libmicrohttpd 1.0 refuses it first, and we do for earlier ones");
 }
 
-Test(routes, a_refused_body_is_read_only_so_far)
+/* As Python's urllib and Java do, it reads only when it has sent all. */
+static bool reads_413_after_sending(const struct daemon *daemon, const char *token, bool chunked)
 {
-    SCOPED_DAEMON daemon = daemon_start("--max-body 1M");
-    SCOPED_BLOB floats = ramp(16 * MIB);
-    struct bytes within = {floats.data, 16 * MIB};
-    expect_reply(&daemon, (struct fetch){IDENTITY, within, .headers = {RAW_TYPE}}, 413,
-                 "--max-body");
-    expect_reply(
-        &daemon,
-        (struct fetch){IDENTITY, within, .headers = {RAW_TYPE, "Transfer-Encoding: chunked"}}, 413,
-        "--max-body");
-    cr_expect_eq(
-        status_of(&daemon, (struct fetch){IDENTITY, blob_bytes(floats),
-                                          .headers = {RAW_TYPE, "Transfer-Encoding: chunked"}}),
-        0);
+    SCOPED_BLOB floats = ramp(MIB / 4);
+    int client =
+        dial(daemon, POST(IDENTITY) RAW_TYPE "\r\nConnection: close\r\nAuthorization: Bearer ");
+    bool sent = send_bytes(client, bytes_of(token)) &&
+                send_bytes(client, bytes_of(chunked ? "\r\nTransfer-Encoding: chunked\r\n\r\n"
+                                                    : "\r\nContent-Length: 67108864\r\n\r\n"));
+    for (int i = 0; i < 64 && sent; i++)
+        sent = send_bytes(client, bytes_of(chunked ? "100000\r\n" : "")) &&
+               send_bytes(client, blob_bytes(floats)) &&
+               send_bytes(client, bytes_of(chunked ? "\r\n" : ""));
+    sent = sent && send_bytes(client, bytes_of(chunked ? "0\r\n\r\n" : ""));
+    SCOPED_BLOB reply = read_to_end(client);
+    cr_expect(!sent || (strstr(reply.data, " 413 ") && strstr(reply.data, "--max-body")), "%s",
+              reply.data);
+    return sent;
+}
+
+Test(routes, a_refused_body_is_read_to_its_end_but_a_strangers_only_so_far)
+{
+    SCOPED_BLOB options = {0};
+    blob_printf(&options, "--max-body 1M --token-file %s", temporary_file("right").text);
+    SCOPED_DAEMON daemon = daemon_start(options.data);
+    for (int chunked = 0; chunked < 2; chunked++) {
+        cr_expect(reads_413_after_sending(&daemon, "right", chunked));
+        cr_expect_not(reads_413_after_sending(&daemon, "wrong", chunked));
+    }
     EVENTUALLY(daemon_log_count(&daemon, "\"end\":\"body_too_long\"") == 1);
+}
+
+Test(routes, a_length_that_can_never_fit_is_refused_before_the_body)
+{
+    SCOPED_DAEMON daemon = daemon_start("--max-memory 64M");
+#define AWAITING(type, length) \
+    "Content-Type: " type "\r\nExpect: 100-continue\r\nContent-Length: " #length "\r\n\r\n"
+    expect_raw_reply(&daemon,
+                     POST("/v1/quantize?T=qint8") AWAITING("application/octet-stream", 60000000),
+                     "HTTP/1.1 413");
+    expect_raw_reply(&daemon, POST(IDENTITY) AWAITING("application/x-npy", 600000000),
+                     "HTTP/1.1 413");
+    expect_raw_reply(&daemon,
+                     POST("/v1/dequantize?T=qint8&min_range=0&max_range=1")
+                         AWAITING("application/octet-stream", 20000000),
+                     "HTTP/1.1 413");
+    int client = dial(&daemon, POST(IDENTITY) AWAITING("application/octet-stream", 200000000));
+    char status[12];
+    cr_expect(read(client, status, sizeof status) == sizeof status &&
+              !memcmp(status, "HTTP/1.1 100", sizeof status));
+    close(client);
+}
+
+Test(routes, the_longest_head_that_we_promise_is_answered)
+{
+    SCOPED_DAEMON daemon = daemon_start("");
+    SCOPED_BLOB head = {0};
+    blob_printf(&head, POST(IDENTITY) "Connection: close\r\nContent-Length: 3\r\n");
+    for (int line = 3; line < 99; line++)
+        blob_printf(&head, "X-%d: 1\r\n", line);
+    blob_printf(&head, "X: %0*d\r\n\r\n[1]", (48 << 10) - (int)head.size - 7, 0);
+    expect_raw_reply(&daemon, head.data, "HTTP/1.1 200");
+}
+
+Test(routes, a_refused_coding_names_those_that_work)
+{
+    SCOPED_DAEMON daemon = daemon_start("");
+    expect_reply(&daemon,
+                 (struct fetch){IDENTITY, bytes_of("[1]"), .headers = {"Content-Encoding: br"}},
+                 415, "Accept-Encoding: gzip, deflate");
+    SCOPED_RESPONSE other =
+        fetch(&daemon, (struct fetch){IDENTITY, bytes_of("[1]"), .headers = {"Content-Type: a/b"}});
+    cr_expect(other.status == 415 && !strstr(other.head.data, "Accept-Encoding"));
 }
 
 Test(routes, a_clients_text_stays_text)

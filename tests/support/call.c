@@ -63,6 +63,8 @@ struct answer call_api(struct call call)
                                 bytes_of(call.type),
                                 bytes_of(call.encoding),
                                 bytes_of(call.accept),
+                                call.length,
+                                call.length > 0,
                                 call.stop};
     struct account account = {.budget = &budget, .error = &answer.error};
     struct buffer home = {0};

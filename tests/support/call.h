@@ -15,6 +15,7 @@ struct call {
     const char *target; /* OPERATION?QUERY */
     struct bytes body;
     const char *type, *encoding, *accept;
+    size_t length;     /* if not 0, it is announced, by a client that awaits a 100 Continue */
     uint64_t cut_seed; /* if not 0, the body is fed in random pieces */
     size_t longest_piece;
     const struct isa *isa;

@@ -9,8 +9,10 @@ static void *post_in_a_loop(void *argument)
     CURL *session = curl_easy_init();
     for (int i = 0; i < MOST_REQUESTS && !crowd->dismissed && crowd->failed < 100; i++) {
         SCOPED_RESPONSE response =
-            fetch(crowd->target,
-                  (struct fetch){IDENTITY, blob_bytes(floats), {RAW_TYPE}, .session = session});
+            fetch(crowd->target, (struct fetch){crowd->path ? crowd->path : IDENTITY,
+                                                blob_bytes(floats),
+                                                {RAW_TYPE, crowd->authorization},
+                                                .session = session});
         if (response.status == 200 && is_ramp(blob_bytes(response.body), VALUES))
             crowd->right++;
         else

@@ -8,7 +8,8 @@
 
 struct crowd {
     const struct daemon *target;
-    bool leaves_when_told; /* a client ends at its first "Connection: close" */
+    const char *path, *authorization; /* null for IDENTITY, and for no such header */
+    bool leaves_when_told;            /* a client ends at its first "Connection: close" */
     atomic_bool dismissed;
     atomic_size_t right, failed, told;
     pthread_t clients[8];

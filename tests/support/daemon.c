@@ -139,3 +139,25 @@ struct path temporary_file(const char *text)
     snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", getpid(), file);
     return path;
 }
+
+struct path temporary_folder(void)
+{
+    struct path path = {"/tmp/quantd-test-XXXXXX"};
+    cr_assert_not_null(mkdtemp(path.text));
+    return path;
+}
+
+void remove_folder(struct path *folder)
+{
+    shell("rm -r %s", folder->text);
+}
+
+int shell(const char *format, ...)
+{
+    char command[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    cr_assert_lt(vsnprintf(command, sizeof command, format, arguments), (int)sizeof command);
+    va_end(arguments);
+    return exit_status(spawn(STDERR_FILENO, command));
+}

@@ -41,6 +41,14 @@ struct path {
 };
 struct path temporary_file(const char *text);
 
+/* A new folder, which goes with its contents at the end of the scope. */
+struct path temporary_folder(void);
+void remove_folder(struct path *);
+#define SCOPED_FOLDER __attribute__((cleanup(remove_folder))) struct path
+
+/* Runs a shell command to its end, and returns its exit status. */
+int shell(const char *format, ...) PRINTF_LIKE(1, 2);
+
 void pause_for(int milliseconds);
 /* Waits for a condition, for far longer than a busy machine needs. */
 #define EVENTUALLY(condition)                           \

@@ -15,9 +15,15 @@ static inline struct answer succeed(struct call call)
 static inline void expect_text(struct call call, const char *part)
 {
     SCOPED_ANSWER answer = succeed(call);
-    bool found = memmem(answer.body.data, answer.body.size, part, strlen(part)) ||
-                 strstr(answer.headers.data, part);
-    cr_expect(found, "%s: no %s in %.300s", call.target, part, answer.body.data);
+    cr_expect(*part && memmem(answer.body.data, answer.body.size, part, strlen(part)),
+              "%s: no %s in %.300s", call.target, part, answer.body.data);
+}
+
+static inline void expect_headers(struct call call, const char *part)
+{
+    SCOPED_ANSWER answer = succeed(call);
+    cr_expect(*part && strstr(answer.headers.data, part), "%s: no %s in %s", call.target, part,
+              answer.headers.data);
 }
 
 static inline void expect_json(const char *target, const char *body, const char *part)

@@ -1,0 +1,37 @@
+#include "api/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int file_open_regular(const char *path, size_t *size, struct error *error)
+{
+    struct stat status;
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool is_known = file >= 0 && !fstat(file, &status);
+    if (is_known && S_ISREG(status.st_mode)) {
+        *size = (size_t)status.st_size;
+        return file;
+    }
+    error_set(error, INTERNAL_ERROR, NULL, "%s",
+              is_known ? "it is not a regular file" : strerror(errno));
+    if (file >= 0)
+        close(file);
+    return -1;
+}
+
+bool file_read(struct account *account, const char *path, struct buffer *contents)
+{
+    char piece[4096];
+    size_t size;
+    int file = file_open_regular(path, &size, account->error);
+    if (file < 0)
+        return false;
+    bool ok = buffer_reserve(account, contents, contents->size + size);
+    for (ssize_t got; ok && (got = read(file, piece, sizeof piece));)
+        ok = got > 0 ? buffer_append(account, contents, (struct bytes){piece, (size_t)got})
+                     : fail(account->error, INTERNAL_ERROR, "%s", strerror(errno));
+    close(file);
+    return ok;
+}
