@@ -12,7 +12,8 @@ libengine_a_CFLAGS = $(AM_CFLAGS) $(VECTOR_CFLAGS)
 libengine_a_SOURCES = \
 	engine/bit_rows.c \
 	engine/bit_rows.h \
-	engine/dtype.c \
+	engine/blocks.c \
+	engine/blocks.h \
 	engine/dtype.h \
 	engine/layout.h \
 	engine/plan.c \
@@ -21,11 +22,15 @@ libengine_a_SOURCES = \
 	engine/pool.h \
 	engine/range.c \
 	engine/range.h \
+	engine/run.c \
+	engine/run.h \
 	engine/table.c \
 	engine/transpose.c \
 	engine/transpose.h \
 	engine/values.c \
 	engine/values.h \
+	engine/walk.c \
+	engine/walk.h \
 	engine/analysis/calibrate.c \
 	engine/analysis/calibrate.h \
 	engine/analysis/least_error.c \
@@ -34,14 +39,17 @@ libengine_a_SOURCES = \
 	engine/analysis/percentile.c \
 	engine/analysis/recall.c \
 	engine/analysis/recall.h \
+	engine/kernels/grid.h \
 	engine/kernels/isa.c \
 	engine/kernels/kernels.h \
 	engine/kernels/plain.h \
 	engine/kernels/scalar.c \
 	engine/kernels/simd.h \
+	engine/kernels/simd_scans.h \
 	engine/kernels/table.h \
 	engine/modes/affine.c \
 	engine/modes/binary.c \
+	engine/modes/fake_quant.c \
 	engine/modes/min_combined.c \
 	engine/modes/min_first.c \
 	engine/modes/mode.c \
@@ -121,6 +129,7 @@ libapi_a_SOURCES = \
 	api/ops/calibrate.c \
 	api/ops/dequantize.c \
 	api/ops/evaluate.c \
+	api/ops/fake_quant.c \
 	api/ops/operation.c \
 	api/ops/operation.h \
 	api/ops/operations.c \
@@ -143,6 +152,10 @@ libapi_a_SOURCES = \
 	api/params/table.h \
 	api/tensor/conversion.c \
 	api/tensor/conversion.h \
+	api/tensor/gather.c \
+	api/tensor/gather.h \
+	api/tensor/given_grids.c \
+	api/tensor/given_grids.h \
 	api/tensor/intake.c \
 	api/tensor/intake.h \
 	api/tensor/picker.c \

@@ -165,11 +165,11 @@ const struct format *choose_reply_format(const struct negotiation *self,
     if (!format || !can_write(self, format))
         refuse_reply_format(self, by_parameter);
     else if (format->is_bare && needs_all_members)
-        error_set(
-            self->params->account->error, NOT_ACCEPTABLE, NULL,
-            "with axis and ranges from the data, a %s reply has no room for the ranges that "
-            "decode it; add format=safetensors or format=json, or use a profile from /v1/calibrate",
-            format->name);
+        error_set(self->params->account->error, NOT_ACCEPTABLE, NULL,
+                  "a %s reply has no room for the ranges or scales that the data gives its slices "
+                  "or blocks; add format=safetensors or format=json, or for slices use a profile "
+                  "from /v1/calibrate",
+                  format->name);
     else
         return format;
     return NULL;

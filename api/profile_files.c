@@ -34,8 +34,9 @@ static bool copy_floats(struct account *account, struct buffer *copy, const void
 /* Requests may bring the type. This one stands in for it, as it accepts the most profiles. */
 static enum dtype lenient_type(const struct params *params)
 {
-    if (modes[param_choice(params, P_MODE)]->bytes_only)
-        return DTYPE_INT8;
+    const struct mode *mode = read_mode(params, DTYPE_COUNT);
+    if (mode->bytes_only || mode->has_e8m0_scale)
+        return mode->bytes_only ? DTYPE_INT8 : DTYPE_E4M3;
     struct floats zero_points = param_floats(params, P_ZERO_POINT);
     for (size_t i = 0; i < zero_points.count; i++)
         if (zero_points.items[i] > INT16_MAX)
@@ -53,8 +54,9 @@ static bool keep_table(struct profile *profile, struct conversion *conversion)
             slices = param_floats(&profile->params, id).count;
     }
     if (!conversion_start(conversion, &(struct tensor){.layout = {slices, 1}}) ||
-        !copy_floats(account, &profile->grid_storage, conversion->grids.mins, 2 * slices) ||
-        !copy_floats(account, &profile->table_storage, conversion->plan.table,
+        !copy_floats(account, &profile->grid_storage, conversion->grids.mins, slices) ||
+        !copy_floats(account, &profile->grid_storage, conversion->grids.maxes, slices) ||
+        !copy_floats(account, &profile->table_storage, conversion->plan.rows[0],
                      TABLE_FLOATS(slices)))
         return false;
     float *grids = BUFFER_ITEMS(&profile->grid_storage, float);
@@ -75,9 +77,10 @@ static bool try_out(struct profile *profile, struct conversion *conversion)
         (!param_get(&params, P_AXIS) && !params_set(&params, P_AXIS, bytes_of("-1"))))
         return false;
     conversion->params = &params;
-    bool ok = conversion_check(conversion, lenient_type(&params)) &&
-              (conversion->from_data || !conversion->scheme.mode->fit || !param_get(&params, P_T) ||
-               keep_table(profile, conversion));
+    bool ok =
+        conversion_check(conversion, lenient_type(&params)) &&
+        (conversion->from_data || conversion->scheme.block_size || !conversion->scheme.mode->fit ||
+         !param_get(&params, P_T) || keep_table(profile, conversion));
     conversion->params = NULL;
     return ok;
 }

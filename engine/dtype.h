@@ -13,6 +13,11 @@ enum dtype {
     DTYPE_INT16,
     DTYPE_UINT16,
     DTYPE_INT32,
+    DTYPE_INT4,
+    DTYPE_UINT4,
+    DTYPE_E4M3, /* these three are the minifloats; a code is a bit pattern */
+    DTYPE_E5M2,
+    DTYPE_E2M1,
     DTYPE_FLOAT32,
     DTYPE_FLOAT16,
     DTYPE_BFLOAT16,
@@ -27,13 +32,66 @@ enum { CODE_TYPES = DTYPE_FLOAT32, MAP_TYPES = DTYPE_FLOAT32 + 1, DTYPE_MAX_BYTE
 struct dtype_traits {
     const char *name; /* NumPy's */
     size_t bits;
-    char kind;             /* NumPy's letter: i, u or f; 0 where it has no such type */
-    const char *code_name; /* TensorFlow's; this and the limits are set for codes only */
-    int64_t lowest, highest;
-};
-extern const struct dtype_traits dtypes[DTYPE_COUNT];
+    char kind; /* NumPy's letter: i, u or f; 0 where it has no such type */
 
-/* Values `first` to `first + count` of a row-major tensor: little-endian, at any alignment. */
+    /* For codes only. */
+    const char *code_name; /* as the parameter T has it */
+    int64_t lowest, highest;
+    int mantissa_bits,
+        least_exponent; /* of a minifloat; the exponent is its least normal value's */
+};
+
+/* In the header, so that a kernel's look-ups fold to constants. */
+static const struct dtype_traits dtypes[DTYPE_COUNT] = {
+    [DTYPE_INT8] = {"int8", 8, 'i', "qint8", INT8_MIN, .highest = INT8_MAX},
+    [DTYPE_UINT8] = {"uint8", 8, 'u', "quint8", 0, .highest = UINT8_MAX},
+    [DTYPE_INT16] = {"int16", 16, 'i', "qint16", INT16_MIN, .highest = INT16_MAX},
+    [DTYPE_UINT16] = {"uint16", 16, 'u', "quint16", 0, .highest = UINT16_MAX},
+    [DTYPE_INT32] = {"int32", 32, 'i', "qint32", INT32_MIN, .highest = INT32_MAX},
+    [DTYPE_INT4] = {"int4", 4, 0, "qint4", -8, .highest = 7},
+    [DTYPE_UINT4] = {"uint4", 4, 0, "quint4", 0, .highest = 15},
+    [DTYPE_E4M3] = {"float8_e4m3fn", 8, 0, "float8_e4m3fn", -448, 448, 3, -6},
+    [DTYPE_E5M2] = {"float8_e5m2", 8, 0, "float8_e5m2", -57344, 57344, 2, -14},
+    [DTYPE_E2M1] = {"float4_e2m1fn", 4, 0, "float4_e2m1fn", -6, 6, 1, 0},
+    [DTYPE_FLOAT32] = {.name = "float32", .bits = 32, .kind = 'f'},
+    [DTYPE_FLOAT16] = {.name = "float16", .bits = 16, .kind = 'f'},
+    [DTYPE_BFLOAT16] = {.name = "bfloat16", .bits = 16},
+    [DTYPE_FLOAT64] = {.name = "float64", .bits = 64, .kind = 'f'},
+    [DTYPE_UINT32] = {.name = "uint32", .bits = 32, .kind = 'u'},
+    [DTYPE_INT64] = {.name = "int64", .bits = 64, .kind = 'i'},
+    [DTYPE_UINT64] = {.name = "uint64", .bits = 64, .kind = 'u'},
+};
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are read and sent as they lie");
+_Static_assert(sizeof(size_t) == 8, "counts and offsets from files are held in size_t");
+
+static inline bool is_minifloat(enum dtype type)
+{
+    return dtypes[type].mantissa_bits;
+}
+
+/* Two such codes share a byte, the first in its low half. */
+static inline bool is_packed(enum dtype type)
+{
+    return dtypes[type].bits == 4;
+}
+
+/* Whether it is one of the types of codes that NumPy and TensorFlow lack. */
+static inline bool is_low_bit(enum dtype type)
+{
+    return is_packed(type) || is_minifloat(type);
+}
+
+/* The ordinary type that holds one of its values as a number. */
+static inline enum dtype holder_of(enum dtype type)
+{
+    return type == DTYPE_INT4 ? DTYPE_INT8 : is_low_bit(type) ? DTYPE_UINT8 : type;
+}
+
+/*
+ * Values `first` to `first + count` of a row-major tensor: little-endian, at any alignment.
+ * Its type is never a low-bit one: such codes are in their holder.
+ */
 struct span {
     enum dtype dtype;
     const void *data;

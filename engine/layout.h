@@ -9,7 +9,7 @@ enum {
     SHORT_RUN = 64, /* below this many values, a kernel call costs more than its work */
 };
 
-/* Value i belongs to slice i / inner % slices. */
+/* Value i belongs to slice i / inner % slices. Either number may be SIZE_MAX, for "no end". */
 struct layout {
     size_t slices, inner;
 };
@@ -47,4 +47,71 @@ static inline size_t layout_cycle(struct layout layout)
     if (period * WIDEST_VECTOR <= STRIP) /* so that no vector is cut */
         period *= WIDEST_VECTOR;
     return STRIP - STRIP % period;
+}
+
+/*
+ * With blocks, `size` neighbouring slices form a stripe, in which the values at each of the `inner`
+ * places are one block. Stripes start afresh when the slices do, so the last may be short.
+ */
+
+/* Where no block is short, the same blocks as one endless row, which makes for longer runs. */
+static inline struct layout joined_rows(struct layout layout, size_t size)
+{
+    return (struct layout){layout.slices % size ? layout.slices : SIZE_MAX, layout.inner};
+}
+
+/* The index of the first value of the stripe that holds value `index`. */
+static inline size_t stripe_start(struct layout layout, size_t size, size_t index)
+{
+    size_t run = index / layout.inner;
+    return (run - run % layout.slices % size) * layout.inner;
+}
+
+/* The values of the stripe that starts at `start`, or SIZE_MAX if they are more than that. */
+static inline size_t stripe_length(struct layout layout, size_t size, size_t start)
+{
+    size_t length, slices = min_size(size, layout.slices - start / layout.inner % layout.slices);
+    return __builtin_mul_overflow(slices, layout.inner, &length) ? SIZE_MAX : length;
+}
+
+/* Blocks are numbered in row-major order. */
+static inline size_t block_at(struct layout layout, size_t size, size_t index)
+{
+    size_t run = index / layout.inner;
+    size_t stripe =
+        run / layout.slices * divide_up(layout.slices, size) + run % layout.slices / size;
+    return stripe * layout.inner + index % layout.inner;
+}
+
+/* The blocks of the stripes that a tensor's first `count` values reach into. */
+static inline size_t blocks_within(struct layout layout, size_t size, size_t count)
+{
+    return count ? block_at(layout, size, stripe_start(layout, size, count - 1)) + layout.inner : 0;
+}
+
+/* A place among blocks, which moves on a value at a time without dividing. */
+struct block_cursor {
+    size_t block, place, slice, slices_left; /* the last counts to the stripe's end */
+};
+
+static inline struct block_cursor block_cursor_at(struct layout layout, size_t size, size_t index)
+{
+    size_t slice = index / layout.inner % layout.slices;
+    return (struct block_cursor){block_at(layout, size, index), index % layout.inner, slice,
+                                 size - slice % size};
+}
+
+/* Returns the block of the cursor's value, and moves on. */
+static inline size_t block_cursor_next(struct block_cursor *at, struct layout layout, size_t size)
+{
+    size_t block = at->block++;
+    if (++at->place < layout.inner)
+        return block;
+    at->place = 0;
+    at->slice = at->slice + 1 < layout.slices ? at->slice + 1 : 0;
+    if (--at->slices_left && at->slice)
+        at->block -= layout.inner;
+    else
+        at->slices_left = size;
+    return block;
 }

@@ -9,59 +9,33 @@
 #include "engine/modes/mode.h"
 #include "engine/pool.h"
 
-/* A grid for each slice, as two arrays because that is how they are found and sent. */
-struct grids {
-    size_t count;
-    union {
-        float *mins, *scales;
-    };
-    union {
-        float *maxes, *zero_points;
-    };
-};
-
-static inline struct grid grid_of(struct grids grids, size_t slice)
-{
-    return (struct grid){.min = grids.mins[slice], .max = grids.maxes[slice]};
-}
-
-static inline void set_grid(struct grids grids, size_t slice, struct grid grid)
-{
-    grids.mins[slice] = grid.min;
-    grids.maxes[slice] = grid.max;
-}
-
-/* Up to `most` grids, from number `skip`. */
-static inline struct grids grids_part(struct grids grids, size_t skip, size_t most)
-{
-    return (struct grids){
-        min_size(most, grids.count - skip), {grids.mins + skip}, {grids.maxes + skip}};
-}
-
 struct plan {
     enum form form;
-    enum dtype output;
+    enum dtype type;      /* of the codes that it writes or reads; float32 if it does neither */
     struct layout layout; /* for FORM_SIGNS, that of the last axis */
-    const float *table;
+    size_t block_size;    /* if not 0, each block has a column, and not each slice */
+    const float *rows[COEFFICIENTS];
+    bool packs;           /* clear it to get a byte for each 4-bit code */
     bool skips_int32_min; /* a bound that the table's float32 cannot express */
 };
 
-/* With a table from table_for_quantize(). */
-static inline struct plan plan_for_quantize(const struct scheme *scheme, struct layout layout,
-                                            const float *table)
-{
-    return (struct plan){scheme->mode->form(scheme), scheme->type, layout, table,
-                         scheme->mode->has_scale && scheme->type == DTYPE_INT32 &&
-                             scheme->narrow_range};
-}
+/* A table has a row for each coefficient, and a column for each grid. */
+#define TABLE_FLOATS(columns) (COEFFICIENTS * (size_t)(columns))
 
-/* With a table from table_for_dequantize(). */
-static inline struct plan plan_for_floats(enum form form, struct layout layout, const float *table)
-{
-    return (struct plan){form, DTYPE_FLOAT32, layout, table, false};
-}
+/* With a table from table_for_quantize(). It may be null for FORM_SIGNS. */
+struct plan plan_for_quantize(const struct scheme *, struct layout, const float *table,
+                              size_t columns);
+/* With a table from table_for_dequantize(), and FORM_LINEAR or FORM_CLAMP. */
+struct plan plan_for_floats(enum form, const struct scheme *, struct layout, const float *table,
+                            size_t columns);
 
-#define TABLE_FLOATS(slices) (COEFFICIENTS * (size_t)(slices) + TABLE_PADDING)
+/* For blocks: the grids themselves are the rows that vary, so one column of a table is enough. */
+static inline void plan_use_grids(struct plan *plan, struct grids grids)
+{
+    assert(plan->block_size && !varies(plan->form, LOW));
+    plan->rows[SCALE] = grids.scales;
+    plan->rows[OFFSET] = grids.zero_points;
+}
 
 /*
  * These fill a table of TABLE_FLOATS(grids.count), and return the first slice whose numbers leave
@@ -77,14 +51,8 @@ size_t table_for_dequantize(const struct engine *, const struct scheme *, struct
 bool column_for_quantize(const struct scheme *, struct grids, size_t slice, float *table);
 bool column_for_dequantize(const struct scheme *, struct grids, size_t slice, float *table);
 
-/* Below this many values, waking a worker can cost a plan more than it saves. */
-enum { POOL_THRESHOLD = 1 << 22 };
-
 /* The bytes of output for a tensor's first `count` values. */
 size_t plan_output_bytes(const struct plan *, size_t count);
 
-/*
- * Writes a span's output at `out`, and returns whether it met a NaN, which counts as 0.
- * For FORM_SIGNS the span starts on a byte of the output, and ends on one or with the tensor.
- */
-bool plan_run(const struct plan *, const struct engine *, struct span, void *out);
+/* The place in a span, at or before `at`, where a byte of the output starts; or one of its ends. */
+size_t plan_cut(const struct plan *, struct span, size_t at);

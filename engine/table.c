@@ -1,6 +1,5 @@
 /* Tables of coefficients: a row for each coefficient, a column for each slice. */
 #include <math.h>
-#include <string.h>
 
 #include "engine/plan.h"
 
@@ -22,7 +21,7 @@ bool column_for_quantize(const struct scheme *scheme, struct grids grids, size_t
     return true;
 }
 
-static float restore(float code, const struct coefficients *c)
+static float decode(float code, const struct coefficients *c)
 {
     return (code - c->of[SHIFT]) * c->of[SCALE] + c->of[OFFSET];
 }
@@ -31,7 +30,7 @@ bool column_for_dequantize(const struct scheme *scheme, struct grids grids, size
                            float *table)
 {
     struct coefficients c = scheme->mode->invert(scheme, grid_of(grids, slice));
-    if (!isfinite(restore(lowest_code(scheme), &c)) || !isfinite(restore(highest_code(scheme), &c)))
+    if (!isfinite(decode(lowest_code(scheme), &c)) || !isfinite(decode(highest_code(scheme), &c)))
         return false;
     set_column(table, grids.count, slice, &c);
     return true;
@@ -44,7 +43,6 @@ static size_t fill(const struct engine *engine, const struct scheme *scheme, str
     for (size_t slice = 0; slice < grids.count && !engine_stopped(engine); slice++)
         if (!column(scheme, grids, slice, table))
             return slice;
-    memset(table + COEFFICIENTS * grids.count, 0, TABLE_PADDING * sizeof *table);
     return NO_INDEX;
 }
 

@@ -19,10 +19,34 @@ size_t first_non_finite(const struct engine *engine, struct span span, bool infi
     return NO_INDEX;
 }
 
+struct span as_minifloat_values(const struct kernels *kernels, struct span span,
+                                enum dtype minifloat, float strip[STRIP])
+{
+    assert(span.count <= STRIP);
+    uint8_t patterns[STRIP];
+    if (span.dtype != DTYPE_UINT8) {
+        kernels->widen[span.dtype](span.data, strip, span.count);
+        for (size_t i = 0; i < span.count; i++)
+            patterns[i] = (uint8_t)strip[i];
+        span.data = patterns;
+    }
+    kernels->widen[minifloat](span.data, strip, span.count);
+    return (struct span){DTYPE_FLOAT32, strip, span.first, span.count};
+}
+
 static bool all_codes(const struct kernels *kernels, struct span span, enum dtype code_type)
 {
-    return kernels->all_codes[span.dtype](span.data, span.count, (int32_t)dtypes[code_type].lowest,
-                                          (int32_t)dtypes[code_type].highest);
+    const struct dtype_traits *type = &dtypes[code_type];
+    if (!is_minifloat(code_type))
+        return kernels->all_codes[span.dtype](span.data, span.count, (int32_t)type->lowest,
+                                              (int32_t)type->highest);
+    float strip[STRIP], min = 0, max = 0;
+    bool are_patterns =
+        (span.dtype == DTYPE_UINT8 && !is_packed(code_type)) ||
+        kernels->all_codes[span.dtype](span.data, span.count, 0, (1 << type->bits) - 1);
+    return are_patterns &&
+           !kernels->bounds(as_minifloat_values(kernels, span, code_type, strip).data, span.count,
+                            &min, &max);
 }
 
 size_t first_non_code(const struct engine *engine, struct span span, enum dtype code_type)

@@ -9,15 +9,18 @@ static inline size_t floats_at_once(struct span span)
     return span.dtype == DTYPE_FLOAT32 ? span.count : STRIP;
 }
 
-/* The span itself if it is float32, else its values widened into `strip`. */
-static inline struct span as_floats(const struct kernels *kernels, struct span span,
-                                    float strip[STRIP])
+/* The span itself if it is float32, else its values widened into `strip`, which has room. */
+static inline struct span as_floats(const struct kernels *kernels, struct span span, float *strip)
 {
     if (span.dtype == DTYPE_FLOAT32)
         return span;
     kernels->widen[span.dtype](span.data, strip, span.count);
     return (struct span){DTYPE_FLOAT32, strip, span.first, span.count};
 }
+
+/* The values that up to a strip of minifloat codes stand for, whatever type holds the patterns. */
+struct span as_minifloat_values(const struct kernels *, struct span, enum dtype minifloat,
+                                float strip[STRIP]);
 
 /* These return an index in the tensor, or NO_INDEX. */
 size_t first_non_finite(const struct engine *, struct span, bool infinity_counts);

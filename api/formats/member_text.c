@@ -46,6 +46,17 @@ DEFINE_PRINTER(print_int64s, int64_t, print_integer)
 DEFINE_PRINTER(print_floats, float, print_float)
 DEFINE_PRINTER(print_figures, double, print_figure)
 
+static char *print_packed(char *out, const struct member *tensor, size_t first, size_t count)
+{
+    int sign = tensor->dtype == DTYPE_INT4 ? 8 : 0;
+    for (size_t i = first; i < first + count; i++) {
+        int half = ((const uint8_t *)tensor->data)[i / 2] >> i % 2 * 4 & 0x0f;
+        out = print_integer(out, (half ^ sign) - sign);
+        *out++ = ',';
+    }
+    return out;
+}
+
 char *print_values(char *out, const struct member *tensor, size_t first, size_t count)
 {
     static char *(*const printers[DTYPE_COUNT])(char *, const void *, size_t, size_t) = {
@@ -54,6 +65,8 @@ char *print_values(char *out, const struct member *tensor, size_t first, size_t 
         [DTYPE_INT32] = print_int32s,   [DTYPE_INT64] = print_int64s,
         [DTYPE_FLOAT32] = print_floats, [DTYPE_FLOAT64] = print_figures,
     };
-    assert(printers[tensor->dtype]);
-    return printers[tensor->dtype](out, tensor->data, first, count);
+    if (is_packed(tensor->dtype))
+        return print_packed(out, tensor, first, count);
+    assert(printers[holder_of(tensor->dtype)]);
+    return printers[holder_of(tensor->dtype)](out, tensor->data, first, count);
 }

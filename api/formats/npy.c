@@ -175,8 +175,8 @@ static bool decode_end(struct decoding *decoding)
 static bool encode(struct reply *reply, const struct result *result)
 {
     enum { CAPACITY = 4 * HEADER_ALIGNMENT, DICT_START = VERSION_END + 2 };
-    const struct member *output = result_begin(result);
-    const struct dtype_traits *type = &dtypes[output->dtype];
+    struct carrier output = member_carrier(result_begin(result));
+    const struct dtype_traits *type = &dtypes[output.dtype];
     char *head = buffer_extend(reply->account, &reply->state, CAPACITY);
     if (!head)
         return false;
@@ -185,8 +185,8 @@ static bool encode(struct reply *reply, const struct result *result)
     write_text(&writer, type->bits == 8 ? "{'descr': '|" : "{'descr': '<");
     write_text(&writer, (char[]){type->kind, (char)('0' + type->bits / 8), 0});
     write_text(&writer, "', 'fortran_order': False, 'shape': (");
-    write_dims(&writer, output->shape);
-    write_text(&writer, output->shape->rank == 1 ? ",)}" : ")}");
+    write_dims(&writer, &output.shape);
+    write_text(&writer, output.shape.rank == 1 ? ",)}" : ")}");
     while ((writer.size + 1) % HEADER_ALIGNMENT)
         write_text(&writer, " ");
     write_text(&writer, "\n");

@@ -27,12 +27,13 @@ static bool add_header(struct reply *reply, const struct member *member)
 bool reply_add_bare_output(struct reply *reply, const struct result *result)
 {
     const struct member *output = result_begin(result);
+    struct carrier carrier = member_carrier(output);
     struct member dtype = {.kind = MEMBER_TEXT,
                            .header = "Quantd-Dtype",
-                           .text = bytes_of(dtypes[output->dtype].name)};
-    struct member shape = {.kind = MEMBER_SHAPE, .header = "Quantd-Shape", .shape = output->shape};
+                           .text = bytes_of(dtypes[carrier.dtype].name)};
+    struct member shape = {.kind = MEMBER_SHAPE, .header = "Quantd-Shape", .shape = &carrier.shape};
     bool ok = reply_add_piece(reply, member_bytes(output)) && add_header(reply, &dtype) &&
-              (!output->shape->rank || add_header(reply, &shape));
+              (!carrier.shape.rank || add_header(reply, &shape));
     for (const struct member *member = output; ok && member < result_end(result); member++)
         ok = !member->header || add_header(reply, member);
     return ok;

@@ -50,13 +50,13 @@ static void write_metadata(struct writer *writer, const struct result *result)
 
 static void write_entry(struct writer *writer, const struct member *tensor, size_t offset)
 {
+    struct carrier carrier = member_carrier(tensor);
     write_text(writer, ",\"");
     write_text(writer, tensor->name);
     write_text(writer, "\":{\"dtype\":\"");
-    write_text(writer, safetensors_dtypes[tensor->dtype]);
+    write_text(writer, safetensors_dtypes[carrier.dtype]);
     write_text(writer, "\",\"shape\":[");
-    if (tensor->shape)
-        write_dims(writer, tensor->shape);
+    write_dims(writer, &carrier.shape);
     write_text(writer, "],\"data_offsets\":[");
     write_integer(writer, (int64_t)offset);
     write_text(writer, ",");

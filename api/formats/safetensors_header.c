@@ -6,10 +6,11 @@
 #include "api/base/json_tree.h"
 
 const char *const safetensors_dtypes[DTYPE_COUNT] = {
-    [DTYPE_INT8] = "I8",     [DTYPE_UINT8] = "U8",      [DTYPE_INT16] = "I16",
-    [DTYPE_UINT16] = "U16",  [DTYPE_INT32] = "I32",     [DTYPE_UINT32] = "U32",
-    [DTYPE_INT64] = "I64",   [DTYPE_UINT64] = "U64",    [DTYPE_FLOAT16] = "F16",
-    [DTYPE_FLOAT32] = "F32", [DTYPE_BFLOAT16] = "BF16", [DTYPE_FLOAT64] = "F64",
+    [DTYPE_E4M3] = "F8_E4M3", [DTYPE_E5M2] = "F8_E5M2",  [DTYPE_E2M1] = "F4",
+    [DTYPE_INT8] = "I8",      [DTYPE_UINT8] = "U8",      [DTYPE_INT16] = "I16",
+    [DTYPE_UINT16] = "U16",   [DTYPE_INT32] = "I32",     [DTYPE_UINT32] = "U32",
+    [DTYPE_INT64] = "I64",    [DTYPE_UINT64] = "U64",    [DTYPE_FLOAT16] = "F16",
+    [DTYPE_FLOAT32] = "F32",  [DTYPE_BFLOAT16] = "BF16", [DTYPE_FLOAT64] = "F64",
 };
 
 static bool read_size(const cJSON *json, size_t *size)
@@ -70,7 +71,8 @@ static bool read_entry(struct account *account, const cJSON *json,
                     "tensor %s needs a dtype, a shape and two ascending data_offsets",
                     quoted(bytes_of(entry->name)).text);
     while (entry->dtype < DTYPE_COUNT &&
-           strcmp(entry->type_name, safetensors_dtypes[entry->dtype]) != 0)
+           (!safetensors_dtypes[entry->dtype] ||
+            strcmp(entry->type_name, safetensors_dtypes[entry->dtype]) != 0))
         entry->dtype++;
     read_shape(shape, entry, &header->dims);
     return true;

@@ -18,6 +18,10 @@ static bool check(struct tensor_task *self)
 {
     if (!conversion_check(&self->conversion, DTYPE_COUNT))
         return false;
+    if (self->conversion.scheme.block_size)
+        return fail_on(self->task->account->error, INVALID_PARAMETER, "block_size",
+                       "with block_size or mode MX each block's scale comes from its own values, "
+                       "so there is nothing to calibrate; use quantize or evaluate");
     self->intake.demand.keeps =
         self->conversion.from_data && methods[param_choice(self->task->params, P_METHOD)];
     return true;
@@ -30,8 +34,7 @@ static bool start(struct tensor_task *self)
 
 static bool observe(struct tensor_task *self, struct span span)
 {
-    conversion_observe(&self->conversion, span);
-    return true;
+    return conversion_observe(&self->conversion, span);
 }
 
 static bool narrow_ranges(struct tensor_task *self, struct state *state)
@@ -68,9 +71,9 @@ static bool report_ranges(struct tensor_task *self, struct state *state)
     char *copy = buffer_extend(self->task->account, &state->found, 2 * bytes);
     if (!copy)
         return false;
-    report_per_slice(self, "min_range", NULL, DTYPE_FLOAT32, memcpy(copy, found.mins, bytes));
-    report_per_slice(self, "max_range", NULL, DTYPE_FLOAT32,
-                     memcpy(copy + bytes, found.maxes, bytes));
+    report_per_grid(self, "min_range", NULL, DTYPE_FLOAT32, memcpy(copy, found.mins, bytes));
+    report_per_grid(self, "max_range", NULL, DTYPE_FLOAT32,
+                    memcpy(copy + bytes, found.maxes, bytes));
     return check_not_stopped(self->task->engine, self->task->account->error) &&
            conversion_plan(&self->conversion);
 }
@@ -82,7 +85,7 @@ static bool finish(struct tensor_task *self)
     struct result *result = &self->task->result;
     bool has_ranges = self->conversion.from_data;
     report_keyword(self, P_T, scheme->type);
-    report_keyword(self, P_MODE, param_choice(params, P_MODE));
+    result_add_text(result, "mode", bytes_of(scheme->mode->name));
     if (param_get(params, P_ROUND_MODE))
         report_keyword(self, P_ROUND_MODE, scheme->rounding);
     if (param_get(params, P_NON_FINITE))

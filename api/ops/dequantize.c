@@ -5,12 +5,17 @@
 static bool check(struct tensor_task *self)
 {
     const struct conversion *conversion = &self->conversion;
-    const struct mode *mode = modes[param_choice(self->task->params, P_MODE)];
+    enum dtype stated = intake_stated_type(&self->intake);
+    const struct mode *mode = read_mode(self->task->params, stated);
     if (!mode->invert)
         return fail_on(self->task->account->error, INVALID_PARAMETER, "mode",
                        "mode %s has no inverse; keep the floats if you need them back", mode->name);
-    if (!conversion_check(&self->conversion, intake_stated_type(&self->intake)))
+    if (!conversion_check(&self->conversion, stated))
         return false;
+    if (stated != DTYPE_COUNT && is_minifloat(stated) && stated != conversion->scheme.type)
+        return fail_on(self->task->account->error, INVALID_PARAMETER, "T",
+                       "T is %s, but the tensor's dtype is %s; leave out T",
+                       dtypes[conversion->scheme.type].code_name, dtypes[stated].code_name);
     self->output_bits = 32;
     self->intake.demand.untyped = conversion->scheme.type;
     const char *missing = mode->has_scale                        ? "scale"
@@ -41,12 +46,17 @@ static bool take_span(struct tensor_task *self, struct span codes)
     size_t stray = first_non_code(self->task->engine, codes, self->conversion.scheme.type);
     if (stray == NO_INDEX)
         return convert_or_observe(self, codes);
-    return fail(
-        self->task->account->error, MALFORMED_BODY,
-        "the input is %s at position %zu; a code of %s is a whole number from %lld to %lld",
-        spelt(span_value(self->task->engine->kernels, span_part(codes, stray - codes.first, 1)))
-            .text,
-        stray, type->code_name, (long long)type->lowest, (long long)type->highest);
+    const struct kernels *kernels = self->task->engine->kernels;
+    struct quotation value = spelt(span_value(kernels, span_part(codes, stray - codes.first, 1)));
+    if (is_minifloat(self->conversion.scheme.type))
+        return fail(self->task->account->error, MALFORMED_BODY,
+                    "the input is %s at position %zu; a code of %s is the %zu-bit pattern of a "
+                    "finite number",
+                    value.text, stray, type->code_name, type->bits);
+    return fail(self->task->account->error, MALFORMED_BODY,
+                "the input is %s at position %zu; a code of %s is a whole number from %lld to %lld",
+                value.text, stray, type->code_name, (long long)type->lowest,
+                (long long)type->highest);
 }
 
 static bool finish(struct tensor_task *self)

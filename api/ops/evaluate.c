@@ -8,7 +8,8 @@
 
 struct report {
     struct tensor_task base;
-    double max_abs_error, rmse, sqnr_db, recall;
+    double max_abs_error, rmse, sqnr_db, bits_per_value, recall;
+    struct round_trip trip;
     struct shape bins_shape, edges_shape;
     struct buffer histogram, scratch;
 };
@@ -61,20 +62,33 @@ static void report_histogram(struct result *result, struct report *report,
     result_add_mark(result, NULL, MEMBER_CLOSE);
 }
 
+/* Of the tensors in a binary reply of quantize. */
+static size_t stored_bytes(const struct tensor_task *self)
+{
+    const struct scheme *scheme = &self->conversion.scheme;
+    size_t first_half = scheme->mode->has_e8m0_scale ? 1 : sizeof(float);
+    size_t second_half = !scheme->mode->has_scale     ? sizeof(float)
+                         : is_minifloat(scheme->type) ? 0
+                                                      : width_of(scheme->type);
+    return plan_output_bytes(&self->conversion.plan, self->intake.tensor.count) +
+           self->conversion.grids.count * (first_half + second_half);
+}
+
 static bool report_loss(struct tensor_task *self, struct report *report)
 {
     struct result *result = &self->task->result;
     bool has_inverse = self->conversion.scheme.mode->invert;
     struct histogram histogram = {.bins = (size_t)param_number(self->task->params, P_BINS)};
     struct loss loss = {0};
+    report->trip.forward = self->conversion.plan;
     if (has_inverse) {
-        struct round_trip trip = {self->conversion.plan, conversion_invert(&self->conversion)};
-        if (!trip.backward || (histogram.bins && !make_histogram(self, report, &histogram)) ||
+        if (!conversion_round_trip(&self->conversion, &report->trip) ||
+            (histogram.bins && !make_histogram(self, report, &histogram)) ||
             !buffer_reserve(self->task->account, &report->scratch,
                             loss_scratch_bytes(self->intake.tensor.count, histogram.bins)))
             return false;
-        loss = measure_loss(&trip, self->task->engine, intake_kept(&self->intake), histogram,
-                            report->scratch.data);
+        loss = measure_loss(&report->trip, self->task->engine, intake_kept(&self->intake),
+                            histogram, report->scratch.data);
     }
     report->max_abs_error = loss.finite ? loss.max_error : (double)NAN;
     report->rmse = sqrt(loss.squared_error / (double)loss.finite);
@@ -85,6 +99,8 @@ static bool report_loss(struct tensor_task *self, struct report *report)
     result_add_tensor(result, "max_abs_error", DTYPE_FLOAT64, NULL, &report->max_abs_error);
     result_add_tensor(result, "rmse", DTYPE_FLOAT64, NULL, &report->rmse);
     result_add_tensor(result, "sqnr_db", DTYPE_FLOAT64, NULL, &report->sqnr_db);
+    report->bits_per_value = 8 * (double)stored_bytes(self) / (double)self->intake.tensor.count;
+    result_add_tensor(result, "bits_per_value", DTYPE_FLOAT64, NULL, &report->bits_per_value);
     if (histogram.edges)
         report_histogram(result, report, histogram);
     return true;
@@ -101,7 +117,7 @@ static bool report_recall(struct tensor_task *self, struct report *report)
     if (!buffer_reserve(self->task->account, &report->scratch, recall_scratch_bytes(matrix)))
         return false;
     report->recall =
-        recall_at_10(&self->conversion.plan, self->task->engine, matrix,
+        recall_at_10(&report->trip, self->task->engine, matrix,
                      (enum metric)param_choice(self->task->params, P_METRIC), report->scratch.data);
     result_add_tensor(&self->task->result, "recall_at_10", DTYPE_FLOAT64, NULL, &report->recall);
     return true;

@@ -42,4 +42,5 @@ struct operation {
 };
 
 extern const struct operation quantize_operation, dequantize_operation,
-    quantize_and_dequantize_operation, calibrate_operation, evaluate_operation;
+    quantize_and_dequantize_operation, calibrate_operation, evaluate_operation,
+    fake_quant_operation;

@@ -3,6 +3,6 @@
 
 #include "api/ops/operation.h"
 
-enum { OPERATIONS = 5 };
+enum { OPERATIONS = 6 };
 /* Null ends the list. */
 extern const struct operation *const operations[OPERATIONS + 1];

@@ -4,7 +4,7 @@
 struct state {
     struct tensor_task base;
     struct shape output_shape;
-    struct buffer zero_points;
+    struct buffer narrowed; /* the zero points, or scales of one byte */
 };
 
 static bool check(struct tensor_task *self)
@@ -12,7 +12,7 @@ static bool check(struct tensor_task *self)
     struct conversion *conversion = &self->conversion;
     if (!conversion_check(conversion, DTYPE_COUNT))
         return false;
-    self->intake.demand.keeps = conversion->from_data;
+    self->intake.demand.keeps = conversion->from_data && !derives_blocks(conversion);
     self->output_bits = conversion->scheme.mode->fit ? dtypes[conversion->scheme.type].bits : 1;
     self->task->needs_all_members = conversion->from_data && conversion->has_axis;
     return true;
@@ -28,21 +28,32 @@ static bool start(struct tensor_task *self)
     return true;
 }
 
-/* Zero points are held as floats, and go out in the codes' type. */
+/* Zero points are held as floats, and go out in the type that holds a code. */
 static bool report_zero_points(struct tensor_task *self, struct buffer *storage)
 {
-    static const float identity[TABLE_FLOATS(1)] = {
-        [SCALE] = 1, [LOW] = INT16_MIN, [HIGH] = UINT16_MAX};
+    static const float zero = 0, one = 1, low = INT16_MIN, high = UINT16_MAX;
     const struct conversion *conversion = &self->conversion;
-    struct plan narrow = {FORM_SCALED_EVEN, conversion->scheme.type, WHOLE_TENSOR, identity, false};
+    struct plan narrow = {
+        FORM_SCALED_EVEN, holder_of(conversion->scheme.type), WHOLE_TENSOR,
+        .rows = {[SHIFT] = &zero, [SCALE] = &one, [OFFSET] = &zero, [LOW] = &low, [HIGH] = &high}};
     struct span floats = {DTYPE_FLOAT32, conversion->grids.zero_points, 0, conversion->grids.count};
     void *codes =
         buffer_extend(conversion->account, storage, plan_output_bytes(&narrow, floats.count));
     if (!codes)
         return false;
     plan_run(&narrow, conversion->engine, floats, codes);
-    report_per_slice(self, "zero_point", "Quantd-Zero-Point", narrow.output, codes);
+    report_per_grid(self, "zero_point", "Quantd-Zero-Point", narrow.type, codes);
     return true;
+}
+
+static bool report_e8m0_scales(struct tensor_task *self, struct buffer *storage)
+{
+    struct grids grids = self->conversion.grids;
+    uint8_t *bytes = buffer_extend(self->task->account, storage, grids.count);
+    for (size_t i = 0; bytes && i < grids.count; i++)
+        bytes[i] = (uint8_t)e8m0_byte(grids.scales[i]);
+    report_per_grid(self, "scale", NULL, DTYPE_UINT8, bytes);
+    return bytes;
 }
 
 /* Dequantize takes a request's two ranges as they stand, so the same query would not undo this. */
@@ -63,12 +74,15 @@ static bool report_grids(struct state *state)
 {
     struct tensor_task *self = &state->base;
     struct grids grids = self->conversion.grids;
+    if (self->conversion.scheme.mode->has_e8m0_scale)
+        return report_e8m0_scales(self, &state->narrowed);
     if (self->conversion.scheme.mode->has_scale) {
-        report_per_slice(self, "scale", "Quantd-Scale", DTYPE_FLOAT32, grids.scales);
-        return report_zero_points(self, &state->zero_points);
+        report_per_grid(self, "scale", "Quantd-Scale", DTYPE_FLOAT32, grids.scales);
+        return is_minifloat(self->conversion.scheme.type) ||
+               report_zero_points(self, &state->narrowed);
     }
-    report_per_slice(self, "output_min", "Quantd-Output-Min", DTYPE_FLOAT32, grids.mins);
-    report_per_slice(self, "output_max", "Quantd-Output-Max", DTYPE_FLOAT32, grids.maxes);
+    report_per_grid(self, "output_min", "Quantd-Output-Min", DTYPE_FLOAT32, grids.mins);
+    report_per_grid(self, "output_max", "Quantd-Output-Max", DTYPE_FLOAT32, grids.maxes);
     if (self->conversion.has_axis && has_adjusted_given_ranges(&self->conversion))
         result_add(&self->task->result, (struct member){.kind = MEMBER_HEADER,
                                                         .header = "Quantd-Ranges-Adjusted",
@@ -93,12 +107,14 @@ static bool finish(struct tensor_task *self)
     if (has_grids && !report_grids(state))
         return false;
     report_keyword(self, P_T, scheme->type);
-    report_keyword(self, P_MODE, param_choice(self->task->params, P_MODE));
+    result_add_text(result, "mode", bytes_of(scheme->mode->name));
     result_add_boolean(result, "narrow_range", scheme->narrow_range);
     if (has_grids && self->conversion.has_axis)
         result_add_integer(result, "axis", (int64_t)tensor->axis);
     else
         result_add_mark(result, "axis", MEMBER_NULL);
+    if (scheme->block_size)
+        result_add_integer(result, "block_size", (int64_t)scheme->block_size);
     result_add_shape(result, "shape", &state->output_shape);
     report_name(self);
     return true;

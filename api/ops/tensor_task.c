@@ -35,6 +35,8 @@ static bool check(struct task *task)
         return false;
     demand->has_axis = self->conversion.has_axis;
     demand->axis = self->conversion.axis;
+    demand->block_size = self->conversion.scheme.block_size;
+    demand->derives_blocks = derives_blocks(&self->conversion);
     enum { LONGEST_HEADER = 65 << 10 };
     bool is_long = task->body_is_one_tensor && task->body_bytes > LONGEST_HEADER;
     return !is_long || check_room(self, (task->body_bytes - LONGEST_HEADER) / DTYPE_MAX_BYTES);
@@ -82,16 +84,14 @@ bool start_conversion(struct tensor_task *self)
 
 bool convert_or_observe(struct tensor_task *self, struct span span)
 {
-    if (!self->intake.demand.keeps)
-        return conversion_convert(&self->conversion, span);
-    conversion_observe(&self->conversion, span);
-    return true;
+    return (self->intake.demand.keeps ? conversion_observe : conversion_convert)(&self->conversion,
+                                                                                 span);
 }
 
 bool convert_kept(struct tensor_task *self)
 {
-    return !self->intake.demand.keeps ||
-           (conversion_finish(&self->conversion, &self->intake.tensor) &&
+    return conversion_finish(&self->conversion, &self->intake.tensor) &&
+           (!self->intake.demand.keeps ||
             conversion_convert(&self->conversion, intake_kept(&self->intake)));
 }
 
@@ -109,12 +109,11 @@ void report_float_output(struct tensor_task *self)
     report_name(self);
 }
 
-void report_per_slice(struct tensor_task *self, const char *name, const char *header,
-                      enum dtype dtype, const void *data)
+void report_per_grid(struct tensor_task *self, const char *name, const char *header,
+                     enum dtype dtype, const void *data)
 {
     bool has_axis = self->conversion.has_axis;
-    self->grid_shape.rank = has_axis;
-    self->grid_shape.dims[0] = self->conversion.grids.count;
+    self->grid_shape = conversion_grid_shape(&self->conversion, &self->intake.tensor);
     result_add(&self->task->result,
                (struct member){name, MEMBER_TENSOR, dtype, &self->grid_shape,
                                .header = has_axis ? NULL : header, .data = data});

@@ -40,8 +40,8 @@ bool convert_kept(struct tensor_task *);
 /* Members that several operations report. */
 void report_output(struct tensor_task *, enum dtype, const struct shape *);
 void report_float_output(struct tensor_task *);
-/* One number for each slice, or a scalar, which a bare reply carries in `header`. */
-void report_per_slice(struct tensor_task *, const char *name, const char *header, enum dtype,
-                      const void *data);
+/* One number for each slice or block, or a scalar, which a bare reply carries in `header`. */
+void report_per_grid(struct tensor_task *, const char *name, const char *header, enum dtype,
+                     const void *data);
 void report_keyword(struct tensor_task *, enum param, size_t choice);
 void report_name(struct tensor_task *);

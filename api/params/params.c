@@ -124,6 +124,8 @@ struct bytes param_text(const struct params *params, enum param id)
 struct floats param_floats(const struct params *params, enum param id)
 {
     assert(param_specs[id].kind == KIND_PER_SLICE);
+    if (!param_get(params, id) && param_specs[id].slice_fallback != 0)
+        return (struct floats){&param_specs[id].slice_fallback, 1};
     struct bytes list = param_text(params, id);
     return (struct floats){list.size ? (const float *)list.data : NULL, list.size / sizeof(float)};
 }

@@ -53,7 +53,14 @@ static bool check_scales(const struct params *params, const struct scheme *schem
 {
     struct floats scales = param_floats(params, P_SCALE),
                   zeros = param_floats(params, P_ZERO_POINT);
-    for (size_t i = 0; i < scales.count; i++)
+    for (size_t i = 0; scheme->mode->has_e8m0_scale && i < scales.count; i++)
+        if (scales.items[i] < 0 || scales.items[i] > 254 ||
+            scales.items[i] != rintf(scales.items[i]))
+            return REFUSE(INVALID_PARAMETER, P_SCALE,
+                          "scale is %s at position %zu; in mode MX it is the byte from 0 to 254 "
+                          "that stands for 2^(byte - 127)",
+                          spelt(scales.items[i]).text, i);
+    for (size_t i = 0; !scheme->mode->has_e8m0_scale && i < scales.count; i++)
         if (scales.items[i] <= 0)
             return REFUSE(INVALID_PARAMETER, P_SCALE,
                           "scale is %s at position %zu; it must be above 0 as a float32",
@@ -67,13 +74,37 @@ static bool check_scales(const struct params *params, const struct scheme *schem
                           "zero_point is %s at position %zu; with %s it must be a whole number "
                           "from %s to %s",
                           spelt(zeros.items[i]).text, i,
-                          scheme->symmetric ? "symmetric" : dtypes[scheme->type].code_name,
+                          param_flag(params, P_SYMMETRIC) ? "symmetric"
+                                                          : dtypes[scheme->type].code_name,
                           spelt(low).text, spelt(high).text);
     return check_pairing(params, P_SCALE, P_ZERO_POINT);
 }
 
+static bool check_minifloat(const struct params *params, const struct scheme *scheme)
+{
+    enum param stray = scheme->narrow_range               ? P_NARROW_RANGE
+                       : scheme->rounding != HALF_TO_EVEN ? P_ROUND_MODE
+                                                          : PARAMS;
+    return stray == PARAMS || REFUSE(INVALID_PARAMETER, stray,
+                                     "%s has all its codes, and rounds ties to even; leave out %s",
+                                     dtypes[scheme->type].code_name, param_specs[stray].name);
+}
+
 static bool check_affine(const struct params *params, const struct scheme *scheme)
 {
+    if (is_minifloat(scheme->type) && !check_minifloat(params, scheme))
+        return false;
+    if (scheme->mode->has_e8m0_scale && !is_minifloat(scheme->type))
+        return REFUSE(INVALID_PARAMETER, P_T,
+                      "T is %s, but mode MX takes float4_e2m1fn, float8_e4m3fn or float8_e5m2",
+                      dtypes[scheme->type].code_name);
+    if (scheme->block_size && range_param(params) != PARAMS)
+        return REFUSE(
+            INVALID_PARAMETER, range_param(params),
+            "blocks take their ranges from the data; leave out %s, or give a scale for each block",
+            param_specs[range_param(params)].name);
+    if (is_minifloat(scheme->type) && !scheme->scale_given) /* a zero point of 0 says nothing new */
+        return check_scales(params, scheme);
     if (scheme->scale_given && range_param(params) != PARAMS)
         return REFUSE(INVALID_PARAMETER, P_SCALE,
                       "scale and %s are both given; give a scale, or a range to derive it from",
@@ -93,6 +124,12 @@ static bool check_affine(const struct params *params, const struct scheme *schem
 static bool check_mode(const struct params *params, const struct scheme *scheme)
 {
     const struct mode *mode = scheme->mode;
+    if (!mode->has_scale && is_low_bit(scheme->type))
+        return REFUSE(INVALID_PARAMETER, P_T, "T is %s, which needs mode AFFINE, not %s",
+                      dtypes[scheme->type].code_name, mode->name);
+    if (!mode->has_scale && scheme->block_size)
+        return REFUSE(INVALID_PARAMETER, P_BLOCK_SIZE, "block_size needs mode AFFINE or MX, not %s",
+                      mode->name);
     if (mode->bytes_only && dtypes[scheme->type].bits != 8)
         return REFUSE(INVALID_PARAMETER, P_T, "T is %s, but mode %s takes qint8 or quint8 only",
                       dtypes[scheme->type].code_name, mode->name);
@@ -112,14 +149,26 @@ static bool check_mode(const struct params *params, const struct scheme *scheme)
                                      param_specs[stray].name, mode->name);
 }
 
+const struct mode *read_mode(const struct params *params, enum dtype type)
+{
+    if (param_get(params, P_MODE))
+        return modes[param_choice(params, P_MODE)];
+    if (param_get(params, P_T))
+        type = (enum dtype)param_choice(params, P_T);
+    bool needs_scales =
+        param_get(params, P_BLOCK_SIZE) || (type != DTYPE_COUNT && is_low_bit(type));
+    return needs_scales ? &affine_mode : modes[0];
+}
+
 bool read_scheme(const struct params *params, enum dtype type, struct scheme *scheme)
 {
     if (param_get(params, P_T))
         type = (enum dtype)param_choice(params, P_T);
     if ((int)type >= CODE_TYPES)
-        return REFUSE(MISSING_PARAMETER, P_T,
-                      "T is required: one of qint8, quint8, qint16, quint16, qint32");
-    const struct mode *mode = modes[param_choice(params, P_MODE)];
+        return REFUSE(MISSING_PARAMETER, P_T, "T is required: one of %s",
+                      choices_of(&param_specs[P_T]).text);
+    enum { MX_BLOCK_SIZE = 32 };
+    const struct mode *mode = read_mode(params, type);
     *scheme = (struct scheme){
         .mode = mode,
         .type = type,
@@ -128,7 +177,10 @@ bool read_scheme(const struct params *params, enum dtype type, struct scheme *sc
                         : mode->default_rounding,
         .narrow_range = param_flag(params, P_NARROW_RANGE),
         .ensure_minimum_range = (float)param_number(params, P_ENSURE_MINIMUM_RANGE),
-        .symmetric = param_flag(params, P_SYMMETRIC),
+        .symmetric = param_flag(params, P_SYMMETRIC) || is_minifloat(type),
+        .block_size = param_get(params, P_BLOCK_SIZE) || !mode->has_e8m0_scale
+                          ? param_choice(params, P_BLOCK_SIZE)
+                          : MX_BLOCK_SIZE,
         .scale_given = param_get(params, P_SCALE),
     };
     return check_mode(params, scheme) && check_range_order(params, P_MIN_RANGE, P_MAX_RANGE);

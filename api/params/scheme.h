@@ -9,6 +9,8 @@
 void override_profile(struct params *);
 /* Refuses a query that no parameter in the body could make valid. */
 bool check_query(const struct params *);
+/* The mode that is given, or else the default for the type and the blocks. */
+const struct mode *read_mode(const struct params *, enum dtype type);
 /* For quantize and the operations that share its parameters. `type` stands in for a missing T. */
 bool read_scheme(const struct params *, enum dtype type, struct scheme *);
 /* Refuses a minimum above its maximum, and lists that cannot pair up. */

@@ -44,31 +44,45 @@ static bool refuse(struct error *error, const struct param_spec *spec, struct by
                    quoted(text).text, wanted, detail);
 }
 
-static bool is_choice(const struct param_spec *spec, struct bytes word, const char *choice)
+/* Other libraries' names for our types, beside those that just lack the q. */
+static const char *const type_aliases[][2] = {
+    {"float8e4m3fn", "float8_e4m3fn"},     {"f8_e4m3", "float8_e4m3fn"},
+    {"float8e5m2", "float8_e5m2"},         {"f8_e5m2", "float8_e5m2"},
+    {"float4e2m1", "float4_e2m1fn"},       {"float4_e2m1", "float4_e2m1fn"},
+    {"float4_e2m1fn_x2", "float4_e2m1fn"}, {"quint4x2", "quint4"},
+};
+
+static struct bytes plain_type_name(struct bytes word)
 {
-    /* A type's name may come with its library's prefix, and as NumPy has it, without the q. */
-    static const char *const libraries[] = {"tf.dtypes.", "tf.", "np.", "numpy.", "torch."};
-    bool is_code_type = spec == &param_specs[P_T];
-    if (is_code_type || spec == &param_specs[P_INPUT_DTYPE])
-        for (size_t i = 0; i < COUNT_OF(libraries); i++)
-            bytes_drop_prefix(&word, libraries[i]);
-    return *choice && (bytes_is(word, choice) || (is_code_type && bytes_is(word, choice + 1)));
+    static const char *const libraries[] = {"tf.dtypes.", "tf.",    "np.",
+                                            "numpy.",     "torch.", "jnp.",
+                                            "ml_dtypes.", "onnx.",  "TensorProto."};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        bytes_drop_prefix(&word, libraries[i]);
+    for (size_t i = 0; i < COUNT_OF(type_aliases); i++)
+        if (bytes_is(word, type_aliases[i][0]))
+            return bytes_of(type_aliases[i][1]);
+    return word;
 }
 
 static bool parse_keyword(struct error *error, const struct param_spec *spec, struct bytes text,
                           double *number)
 {
-    for (size_t index = 0; spec->choice(index); index++) {
+    bool is_code_type = spec == &param_specs[P_T];
+    struct bytes word =
+        is_code_type || spec == &param_specs[P_INPUT_DTYPE] ? plain_type_name(text) : text;
+    const char *choice;
+    for (size_t index = 0; (choice = spec->choice(index)); index++) {
         *number = (double)index;
-        if (is_choice(spec, text, spec->choice(index)))
+        if (*choice &&
+            (bytes_is(word, choice) || (is_code_type && bytes_is(word, dtypes[index].name))))
             return true;
     }
-    char choices[128];
-    struct writer writer = WRITER_ON(choices);
-    for (size_t index = 0; spec->choice(index); index++)
-        if (*spec->choice(index))
-            write_choice(&writer, spec->choice(index));
-    return refuse(error, spec, text, "one of ", choices);
+    refuse(error, spec, text, "one of ", choices_of(spec).text);
+    if (is_code_type && (bytes_is(word, "float8") || bytes_is(word, "fp8")))
+        error_append(error,
+                     ". FP8 alone is ambiguous; for weights, float8_e4m3fn is the usual one");
+    return false;
 }
 
 static bool parse_boolean(struct error *error, const struct param_spec *spec, struct bytes text,

@@ -18,6 +18,7 @@ CHOICES(round_trip_round_modes, [HALF_TO_EVEN] = "HALF_TO_EVEN", [HALF_UP] = "HA
 CHOICES(non_finite_rules, [NON_FINITE_ERROR] = "error", [NON_FINITE_CLAMP] = "clamp")
 CHOICES(
     methods, [METHOD_MINMAX] = "minmax", [METHOD_PERCENTILE] = "percentile", [METHOD_MSE] = "mse")
+CHOICES(variants, [VARIANT_ARGS] = "args", [VARIANT_VARS] = "vars")
 CHOICES(metrics, [METRIC_DOT] = "dot", [METRIC_COSINE] = "cosine", [METRIC_L2] = "l2")
 
 static const char *code_types(size_t index)
@@ -79,6 +80,11 @@ const struct param_spec param_specs[PARAMS] = {
     [P_PERCENTILE] = {"percentile", NUMBER(50, 100), .fallback = 99.99},
     [P_BINS] = {"bins", INTEGER(1, 1024)},
     [P_METRIC] = {"metric", KEYWORD(metrics)},
+    [P_BLOCK_SIZE] = {"block_size", INTEGER(1, INT32_MAX)},
+    [P_MIN] = {"min", .kind = KIND_PER_SLICE, .slice_fallback = -6},
+    [P_MAX] = {"max", .kind = KIND_PER_SLICE, .slice_fallback = 6},
+    [P_FAKE_NUM_BITS] = {"num_bits", INTEGER(2, 16), .fallback = 8},
+    [P_VARIANT] = {"variant", KEYWORD(variants)},
 };
 
 enum param param_named(struct bytes name, param_set accepted, bool reads_replies)
@@ -92,6 +98,16 @@ enum param param_named(struct bytes name, param_set accepted, bool reads_replies
             return id;
     }
     return PARAMS;
+}
+
+struct choices choices_of(const struct param_spec *spec)
+{
+    struct choices choices;
+    struct writer writer = WRITER_ON(choices.text);
+    for (size_t index = 0; spec->choice(index); index++)
+        if (*spec->choice(index))
+            write_choice(&writer, spec->choice(index));
+    return choices;
 }
 
 enum { LONGEST_NAME = 32 };

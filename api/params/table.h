@@ -32,6 +32,11 @@ enum param {
     P_PERCENTILE,
     P_BINS,
     P_METRIC,
+    P_BLOCK_SIZE,
+    P_MIN,
+    P_MAX,
+    P_FAKE_NUM_BITS,
+    P_VARIANT,
     PARAMS /* their count, which also stands for "no parameter" */
 };
 
@@ -42,7 +47,9 @@ _Static_assert(PARAMS <= 8 * sizeof(param_set), "a set has a bit for each parame
 #define FLOAT_INPUT_PARAMS (ANY_INPUT_PARAMS | BIT(P_INPUT_DTYPE) | BIT(P_NON_FINITE))
 #define RANGE_PARAMS (BIT(P_MIN_RANGE) | BIT(P_MAX_RANGE))
 #define GRID_PARAMS (RANGE_PARAMS | BIT(P_SCALE) | BIT(P_ZERO_POINT))
-#define CODE_PARAMS (BIT(P_T) | BIT(P_MODE) | BIT(P_NARROW_RANGE) | BIT(P_AXIS) | BIT(P_PROFILE))
+#define CODE_PARAMS                                                                   \
+    (BIT(P_T) | BIT(P_BLOCK_SIZE) | BIT(P_MODE) | BIT(P_NARROW_RANGE) | BIT(P_AXIS) | \
+     BIT(P_PROFILE))
 #define FITTING_PARAMS (BIT(P_ROUND_MODE) | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC))
 #define QUANTIZE_PARAMS (FLOAT_INPUT_PARAMS | CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS)
 
@@ -63,12 +70,14 @@ enum { MAX_TEXT_BYTES = 256 };
 enum format_id { FORMAT_JSON, FORMAT_RAW, FORMAT_NPY, FORMAT_SAFETENSORS, FORMATS };
 extern const char format_names[FORMATS][12];
 enum { NON_FINITE_ERROR, NON_FINITE_CLAMP };
+enum { VARIANT_ARGS, VARIANT_VARS };
 enum { METHOD_MINMAX, METHOD_PERCENTILE, METHOD_MSE };
 
 extern const struct param_spec {
     const char *name;
     enum param_kind kind;
     double fallback;                     /* the value when none is given */
+    float slice_fallback;                /* the same for each slice; 0 for none */
     double lowest, highest;              /* of a number */
     const char *(*choice)(size_t index); /* a keyword's choices: "" for a gap, null at the end */
     const char *reply_name;              /* quantize's name for it, which dequantize reads */
@@ -78,3 +87,8 @@ extern const struct param_spec {
 enum param param_named(struct bytes name, param_set accepted, bool reads_replies);
 /* Refuses a name that param_named() did not find, and suggests the nearest. */
 bool refuse_unknown_param(struct error *, struct bytes name, param_set accepted);
+/* A keyword's choices, for a message: choices_of(spec).text */
+struct choices {
+    char text[160];
+};
+struct choices choices_of(const struct param_spec *);

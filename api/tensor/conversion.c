@@ -1,6 +1,8 @@
 #include "api/tensor/conversion.h"
 
 #include "api/params/profiles.h"
+#include "api/tensor/given_grids.h"
+#include "engine/blocks.h"
 #include "engine/range.h"
 #include "engine/values.h"
 
@@ -17,11 +19,12 @@ static bool check_sources(struct conversion *conversion, enum param first, enum 
     conversion->grid_params[0] = first;
     conversion->grid_params[1] = second;
     /* A mode without ranges packs bits along the last axis, whatever `axis` says. */
-    conversion->has_axis = param_get(params, P_AXIS) || mode->per_dimension || !mode->fit;
+    conversion->has_axis = param_get(params, P_AXIS) || mode->per_dimension || !mode->fit ||
+                           conversion->scheme.block_size;
     conversion->axis = mode->fit ? (int)param_number(params, P_AXIS) : -1;
     for (size_t half = 0; half < 2; half++) {
         enum param id = conversion->grid_params[half];
-        if (id == PARAMS || !param_get(params, id)) {
+        if (id == PARAMS || (!param_get(params, id) && !param_floats(params, id).count)) {
             conversion->grid_params[half] = PARAMS;
             conversion->from_data = mode->fit && !conversion->scheme.scale_given;
         } else if (!conversion->has_axis && param_floats(params, id).count != 1) {
@@ -51,45 +54,13 @@ bool conversion_check(struct conversion *conversion, enum dtype implied_type)
                                : check_sources(conversion, P_MIN_RANGE, P_MAX_RANGE);
 }
 
-/* Copies a parameter to every slice. Without one, a zero point is 0. */
-static void take_half(const struct conversion *conversion, size_t half, float *out)
+struct shape conversion_grid_shape(const struct conversion *conversion, const struct tensor *tensor)
 {
-    enum param id = conversion->grid_params[half];
-    struct floats given =
-        id == PARAMS ? (struct floats){&(float){0}, 1} : param_floats(conversion->params, id);
-    for (size_t slice = 0; slice < conversion->grids.count; slice++)
-        out[slice] = floats_for_slice(given, slice);
-}
-
-/* The two shapes may be matched from the front, or from the back as NumPy broadcasts. */
-static bool lies_along_axis(const struct shape *shape, size_t count, const struct tensor *tensor)
-{
-    for (size_t d = 0; d < shape->rank; d++)
-        if (shape->dims[d] == count &&
-            (d == tensor->axis || shape->rank - d == tensor->shape.rank - tensor->axis))
-            return true;
-    return false;
-}
-
-static bool check_one_per_slice(const struct conversion *conversion, enum param id,
-                                const struct tensor *tensor)
-{
-    size_t count = id == PARAMS ? 1 : param_floats(conversion->params, id).count;
-    if (count == 1)
-        return true;
-    const char *name = param_specs[id].name;
-    const struct shape *shape = param_floats_shape(conversion->params, id);
-    if (count != tensor->layout.slices)
-        return fail_on(conversion->account->error, SHAPE_MISMATCH, name,
-                       "%s has %zu values, but axis %zu has %zu slices; give one value, or one "
-                       "for each slice",
-                       name, count, tensor->axis, tensor->layout.slices);
-    /* A profile is tried out on a layout alone, with no shape to hold its own against. */
-    return !shape || !tensor->shape.rank || lies_along_axis(shape, count, tensor) ||
-           fail_on(conversion->account->error, SHAPE_MISMATCH, name,
-                   "%s has shape %s, which does not lie along axis %zu of the input's %s; give a "
-                   "flat list",
-                   name, shape_text(shape).text, tensor->axis, shape_text(&tensor->shape).text);
+    if (!conversion->scheme.block_size)
+        return (struct shape){conversion->has_axis, {tensor->layout.slices}};
+    struct shape blocks = tensor->shape;
+    blocks.dims[tensor->axis] = divide_up(blocks.dims[tensor->axis], conversion->scheme.block_size);
+    return blocks;
 }
 
 static bool take_layout(struct conversion *conversion, const struct tensor *tensor)
@@ -97,26 +68,53 @@ static bool take_layout(struct conversion *conversion, const struct tensor *tens
     assert(conversion->scheme.mode); /* the check has passed */
     conversion->layout = tensor->layout;
     conversion->first_non_finite = NO_INDEX;
-    return check_one_per_slice(conversion, conversion->grid_params[0], tensor) &&
-           check_one_per_slice(conversion, conversion->grid_params[1], tensor);
+    for (size_t half = 0; half < 2; half++) {
+        enum param id = conversion->grid_params[half];
+        struct shape blocks;
+        if (conversion->scheme.block_size)
+            blocks = conversion_grid_shape(conversion, tensor);
+        if (!(conversion->scheme.block_size ? check_one_per_block(conversion->params, id, &blocks)
+                                            : check_one_per_slice(conversion->params, id, tensor)))
+            return false;
+    }
+    return true;
+}
+
+/* Keeps the grids that there are. */
+static bool grow_grids(struct conversion *conversion, size_t count)
+{
+    for (struct buffer *half = conversion->halves; half < conversion->halves + 2; half++)
+        if (!buffer_extend(conversion->account, half, count * sizeof(float) - half->size))
+            return false;
+    conversion->grids = (struct grids){count,
+                                       {BUFFER_ITEMS(&conversion->halves[0], float)},
+                                       {BUFFER_ITEMS(&conversion->halves[1], float)}};
+    return true;
+}
+
+static void take_half(const struct conversion *conversion, size_t half, float *out)
+{
+    copy_given(conversion->params, conversion->grid_params[half], out, conversion->grids.count);
 }
 
 bool conversion_start_unplanned(struct conversion *conversion, const struct tensor *tensor)
 {
-    if (!take_layout(conversion, tensor))
+    const struct scheme *scheme = &conversion->scheme;
+    size_t count = !scheme->mode->fit || derives_blocks(conversion) ? 0
+                   : scheme->block_size ? blocks_within(tensor->layout, scheme->block_size,
+                                                        shape_count(&tensor->shape, 0))
+                                        : tensor->layout.slices;
+    if (!take_layout(conversion, tensor) || !grow_grids(conversion, count))
         return false;
-    size_t slices = conversion->scheme.mode->fit ? conversion->layout.slices : 0;
-    float *storage =
-        buffer_extend(conversion->account, &conversion->grid_storage, 2 * slices * sizeof(float));
-    if (!storage)
-        return false;
-    conversion->grids = (struct grids){slices, {storage}, {storage + slices}};
+    struct grids grids = conversion->grids;
     if (conversion->from_data) {
-        ranges_begin(conversion->grids);
-    } else {
-        take_half(conversion, 0, conversion->grids.mins);
-        take_half(conversion, 1, conversion->grids.maxes);
+        ranges_begin(grids);
+        return true;
     }
+    take_half(conversion, 0, grids.mins);
+    take_half(conversion, 1, grids.maxes);
+    for (size_t i = 0; scheme->mode->has_e8m0_scale && i < count; i++)
+        grids.scales[i] = e8m0_value((uint32_t)grids.scales[i]);
     return true;
 }
 
@@ -129,20 +127,49 @@ static void note_non_finite(struct conversion *conversion, struct span span)
             first_non_finite(conversion->engine, span, conversion->from_data);
 }
 
-void conversion_observe(struct conversion *conversion, struct span span)
+static void *extend_output(struct conversion *conversion, struct span span)
 {
+    const struct plan *plan = &conversion->plan;
+    assert(conversion->output.size == plan_output_bytes(plan, span.first));
+    return buffer_extend(conversion->account, &conversion->output,
+                         plan_output_bytes(plan, span.first + span.count) -
+                             conversion->output.size);
+}
+
+static bool convert_stripes(void *context, struct span span)
+{
+    struct conversion *conversion = context;
+    void *out = extend_output(conversion, span);
+    if (!out ||
+        !grow_grids(conversion, blocks_within(conversion->layout, conversion->scheme.block_size,
+                                              span.first + span.count)))
+        return false;
+    plan_use_grids(&conversion->plan, conversion->grids);
+    struct block_outcome outcome = quantize_blocks(
+        &conversion->scheme, &conversion->plan, conversion->grids, conversion->engine, span, out);
+    if (outcome.met_non_finite)
+        note_non_finite(conversion, span);
+    return !outcome.overflows ||
+           fail(conversion->account->error, INVALID_PARAMETER,
+                "the range of a block would overflow float32; scale the values down");
+}
+
+bool conversion_observe(struct conversion *conversion, struct span span)
+{
+    if (derives_blocks(conversion))
+        return conversion_convert(conversion, span);
     if (!conversion->from_data ||
         ranges_add(conversion->grids, conversion->engine, conversion->layout, span))
         note_non_finite(conversion, span);
+    return true;
 }
 
 bool conversion_convert(struct conversion *conversion, struct span span)
 {
-    const struct plan *plan = &conversion->plan;
-    assert(conversion->output.size == plan_output_bytes(plan, span.first));
-    size_t bytes = plan_output_bytes(plan, span.first + span.count) - conversion->output.size;
-    void *out = buffer_extend(conversion->account, &conversion->output, bytes);
-    if (out && plan_run(plan, conversion->engine, span, out))
+    if (derives_blocks(conversion))
+        return gather_add(&conversion->stripes, span, conversion);
+    void *out = extend_output(conversion, span);
+    if (out && plan_run(&conversion->plan, conversion->engine, span, out))
         note_non_finite(conversion, span);
     return out && check_not_stopped(conversion->engine, conversion->account->error);
 }
@@ -204,54 +231,83 @@ static float *fill_table(struct conversion *conversion, struct buffer *storage,
     bool is_scale = conversion->scheme.scale_given ||
                     (conversion->scheme.mode->has_scale && fill == table_for_dequantize);
     enum param id = conversion->grid_params[!conversion->scheme.scale_given];
-    error_set(conversion->account->error, INVALID_PARAMETER,
-              id == PARAMS ? NULL : param_specs[id].name,
-              "the %s (%s, %s) of slice %zu would overflow float32 in mode %s; use a narrower "
-              "range, or scale the values down",
-              is_scale ? "scale and zero point" : "range", spelt(grid.min).text,
-              spelt(grid.max).text, slice, conversion->scheme.mode->name);
+    error_set(
+        conversion->account->error, INVALID_PARAMETER, id == PARAMS ? NULL : param_specs[id].name,
+        "the %s (%s, %s) of %s %zu would overflow float32 in mode %s; use a narrower "
+        "range, or scale the values down",
+        is_scale ? "scale and zero point" : "range", spelt(grid.min).text, spelt(grid.max).text,
+        conversion->scheme.block_size ? "block" : "slice", slice, conversion->scheme.mode->name);
     return NULL;
+}
+
+/* Blocks have a scale and a zero point as they stand, and share the other coefficients. */
+static bool plan_blocks(struct conversion *conversion)
+{
+    float *table = buffer_extend(conversion->account, &conversion->forward_table,
+                                 TABLE_FLOATS(1) * sizeof(float));
+    if (!table)
+        return false;
+    column_for_quantize(&conversion->scheme, (struct grids){1, {&(float){1}}, {&(float){0}}}, 0,
+                        table);
+    conversion->plan = plan_for_quantize(&conversion->scheme, conversion->layout, table, 1);
+    plan_use_grids(&conversion->plan, conversion->grids);
+    conversion->stripes = (struct gather){conversion->account, conversion->layout,
+                                          conversion->scheme.block_size, .take = convert_stripes};
+    return true;
 }
 
 bool conversion_plan(struct conversion *conversion)
 {
+    if (conversion->scheme.block_size)
+        return plan_blocks(conversion);
     const float *table = fill_table(conversion, &conversion->forward_table, table_for_quantize);
-    conversion->plan = plan_for_quantize(&conversion->scheme, conversion->layout, table);
+    conversion->plan =
+        plan_for_quantize(&conversion->scheme, conversion->layout, table, conversion->grids.count);
     return table;
 }
 
-const float *conversion_invert(struct conversion *conversion)
+bool conversion_round_trip(struct conversion *conversion, struct round_trip *trip)
 {
-    return fill_table(conversion, &conversion->backward_table, table_for_dequantize);
+    const float *table = fill_table(conversion, &conversion->backward_table, table_for_dequantize);
+    *trip = round_trip_of(&conversion->scheme, conversion->plan, table, conversion->grids.count);
+    return table;
 }
 
 bool conversion_reverse(struct conversion *conversion)
 {
-    conversion->plan =
-        plan_for_floats(FORM_LINEAR, conversion->layout, conversion_invert(conversion));
-    return conversion->plan.table;
+    const float *table = fill_table(conversion, &conversion->backward_table, table_for_dequantize);
+    conversion->plan = plan_for_floats(FORM_LINEAR, &conversion->scheme, conversion->layout, table,
+                                       conversion->grids.count);
+    return table;
 }
 
 void conversion_trim(struct conversion *conversion)
 {
     buffer_free(conversion->account, &conversion->forward_table);
     buffer_free(conversion->account, &conversion->backward_table);
-    conversion->plan.table = NULL;
+    buffer_free(conversion->account, &conversion->stripes.storage);
+    conversion->plan = (struct plan){0};
 }
 
 bool conversion_start(struct conversion *conversion, const struct tensor *tensor)
 {
     if (!profile_fits(conversion->params, tensor->layout.slices))
         return conversion_start_unplanned(conversion, tensor) &&
-               (conversion->from_data || conversion_plan(conversion));
+               ((conversion->from_data && !derives_blocks(conversion)) ||
+                conversion_plan(conversion));
     const struct profile *profile = conversion->params->profile;
     conversion->grids = profile->grids;
-    conversion->plan = plan_for_quantize(&conversion->scheme, tensor->layout, profile->table);
+    conversion->plan = plan_for_quantize(&conversion->scheme, tensor->layout, profile->table,
+                                         profile->grids.count);
     return take_layout(conversion, tensor);
 }
 
 bool conversion_finish(struct conversion *conversion, const struct tensor *tensor)
 {
+    if (derives_blocks(conversion))
+        return gather_end(&conversion->stripes, conversion) &&
+               conversion_check_values(conversion) &&
+               check_not_stopped(conversion->engine, conversion->account->error);
     return !conversion->from_data ||
            (conversion_end_ranges(conversion, tensor) && conversion_plan(conversion));
 }

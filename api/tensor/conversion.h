@@ -1,16 +1,18 @@
 /*
- * One tensor's way to codes or back: a scheme, a grid for each slice, the plan that follows from
- * them, and the output. It is built from parameters alone, a profile's among them, and knows no
- * request or format.
+ * One tensor's way to codes or back: a scheme, a grid for each slice or block, the plan that
+ * follows from them, and the output. It is built from parameters alone, a profile's among them, and
+ * knows no request or format.
  *
  * Its phases are check, start, spans and finish. Where the grids come from the data, the spans are
- * observed first, and can be converted only after the finish.
+ * observed first, and can be converted only after the finish. Blocks need no more than their own
+ * stripe, so they are converted as they come.
  */
 #pragma once
 
 #include "api/params/scheme.h"
+#include "api/tensor/gather.h"
 #include "api/tensor/tensor.h"
-#include "engine/plan.h"
+#include "engine/analysis/loss.h"
 
 /* The owner sets the first three members and zeroes the rest, which it may then only read. */
 struct conversion {
@@ -31,8 +33,15 @@ struct conversion {
     struct plan plan;        /* with grids from the data, only after the finish */
     size_t first_non_finite; /* of the values that `non_finite` does not allow, or NO_INDEX */
     struct buffer output;
-    struct buffer grid_storage, forward_table, backward_table;
+
+    struct buffer halves[2], forward_table, backward_table;
+    struct gather stripes;
 };
+
+static inline bool derives_blocks(const struct conversion *conversion)
+{
+    return conversion->from_data && conversion->scheme.block_size;
+}
 
 /* Reads the scheme and the axis from quantize's parameters. `type` stands in for a missing T. */
 bool conversion_check(struct conversion *, enum dtype type);
@@ -45,13 +54,13 @@ bool conversion_start(struct conversion *, const struct tensor *);
 bool conversion_start_unplanned(struct conversion *, const struct tensor *);
 
 /* Extends the ranges that come from the data, and notes any value that is not allowed. */
-void conversion_observe(struct conversion *, struct span);
+bool conversion_observe(struct conversion *, struct span);
 /* Appends the plan's output for the next span, and notes any value that is not allowed. */
 bool conversion_convert(struct conversion *, struct span);
 /* Refuses the first value that was noted. */
 bool conversion_check_values(const struct conversion *);
 
-/* Makes the plan from the observed ranges, if it was waiting for them. */
+/* After the last span: makes the plan if it was waiting for the ranges, or ends the last block. */
 bool conversion_finish(struct conversion *, const struct tensor *);
 /* For calibration: puts the observed ranges, unadjusted, in the grids, where the owner may narrow
  * them. */
@@ -59,8 +68,10 @@ bool conversion_end_ranges(struct conversion *, const struct tensor *);
 /* Makes the plan from the grids' ranges, and turns those into the grids that a client is told. */
 bool conversion_plan(struct conversion *);
 
-/* The table from codes back to floats, for the present grids. Null on failure. */
-const float *conversion_invert(struct conversion *);
+/* The way to codes and back, for the present grids. */
+bool conversion_round_trip(struct conversion *, struct round_trip *);
+/* The shape of each half of the grids. */
+struct shape conversion_grid_shape(const struct conversion *, const struct tensor *);
 
 /* Makes the plan one from codes to floats. */
 bool conversion_reverse(struct conversion *);

@@ -4,7 +4,7 @@
 
 static enum dtype kept_dtype(const struct intake *intake)
 {
-    return intake->keeps_type ? intake->source.dtype : DTYPE_FLOAT32;
+    return intake->keeps_type ? holder_of(intake->source.dtype) : DTYPE_FLOAT32;
 }
 
 struct span intake_kept(const struct intake *intake)
@@ -45,7 +45,10 @@ static bool find_shape(struct intake *intake, size_t count)
         *shape = intake->source_shape;
     else if (!param_shape(intake->params, shape))
         return false;
-    if (count != UNKNOWN_DIM && !shape_fit(shape, count))
+    /* Half of the last byte of packed codes may be padding. */
+    if (count != UNKNOWN_DIM && !shape_fit(shape, count) &&
+        !(is_packed(intake->source.dtype) && count % 2 == 0 && count &&
+          shape_fit(shape, count - 1)))
         return fail_on(intake->params->account->error, SHAPE_MISMATCH, "shape",
                        "shape %s does not fit the body's %zu values; its entries must multiply to "
                        "that count",
@@ -54,7 +57,42 @@ static bool find_shape(struct intake *intake, size_t count)
     return true;
 }
 
-/* Leaves the phase as it is while a dimension from the axis on is unknown. */
+/* The receiver can start when the dimensions from this one on are known. */
+static size_t first_dim_needed(const struct intake *intake)
+{
+    if (intake->demand.derives_blocks)
+        return intake->tensor.axis ? intake->tensor.axis : 1;
+    return intake->demand.block_size ? 0 : intake->tensor.axis;
+}
+
+/* The grids that the receiver makes at its start. */
+static size_t grids_at_start(const struct intake *intake)
+{
+    const struct demand *demand = &intake->demand;
+    if (!demand->block_size)
+        return intake->tensor.layout.slices;
+    return demand->derives_blocks
+               ? 0
+               : blocks_within(intake->tensor.layout, demand->block_size, intake->expected);
+}
+
+/* Bytes of U8 are packed codes if T says so. Each then holds two of the last dimension. */
+static bool holds_packed_codes(const struct intake *intake)
+{
+    return intake->source.typing == TYPED_BY_CLIENT && intake->source.dtype == DTYPE_UINT8 &&
+           is_packed(intake->demand.untyped);
+}
+
+static void retype_as_packed(struct intake *intake)
+{
+    struct shape *shape = &intake->source_shape;
+    if (!shape->rank)
+        *shape = (struct shape){1, {1}};
+    shape->dims[shape->rank - 1] *= 2;
+    intake->source.dtype = intake->demand.untyped;
+}
+
+/* Leaves the phase as it is while a dimension that the receiver needs is unknown. */
 static bool find_layout(struct intake *intake)
 {
     struct error *error = intake->params->account->error;
@@ -70,7 +108,7 @@ static bool find_layout(struct intake *intake)
                            "axis is %d, but the input has shape %s, so it must be from %d to %d",
                            axis, shape_text(&tensor->shape).text, -rank, rank - 1);
         tensor->axis = (size_t)(axis < 0 ? axis + rank : axis);
-        if (shape_count(&tensor->shape, tensor->axis) == UNKNOWN_DIM)
+        if (shape_count(&tensor->shape, first_dim_needed(intake)) == UNKNOWN_DIM)
             return true;
         tensor->layout = (struct layout){tensor->shape.dims[tensor->axis],
                                          shape_count(&tensor->shape, tensor->axis + 1)};
@@ -92,6 +130,10 @@ static bool begin_tensor(struct sink *sink, const struct source *source)
         return false;
     if (source->typing == UNTYPED)
         intake->source.dtype = intake->demand.untyped;
+    if (holds_packed_codes(intake) && source->column_major) /* its bytes must be in order first */
+        return true;
+    if (holds_packed_codes(intake))
+        retype_as_packed(intake);
     /* Only an axis needs the shape: without one, every value has the same grid. */
     if (source->shape_follows && intake->demand.has_axis && !param_get(intake->params, P_SHAPE))
         return true;
@@ -128,22 +170,38 @@ static bool keep(struct intake *intake, struct span *span)
 static bool deliver(struct intake *intake, const char *values, size_t count)
 {
     struct tensor *tensor = &intake->tensor;
-    struct span span = {intake->source.dtype, values, tensor->count, count};
+    struct span span = {holder_of(intake->source.dtype), values, tensor->count, count};
     tensor->count += count;
-    if (tensor->count > intake->expected)
-        return true; /* the rest is only counted, for the message */
-    /* The start waits for a value per slice, so that a shape that is only announced costs nothing.
+    if (span.first >= intake->expected)
+        return true; /* the rest is only counted: it is padding, or a mistake to name at the end */
+    span.count = min_size(count, intake->expected - span.first);
+    /* The start waits for a value per grid, so that a shape that is only announced costs nothing.
      */
     if (intake->phase == HAS_LAYOUT && !intake->source.column_major &&
-        tensor->count >= tensor->layout.slices && !start(intake))
+        tensor->count >= grids_at_start(intake) && !start(intake))
         return false;
     if ((intake->phase != STARTED || intake->demand.keeps) && !keep(intake, &span))
         return false;
     return intake->phase != STARTED || intake->receiver->span(intake->receiver, span);
 }
 
+static bool deliver_packed(struct intake *intake, struct bytes bytes)
+{
+    uint8_t codes[STRIP * DTYPE_MAX_BYTES];
+    while (bytes.size) {
+        struct bytes pairs = bytes_take(&bytes, sizeof codes / 2);
+        intake->engine->kernels->unpack((const uint8_t *)pairs.data, codes, 2 * pairs.size,
+                                        intake->source.dtype == DTYPE_INT4);
+        if (!deliver(intake, (const char *)codes, 2 * pairs.size))
+            return false;
+    }
+    return true;
+}
+
 static bool deliver_bytes(struct intake *intake, struct bytes bytes)
 {
+    if (is_packed(intake->source.dtype))
+        return deliver_packed(intake, bytes);
     size_t width = dtype_bytes(intake->source.dtype, 1);
     if (!intake->source.big_endian)
         return deliver(intake, bytes.data, bytes.size / width);
@@ -219,6 +277,20 @@ static bool transpose_kept(struct intake *intake)
     return true;
 }
 
+/* For bytes that were kept before T was known. */
+static bool unpack_kept(struct intake *intake)
+{
+    struct account *account = intake->params->account;
+    struct buffer packed = {0};
+    if (!buffer_append(account, &packed, buffer_bytes(&intake->kept)))
+        return false;
+    intake->kept.size = intake->tensor.count = 0;
+    retype_as_packed(intake);
+    bool ok = deliver_packed(intake, buffer_bytes(&packed));
+    buffer_free(account, &packed);
+    return ok;
+}
+
 bool intake_close(struct intake *intake)
 {
     struct error *error = intake->params->account->error;
@@ -231,18 +303,21 @@ bool intake_close(struct intake *intake)
                     width);
     if ((intake->carried &&
          !deliver_bytes(intake, (struct bytes){intake->carry, intake->carried})) ||
-        !intake->receiver->settle(intake->receiver) || !find_shape(intake, tensor->count) ||
-        !find_layout(intake))
+        !intake->receiver->settle(intake->receiver) ||
+        (intake->source.column_major && !transpose_kept(intake)) ||
+        (holds_packed_codes(intake) && !unpack_kept(intake)) ||
+        !find_shape(intake, tensor->count) || !find_layout(intake))
         return false;
+    intake->tensor.count = intake->expected;
+    intake->kept.size = min_size(intake->kept.size, dtype_bytes(kept_dtype(intake), tensor->count));
     if (intake->first_null != NO_INDEX &&
         param_choice(intake->params, P_NON_FINITE) != NON_FINITE_CLAMP)
         return fail(error, MALFORMED_BODY,
                     "input has 'null' at position %zu, which is how JavaScript and Rust write NaN; "
                     "remove it, or pass non_finite=clamp to count it as 0",
                     intake->first_null);
-    if (!tensor->count && tensor->layout.slices > MAX_EMPTY_PARTS)
+    if (!tensor->count && !intake->demand.block_size && tensor->layout.slices > MAX_EMPTY_PARTS)
         return fail(error, TOO_LARGE, "an empty tensor may have %d slices at most, not %zu",
                     MAX_EMPTY_PARTS, tensor->layout.slices);
-    return (!intake->source.column_major || transpose_kept(intake)) &&
-           (intake->phase == STARTED || start(intake));
+    return intake->phase == STARTED || start(intake);
 }

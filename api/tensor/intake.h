@@ -16,9 +16,11 @@ enum { SPAN_MULTIPLE = 8 };
 /* What the receiver of the values asks for, once it has seen the final parameters. */
 struct demand {
     bool has_axis;
-    int axis;           /* as given, so it may count from the end */
-    bool keeps;         /* it will ask for intake_kept() */
-    enum dtype untyped; /* what bytes are, if the body does not say */
+    int axis; /* as given, so it may count from the end */
+    size_t block_size;
+    bool derives_blocks; /* their grids grow with the values, so the axis may be open-ended */
+    bool keeps;          /* it will ask for intake_kept() */
+    enum dtype untyped;  /* what bytes are, if the body does not say */
 };
 
 /* The first member of whatever takes the values. A call that fails has set the request's error. */

@@ -56,8 +56,10 @@ static const struct entry *find_input(const struct params *params, struct index 
 
 static bool names_param(const struct params *params, const char *name)
 {
+    /* Names as common as `min` are taken for ours only by the operation that has them. */
+    param_set ours = params->accepted | GRID_PARAMS | BIT(P_INPUT_MIN) | BIT(P_INPUT_MAX);
     for (const struct param_spec *spec = param_specs; spec < param_specs + PARAMS; spec++)
-        if (spec->kind == KIND_PER_SLICE &&
+        if (spec->kind == KIND_PER_SLICE && ours & BIT(spec - param_specs) &&
             (!strcmp(name, spec->name) ||
              (params->reads_replies && spec->reply_name && !strcmp(name, spec->reply_name))))
             return true;
@@ -82,7 +84,8 @@ static bool pick_entries(struct sink *sink, struct index index)
         entry->is_wanted = entry == input || (has_params && names_param(params, entry->name));
         if (entry->is_wanted &&
             ((entry != input && !params_find(params, bytes_of(entry->name), &id)) ||
-             !entry_check(entry, &(struct shape){0}, account->error) ||
+             !entry_check(entry, entry == input && params->reads_replies, &(struct shape){0},
+                          account->error) ||
              !buffer_append(account, &picker->picks, (struct bytes){(char *)&id, sizeof id})))
             return false;
     }

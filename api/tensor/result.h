@@ -64,6 +64,14 @@ static inline size_t member_count(const struct member *tensor)
     return tensor->shape ? shape_count(tensor->shape, 0) : 1;
 }
 
+/* A tensor as binary formats carry it: low-bit codes go as U8, the one type that every reader has.
+ */
+struct carrier {
+    enum dtype dtype;
+    struct shape shape;
+};
+struct carrier member_carrier(const struct member *tensor);
+
 static inline struct bytes member_bytes(const struct member *tensor)
 {
     return (struct bytes){tensor->data, dtype_bytes(tensor->dtype, member_count(tensor))};

@@ -1,9 +1,10 @@
 #include "api/tensor/sink.h"
 
-bool entry_check(const struct entry *entry, struct shape *shape, struct error *error)
+bool entry_check(const struct entry *entry, bool takes_minifloats, struct shape *shape,
+                 struct error *error)
 {
     struct quotation name = quoted(bytes_of(entry->name));
-    if (entry->dtype == DTYPE_COUNT)
+    if (entry->dtype == DTYPE_COUNT || (is_minifloat(entry->dtype) && !takes_minifloats))
         return fail(
             error, MALFORMED_BODY,
             "tensor %s has the unsupported dtype %s; use F16, BF16, F32, F64 or an integer type",

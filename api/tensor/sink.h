@@ -54,4 +54,4 @@ struct sink {
 };
 
 /* Gives an entry's shape. Refuses a type that we cannot read, and a size that does not fit. */
-bool entry_check(const struct entry *, struct shape *, struct error *);
+bool entry_check(const struct entry *, bool takes_minifloats, struct shape *, struct error *);

@@ -41,9 +41,9 @@ static void measure_trials(struct searches *all)
                     column_for_dequantize(c->scheme, grids, s, all->backward);
         all->errors[s] = fits ? 0 : INFINITY;
     }
-    struct round_trip trip = {
-        plan_for_quantize(c->scheme, (struct layout){all->count, c->length}, all->forward),
-        all->backward};
+    struct plan forward = plan_for_quantize(c->scheme, (struct layout){all->count, c->length},
+                                            all->forward, all->count);
+    struct round_trip trip = round_trip_of(c->scheme, forward, all->backward, all->count);
     add_squared_errors(&trip, c->engine, all->slices, all->errors);
     for (struct search *search = all->of; search < all->of + all->count; search++) {
         if (all->errors[search - all->of] < search->least_error) {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { LONG_STRIP = 2 * STRIP, TILE = 1 << 18 };
+enum { TILE = 1 << 18 };
 
 /* One tile's sums. They are added in the tiles' order, whichever thread made them. */
 struct tile_sums {
@@ -22,14 +22,24 @@ struct measurement {
     char *scratch;
 };
 
-static void restore(const struct round_trip *trip, const struct engine *engine, struct span strip,
-                    float restored[LONG_STRIP])
+struct round_trip round_trip_of(const struct scheme *scheme, struct plan forward,
+                                const float *table, size_t columns)
 {
+    forward.packs = false;
+    return (struct round_trip){forward,
+                               plan_for_floats(FORM_LINEAR, scheme, forward.layout, table, columns),
+                               plan_for_floats(FORM_CLAMP, scheme, forward.layout, table, columns)};
+}
+
+void restore(const struct round_trip *trip, const struct engine *engine, struct span strip,
+             float *restored)
+{
+    assert(strip.count <= LONG_STRIP);
     int32_t codes[LONG_STRIP];
-    struct plan backward = plan_for_floats(FORM_LINEAR, trip->forward.layout, trip->backward);
     plan_run(&trip->forward, engine, strip, codes);
-    plan_run(&backward, engine,
-             (struct span){trip->forward.output, codes, strip.first, strip.count}, restored);
+    plan_run(&trip->backward, engine,
+             (struct span){holder_of(trip->forward.type), codes, strip.first, strip.count},
+             restored);
 }
 
 /* The kernel's set-up costs more than a few values do. This adds them in the kernel's own order. */
@@ -107,14 +117,13 @@ static void measure_tile(void *context, size_t tile)
 {
     const struct measurement *m = context;
     struct engine alone = {.kernels = m->kernels};
-    struct plan clamp = plan_for_floats(FORM_CLAMP, m->trip->forward.layout, m->trip->backward);
     struct span span = span_part(m->span, tile * TILE, TILE);
     struct tile_sums *sums = sums_of(m, tile);
     float restored[LONG_STRIP], clamped[LONG_STRIP];
     for (size_t done = 0; done < span.count; done += LONG_STRIP) {
         struct span strip = span_part(span, done, LONG_STRIP);
         restore(m->trip, &alone, strip, restored);
-        plan_run(&clamp, &alone, strip, clamped);
+        plan_run(&m->trip->clamp, &alone, strip, clamped);
         m->kernels->loss(strip.data, restored, clamped, strip.count, &sums->loss);
         if (m->histogram.bins)
             add_to_bins(m->histogram, strip.data, restored, strip.count, sums->bins);

@@ -1,12 +1,19 @@
 /* What a round trip through codes loses. No result depends on the CPU or the thread count. */
 #pragma once
 
-#include "engine/plan.h"
+#include "engine/run.h"
 
 struct round_trip {
-    struct plan forward;
-    const float *backward; /* from table_for_dequantize() */
+    struct plan forward, backward, clamp;
 };
+
+/* The table is from table_for_dequantize(). */
+struct round_trip round_trip_of(const struct scheme *, struct plan forward, const float *table,
+                                size_t columns);
+
+enum { LONG_STRIP = 2 * STRIP };
+/* Gives up to a long strip of values as they come back from their codes. */
+void restore(const struct round_trip *, const struct engine *, struct span, float *restored);
 
 /* Equal bins between edges[0] and edges[bins], which hold every finite value. */
 struct histogram {

@@ -117,14 +117,19 @@ static void take_floats(struct search *search, const float *values, bool as_sign
                                                                : 0;
 }
 
-static void take_codes(struct search *search, const struct plan *plan, struct span values)
+static void take_codes(struct search *search, const struct round_trip *trip, struct span values)
 {
     struct engine alone = {.kernels = search->engine->kernels};
+    const struct plan *plan = &trip->forward;
     int32_t codes[STRIP];
     for (size_t done = 0; done < values.count && !engine_stopped(search->engine); done += STRIP) {
         struct span strip = span_part(values, done, STRIP);
-        plan_run(plan, &alone, strip, codes);
-        alone.kernels->widen[plan->output](codes, search->vectors + done, strip.count);
+        if (plan->block_size || is_minifloat(plan->type)) {
+            restore(trip, &alone, strip, search->vectors + done);
+        } else {
+            plan_run(plan, &alone, strip, codes);
+            alone.kernels->widen[holder_of(plan->type)](codes, search->vectors + done, strip.count);
+        }
     }
 }
 
@@ -137,8 +142,8 @@ static size_t in_common(const struct nearest *a, const struct nearest *b)
     return common;
 }
 
-double recall_at_10(const struct plan *plan, const struct engine *engine, struct matrix matrix,
-                    enum metric metric, void *scratch)
+double recall_at_10(const struct round_trip *trip, const struct engine *engine,
+                    struct matrix matrix, enum metric metric, void *scratch)
 {
     assert(matrix.rows > NEIGHBOURS && matrix.columns);
     size_t count = matrix.rows * matrix.columns, queries = query_count(matrix.rows), kept = 0;
@@ -151,11 +156,11 @@ double recall_at_10(const struct plan *plan, const struct engine *engine, struct
     take_floats(search, matrix.values, false);
     find_nearest(search, metric, search->by_floats);
 
-    if (plan->form == FORM_SIGNS) { /* between zeros and ones, L2 is the Hamming distance */
+    if (trip->forward.form == FORM_SIGNS) { /* between zeros and ones, L2 is the Hamming distance */
         take_floats(search, matrix.values, true);
         metric = METRIC_L2;
     } else {
-        take_codes(search, plan, (struct span){DTYPE_FLOAT32, matrix.values, 0, count});
+        take_codes(search, trip, (struct span){DTYPE_FLOAT32, matrix.values, 0, count});
     }
     find_nearest(search, metric, search->by_codes);
 

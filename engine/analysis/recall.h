@@ -1,7 +1,7 @@
 /* How many of a row's nearest neighbours are still its nearest after quantization. */
 #pragma once
 
-#include "engine/plan.h"
+#include "engine/analysis/loss.h"
 
 enum metric { METRIC_DOT, METRIC_COSINE, METRIC_L2, METRICS };
 enum { NEIGHBOURS = 10 };
@@ -15,8 +15,9 @@ size_t recall_scratch_bytes(struct matrix);
 
 /*
  * The mean share that the first 100 rows keep of their ten nearest, ties going to the earlier
- * row. Codes count as plain numbers, and bits by Hamming distance. Among the floats, a value that
- * is not finite counts as 0.
+ * row. Codes count as plain numbers, and bits by Hamming distance. Blocks and minifloats have no
+ * such order, so they count as dequantized. Among the floats, a value that is not finite counts as
+ * 0.
  */
-double recall_at_10(const struct plan *, const struct engine *, struct matrix, enum metric,
+double recall_at_10(const struct round_trip *, const struct engine *, struct matrix, enum metric,
                     void *scratch);

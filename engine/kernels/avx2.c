@@ -89,6 +89,17 @@ INLINE unsigned vec_positive_bits(vec v)
     return (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(reversed, vec_splat(0), _CMP_GT_OQ));
 }
 
+/* Shuffles work within each half of a vector, so only the last level crosses them. */
+INLINE vec vec_evens(vec a, vec b, size_t level)
+{
+    return level < 2 ? _mm256_shuffle_ps(a, b, 0x88) : _mm256_permute2f128_ps(a, b, 0x20);
+}
+
+INLINE vec vec_odds(vec a, vec b, size_t level)
+{
+    return level < 2 ? _mm256_shuffle_ps(a, b, 0xdd) : _mm256_permute2f128_ps(a, b, 0x31);
+}
+
 INLINE ivec ivec_even(vec v)
 {
     return _mm256_cvtps_epi32(v);

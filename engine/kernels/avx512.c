@@ -89,6 +89,17 @@ INLINE unsigned vec_positive_bits(vec v)
     return _mm512_cmp_ps_mask(_mm512_permutexvar_ps(backwards, v), vec_splat(0), _CMP_GT_OQ);
 }
 
+/* The first two levels work within each quarter of a vector, and the last two on whole quarters. */
+INLINE vec vec_evens(vec a, vec b, size_t level)
+{
+    return level < 2 ? _mm512_shuffle_ps(a, b, 0x88) : _mm512_shuffle_f32x4(a, b, 0x88);
+}
+
+INLINE vec vec_odds(vec a, vec b, size_t level)
+{
+    return level < 2 ? _mm512_shuffle_ps(a, b, 0xdd) : _mm512_shuffle_f32x4(a, b, 0xdd);
+}
+
 INLINE ivec ivec_even(vec v)
 {
     return _mm512_cvtps_epi32(v);

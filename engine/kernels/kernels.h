@@ -5,24 +5,27 @@
  */
 #pragma once
 
-#include "engine/dtype.h"
+#include "engine/kernels/grid.h"
 
 /* What a kernel computes from a value x. clamp() is to [LOW, HIGH], and takes NaN to LOW. */
 enum form {
     /* To codes. They saturate at the ends of int32; the bounds keep narrower ones in their type. */
-    FORM_SCALED_EVEN,    /* even(clamp(x) * SCALE) */
-    FORM_SCALED_AWAY,    /* away(clamp(x) * SCALE) */
-    FORM_SHIFTED_AWAY,   /* away((clamp(x) - LOW) * SCALE + OFFSET) */
-    FORM_SHIFTED_TRUNC,  /* trunc((clamp(x) - LOW) * SCALE + OFFSET) */
-    FORM_ROUNDED_FIRST,  /* clamp(away(x * SCALE) + OFFSET) */
-    FORM_QUOTIENT_EVEN,  /* clamp(even(x / SCALE) + OFFSET) */
-    FORM_QUOTIENT_AWAY,  /* clamp(away(x / SCALE) + OFFSET) */
-    FORM_QUOTIENT_FLOOR, /* clamp(floor((x - SHIFT) / SCALE) + OFFSET) */
+    FORM_SCALED_EVEN,        /* even(clamp(x) * SCALE) */
+    FORM_SCALED_AWAY,        /* away(clamp(x) * SCALE) */
+    FORM_SHIFTED_AWAY,       /* away((clamp(x) - LOW) * SCALE + OFFSET) */
+    FORM_SHIFTED_TRUNC,      /* trunc((clamp(x) - LOW) * SCALE + OFFSET) */
+    FORM_ROUNDED_FIRST,      /* clamp(away(x * SCALE) + OFFSET) */
+    FORM_QUOTIENT_EVEN,      /* clamp(even(x / SCALE) + OFFSET) */
+    FORM_QUOTIENT_AWAY,      /* clamp(away(x / SCALE) + OFFSET) */
+    FORM_QUOTIENT_FLOOR,     /* clamp(floor((x - SHIFT) / SCALE) + OFFSET) */
+    FORM_QUOTIENT_MINIFLOAT, /* the minifloat nearest to x / SCALE, saturating; a byte each */
     /* To float32. */
     FORM_LINEAR,          /* (x - SHIFT) * SCALE + OFFSET; the only form whose x may be a code */
     FORM_CLAMP,           /* clamp(x) */
     FORM_ROUND_TRIP_EVEN, /* even(clamp(x) * SCALE) * STEP */
     FORM_ROUND_TRIP_UP,   /* floor(clamp(x) * SCALE + 0.5) * STEP */
+    FORM_FAKE_PRODUCT,    /* floor((clamp(x) - LOW) * SCALE - SHIFT + 0.5) * STEP */
+    FORM_FAKE_QUOTIENT,   /* floor((clamp(x) - LOW) / SCALE - SHIFT + 0.5) * STEP */
     MAP_FORMS,
     /* To bits, by the `signs` kernel. */
     FORM_SIGNS = MAP_FORMS
@@ -30,16 +33,19 @@ enum form {
 
 enum coefficient { SHIFT, SCALE, OFFSET, LOW, HIGH, COEFFICIENTS, STEP = OFFSET };
 
-/* A table of coefficients ends in this many spare floats, so that its tail loads as vectors. */
-enum { TABLE_PADDING = 64 };
+/* Runs of blocks are cut at multiples of this, which is the widest vector. */
+enum { BLOCK_MULTIPLE = 16 };
+/* The values whose blocks get their ranges and then their codes, before the next are read. */
+enum { BLOCK_PASS = 4 * STRIP };
 
 struct run {
     const void *in;
     void *out;
     size_t count;
-    const float *table; /* value i takes table[coefficient * stride + (each ? i : 0)] */
-    size_t stride;
-    bool each;
+    /* Value i takes rows[k][i / share], or rows[k][0] if the share is 0. */
+    const float *rows[COEFFICIENTS];
+    /* 0, 1, or a power of two. That and the count are then multiples of BLOCK_MULTIPLE. */
+    size_t share;
 };
 
 /* Where a pivot cuts values, in order_key() terms. */
@@ -80,10 +86,26 @@ struct kernels {
     /* One bit a value, set if it is positive, from the top bit down; each byte is XORed by flip. */
     bool (*signs)(const void *in, uint8_t *out, size_t count, uint8_t flip);
 
+    /* Between a byte for each 4-bit code, and two in one. After an odd count, the last half is 0.
+     */
+    void (*pack)(const uint8_t *codes, uint8_t *out, size_t count);
+    void (*unpack)(const uint8_t *in, uint8_t *codes, size_t count, bool is_signed);
+
+    /*
+     * Sets the range of each block of `size` values, a multiple of BLOCK_MULTIPLE, stretched to
+     * hold zero. This one kernel does not look for NaN: the range of a block with one is
+     * unspecified.
+     */
+    void (*block_ranges)(const void *in, size_t size, struct grids ranges);
+    /* Turns ranges into scales and zero points. False if a range or a scale is not finite. */
+    bool (*derive[SCALE_RULES])(struct grids, struct code_limits);
+
     /* These extend bounds to hold the finite values, and return whether they met any other. */
     bool (*bounds)(const void *in, size_t count, float *min, float *max);
     bool (*bounds_each)(const void *in, size_t count, float *mins, float *maxes);
 
+    /* A minifloat takes a byte each, and a pattern that is no number gives NaN. No int4 or uint4.
+     */
     void (*widen[DTYPE_COUNT])(const void *in, float *out, size_t count);
     void (*swap_bytes)(const void *in, void *out, size_t count, size_t width); /* of 2, 4 or 8 */
     /* Whether all values are whole numbers in [lowest, highest]. Absent for 16-bit floats. */
@@ -108,8 +130,23 @@ static inline uint64_t in_each_byte(uint8_t byte)
     return byte * UINT64_C(0x0101010101010101);
 }
 
-/* For code whose arguments are constants that must fold away. */
-#define INLINE static inline __attribute__((always_inline))
+/* Whether a form's kernels take runs of blocks. */
+INLINE bool takes_blocks(enum form form)
+{
+    return form >= FORM_QUOTIENT_EVEN && form <= FORM_CLAMP && form != FORM_QUOTIENT_FLOOR;
+}
+
+/* Whether a coefficient can differ between the values of a run. If not, only column 0 is read. */
+INLINE bool varies(enum form form, enum coefficient k)
+{
+    return !takes_blocks(form) || form >= FORM_LINEAR || k == SCALE || k == OFFSET;
+}
+
+/* The bytes of one value in a kernel's input or output, where no codes are packed. */
+INLINE size_t width_of(enum dtype type)
+{
+    return divide_up(dtypes[type].bits, 8);
+}
 
 /* One side of a map is float32, and its type names the other. */
 INLINE enum dtype map_input(enum form form, enum dtype type)
@@ -125,18 +162,21 @@ INLINE enum dtype map_output(enum form form, enum dtype type)
 /* X(form, type) for every entry of `map`. */
 #define EACH_CODE_TYPE(X, form) \
     X(form, INT8) X(form, UINT8) X(form, INT16) X(form, UINT16) X(form, INT32)
-#define EACH_MAP(X)                  \
-    EACH_CODE_TYPE(X, SCALED_EVEN)   \
-    EACH_CODE_TYPE(X, SCALED_AWAY)   \
-    EACH_CODE_TYPE(X, SHIFTED_AWAY)  \
-    EACH_CODE_TYPE(X, SHIFTED_TRUNC) \
-    EACH_CODE_TYPE(X, ROUNDED_FIRST) \
-    EACH_CODE_TYPE(X, QUOTIENT_EVEN) \
-    EACH_CODE_TYPE(X, QUOTIENT_AWAY) \
-    X(QUOTIENT_FLOOR, INT8)          \
-    X(QUOTIENT_FLOOR, UINT8)         \
-    EACH_CODE_TYPE(X, LINEAR)        \
-    X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
+#define EACH_MAP(X)                                                              \
+    EACH_CODE_TYPE(X, SCALED_EVEN)                                               \
+    EACH_CODE_TYPE(X, SCALED_AWAY)                                               \
+    EACH_CODE_TYPE(X, SHIFTED_AWAY)                                              \
+    EACH_CODE_TYPE(X, SHIFTED_TRUNC)                                             \
+    EACH_CODE_TYPE(X, ROUNDED_FIRST)                                             \
+    EACH_CODE_TYPE(X, QUOTIENT_EVEN)                                             \
+    EACH_CODE_TYPE(X, QUOTIENT_AWAY)                                             \
+    X(QUOTIENT_FLOOR, INT8)                                                      \
+    X(QUOTIENT_FLOOR, UINT8)                                                     \
+    X(QUOTIENT_MINIFLOAT, E4M3)                                                  \
+    X(QUOTIENT_MINIFLOAT, E5M2)                                                  \
+    X(QUOTIENT_MINIFLOAT, E2M1)                                                  \
+    X(FAKE_PRODUCT, FLOAT32) X(FAKE_QUOTIENT, FLOAT32) EACH_CODE_TYPE(X, LINEAR) \
+        X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
 
 struct isa {
     const char *name;

@@ -94,6 +94,18 @@ INLINE unsigned vec_positive_bits(vec v)
     return vaddvq_u32(vcgtzq_f32(v) & (uint32x4_t){8, 4, 2, 1});
 }
 
+INLINE vec vec_evens(vec a, vec b, size_t level)
+{
+    (void)level;
+    return vuzp1q_f32(a, b);
+}
+
+INLINE vec vec_odds(vec a, vec b, size_t level)
+{
+    (void)level;
+    return vuzp2q_f32(a, b);
+}
+
 INLINE ivec ivec_even(vec v)
 {
     return vcvtnq_s32_f32(v);

@@ -50,6 +50,74 @@ static void widen_BFLOAT16(const void *restrict in, float *restrict out, size_t 
     }
 }
 
+INLINE void widen_minifloats(const uint8_t *restrict in, float *restrict out, size_t count,
+                             enum dtype type)
+{
+    const struct dtype_traits *t = &dtypes[type];
+    uint32_t sign = 1u << (t->bits - 1), rebias = (uint32_t)(126 + t->least_exponent) << 23;
+    float least = float_of((uint32_t)(127 + t->least_exponent - t->mantissa_bits) << 23);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t size = in[i] & (sign - 1);
+        float normal = float_of((size << (23 - t->mantissa_bits)) + rebias),
+              subnormal = (float)(int32_t)size * least;
+        float value = size >> t->mantissa_bits ? normal : subnormal;
+        out[i] = float_of(bits_of(value > (float)t->highest ? NAN : value) | (in[i] & sign)
+                                                                                 << (32 - t->bits));
+    }
+}
+
+#define EACH_MINIFLOAT(X) X(E4M3, ) X(E5M2, ) X(E2M1, )
+#define DEFINE_MINIFLOAT(type, unused)                                 \
+    static void widen_##type(const void *in, float *out, size_t count) \
+    {                                                                  \
+        widen_minifloats(in, out, count, DTYPE_##type);                \
+    }
+EACH_MINIFLOAT(DEFINE_MINIFLOAT)
+
+static void pack(const uint8_t *restrict codes, uint8_t *restrict out, size_t count)
+{
+    for (size_t i = 0; i < count / 2; i++) {
+        uint16_t pair = UINT16_at(codes, i) & 0x0f0f;
+        out[i] = (uint8_t)(pair | pair >> 4);
+    }
+    if (count % 2)
+        out[count / 2] = codes[count - 1] & 0x0f;
+}
+
+static void unpack(const uint8_t *restrict in, uint8_t *restrict codes, size_t count,
+                   bool is_signed)
+{
+    uint8_t sign = is_signed ? 8 : 0;
+    for (size_t i = 0; i < count / 2; i++) {
+        codes[2 * i] = (uint8_t)(((in[i] & 0x0f) ^ sign) - sign);
+        codes[2 * i + 1] = (uint8_t)((in[i] >> 4 ^ sign) - sign);
+    }
+    if (count % 2)
+        codes[count - 1] = (uint8_t)(((in[count / 2] & 0x0f) ^ sign) - sign);
+}
+
+INLINE bool derive_grids(float *restrict firsts, float *restrict seconds, size_t count,
+                         enum scale_rule rule, struct code_limits codes)
+{
+    int32_t strays = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct grid grid =
+            derive_grid(rule, codes, (struct grid){.min = firsts[i], .max = seconds[i]});
+        strays |= (greater(-firsts[i], seconds[i]) > FLT_MAX) | (grid.scale > FLT_MAX);
+        firsts[i] = grid.scale;
+        seconds[i] = grid.zero_point;
+    }
+    return !strays;
+}
+
+#define EACH_RULE(X) X(AFFINE) X(SYMMETRIC) X(MX)
+#define DEFINE_RULE(rule)                                                              \
+    static bool derive_##rule(struct grids grids, struct code_limits codes)            \
+    {                                                                                  \
+        return derive_grids(grids.mins, grids.maxes, grids.count, RULE_##rule, codes); \
+    }
+EACH_RULE(DEFINE_RULE)
+
 INLINE void reverse_each(const char *restrict in, char *restrict out, size_t count, size_t width)
 {
     for (size_t i = 0; i < count; i++)

@@ -25,7 +25,18 @@ static float clamp(float value, const float *c)
     return value > c[LOW] ? value : c[LOW];
 }
 
-static inline float evaluate(enum form form, float x, const float *c)
+/* The nearest, ties to even. Rounding up may carry into the exponent, which is then right. */
+static float minifloat_code(float value, enum dtype type)
+{
+    const struct dtype_traits *t = &dtypes[type];
+    float size = fminf(fabsf(value), (float)t->highest);
+    int exponent = ilogbf(fmaxf(size, ldexpf(1, t->least_exponent)));
+    int above_steps = (exponent - t->least_exponent) << t->mantissa_bits | (signbit(value) != 0)
+                                                                               << (t->bits - 1);
+    return (float)above_steps + rintf(ldexpf(size, t->mantissa_bits - exponent));
+}
+
+static inline float evaluate(enum form form, enum dtype type, float x, const float *c)
 {
     switch (form) {
     case FORM_SCALED_EVEN:
@@ -44,6 +55,12 @@ static inline float evaluate(enum form form, float x, const float *c)
         return clamp(roundf(x / c[SCALE]) + c[OFFSET], c);
     case FORM_QUOTIENT_FLOOR:
         return clamp(floorf((x - c[SHIFT]) / c[SCALE]) + c[OFFSET], c);
+    case FORM_QUOTIENT_MINIFLOAT:
+        return minifloat_code(x / c[SCALE], type);
+    case FORM_FAKE_PRODUCT:
+        return floorf((clamp(x, c) - c[LOW]) * c[SCALE] - c[SHIFT] + 0.5f) * c[STEP];
+    case FORM_FAKE_QUOTIENT:
+        return floorf((clamp(x, c) - c[LOW]) / c[SCALE] - c[SHIFT] + 0.5f) * c[STEP];
     case FORM_LINEAR:
         return (x - c[SHIFT]) * c[SCALE] + c[OFFSET];
     case FORM_ROUND_TRIP_EVEN:
@@ -59,14 +76,15 @@ static inline bool map_values(const struct run *run, enum form form, enum dtype 
 {
     bool met_nan = false;
     enum dtype from = map_input(form, type), to = map_output(form, type);
-    size_t bytes = dtype_bytes(to, 1);
+    size_t bytes = width_of(to);
     for (size_t i = 0; i < run->count; i++) {
         float c[COEFFICIENTS],
             x = from == DTYPE_FLOAT32 ? value_at(run->in, i) : code_at(run->in, i, from);
-        for (size_t k = 0; k < COEFFICIENTS; k++)
-            c[k] = run->table[k * run->stride + (run->each ? i : 0)];
+        size_t column = run->share ? i >> __builtin_ctzl(run->share) : 0;
+        for (enum coefficient k = 0; k < COEFFICIENTS; k++)
+            c[k] = run->rows[k][varies(form, k) ? column : 0];
         met_nan |= isnan(x) != 0;
-        float y = evaluate(form, isnan(x) ? 0 : x, c);
+        float y = evaluate(form, type, isnan(x) ? 0 : x, c);
         char *out = (char *)run->out + i * bytes;
         if (to == DTYPE_FLOAT32) {
             memcpy(out, &y, sizeof y);
@@ -112,6 +130,17 @@ static bool bounds_each(const void *in, size_t count, float *mins, float *maxes)
     for (size_t i = 0; i < count; i++)
         met_non_finite |= bounds((const char *)in + i * sizeof(float), 1, &mins[i], &maxes[i]);
     return met_non_finite;
+}
+
+static void block_ranges(const void *in, size_t size, struct grids ranges)
+{
+    for (size_t block = 0; block < ranges.count; block++) {
+        struct grid range = {.min = 0, .max = 0};
+        for (size_t i = block * size; i < (block + 1) * size; i++)
+            range = (struct grid){.min = fminf(range.min, value_at(in, i)),
+                                  .max = fmaxf(range.max, value_at(in, i))};
+        set_grid(ranges, block, range);
+    }
 }
 
 static void widen_FLOAT16(const void *in, float *out, size_t count)

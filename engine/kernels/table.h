@@ -12,15 +12,21 @@
 EACH_MAP(DEFINE_MAP)
 
 #define MAP_ENTRY(form, type) [FORM_##form][DTYPE_##type] = map_##form##_##type,
+#define RULE_ENTRY(rule) [RULE_##rule] = derive_##rule,
 #define WIDEN_ENTRY(type, c_type) [DTYPE_##type] = widen_##type,
 #define ALL_CODES_ENTRY(type, c_type) [DTYPE_##type] = all_codes_##type,
 
 const struct kernels KERNELS = {
     .map = {EACH_MAP(MAP_ENTRY)},
     .signs = signs,
+    .pack = pack,
+    .unpack = unpack,
+    .block_ranges = block_ranges,
+    .derive = {EACH_RULE(RULE_ENTRY)},
     .bounds = bounds,
     .bounds_each = bounds_each,
-    .widen = {EACH_C_TYPE(WIDEN_ENTRY) WIDEN_ENTRY(FLOAT16, ) WIDEN_ENTRY(BFLOAT16, )},
+    .widen = {EACH_C_TYPE(WIDEN_ENTRY) EACH_MINIFLOAT(WIDEN_ENTRY) WIDEN_ENTRY(FLOAT16, )
+                  WIDEN_ENTRY(BFLOAT16, )},
     .swap_bytes = swap_bytes,
     .all_codes = {EACH_C_TYPE(ALL_CODES_ENTRY)},
     .split = split,

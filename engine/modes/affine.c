@@ -1,29 +1,19 @@
-/* ONNX's QuantizeLinear and DequantizeLinear, with DynamicQuantizeLinear's scale and zero point. */
-#include <float.h>
+/* ONNX's QuantizeLinear and DequantizeLinear. AFFINE and MX differ in how they derive a scale. */
 #include <math.h>
 
 #include "engine/modes/mode.h"
 
 static enum form form(const struct scheme *scheme)
 {
+    if (is_minifloat(scheme->type))
+        return FORM_QUOTIENT_MINIFLOAT;
     return scheme->rounding == HALF_TO_EVEN ? FORM_QUOTIENT_EVEN : FORM_QUOTIENT_AWAY;
-}
-
-static struct grid derive(const struct scheme *scheme, struct grid range)
-{
-    float low = lowest_used_code(scheme), high = highest_code(scheme);
-    float min = lesser(range.min, 0), max = greater(range.max, 0);
-    float scale = scheme->symmetric ? greater(-min, max) / high : (max - min) / (high - low);
-    if (scale < FLT_MIN)
-        scale = 1;
-    float zero_point = lesser(greater(rintf(low - min / scale), low), high);
-    return (struct grid){.scale = scale, .zero_point = scheme->symmetric ? 0 : zero_point};
 }
 
 static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficients *c)
 {
     if (!scheme->scale_given)
-        *grid = derive(scheme, *grid);
+        *grid = derive_grid(scale_rule(scheme), code_limits(scheme), *grid);
     *c = (struct coefficients){{[SCALE] = grid->scale,
                                 [OFFSET] = grid->zero_point,
                                 [LOW] = lowest_used_code(scheme),
@@ -44,6 +34,16 @@ const struct mode affine_mode = {
     .name = "AFFINE",
     .default_rounding = HALF_TO_EVEN,
     .has_scale = true,
+    .form = form,
+    .fit = fit,
+    .invert = invert,
+};
+
+const struct mode mx_mode = {
+    .name = "MX",
+    .default_rounding = HALF_TO_EVEN,
+    .has_scale = true,
+    .has_e8m0_scale = true,
     .form = form,
     .fit = fit,
     .invert = invert,

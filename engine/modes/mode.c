@@ -4,13 +4,8 @@
 #include <math.h>
 
 const struct mode *const modes[] = {
-    &min_combined_mode,
-    &min_first_mode,
-    &scaled_mode,
-    &affine_mode,
-    &binary_mode,
-    &sentence_transformers_mode,
-    NULL,
+    &min_combined_mode,          &min_first_mode, &scaled_mode, &affine_mode, &binary_mode,
+    &sentence_transformers_mode, &mx_mode,        NULL,
 };
 
 struct grid adjust_range(const struct scheme *scheme, struct grid range)

@@ -12,20 +12,12 @@ struct scheme {
     enum rounding rounding;
     bool narrow_range;
     float ensure_minimum_range;
-    bool symmetric;   /* AFFINE */
-    bool scale_given; /* AFFINE: fit() is handed a scale and zero point, not a range */
-    int num_bits;     /* round_trip_mode, like the next two */
+    bool symmetric;    /* AFFINE */
+    bool scale_given;  /* AFFINE: fit() is handed a scale and zero point, not a range */
+    size_t block_size; /* AFFINE and MX; 0 for a grid per slice */
+    int num_bits;      /* round_trip_mode, like the next two */
     bool signed_input, range_given;
-};
-
-/* The two numbers that place a slice's codes on the number line. */
-struct grid {
-    union {
-        float min, scale;
-    };
-    union {
-        float max, zero_point;
-    };
+    bool divides; /* fake_quant_mode, which also has num_bits */
 };
 
 struct coefficients {
@@ -36,9 +28,10 @@ struct mode {
     const char *name;
     enum rounding default_rounding;
     bool refuses_even_ties;
-    bool bytes_only;    /* it has 8-bit codes only */
-    bool per_dimension; /* the axis defaults to the last, and one vector cannot give its ranges */
-    bool has_scale;     /* its grid is a scale and zero point */
+    bool bytes_only;     /* it has 8-bit codes only */
+    bool per_dimension;  /* the axis defaults to the last, and one vector cannot give its ranges */
+    bool has_scale;      /* its grid is a scale and zero point */
+    bool has_e8m0_scale; /* a scale is a power of two, and is sent as its exponent's byte */
 
     enum form (*form)(const struct scheme *);
     /*
@@ -56,9 +49,9 @@ struct mode {
 /* The modes of quantize, the default first; null ends the list. */
 extern const struct mode *const modes[];
 extern const struct mode min_combined_mode, min_first_mode, scaled_mode, affine_mode, binary_mode,
-    sentence_transformers_mode;
-/* TensorFlow's quantize_and_dequantize, whose output type is float32. */
-extern const struct mode round_trip_mode;
+    sentence_transformers_mode, mx_mode;
+/* TensorFlow's quantize_and_dequantize and fake_quant, whose output type is float32. */
+extern const struct mode round_trip_mode, fake_quant_mode;
 
 /* A range's end, computed back from its code, may round inwards. This much is not clipping. */
 #define END_SLACK (1 + 0x1p-22f)
@@ -79,20 +72,22 @@ static inline float highest_code(const struct scheme *scheme)
     return (float)dtypes[scheme->type].highest;
 }
 
+static inline struct code_limits code_limits(const struct scheme *scheme)
+{
+    return (struct code_limits){lowest_used_code(scheme), highest_code(scheme)};
+}
+
+/* For a mode with a scale. */
+static inline enum scale_rule scale_rule(const struct scheme *scheme)
+{
+    return scheme->mode->has_e8m0_scale ? RULE_MX
+           : scheme->symmetric          ? RULE_SYMMETRIC
+                                        : RULE_AFFINE;
+}
+
 static inline double code_steps(const struct scheme *scheme)
 {
     return (double)(dtypes[scheme->type].highest - dtypes[scheme->type].lowest);
-}
-
-/* Unlike fminf and fmaxf, these compile to one instruction. */
-static inline float lesser(float a, float b)
-{
-    return a < b ? a : b;
-}
-
-static inline float greater(float a, float b)
-{
-    return a > b ? a : b;
 }
 
 /* TensorFlow's first step in every mode: the range holds zero, and has a least width. */

@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import openapi_spec_validator
 import pytest
 import safetensors.numpy
@@ -43,6 +45,31 @@ def test_a_checkpoint_is_never_taken_for_parameters(server):
         Path("codes.safetensors").write_bytes(reply)
         floats = safetensors.numpy.load(server.post_file("/v1/dequantize", "codes.safetensors"))["output"]
         assert floats.dtype == np.float32 and np.array_equal(floats, tensors[name])
+
+
+@pytest.mark.parametrize("T", ["INT4", "UINT4", "FLOAT8E4M3FN", "FLOAT8E5M2"])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_onnx_runtime_loads_a_packed_reply_as_it_stands(server, T, axis):
+    x = np.random.default_rng(2).normal(size=(37, 71)).astype(np.float32)
+    np.save("in.npy", x)
+    reply = server.post_file(f"/v1/quantize?T={T}&block_size=16&axis={axis}&format=safetensors", "in.npy")
+    ours, code_type = safetensors.numpy.load(reply), getattr(onnx.TensorProto, T)
+    tensors = [
+        onnx.helper.make_tensor("output", code_type, x.shape, ours["output"].tobytes(), raw=True),
+        onnx.numpy_helper.from_array(ours["scale"], "scale"),
+    ]
+    if "zero_point" in ours:
+        tensors.append(onnx.helper.make_tensor("zero", code_type, ours["scale"].shape, ours["zero_point"].ravel()))
+    node = onnx.helper.make_node("DequantizeLinear", [t.name for t in tensors], ["y"], axis=axis, block_size=16)
+    graph = onnx.helper.make_graph([node], "g", [], [onnx.helper.make_empty_tensor_value_info("y")], tensors)
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 21)], ir_version=10)
+    (theirs,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {})
+
+    Path("codes.safetensors").write_bytes(reply)
+    assert np.array_equal(
+        theirs, safetensors.numpy.load(server.post_file("/v1/dequantize", "codes.safetensors"))["output"]
+    )
+    assert np.linalg.norm(theirs - x) < 0.1 * np.linalg.norm(x)
 
 
 def test_promtool_accepts_the_metrics(server):

@@ -113,11 +113,12 @@ Test(evaluate, sums_up_the_errors)
     expect_json(
         target, "[0.25,1.75,0,256,Infinity]",
         "\"histogram\":{\"edges\":[0,128,256],\"counts\":[3,1],\"rmse\":[0.2041241452319315,1]}}");
-    expect_json(
-        target, "[3,3]",
-        "\"sqnr_db\":null,\"histogram\":{\"edges\":[3,3,3],\"counts\":[2,0],\"rmse\":[0,null]}");
+    expect_json(target, "[3,3]",
+                "\"sqnr_db\":null,\"bits_per_value\":40,\"histogram\":{\"edges\":[3,3,3],"
+                "\"counts\":[2,0],\"rmse\":[0,null]}");
     expect_json(target, "[]",
-                "\"max_abs_error\":null,\"rmse\":null,\"sqnr_db\":null,\"histogram\":{\"edges\":["
+                "\"max_abs_error\":null,\"rmse\":null,\"sqnr_db\":null,\"bits_per_value\":null,"
+                "\"histogram\":{\"edges\":["
                 "null,null,null]");
     expect_json("evaluate?T=qint8&mode=AFFINE&scale=1&narrow_range=1", "[-128,-127,127,128]",
                 "\"clipped\":2,");

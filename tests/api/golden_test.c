@@ -19,9 +19,9 @@ static bool same_floats(struct bytes a, struct bytes b)
     return same;
 }
 
-Test(golden, every_instruction_set_gives_the_originals_bytes)
+static size_t replay(const char *path)
 {
-    SCOPED_BLOB file = read_file(SOURCE_DIR "/tests/oracle/golden.bin");
+    SCOPED_BLOB file = read_file(path);
     size_t records = 0;
     for (struct bytes rest = blob_bytes(file); rest.size; records++) {
         struct bytes operation = take_string(&rest), query = take_string(&rest);
@@ -40,5 +40,11 @@ Test(golden, every_instruction_set_gives_the_originals_bytes)
                       "%s: %s", isa->name, target.data);
         }
     }
-    cr_expect_gt(records, 300);
+    return records;
+}
+
+Test(golden, every_instruction_set_gives_the_originals_bytes)
+{
+    cr_expect_gt(replay(SOURCE_DIR "/tests/oracle/golden.bin"), 300);
+    cr_expect_gt(replay(SOURCE_DIR "/tests/oracle/low_bit.bin"), 60);
 }

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "api/base/decimal.h"
-#include "engine/plan.h"
+#include "engine/run.h"
 #include "engine/values.h"
 #include "tests/support/expect.h"
 #include "tests/support/random.h"
@@ -34,6 +34,8 @@ Test(properties, the_thread_count_changes_no_byte)
         "quantize?T=quint16&shape=-1,3&axis=1&format=safetensors",
         "quantize?T=qint32&shape=7,-1&axis=0&format=safetensors",
         "quantize_and_dequantize",
+        "quantize?T=qint4&shape=-1,21&axis=1&format=safetensors",
+        "quantize?T=qint4&shape=3,-1&axis=0&block_size=3&format=safetensors",
         "calibrate?T=qint8&method=percentile&shape=-1,21&axis=1",
         "evaluate?T=qint8&bins=9&shape=-1,840&metric=l2",
     };
@@ -52,8 +54,8 @@ Test(properties, the_format_changes_no_byte)
     SCOPED_BLOB floats = random_floats(3, (size_t)37 * 500);
     for (const struct mode *const *mode = modes; *mode; mode++) {
         char target[128];
-        snprintf(target, sizeof target, "quantize?T=qint8&mode=%s&shape=-1,37&axis=1&format=json",
-                 (*mode)->name);
+        snprintf(target, sizeof target, "quantize?T=%s&mode=%s&shape=-1,37&axis=1&format=json",
+                 *mode == &mx_mode ? "float4_e2m1fn" : "qint8", (*mode)->name);
         SCOPED_ANSWER first = succeed((struct call){target, blob_bytes(floats), .type = RAW});
         for (const struct format *const *format = formats; *format; format++) {
             SCOPED_BLOB file = matrix_file((*format)->name, blob_bytes(floats), 37);
@@ -72,7 +74,7 @@ Test(properties, codes_rise_with_the_input)
     enum { COUNT = 2000, ROUNDS = 60 };
     uint64_t seed = 4;
     for (const struct mode *const *mode = modes; *mode; mode++) {
-        for (int round = 0; round < ROUNDS && (*mode)->fit; round++) {
+        for (int round = 0; round < ROUNDS && (*mode)->fit && *mode != &mx_mode; round++) {
             enum dtype type =
                 (enum dtype)random_below(&seed, (*mode)->bytes_only  ? DTYPE_INT16
                                                 : (*mode)->has_scale ? DTYPE_INT32

@@ -1,5 +1,9 @@
-"""The engine beside a loop that only moves the same bytes, and beside its peers: engine.py BUILD."""
+"""The engine beside a loop that only moves the same bytes, and beside its peers: engine.py BUILD [WORD].
 
+WORD picks the tables whose function has it in its name.
+"""
+
+import itertools
 import os
 import subprocess
 import sys
@@ -15,6 +19,7 @@ CPUS = len(os.sched_getaffinity(0))
 LAYOUTS = {
     "per tensor": (1024, None),
     "first axis": (4096, 0),
+    "last axis of 4,096": (4096, 1),
     "last axis of 1,024": (1024, 1),
     "last axis of 768": (768, 1),
     "last axis of 3": (3, 1),
@@ -26,6 +31,7 @@ class Work(NamedTuple):
     rounding: str = "away"
     type: str = "qint8"
     operation: str = "quantize"
+    block_size: int = 0
 
     def label(self) -> str:
         details = [
@@ -78,6 +84,7 @@ class Rates:
             rows * columns,
             slices,
             inner,
+            work.block_size,
         ]
 
         def measure() -> float:
@@ -144,15 +151,42 @@ def on_the_pool(rates: Rates) -> None:
     row(f"{ratio(alternate(pair, 9), 'pool', 'one'):.2f}" for pair in pairs)
 
 
-def main(build: str) -> None:
-    rates = Rates(build)
+def with_blocks(rates: Rates) -> None:
+    table(
+        "256 MiB on 1 thread, with a scale from the data for each block: GB/s (share of the move-only loop)",
+        "Codes",
+        "Block",
+        "Along the last axis",
+        "Along the first",
+        "Peers along the last: GB/s (quantd's multiple)",
+    )
+    kinds = {"int4": ("AFFINE", "quint4"), "FP8": ("AFFINE", "float8_e4m3fn"), "MXFP4": ("MX", "float4_e2m1fn")}
+    for (kind, (mode, code_type)), size in itertools.product(kinds.items(), [32, 128]):
+        work = Work(mode, "even", code_type, "blocks", size)
+        ours = {layout: rates.timer(work, IN_MEMORY, layout) for layout in ("last axis of 4,096", "first axis")}
+        theirs = peers.block_timers(kind, shape_of(IN_MEMORY, "first axis"), size)
+        samples = alternate(ours | {"move": rates.timer(work, IN_MEMORY, "first axis", name="move-blocks")}, 9)
+        cells = [f"{rate(samples, layout)} ({ratio(samples, layout, 'move'):.2f})" for layout in ours]
+        samples = alternate({"quantd": ours["last axis of 4,096"]} | theirs, 3)
+        others = [f"{name} {rate(samples, name)} ({figure(ratio(samples, 'quantd', name))})" for name in theirs]
+        row([kind, size, *cells, "; ".join(others) or "-"])
+
+
+def in_memory(rates: Rates) -> None:
     beside_the_move_loop(rates, IN_MEMORY, 1)
+
+
+def on_all_threads(rates: Rates) -> None:
     beside_the_move_loop(rates, IN_MEMORY, CPUS)
-    on_the_pool(rates)
-    in_cache(rates)
-    beside_the_peers(rates)
+
+
+def main(build: str, word: str = "") -> None:
+    rates = Rates(build)
+    for section in in_memory, with_blocks, on_all_threads, on_the_pool, in_cache, beside_the_peers:
+        if word in section.__name__:
+            section(rates)
     rates.process.communicate()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

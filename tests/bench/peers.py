@@ -74,7 +74,57 @@ def timer(peer: str, shape: tuple[int, ...], axis: int | None) -> Callable[[], f
     import numpy as np
 
     x = np.random.default_rng(0).random(shape, np.float32) * 8 - 4
-    run = prepare(x, np.full(() if axis is None else shape[axis], 3.5, np.float32), axis)
+    return timed(prepare(x, np.full(() if axis is None else shape[axis], 3.5, np.float32), axis), x.nbytes)
+
+
+def ggml_run(x: Any, kind: str, size: int) -> Run | None:
+    """Needs GGML_LIBRARY, the path of libggml-base.so; conda-forge's llama.cpp has one."""
+    import ctypes
+
+    import numpy as np
+
+    function = {"int4": "quantize_row_q4_0_ref", "MXFP4": "quantize_row_mxfp4_ref"}.get(kind)
+    if not function or size != 32 or "GGML_LIBRARY" not in os.environ:
+        return None
+    quantize, out = getattr(ctypes.CDLL(os.environ["GGML_LIBRARY"]), function), np.ones(x.size, np.uint8)
+    return lambda: quantize(ctypes.c_void_p(x.ctypes.data), ctypes.c_void_p(out.ctypes.data), ctypes.c_int64(x.size))
+
+
+def torch_blocks_run(x: Any, kind: str, size: int) -> Run | None:
+    import torch
+
+    torch.set_num_threads(1)
+    blocks = torch.from_numpy(x).reshape(-1, size)
+    if kind == "MXFP4":
+        from torchao.prototype.mx_formats.mx_tensor import to_mx
+
+        return lambda: to_mx(blocks, torch.float4_e2m1fn_x2, size)
+
+    def run() -> object:
+        scaled = blocks / (blocks.abs().amax(1, keepdim=True) / (448 if kind == "FP8" else 7))
+        if kind == "FP8":
+            return scaled.to(torch.float8_e4m3fn)
+        codes = scaled.round_().to(torch.int8)
+        return codes[:, ::2] & 15 | codes[:, 1::2] << 4
+
+    return run
+
+
+BLOCK_PEERS = {"ggml": (["numpy"], ggml_run), "PyTorch": (["torch", "torchao"], torch_blocks_run)}
+
+
+def block_timers(kind: str, shape: tuple[int, ...], size: int) -> dict[str, Callable[[], float]]:
+    """The peers that are installed and derive a scale for each block of this kind, on a quarter of the rows."""
+    if not installed("numpy"):
+        return {}
+    import numpy as np
+
+    x = np.random.default_rng(0).random((shape[0] // 4, shape[1]), np.float32) * 8 - 4
+    runs = {name: prepare(x, kind, size) for name, (modules, prepare) in BLOCK_PEERS.items() if installed(*modules)}
+    return {name: timed(run, x.nbytes) for name, run in runs.items() if run}
+
+
+def timed(run: Run, size: int) -> Callable[[], float]:
     run()
 
     def rate() -> float:
@@ -82,6 +132,6 @@ def timer(peer: str, shape: tuple[int, ...], axis: int | None) -> Callable[[], f
         while (elapsed := time.perf_counter() - start) < 0.025:
             run()
             runs += 1
-        return runs * x.nbytes / elapsed / 1e9
+        return runs * size / elapsed / 1e9
 
     return rate

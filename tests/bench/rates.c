@@ -2,10 +2,10 @@
  * Times one piece of work for each line of stdin, and prints its GB/s of float32. engine.py asks
  * for each row and its peers in turn. A line is
  *
- *     WORK MODE ROUNDING TYPE ISA THREADS VALUES SLICES INNER
+ *     WORK MODE ROUNDING TYPE ISA THREADS VALUES SLICES INNER BLOCK
  *
- * where WORK is quantize, dequantize, ranges, or xnnpack; or move-quantize, move-dequantize or
- * move-ranges for a loop that only moves the same bytes.
+ * where WORK is quantize, blocks, dequantize, ranges, or xnnpack; or move-quantize, move-dequantize
+ * or move-ranges for a loop that only moves the same bytes.
  */
 #include <assert.h>
 #include <stdio.h>
@@ -18,7 +18,9 @@
 
 #include "api/base/budget.h"
 #include "api/base/clock.h"
+#include "engine/blocks.h"
 #include "engine/range.h"
+#include "engine/run.h"
 
 enum { MAX_VALUES = 64 << 20, MAX_SLICES = 1 << 16, MOVE_TILE = 1 << 18 };
 
@@ -26,6 +28,7 @@ struct bench {
     float *floats;
     char *codes;
     struct engine engine;
+    struct scheme scheme;
     struct plan plan;
     struct grids grids;
     size_t count;
@@ -66,6 +69,8 @@ WIDEST static void move_tile(void *context, size_t tile)
         move(codes, floats + MAX_VALUES / 8, vectors / 4, 1, 4);
     else if (bench->bits <= 1)
         move(floats, codes, vectors / 32, 32, 1);
+    else if (bench->bits == 4)
+        move(floats, codes, vectors / 8, 8, 1);
     else if (bench->bits == 8)
         move(floats, codes, vectors / 4, 4, 1);
     else if (bench->bits == 16)
@@ -83,6 +88,16 @@ static void run_quantize(struct bench *bench)
 {
     struct span floats = {DTYPE_FLOAT32, bench->floats, 0, bench->count};
     plan_run(&bench->plan, &bench->engine, floats, bench->codes);
+}
+
+static void run_blocks(struct bench *bench)
+{
+    struct span floats = {DTYPE_FLOAT32, bench->floats, 0, bench->count};
+    struct grids grids = {bench->count / bench->scheme.block_size,
+                          {bench->floats + MAX_VALUES},
+                          {bench->floats + MAX_VALUES * 3 / 2}};
+    plan_use_grids(&bench->plan, grids);
+    quantize_blocks(&bench->scheme, &bench->plan, grids, &bench->engine, floats, bench->codes);
 }
 
 static void run_dequantize(struct bench *bench)
@@ -125,7 +140,7 @@ static double rate_of(void (*run)(struct bench *), struct bench *bench)
     return (double)(runs * bench->count * sizeof(float)) / (double)elapsed;
 }
 
-enum { WORK, MODE, ROUNDING, TYPE, ISA, THREADS, VALUES, SLICES, INNER, FIELDS };
+enum { WORK, MODE, ROUNDING, TYPE, ISA, THREADS, VALUES, SLICES, INNER, BLOCK, FIELDS };
 
 static struct scheme scheme_of(char *const *fields)
 {
@@ -137,7 +152,8 @@ static struct scheme scheme_of(char *const *fields)
     while (strcmp(dtypes[scheme.type].code_name, fields[TYPE]) != 0)
         scheme.type++;
     assert(scheme.mode);
-    scheme.symmetric = scheme.type == DTYPE_INT32;
+    scheme.symmetric = scheme.type == DTYPE_INT32 || is_minifloat(scheme.type);
+    scheme.block_size = strtoul(fields[BLOCK], NULL, 10);
     return scheme;
 }
 
@@ -147,14 +163,15 @@ static double measure(struct bench *bench, char *const *fields)
         const char *name;
         void (*run)(struct bench *);
     } works[] = {
-        {"quantize", run_quantize},  {"dequantize", run_dequantize}, {"ranges", run_ranges},
-        {"move-quantize", run_move}, {"move-dequantize", run_move},  {"move-ranges", run_move},
+        {"quantize", run_quantize},    {"dequantize", run_dequantize}, {"ranges", run_ranges},
+        {"blocks", run_blocks},        {"move-blocks", run_move},      {"move-quantize", run_move},
+        {"move-dequantize", run_move}, {"move-ranges", run_move},
 #ifdef HAVE_XNNPACK
         {"xnnpack", run_xnnpack},
 #endif
     };
     static _Alignas(64) float mins[MAX_SLICES], maxes[MAX_SLICES], table[TABLE_FLOATS(MAX_SLICES)];
-    struct scheme scheme = scheme_of(fields);
+    struct scheme scheme = bench->scheme = scheme_of(fields);
     struct layout layout = {strtoul(fields[SLICES], NULL, 10), strtoul(fields[INNER], NULL, 10)};
     bench->count = strtoul(fields[VALUES], NULL, 10);
     bench->grids = (struct grids){scheme.mode->fit ? layout.slices : 0, {mins}, {maxes}};
@@ -163,13 +180,13 @@ static double measure(struct bench *bench, char *const *fields)
         maxes[slice] = 3 + (float)(slice % 5) / 5;
     }
     table_for_quantize(&bench->engine, &scheme, bench->grids, table);
-    bench->plan = plan_for_quantize(&scheme, layout, table);
+    bench->plan = plan_for_quantize(&scheme, layout, table, bench->grids.count);
     bench->bits = strstr(fields[WORK], "ranges") ? 0
                   : scheme.mode->fit             ? dtypes[scheme.type].bits
                                                  : 1;
     if (strstr(fields[WORK], "dequantize")) {
         table_for_dequantize(&bench->engine, &scheme, bench->grids, table);
-        bench->plan = plan_for_floats(FORM_LINEAR, layout, table);
+        bench->plan = plan_for_floats(FORM_LINEAR, &scheme, layout, table, bench->grids.count);
     }
     for (const struct isa *isa = isas; isa->name; isa++)
         if (!strcmp(isa->name, fields[ISA]))

@@ -34,6 +34,7 @@ class Load(NamedTuple):
     query: str = SCALED + GIVEN
     is_json: bool = False
     operation: str = "quantize"
+    has_peer: bool = True
 
 
 class Figures(NamedTuple):
@@ -51,6 +52,9 @@ LOADS = {
     "raw, 64 MiB, range from the data": LARGE._replace(query=SCALED),
     "raw, 16,384 x 768, last axis, ranges from the data": Load(
         16384 * 768, 2, SCALED + "&shape=-1,768&axis=-1&format=safetensors"
+    ),
+    "raw, 64 MiB, to 4 bits in blocks of 32": LARGE._replace(
+        query="T=quint4&block_size=32&format=safetensors", has_peer=False
     ),
     "JSON, 768 values of 17 digits": SMALL._replace(is_json=True),
     "JSON, 1M values of 17 digits": Load(1000000, 2, is_json=True),
@@ -152,8 +156,9 @@ def beside_the_peers(bench: Bench, quantd: str, loads: dict[str, Load]) -> None:
     )
     chart = {}
     for label, load in loads.items():
-        samples = alternate({name: partial(bench.per_second, url, load) for name, url in servers.items()}, ROUNDS)
-        chart[label] = {name: ratio(samples, name, "no work") for name in list(servers)[1:]}
+        names = [name for name in servers if load.has_peer or name != "Python"]
+        samples = alternate({name: partial(bench.per_second, servers[name], load) for name in names}, ROUNDS)
+        chart[label] = {name: ratio(samples, name, "no work") for name in names[1:]}
         cells = [f"{rate(samples, name)} ({share:.2f})" for name, share in chart[label].items()]
         cells += [figure(ratio(samples, "quantd", "Python"))] if "Python" in samples else ["-", "-"]
         row([label, load.connections, rate(samples, "no work"), *cells])

@@ -72,16 +72,21 @@ static void fill_table(struct comparison *c, enum form form, enum dtype type, fl
     }
 }
 
-static void compare_map(struct comparison *c, enum form form, enum dtype type, bool each)
+static void compare_map(struct comparison *c, enum form form, enum dtype type, size_t share)
 {
     float values[LONGEST], table[TABLE_FLOATS(LONGEST)] = {0};
     enum dtype from = map_input(form, type), to = map_output(form, type);
     fill(c, values, to == DTYPE_FLOAT32 ? 4e4f : 1.2f * (float)dtypes[to].highest);
+    for (size_t i = 0; is_minifloat(to) && i < c->count; i++) /* down to its subnormal values */
+        values[i] =
+            ldexpf(values[i], -(int)random_below(&c->seed, 4) * (int)random_below(&c->seed, 9));
     for (size_t i = 0; from != DTYPE_FLOAT32 && i < c->count; i++) /* any bits are codes */
         memcpy(&values[i], &(uint64_t){random_bits(&c->seed)}, sizeof *values);
     fill_table(c, form, to, table);
-    struct run run = {
-        place(c, values, dtype_bytes(from, c->count), false), NULL, c->count, table, LONGEST, each};
+    struct run run = {place(c, values, dtype_bytes(from, c->count), false), .count = c->count,
+                      .share = share};
+    for (size_t k = 0; k < COEFFICIENTS; k++)
+        run.rows[k] = table + k * LONGEST;
     size_t offset = random_below(&c->seed, 8);
     bool met_nan[2];
     for (size_t side = 0; side < 2; side++) {
@@ -94,7 +99,50 @@ static void compare_map(struct comparison *c, enum form form, enum dtype type, b
             memcpy(at, &(float){isnan(result) ? 1 : result + 0.0f}, sizeof result);
         }
     }
-    check(c, met_nan[0] == met_nan[1], each ? "map, each" : "map", (int)form * 100 + (int)type);
+    check(c, met_nan[0] == met_nan[1],
+          share > 1 ? "map, blocks"
+          : share   ? "map, each"
+                    : "map",
+          (int)form * 100 + (int)type);
+}
+
+static void compare_maps(struct comparison *c, enum form form, enum dtype type)
+{
+    static const size_t shares[] = {0, 1, 16, 32, 128};
+    size_t kinds = takes_blocks(form) && c->count % BLOCK_MULTIPLE == 0 ? 5 : 2;
+    for (size_t i = 0; i < kinds && c->sides[0]->map[form][type]; i++)
+        compare_map(c, form, type, shares[i]);
+}
+
+static void compare_blocks(struct comparison *c)
+{
+    enum { MOST_BLOCKS = 37 };
+    size_t size = (size_t[]){16, 32, 48, 128}[c->count % 4], blocks = c->count % MOST_BLOCKS;
+    float values[128 * MOST_BLOCKS] = {0};
+    for (size_t i = 0; i < size * blocks; i++)
+        values[i] =
+            ldexpf(random_between(&c->seed, -1, (float)(i / size % 3)), (int)(i / size * 7) - 140);
+    const void *in = place(c, values, size * blocks * sizeof(float), false);
+    for (enum scale_rule rule = 0; rule < SCALE_RULES; rule++) {
+        bool finite[2];
+        for (size_t side = 0; side < 2; side++) {
+            float *firsts = (float *)c->out[side], *seconds = firsts + MOST_BLOCKS;
+            struct grids grids = {blocks, {firsts}, {seconds}};
+            c->sides[side]->block_ranges(in, size, grids);
+            for (size_t i = 0; i < blocks; i++) /* a zero's sign is free */
+                set_grid(grids, i,
+                         (struct grid){.min = firsts[i] + 0.0f, .max = seconds[i] + 0.0f});
+            memcpy(seconds + MOST_BLOCKS, firsts, 2 * sizeof(float[MOST_BLOCKS]));
+            finite[side] = c->sides[side]->derive[rule](grids, (struct code_limits){-8, 7});
+        }
+        check(c, finite[0] == finite[1], "block_ranges or derive", (int)rule);
+    }
+    in = place(c, values, c->count, false);
+    for (size_t side = 0; side < 2; side++) {
+        c->sides[side]->pack(in, (uint8_t *)c->out[side], c->count);
+        c->sides[side]->unpack(in, (uint8_t *)c->out[side] + LONGEST, c->count, c->count % 3);
+    }
+    check(c, true, "pack or unpack", 0);
 }
 
 static void compare_scans(struct comparison *c)
@@ -178,10 +226,11 @@ size_t compare_kernels(const struct kernels *kernels)
     for (c.count = 0; c.count <= LONGEST; c.count++) {
         for (enum form form = 0; form < MAP_FORMS; form++)
             for (enum dtype type = 0; (int)type < MAP_TYPES; type++)
-                for (int each = 0; each < 2 && c.sides[0]->map[form][type]; each++)
-                    compare_map(&c, form, type, each);
+                compare_maps(&c, form, type);
         for (enum dtype type = 0; type < DTYPE_COUNT; type++)
-            compare_conversions(&c, type);
+            if (c.sides[0]->widen[type])
+                compare_conversions(&c, type);
+        compare_blocks(&c);
         for (int repeat = 0; repeat < 8; repeat++)
             compare_scans(&c);
         compare_sums(&c);

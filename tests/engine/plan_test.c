@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "engine/range.h"
+#include "engine/run.h"
 #include "engine/transpose.h"
 #include "tests/support/blob.h"
 #include "tests/support/random.h"
@@ -44,15 +45,17 @@ Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
         cr_assert_arr_eq(maxes, high, grids.count * sizeof(float));
 
         cr_assert_eq(table_for_quantize(&engine, &scheme, grids, table), NO_INDEX);
-        struct plan plan = plan_for_quantize(&scheme, *layout, table);
+        struct plan plan = plan_for_quantize(&scheme, *layout, table, grids.count);
         int16_t codes[COUNT], wanted[COUNT];
         for (size_t at = 0, size; at < COUNT; at += size)
             plan_run(&plan, &engine, span_part(whole, at, size = 1 + random_below(&seed, 2000)),
                      codes + at);
-        for (size_t i = 0; i < COUNT; i++)
-            isas[0].kernels->map[plan.form][plan.output](
-                &(struct run){&x[i], &wanted[i], 1, table + i / layout->inner % layout->slices,
-                              layout->slices, false});
+        for (size_t i = 0; i < COUNT; i++) {
+            struct run one = {&x[i], &wanted[i], .count = 1};
+            for (size_t k = 0; k < COEFFICIENTS; k++)
+                one.rows[k] = plan.rows[k] + i / layout->inner % layout->slices;
+            isas[0].kernels->map[plan.form][plan.type](&one);
+        }
         cr_assert_arr_eq(codes, wanted, sizeof codes, "%zu slices of %zu", layout->slices,
                          layout->inner);
         /* A long span may take another walk. */
@@ -72,7 +75,7 @@ Test(plan, bits_restart_with_each_row_across_tiles)
     for (const size_t *row = rows; row < rows + COUNT_OF(rows); row++) {
         size_t count = COUNT / *row * *row, row_bytes = (*row + 7) / 8;
         struct plan plan = plan_for_quantize(&(struct scheme){&binary_mode, .type = DTYPE_UINT8},
-                                             (struct layout){*row, 1}, NULL);
+                                             (struct layout){*row, 1}, NULL, 0);
         SCOPED_BLOB got = {0};
         SCOPED_BLOB wanted = {0};
         uint8_t *bits = allocate(&wanted, count / *row * row_bytes);

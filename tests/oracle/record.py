@@ -1,4 +1,4 @@
-"""Records golden.bin from the originals: python record.py OUTPUT.
+"""Records golden.bin or low_bit.bin from the originals: python record.py FILE.
 
 It needs ONNX Runtime, onnx, and a TensorFlow 2.19 that does not fuse multiply and add, such as
 conda-forge's tensorflow-base=2.19.1=cpu_py311h4c20f83_4.
@@ -21,7 +21,7 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 import numpy as np
 import onnxruntime
 import tensorflow as tf
-from onnx import helper
+from onnx import TensorProto, helper, numpy_helper
 
 F32 = np.float32
 TYPES = {"qint8": np.int8, "quint8": np.uint8, "qint16": np.int16, "quint16": np.uint16, "qint32": np.int32}
@@ -30,10 +30,11 @@ rng = np.random.default_rng(2019)
 
 
 def record(operation: str, body: np.ndarray, floats: list[Any], integers: list[Any], **parameters: Any) -> bytes:
+    parameters.setdefault("shape", body.shape)
     spelt = {
         key: ",".join(map(str, np.ravel(value).tolist())) for key, value in parameters.items() if value is not None
     }
-    query = "&".join(f"{key}={value}" for key, value in spelt.items()) + "&shape=" + ",".join(map(str, body.shape))
+    query = "&".join(f"{key}={value}" for key, value in spelt.items())
     parts = [operation.encode(), query.encode(), body.tobytes()]
     parts += [b"".join(np.asarray(tensor).tobytes() for tensor in group) for group in (floats, integers)]
     return b"".join(struct.pack("<I", len(part)) + part for part in parts)
@@ -159,7 +160,66 @@ def onnx_affine() -> Iterator[bytes]:
         yield record("quantize", x, [scale], [zero, codes], T="quint8", mode="AFFINE")
 
 
+def onnx_codes(name: str, x: np.ndarray, scale: np.ndarray, zero: np.ndarray, **attributes: int) -> list[np.ndarray]:
+    """QuantizeLinear's codes as numbers, and what DequantizeLinear makes of them."""
+    zero_point = helper.make_tensor("zero", getattr(TensorProto, name), zero.shape, zero.ravel())
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", "scale", "zero"], ["q"], **attributes),
+        helper.make_node("Cast", ["q"], ["codes"], to=TensorProto.FLOAT),
+        helper.make_node("DequantizeLinear", ["q", "scale", "zero"], ["restored"], **attributes),
+    ]
+    inputs = [helper.make_tensor_value_info(key, TensorProto.FLOAT, None) for key in ("x", "scale")]
+    outputs = [helper.make_empty_tensor_value_info(key) for key in ("codes", "restored")]
+    graph = helper.make_graph(nodes, "graph", inputs, outputs, [zero_point])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x, "scale": scale})
+
+
+def onnx_low_bit() -> Iterator[bytes]:
+    layouts = [((133,), None, 0), ((3, 67), 0, 0), ((5, 70), 1, 32), ((3, 256), 1, 128), ((35, 9), 0, 16)]
+    for name, (shape, axis, size) in itertools.product(["INT4", "UINT4", "FLOAT8E4M3FN", "FLOAT8E5M2"], layouts):
+        dtype, is_integer = helper.tensor_dtype_to_np_dtype(getattr(TensorProto, name)), "INT" in name
+        grids = [] if axis is None else [shape[axis]]
+        if size:
+            grids = [-(-n // size) if d == axis else n for d, n in enumerate(shape)]
+        scale = np.asarray(rng.integers(1, 400, grids) / 64, F32)
+        zero = np.asarray(rng.integers(0, 8, grids) * is_integer, np.int8)
+        attributes = {"axis": axis or 0, "block_size": size}
+        spread = 20 if is_integer else 10.0 ** rng.uniform(-4, 5, shape)
+        below, above = (
+            onnx_codes(name, F32(x), scale, zero, **attributes)[1]
+            for noise in [rng.normal(size=shape) * spread]
+            for x in (noise, noise * 1.12)
+        )
+        x = near_ties(below, above)
+        x.flat[:2] = -1e7, 1e7
+        codes, restored = onnx_codes(name, x, scale, zero, **attributes)
+        stored = np.frombuffer(numpy_helper.from_array(codes.astype(dtype)).raw_data, np.uint8)
+        parameters = {"T": name, "scale": scale, "zero_point": zero, "axis": axis, "block_size": size or None}
+        yield record("quantize", x, [scale], [zero] * is_integer + [stored], **parameters)
+        yield record("dequantize", stored, [restored], [], shape=shape, **parameters)
+
+
+def tensorflow_fake_quant() -> Iterator[bytes]:
+    for bits, narrow, variant in itertools.product([2, 5, 8, 16], [False, True], ["args", "vars", "vars_per_channel"]):
+        axis = 1 if variant == "vars_per_channel" else None
+        low, high = random_range((19, 7), axis)
+        step = (high - low) / F32(2**bits - 1 - narrow)
+        codes = rng.integers(-(2**bits), 2**bits, (19, 7))
+        x = near_ties(F32(codes * step), F32((codes + 1) * step))
+        function = getattr(tf.quantization, "fake_quant_with_min_max_" + variant)
+        bounds = (float(low), float(high)) if variant == "args" else (low, high)
+        output = function(x, *bounds, num_bits=bits, narrow_range=narrow).numpy()
+        parameters = {"min": low, "max": high, "num_bits": bits, "narrow_range": narrow, "axis": axis}
+        yield record("fake_quant", x, [output], [], variant="vars" if variant == "vars" else "args", **parameters)
+
+
+SETS = {
+    "golden.bin": [tensorflow_modes, tensorflow_snapping, onnx_affine],
+    "low_bit.bin": [onnx_low_bit, tensorflow_fake_quant],
+}
+
 if __name__ == "__main__":
-    records = [*tensorflow_modes(), *tensorflow_snapping(), *onnx_affine()]
+    records = [entry for source in SETS[Path(sys.argv[1]).name] for entry in source()]
     Path(sys.argv[1]).write_bytes(b"".join(records))
     print(f"{len(records)} records from TensorFlow {tf.__version__} and ONNX Runtime {onnxruntime.__version__}")

@@ -18,21 +18,28 @@ static const char *const targets[] = {
     "calibrate?T=qint8&mode=SCALED&method=mse",
     "evaluate?T=qint8&bins=7&metric=cosine",
     "dequantize?T=qint8&min_range=-1&max_range=1",
+    "quantize?T=quint4&block_size=3&axis=0&format=safetensors",
+    "quantize?T=float8_e4m3fn&block_size=16&format=json",
+    "quantize?T=qint4&scale=0.5&format=npy",
+    "evaluate?T=float4_e2m1fn&mode=MX&bins=3&metric=l2",
+    "calibrate?T=float8_e5m2&method=mse",
+    "fake_quant?num_bits=3&axis=1&min=-1,-2,-3,0,1",
 };
 
 /* Replies of quantize, which carry parameters in every way that a body can. */
 static void visit_replies(struct bytes floats, void (*visit)(struct call, void *), void *context)
 {
-    for (const struct format *const *format = formats; *format; format++) {
+    static const char *const schemes[] = {"T=qint16&mode=AFFINE", "T=qint4&block_size=2",
+                                          "T=float4_e2m1fn&mode=MX", "T=float8_e4m3fn"};
+    static const struct format *const whole_formats[] = {&json_format, &safetensors_format};
+    for (size_t i = 0; i < COUNT_OF(schemes) * COUNT_OF(whole_formats); i++) {
+        const struct format *format = whole_formats[i % COUNT_OF(whole_formats)];
         char target[128];
-        snprintf(target, sizeof target,
-                 "quantize?T=qint16&mode=AFFINE&shape=-1,5&axis=1&name=w&format=%s",
-                 (*format)->name);
+        snprintf(target, sizeof target, "quantize?%s&shape=-1,5&axis=1&name=w&format=%s",
+                 schemes[i / COUNT_OF(whole_formats)], format->name);
         SCOPED_ANSWER reply = call_api((struct call){target, floats, .type = RAW});
-        if (!(*format)->is_bare)
-            visit(
-                (struct call){"dequantize", blob_bytes(reply.body), .type = (*format)->media_type},
-                context);
+        visit((struct call){"dequantize", blob_bytes(reply.body), .type = format->media_type},
+              context);
     }
 }
 

@@ -45,3 +45,18 @@ BY_HALVES(cvttps_epi32, __m512, __m256, __m512i, __m256i)
 /* Its own macro lacks parentheses around this argument, and so misreads A | B. */
 #undef _mm512_roundscale_ps
 #define _mm512_roundscale_ps(v, how) simde_mm512_roundscale_ps(v, (how))
+
+/* Two more that it lacks, by Intel's description: two picks from `a` and then two from `b`. */
+static inline __m512 pick_fours(__m512 a, __m512 b, int picks, int stride)
+{
+    __m512 out = a;
+    for (int i = 0; i < 16; i++) {
+        int place = i / stride % 4;
+        out[i] = (place < 2 ? a : b)[i + ((picks >> 2 * place & 3) - place) * stride];
+    }
+    return out;
+}
+#undef _mm512_shuffle_ps
+#undef _mm512_shuffle_f32x4
+#define _mm512_shuffle_ps(a, b, picks) pick_fours(a, b, picks, 1)
+#define _mm512_shuffle_f32x4(a, b, picks) pick_fours(a, b, picks, 4)

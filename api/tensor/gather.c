@@ -1,0 +1,38 @@
+#include "api/tensor/gather.h"
+
+static bool hold(struct gather *gather, struct span span)
+{
+    if (!gather->waiting.count)
+        gather->waiting = (struct span){span.dtype, .first = span.first};
+    assert(span.dtype == gather->waiting.dtype &&
+           span.first == gather->waiting.first + gather->waiting.count);
+    gather->waiting.count += span.count;
+    return buffer_append(gather->account, &gather->storage,
+                         (struct bytes){span.data, dtype_bytes(span.dtype, span.count)});
+}
+
+bool gather_end(struct gather *gather, void *context)
+{
+    struct span stripe = gather->waiting;
+    stripe.data = gather->storage.data;
+    gather->waiting.count = gather->storage.size = 0;
+    return !stripe.count || gather->take(context, stripe);
+}
+
+bool gather_add(struct gather *gather, struct span span, void *context)
+{
+    if (!span.count)
+        return true;
+    if (gather->waiting.count) {
+        size_t missing = stripe_length(gather->layout, gather->size, gather->waiting.first) -
+                         gather->waiting.count;
+        if (span.count < missing)
+            return hold(gather, span);
+        if (!hold(gather, span_part(span, 0, missing)) || !gather_end(gather, context))
+            return false;
+        span = span_part(span, missing, SIZE_MAX);
+    }
+    size_t whole = stripe_start(gather->layout, gather->size, span.first + span.count) - span.first;
+    return (!whole || gather->take(context, span_part(span, 0, whole))) &&
+           (whole == span.count || hold(gather, span_part(span, whole, SIZE_MAX)));
+}

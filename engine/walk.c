@@ -1,0 +1,249 @@
+/* A tile is cut into runs for a kernel, in the way that suits its layout. */
+#include "engine/walk.h"
+
+#include "engine/bit_rows.h"
+#include "engine/values.h"
+
+enum { SPREAD_PAYS = 16 * STRIP };
+
+/* A tile on its way through a plan. */
+struct walk {
+    const struct plan *plan;
+    const struct kernels *kernels;
+    struct span rest;
+    char *out;
+    bool met_nan;
+    size_t unpacked_count;
+    _Alignas(64) uint8_t unpacked[BLOCK_PASS + 2]; /* codes that wait to be packed */
+    _Alignas(64) float widened[STRIP];
+};
+
+/* Takes up to `most` values: as they are if a kernel reads their type, and else widened. */
+static struct span take(struct walk *walk, size_t most)
+{
+    const struct plan *plan = walk->plan;
+    struct span part = span_part(walk->rest, 0, most);
+    if (plan->form == FORM_LINEAR && is_minifloat(plan->type))
+        part = as_minifloat_values(walk->kernels, span_part(part, 0, STRIP), plan->type,
+                                   walk->widened);
+    else if (plan->form != FORM_LINEAR || part.dtype > DTYPE_INT32)
+        part = as_floats(walk->kernels, span_part(part, 0, floats_at_once(part)), walk->widened);
+    walk->rest = span_part(walk->rest, part.count, SIZE_MAX);
+    return part;
+}
+
+/* Packs as one row, and then starts each of the true rows on a byte of its own. */
+static void pack_odd_rows(struct walk *walk, size_t count, uint8_t flip)
+{
+    uint8_t bits[STRIP / 8 + BIT_ROWS_SLACK] = {0}, padded[STRIP + BIT_ROWS_SLACK];
+    size_t row = walk->plan->layout.slices;
+    struct bit_rows rows = {bits, count, row, walk->rest.first % row, flip};
+    walk->met_nan |= walk->kernels->signs(take(walk, count).data, bits, count, 0);
+    walk->out = mempcpy(walk->out, padded, pad_bit_rows(rows, padded));
+}
+
+static void walk_signs(struct walk *walk)
+{
+    uint8_t flip = walk->plan->type == DTYPE_INT8 ? 0x80 : 0; /* which takes 128 from a byte */
+    while (walk->rest.count) {
+        if (walk->plan->layout.slices % 8) {
+            pack_odd_rows(walk, plan_cut(walk->plan, walk->rest, STRIP), flip);
+            continue;
+        }
+        struct span part = take(walk, SIZE_MAX);
+        walk->met_nan |= walk->kernels->signs(part.data, (uint8_t *)walk->out, part.count, flip);
+        walk->out += part.count / 8;
+    }
+}
+
+static void skip_int32_min(char *codes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        int32_t code;
+        memcpy(&code, codes + i * sizeof code, sizeof code);
+        code += code == INT32_MIN;
+        memcpy(codes + i * sizeof code, &code, sizeof code);
+    }
+}
+
+/* Packs the codes that wait, but for an odd last one before the tile's end. */
+static void pack_waiting(struct walk *walk)
+{
+    size_t odd = walk->rest.count ? walk->unpacked_count % 2 : 0,
+           count = walk->unpacked_count - odd;
+    walk->kernels->pack(walk->unpacked, (uint8_t *)walk->out, count);
+    walk->out += count / 2;
+    if (odd)
+        walk->unpacked[0] = walk->unpacked[count];
+    walk->unpacked_count = odd;
+}
+
+/* The coefficients from a column on, where `share` values have one column. */
+static struct run run_from(const struct plan *plan, const float *const *rows, size_t column,
+                           size_t share)
+{
+    struct run run = {.share = share};
+    for (enum coefficient k = 0; k < COEFFICIENTS; k++)
+        run.rows[k] = rows[k] + (varies(plan->form, k) ? column : 0);
+    return run;
+}
+
+/* Maps the next `count` values by the coefficients of `run`. */
+static void advance(struct walk *walk, struct run run, size_t count)
+{
+    const struct plan *plan = walk->plan;
+    enum dtype written = is_minifloat(plan->type) ? plan->type : holder_of(plan->type);
+    while (count) {
+        struct span part = take(walk, plan->packs ? min_size(count, BLOCK_PASS) : count);
+        run.in = part.data;
+        run.out = plan->packs ? (char *)walk->unpacked + walk->unpacked_count : walk->out;
+        run.count = part.count;
+        walk->met_nan |=
+            walk->kernels->map[plan->form][plan->form == FORM_LINEAR ? part.dtype : written](&run);
+        if (plan->skips_int32_min)
+            skip_int32_min(walk->out, run.count);
+        if (plan->packs) {
+            walk->unpacked_count += run.count;
+            pack_waiting(walk);
+        } else {
+            walk->out += run.count * width_of(map_output(plan->form, plan->type));
+        }
+        if ((count -= run.count) && run.share)
+            run = run_from(plan, run.rows, run.count / run.share, run.share);
+    }
+}
+
+/* Long runs share one column of the table; on the last axis, values walk along its rows. */
+static void walk_table(struct walk *walk)
+{
+    const struct plan *plan = walk->plan;
+    bool each = plan->layout.inner == 1;
+    struct layout runs = each ? (struct layout){1, plan->layout.slices} : plan->layout;
+    for (struct cursor cursor = cursor_at(runs, walk->rest.first); walk->rest.count;) {
+        struct run run =
+            run_from(plan, plan->rows, each ? runs.inner - cursor.left : cursor.slice, each);
+        advance(walk, run, cursor_pass(&cursor, runs, walk->rest.count));
+    }
+}
+
+enum { SPLAT = 8, SPREAD_STRIDE = STRIP + 2 * SPLAT /* whole cache lines */ };
+typedef float spread_table[COEFFICIENTS][SPREAD_STRIDE];
+
+/* Gives `count` values a column each. Writing past a run is harmless: the next overwrites it. */
+static void spread_slices(const struct plan *plan, size_t first, size_t count, spread_table columns)
+{
+    struct layout layout = plan->layout;
+    struct cursor cursor = cursor_at(layout, first);
+    size_t period = min_size(layout.slices * layout.inner, count);
+    for (size_t done = 0, run; done < period; done += run) {
+        float column[COEFFICIENTS];
+        for (size_t k = 0; k < COEFFICIENTS; k++)
+            column[k] = plan->rows[k][cursor.slice];
+        run = cursor_pass(&cursor, layout, period - done);
+        for (size_t at = done; at < done + run; at += SPLAT)
+            for (size_t k = 0; k < COEFFICIENTS; k++)
+                for (size_t i = 0; i < SPLAT; i++)
+                    columns[k][at + i] = column[k];
+    }
+    for (size_t done = period; done < count; done *= 2)
+        for (size_t k = 0; k < COEFFICIENTS; k++)
+            memcpy(columns[k] + done, columns[k], min_size(done, count - done) * sizeof(float));
+}
+
+static void spread_blocks(const struct plan *plan, size_t first, size_t count, spread_table columns)
+{
+    size_t blocks[STRIP];
+    struct block_cursor cursor = block_cursor_at(plan->layout, plan->block_size, first);
+    for (size_t i = 0; i < count; i++)
+        blocks[i] = block_cursor_next(&cursor, plan->layout, plan->block_size);
+    for (enum coefficient k = 0; k < COEFFICIENTS; k++) {
+        columns[k][0] = plan->rows[k][0];
+        for (size_t i = 0; varies(plan->form, k) && i < count; i++)
+            columns[k][i] = plan->rows[k][blocks[i]];
+    }
+}
+
+/*
+ * Short runs read a table with a column for each value, made once if the layout repeats.
+ * Not inlined, so that the other walks do not pay for its stack.
+ */
+static __attribute__((noinline)) void walk_spread(struct walk *walk)
+{
+    const struct plan *plan = walk->plan;
+    _Alignas(64) spread_table columns;
+    struct run run = {.share = 1};
+    for (size_t k = 0; k < COEFFICIENTS; k++)
+        run.rows[k] = columns[k];
+    size_t cycle = plan->block_size ? 0 : layout_cycle(plan->layout);
+    for (bool is_made = false; walk->rest.count; is_made = cycle) {
+        size_t count = min_size(cycle ? cycle : STRIP, walk->rest.count);
+        if (!is_made)
+            (plan->block_size ? spread_blocks : spread_slices)(plan, walk->rest.first, count,
+                                                               columns);
+        advance(walk, run, count);
+    }
+}
+
+/* Whether a kernel can take many blocks of this size in one run. */
+static bool is_kernel_block(size_t size)
+{
+    return size % BLOCK_MULTIPLE == 0 && STRIP % size == 0;
+}
+
+/* Along the last axis a block is a run of values; along another, a slice crosses many blocks. */
+static void walk_blocks(struct walk *walk, struct layout layout)
+{
+    const struct plan *plan = walk->plan;
+    size_t size = plan->block_size;
+    while (walk->rest.count) {
+        size_t index = walk->rest.first, share = layout.inner > 1;
+        size_t row = share ? layout.inner : layout.slices, in_row = index % row;
+        size_t count = min_size(row - in_row, walk->rest.count);
+        if (!share && is_kernel_block(size) && in_row % size == 0 && count >= size) {
+            share = size;
+            count -= count % BLOCK_MULTIPLE;
+        } else if (!share) {
+            count = min_size(count, size - in_row % size);
+        }
+        advance(walk, run_from(plan, plan->rows, block_at(layout, size, index), share), count);
+    }
+}
+
+static bool has_short_block_runs(struct layout layout, size_t size)
+{
+    if (layout.inner > 1)
+        return layout.inner < SHORT_RUN / 2;
+    return (is_kernel_block(size) ? layout.slices : min_size(size, layout.slices)) < SHORT_RUN / 2;
+}
+
+/* Rows that fit a strip several times are worth spreading too, once there are enough of them. */
+static bool spreads(struct layout layout, size_t count)
+{
+    return (layout.inner == 1 ? layout.slices : layout.inner) < SHORT_RUN ||
+           (layout_cycle(layout) && count >= SPREAD_PAYS);
+}
+
+bool walk_tile(const struct plan *plan, const struct kernels *kernels, struct span span, void *out)
+{
+    struct walk walk; /* field by field, so that its arrays are not zeroed */
+    walk.plan = plan;
+    walk.kernels = kernels;
+    walk.rest = span;
+    walk.out = out;
+    walk.met_nan = false;
+    walk.unpacked_count = plan->packs && walk.rest.first % 2;
+    if (walk.unpacked_count)
+        walk.unpacked[0] = (uint8_t) * --walk.out;
+    struct layout layout =
+        plan->block_size ? joined_rows(plan->layout, plan->block_size) : plan->layout;
+    if (plan->form == FORM_SIGNS)
+        walk_signs(&walk);
+    else if (plan->block_size ? has_short_block_runs(layout, plan->block_size)
+                              : spreads(layout, walk.rest.count))
+        walk_spread(&walk);
+    else if (plan->block_size)
+        walk_blocks(&walk, layout);
+    else
+        walk_table(&walk);
+    return walk.met_nan;
+}

@@ -1,0 +1,7 @@
+/* Running a plan on the calling thread. */
+#pragma once
+
+#include "engine/plan.h"
+
+/* As plan_run(), for a span that is not empty. */
+bool walk_tile(const struct plan *, const struct kernels *, struct span, void *out);
