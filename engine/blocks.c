@@ -21,23 +21,28 @@ struct pass {
 };
 
 /* For blocks along the last axis. It trusts that there is no NaN. */
-static void ranges_of_rows(const struct pass *pass)
+static void ranges_of_rows(const struct pass *pass, bool peaks_only)
 {
     const struct kernels *kernels = pass->engine->kernels;
+    if (pass->span.count == pass->grids.count * pass->size) { /* no block is short */
+        kernels->block_ranges(pass->span.data, pass->size, peaks_only, &pass->grids);
+        return;
+    }
     struct grids rest = pass->grids;
     for (size_t done = 0, count; done < pass->span.count; done += count) {
         count = min_size(pass->span.count - done,
                          pass->layout.slices - (pass->span.first + done) % pass->layout.slices);
         const char *row = span_part(pass->span, done, count).data;
-        size_t whole = count / pass->size, tail = count % pass->size;
-        kernels->block_ranges(row, pass->size, grids_part(rest, 0, whole));
+        struct grids whole = grids_part(rest, 0, count / pass->size);
+        size_t tail = count % pass->size;
+        kernels->block_ranges(row, pass->size, peaks_only, &whole);
+        rest = grids_part(rest, whole.count, SIZE_MAX);
         if (tail) {
-            set_grid(rest, whole, (struct grid){.min = 0, .max = 0});
-            if (kernels->bounds(row + whole * pass->size * sizeof(float), tail, &rest.mins[whole],
-                                &rest.maxes[whole]))
-                rest.maxes[whole] = INFINITY; /* as block_ranges() would show an infinity */
+            *rest.mins = *rest.maxes = 0;
+            if (kernels->bounds(row + (count - tail) * sizeof(float), tail, rest.mins, rest.maxes))
+                *rest.maxes = INFINITY; /* as block_ranges() would show an infinity */
+            rest = grids_part(rest, 1, SIZE_MAX);
         }
-        rest = grids_part(rest, whole + (tail > 0), SIZE_MAX);
     }
 }
 
@@ -79,10 +84,17 @@ static bool careful_ranges(const struct pass *pass)
     return met_non_finite;
 }
 
-static struct span next_stripes(struct layout layout, size_t size, struct span rest)
+/* The values of a pass, and their blocks. */
+struct extent {
+    size_t values, blocks;
+};
+
+static struct extent next_extent(struct layout layout, size_t size, struct span rest)
 {
     size_t count = stripe_start(layout, size, rest.first + BLOCK_PASS) - rest.first;
-    return span_part(rest, 0, count ? count : stripe_length(layout, size, rest.first));
+    count = min_size(count ? count : stripe_length(layout, size, rest.first), rest.count);
+    return (struct extent){count, blocks_within(layout, size, rest.first + count) -
+                                      block_at(layout, size, rest.first)};
 }
 
 struct block_outcome quantize_blocks(const struct scheme *scheme, const struct plan *plan,
@@ -95,31 +107,34 @@ struct block_outcome quantize_blocks(const struct scheme *scheme, const struct p
         return outcome;
     struct pass pass = {engine, joined_rows(plan->layout, plan->block_size),
                         .size = plan->block_size};
-    bool (*derive)(struct grids, struct code_limits) = kernels->derive[scale_rule(scheme)];
+    bool (*derive)(const struct grids *, struct code_limits) = kernels->derive[scale_rule(scheme)];
     bool has_rows = pass.layout.inner == 1 && pass.size % BLOCK_MULTIPLE == 0 &&
                     pass.layout.slices >= SHORT_STRIPE;
     assert(stripe_start(pass.layout, pass.size, span.first) == span.first);
     _Alignas(64) float widened[BLOCK_PASS];
     size_t block = block_at(pass.layout, pass.size, span.first),
            bytes_before = plan_output_bytes(plan, span.first);
+    struct extent extent = {SIZE_MAX, 0};
     for (; span.count && !outcome.overflows && !engine_stopped(engine); block += pass.grids.count) {
-        pass.span = next_stripes(pass.layout, pass.size, span);
+        /* In an endless row all passes but the last are alike, which saves their divisions. */
+        if (pass.layout.slices != SIZE_MAX || span.count < extent.values)
+            extent = next_extent(pass.layout, pass.size, span);
+        pass.span = span_part(span, 0, extent.values);
         span = span_part(span, pass.span.count, SIZE_MAX);
         if (pass.span.count <= BLOCK_PASS)
             pass.span = as_floats(kernels, pass.span, widened);
-        pass.grids =
-            grids_part(grids, block, blocks_within(pass.layout, pass.size, span.first) - block);
+        pass.grids = grids_part(grids, block, extent.blocks);
         char *codes = (char *)out + (plan_output_bytes(plan, pass.span.first) - bytes_before);
 
         /* A NaN or an infinity shows on the way, and only then is the pass made again with care. */
         if (has_rows && pass.span.count <= BLOCK_PASS) {
-            ranges_of_rows(&pass);
-            if (derive(pass.grids, code_limits(scheme)) &&
+            ranges_of_rows(&pass, scheme->symmetric);
+            if (derive(&pass.grids, code_limits(scheme)) &&
                 !walk_tile(plan, kernels, pass.span, codes))
                 continue;
         }
         outcome.met_non_finite |= careful_ranges(&pass);
-        outcome.overflows = !derive(pass.grids, code_limits(scheme));
+        outcome.overflows = !derive(&pass.grids, code_limits(scheme));
         if (!outcome.overflows)
             plan_run(plan, engine, pass.span, codes);
     }

@@ -116,6 +116,16 @@ INLINE ivec ivec_saturate(ivec codes, vec from)
     return codes ^ _mm256_castps_si256(_mm256_cmp_ps(from, vec_splat(0x1p31f), _CMP_GE_OQ));
 }
 
+INLINE ivec ivec_raise_low_byte(ivec v, uint8_t least)
+{
+    return _mm256_max_epu8(v, _mm256_set1_epi32(least));
+}
+
+INLINE ivec ivec_join_low_bytes(ivec v, uint8_t weight)
+{
+    return _mm256_maddubs_epi16(v, _mm256_set1_epi32(1 | weight << 8));
+}
+
 INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
 {
     if (type == DTYPE_INT32) {

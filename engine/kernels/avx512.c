@@ -116,6 +116,16 @@ INLINE ivec ivec_saturate(ivec codes, vec from)
                                  _mm512_set1_epi32(INT32_MAX));
 }
 
+INLINE ivec ivec_raise_low_byte(ivec v, uint8_t least)
+{
+    return _mm512_max_epu8(v, _mm512_set1_epi32(least));
+}
+
+INLINE ivec ivec_join_low_bytes(ivec v, uint8_t weight)
+{
+    return _mm512_maddubs_epi16(v, _mm512_set1_epi32(1 | weight << 8));
+}
+
 INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
 {
     if (type == DTYPE_INT32) {

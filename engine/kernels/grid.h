@@ -74,10 +74,17 @@ INLINE float float_of(uint32_t bits)
     return value;
 }
 
+/* By masks: GCC would make a branch of ?: to fold the constant side, and then not vectorise. */
+INLINE float pick(bool condition, float if_true, float if_false)
+{
+    uint32_t mask = -(uint32_t)condition;
+    return float_of((bits_of(if_true) & mask) | (bits_of(if_false) & ~mask));
+}
+
 /* E8M0, the byte that stands for a power of two. Its 0 is 2^-127, a subnormal float32. */
 INLINE float e8m0_value(uint32_t byte)
 {
-    return float_of(byte ? byte << 23 : 1 << 22);
+    return float_of(byte << 23 | (uint32_t)!byte << 22);
 }
 
 INLINE uint32_t e8m0_byte(float power)
@@ -108,7 +115,7 @@ INLINE struct grid derive_grid(enum scale_rule rule, struct code_limits codes, s
     }
     float scale =
         rule == RULE_SYMMETRIC ? peak / codes.high : (max - min) / (codes.high - codes.low);
-    scale = scale < FLT_MIN ? 1 : scale;
+    scale = pick(scale < FLT_MIN, 1, scale);
     float zero_point = lesser(greater(rintf(codes.low - min / scale), codes.low), codes.high);
     return (struct grid){.scale = scale, .zero_point = rule == RULE_SYMMETRIC ? 0 : zero_point};
 }

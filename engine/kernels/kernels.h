@@ -93,12 +93,12 @@ struct kernels {
 
     /*
      * Sets the range of each block of `size` values, a multiple of BLOCK_MULTIPLE, stretched to
-     * hold zero. This one kernel does not look for NaN: the range of a block with one is
-     * unspecified.
+     * hold zero; with `peaks_only`, from 0 to its greatest magnitude. This one kernel does not look
+     * for NaN: the range of a block with one is unspecified.
      */
-    void (*block_ranges)(const void *in, size_t size, struct grids ranges);
+    void (*block_ranges)(const void *in, size_t size, bool peaks_only, const struct grids *);
     /* Turns ranges into scales and zero points. False if a range or a scale is not finite. */
-    bool (*derive[SCALE_RULES])(struct grids, struct code_limits);
+    bool (*derive[SCALE_RULES])(const struct grids *, struct code_limits);
 
     /* These extend bounds to hold the finite values, and return whether they met any other. */
     bool (*bounds)(const void *in, size_t count, float *min, float *max);
@@ -162,21 +162,23 @@ INLINE enum dtype map_output(enum form form, enum dtype type)
 /* X(form, type) for every entry of `map`. */
 #define EACH_CODE_TYPE(X, form) \
     X(form, INT8) X(form, UINT8) X(form, INT16) X(form, UINT16) X(form, INT32)
-#define EACH_MAP(X)                                                              \
-    EACH_CODE_TYPE(X, SCALED_EVEN)                                               \
-    EACH_CODE_TYPE(X, SCALED_AWAY)                                               \
-    EACH_CODE_TYPE(X, SHIFTED_AWAY)                                              \
-    EACH_CODE_TYPE(X, SHIFTED_TRUNC)                                             \
-    EACH_CODE_TYPE(X, ROUNDED_FIRST)                                             \
-    EACH_CODE_TYPE(X, QUOTIENT_EVEN)                                             \
-    EACH_CODE_TYPE(X, QUOTIENT_AWAY)                                             \
-    X(QUOTIENT_FLOOR, INT8)                                                      \
-    X(QUOTIENT_FLOOR, UINT8)                                                     \
-    X(QUOTIENT_MINIFLOAT, E4M3)                                                  \
-    X(QUOTIENT_MINIFLOAT, E5M2)                                                  \
-    X(QUOTIENT_MINIFLOAT, E2M1)                                                  \
-    X(FAKE_PRODUCT, FLOAT32) X(FAKE_QUOTIENT, FLOAT32) EACH_CODE_TYPE(X, LINEAR) \
-        X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
+#define EACH_MAP(X)                  \
+    EACH_CODE_TYPE(X, SCALED_EVEN)   \
+    EACH_CODE_TYPE(X, SCALED_AWAY)   \
+    EACH_CODE_TYPE(X, SHIFTED_AWAY)  \
+    EACH_CODE_TYPE(X, SHIFTED_TRUNC) \
+    EACH_CODE_TYPE(X, ROUNDED_FIRST) \
+    EACH_CODE_TYPE(X, QUOTIENT_EVEN) \
+    EACH_CODE_TYPE(X, QUOTIENT_AWAY) \
+    X(QUOTIENT_FLOOR, INT8)          \
+    X(QUOTIENT_FLOOR, UINT8)         \
+    X(QUOTIENT_MINIFLOAT, E4M3)      \
+    X(QUOTIENT_MINIFLOAT, E5M2)      \
+    X(QUOTIENT_MINIFLOAT, E2M1)      \
+    X(FAKE_PRODUCT, FLOAT32)         \
+    X(FAKE_QUOTIENT, FLOAT32)        \
+    EACH_CODE_TYPE(X, LINEAR)        \
+    X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
 
 struct isa {
     const char *name;

@@ -122,6 +122,17 @@ INLINE ivec ivec_saturate(ivec codes, vec from)
     return codes;
 }
 
+INLINE ivec ivec_raise_low_byte(ivec v, uint8_t least)
+{
+    return vreinterpretq_s32_u8(
+        vmaxq_u8(vreinterpretq_u8_s32(v), vreinterpretq_u8_u32(vdupq_n_u32(least))));
+}
+
+INLINE ivec ivec_join_low_bytes(ivec v, uint8_t weight)
+{
+    return (v & 0xff) + (v >> 8 & 0xff) * weight;
+}
+
 INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
 {
     if (type == DTYPE_INT32) {

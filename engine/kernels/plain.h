@@ -111,10 +111,10 @@ INLINE bool derive_grids(float *restrict firsts, float *restrict seconds, size_t
 }
 
 #define EACH_RULE(X) X(AFFINE) X(SYMMETRIC) X(MX)
-#define DEFINE_RULE(rule)                                                              \
-    static bool derive_##rule(struct grids grids, struct code_limits codes)            \
-    {                                                                                  \
-        return derive_grids(grids.mins, grids.maxes, grids.count, RULE_##rule, codes); \
+#define DEFINE_RULE(rule)                                                                 \
+    static bool derive_##rule(const struct grids *grids, struct code_limits codes)        \
+    {                                                                                     \
+        return derive_grids(grids->mins, grids->maxes, grids->count, RULE_##rule, codes); \
     }
 EACH_RULE(DEFINE_RULE)
 

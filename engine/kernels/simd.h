@@ -13,6 +13,8 @@
  *   vec_evens, vec_odds(a, b, level)       the two sides of a pairwise step of reduce_each()
  *   ivec_even, ivec_trunc                  convert; anything below int32 gives its lowest value
  *   ivec_saturate(codes, from)             the highest int32 where `from` was above it
+ *   ivec_raise_low_byte(v, least)          each lane's lowest byte becomes `least` or more
+ *   ivec_join_low_bytes(v, weight)         its lowest byte, plus `weight` times the next
  *   ivec_store_codes(out, type, codes[4])  narrow codes that are within their type
  */
 #include <float.h>
@@ -30,16 +32,14 @@ typedef uint32_t bit_vec __attribute__((vector_size(sizeof(vec))));
  * Blocks are in L1 already, from finding their ranges, so their loop fetches the next pass.
  */
 enum cache { L1, L2, NEXT_PASS };
-enum { L1_DISTANCE = 4096, L2_DISTANCE = 6144 };
+static const size_t distances[] = {
+    [L1] = 4096, [L2] = 6144, [NEXT_PASS] = sizeof(float[BLOCK_PASS])};
 
 INLINE void prefetch_ahead(const char *start, size_t bytes, enum cache cache)
 {
     for (size_t line = 0; line < bytes; line += CACHE_LINE) {
         /* By way of an integer, as the address may lie past the buffer. A prefetch never faults. */
-        uintptr_t address = (uintptr_t)start + line +
-                            (cache == L1   ? L1_DISTANCE
-                             : cache == L2 ? L2_DISTANCE
-                                           : BLOCK_PASS * sizeof(float));
+        uintptr_t address = (uintptr_t)start + line + distances[cache];
         const void *ahead = (const void *)address; // NOLINT(performance-no-int-to-ptr)
         if (cache == L2)
             __builtin_prefetch(ahead, 0, 2);
@@ -109,21 +109,28 @@ INLINE vec evaluate(enum form form, vec x, const vec *c)
     }
 }
 
+/* The empty statement hides the factor, which GCC would otherwise turn into three slower steps. */
+INLINE bit_vec ivec_times(bit_vec v, uint32_t factor)
+{
+    __asm__("" : "+r"(factor));
+    return v * factor;
+}
+
 /*
  * Adding a power of two so large that its last bit is one step of the minifloat has the CPU round,
- * and leaves the count of steps in the lowest bits. The exponent's field is put there beforehand.
+ * and leaves the count of steps in the lowest bits. One multiplication makes that power from the
+ * value's sign and exponent, and also puts both just above those bits, where the code has them.
  */
 INLINE ivec minifloat_codes(enum dtype type, vec y)
 {
     const struct dtype_traits *t = &dtypes[type];
-    uint32_t spare_bits = (uint32_t)(23 - t->mantissa_bits),
-             least = (uint32_t)(127 + t->least_exponent);
-    bit_vec sign = (bit_vec)y & 0x80000000;
-    vec size = vec_min((vec)((bit_vec)y ^ sign), vec_splat((float)t->highest));
-    bit_vec power = (bit_vec)vec_max(size, vec_splat(float_of(least << 23))) & 0x7f800000;
-    bit_vec large =
-        power + (power >> spare_bits) + ((spare_bits << 23) - (least << t->mantissa_bits));
-    return (ivec)(((bit_vec)(size + (vec)large) & 0x7f) | sign >> (32 - t->bits));
+    uint32_t mantissa = (uint32_t)t->mantissa_bits, least = (uint32_t)(127 + t->least_exponent);
+    y = vec_min(vec_max(y, vec_splat((float)t->lowest)), vec_splat((float)t->highest));
+    bit_vec sign_and_exponent =
+        (bit_vec)ivec_raise_low_byte((ivec)((bit_vec)y >> 23), (uint8_t)least);
+    bit_vec large = ivec_times(sign_and_exponent, (1 << 23) + (1u << mantissa)) +
+                    ((23 - mantissa) << 23) - (least << mantissa);
+    return ivec_join_low_bytes((ivec)(y + (vec)large), (uint8_t)(1 << (t->bits - 1 - mantissa)));
 }
 
 INLINE ivec convert(enum form form, enum dtype type, vec y)
@@ -138,7 +145,7 @@ INLINE ivec convert(enum form form, enum dtype type, vec y)
 }
 
 /* Who has a column of coefficients to itself. */
-enum owner { WHOLE_RUN, EACH_VALUE, EACH_BLOCK };
+enum owner { WHOLE_RUN, EACH_VALUE, EACH_VECTOR, EACH_TURN };
 
 INLINE vec coefficient(struct run run, enum owner owner, enum coefficient k, size_t at)
 {
@@ -162,7 +169,7 @@ INLINE bool map_turn(struct run run, size_t at, enum form form, enum dtype type,
 #pragma GCC unroll 5
         for (enum coefficient k = 0; k < COEFFICIENTS; k++)
             c[k] = owner != WHOLE_RUN && varies(form, k)
-                       ? coefficient(run, owner, k, at + v * LANES)
+                       ? coefficient(run, owner, k, owner == EACH_TURN ? at : at + v * LANES)
                        : shared[k];
         vec y = evaluate(form, x[v], c);
         codes[v] =
@@ -219,7 +226,8 @@ INLINE bool map_values(const struct run *run, enum form form, enum dtype type)
     if (run->count < TURN_VALUES)
         return map_padded(run, form, type);
     if (takes_blocks(form) && run->share > 1)
-        return map_turns(*run, form, type, EACH_BLOCK);
+        return (run->share | run->count) % TURN_VALUES ? map_turns(*run, form, type, EACH_VECTOR)
+                                                       : map_turns(*run, form, type, EACH_TURN);
     return run->share ? map_turns(*run, form, type, EACH_VALUE)
                       : map_turns(*run, form, type, WHOLE_RUN);
 }

@@ -69,10 +69,32 @@ static bool bounds(const void *in, size_t count, float *min, float *max)
     return vec_any_nan(strays, strays, strays, strays);
 }
 
+/* The plain way, for a turn of finite values. Their sum shows whether they are; false if not. */
+INLINE bool extend_turn_bounds(const char *in, float *mins, float *maxes)
+{
+    vec x[UNROLL];
+    prefetch_ahead(in, sizeof x, L1);
+#pragma GCC unroll 4
+    for (size_t v = 0; v < UNROLL; v++)
+        x[v] = vec_load(in + v * sizeof *x) + vec_splat(0); /* which turns -0 into 0 */
+    vec probe = nan_unless_finite((x[0] + x[1]) + (x[2] + x[3]));
+    if (vec_any_nan(probe, probe, probe, probe))
+        return false;
+#pragma GCC unroll 4
+    for (size_t v = 0; v < UNROLL; v++) {
+        vec_store(mins + v * LANES, vec_min(x[v], vec_load(mins + v * LANES)));
+        vec_store(maxes + v * LANES, vec_max(x[v], vec_load(maxes + v * LANES)));
+    }
+    return true;
+}
+
 static bool bounds_each(const void *in, size_t count, float *mins, float *maxes)
 {
     vec strays = vec_splat(0);
     size_t i = 0;
+    while (i + TURN_VALUES <= count &&
+           extend_turn_bounds((const char *)in + i * sizeof(float), mins + i, maxes + i))
+        i += TURN_VALUES;
     for (; i + LANES <= count; i += LANES) {
         vec min = vec_load(mins + i), max = vec_load(maxes + i);
         extend_bounds((const char *)in + i * sizeof(float), &min, &max, &strays);
@@ -92,6 +114,7 @@ static bool bounds_each(const void *in, size_t count, float *mins, float *maxes)
     return vec_any_nan(strays, strays, strays, strays);
 }
 
+enum { LEVELS = 4 }; /* of pairs, in the widest vector */
 enum reduction { LEAST, GREATEST };
 
 INLINE vec reduce(enum reduction how, vec a, vec b)
@@ -99,61 +122,75 @@ INLINE vec reduce(enum reduction how, vec a, vec b)
     return how == LEAST ? vec_min(a, b) : vec_max(a, b);
 }
 
-/* Lane i of the result reduces all of v[i]: neighbouring lanes first, then those pairs, and so on.
+/*
+ * Given LANES vectors in turn, the last call returns a vector whose lane i reduces all of the i-th:
+ * neighbouring lanes first, then those pairs, and so on. `waiting` has a vector for each level.
  */
-INLINE vec reduce_each(enum reduction how, vec v[LANES])
+INLINE vec reduce_each(enum reduction how, vec waiting[LEVELS + 1], size_t i, vec v)
 {
+    size_t level = 0;
 #pragma GCC unroll 4
-    for (size_t level = 0; LANES >> level > 1; level++) {
-#pragma GCC unroll 8
-        for (size_t i = 0; i < (size_t)LANES >> (level + 1); i++)
-            v[i] = reduce(how, vec_evens(v[2 * i], v[2 * i + 1], level),
-                          vec_odds(v[2 * i], v[2 * i + 1], level));
-    }
-    return v[0];
+    for (; i >> level & 1; level++)
+        v = reduce(how, vec_evens(waiting[level], v, level), vec_odds(waiting[level], v, level));
+    return waiting[level] = v;
 }
 
 /* Up to LANES blocks at once, so that no lane is idle while their vectors are reduced. */
-INLINE void lane_block_ranges(const char *in, size_t size, struct grids ranges)
+INLINE void lane_block_ranges(const char *in, size_t size, bool peaks_only, size_t blocks,
+                              float *mins, float *maxes)
 {
-    vec mins[LANES], maxes[LANES];
+    vec waiting[2][LEVELS + 1], min, max;
+    uint32_t kept_bits = peaks_only ? INT32_MAX : UINT32_MAX;
 #pragma GCC unroll 16
     for (size_t lane = 0; lane < LANES; lane++) {
-        const char *block = in + min_size(lane, ranges.count - 1) * size * sizeof(float);
-        mins[lane] = maxes[lane] = vec_load(block);
-#pragma GCC unroll 16
+        const char *block = in + min_size(lane, blocks - 1) * size * sizeof(float);
+        min = max = (vec)((bit_vec)vec_load(block) & kept_bits);
+#pragma GCC unroll 4
         for (size_t at = LANES; at < size; at += LANES) {
-            vec x = vec_load(block + at * sizeof(float));
-            mins[lane] = vec_min(x, mins[lane]);
-            maxes[lane] = vec_max(x, maxes[lane]);
+            vec x = (vec)((bit_vec)vec_load(block + at * sizeof(float)) & kept_bits);
+            min = vec_min(x, min);
+            max = vec_max(x, max);
         }
+        min = reduce_each(LEAST, waiting[0], lane, min);
+        max = reduce_each(GREATEST, waiting[1], lane, max);
     }
-    vec min = vec_min(reduce_each(LEAST, mins), vec_splat(0)),
-        max = vec_max(reduce_each(GREATEST, maxes), vec_splat(0));
-    memcpy(ranges.mins, &min, ranges.count * sizeof(float));
-    memcpy(ranges.maxes, &max, ranges.count * sizeof(float));
+    min = peaks_only ? vec_splat(0) : vec_min(min, vec_splat(0));
+    max = vec_max(max, vec_splat(0));
+    memcpy(mins, &min, blocks * sizeof(float));
+    memcpy(maxes, &max, blocks * sizeof(float));
 }
 
-INLINE size_t whole_lanes_block_ranges(const char *in, size_t size, struct grids ranges)
+INLINE void all_block_ranges(const char *in, size_t size, bool peaks_only,
+                             const struct grids *ranges)
 {
-    size_t first = 0;
-    for (; first + LANES <= ranges.count; first += LANES)
-        lane_block_ranges(in + first * size * sizeof(float), size,
-                          (struct grids){LANES, {ranges.mins + first}, {ranges.maxes + first}});
-    return first;
+    size_t first = 0, bytes = size * sizeof(float), count = ranges->count;
+    float *mins = ranges->mins, *maxes = ranges->maxes;
+    for (; first + LANES <= count; first += LANES)
+        lane_block_ranges(in + first * bytes, size, peaks_only, LANES, mins + first, maxes + first);
+    if (first < count)
+        lane_block_ranges(in + first * bytes, size, peaks_only, count - first, mins + first,
+                          maxes + first);
 }
 
-static void block_ranges(const void *in, size_t size, struct grids ranges)
+/* The shortest blocks have their size as a constant, as a loop's counter would cost them most. */
+INLINE void sized_block_ranges(const void *in, size_t size, bool peaks_only,
+                               const struct grids *ranges)
+{
+    if (size == 16)
+        all_block_ranges(in, 16, peaks_only, ranges);
+    else if (size == 32)
+        all_block_ranges(in, 32, peaks_only, ranges);
+    else
+        all_block_ranges(in, size, peaks_only, ranges);
+}
+
+static void block_ranges(const void *in, size_t size, bool peaks_only, const struct grids *ranges)
 {
     assert(size && size % BLOCK_MULTIPLE == 0);
-    /* For the usual sizes the loops unroll; any other takes the same code with its counters. */
-    size_t done = size == 16    ? whole_lanes_block_ranges(in, 16, ranges)
-                  : size == 32  ? whole_lanes_block_ranges(in, 32, ranges)
-                  : size == 128 ? whole_lanes_block_ranges(in, 128, ranges)
-                                : 0;
-    for (; done < ranges.count; done += LANES)
-        lane_block_ranges((const char *)in + done * size * sizeof(float), size,
-                          grids_part(ranges, done, LANES));
+    if (peaks_only)
+        sized_block_ranges(in, size, true, ranges);
+    else
+        sized_block_ranges(in, size, false, ranges);
 }
 
 static void widen_FLOAT16(const void *in, float *out, size_t count)

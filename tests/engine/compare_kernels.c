@@ -128,12 +128,12 @@ static void compare_blocks(struct comparison *c)
         for (size_t side = 0; side < 2; side++) {
             float *firsts = (float *)c->out[side], *seconds = firsts + MOST_BLOCKS;
             struct grids grids = {blocks, {firsts}, {seconds}};
-            c->sides[side]->block_ranges(in, size, grids);
+            c->sides[side]->block_ranges(in, size, rule != RULE_AFFINE, &grids);
             for (size_t i = 0; i < blocks; i++) /* a zero's sign is free */
                 set_grid(grids, i,
                          (struct grid){.min = firsts[i] + 0.0f, .max = seconds[i] + 0.0f});
             memcpy(seconds + MOST_BLOCKS, firsts, 2 * sizeof(float[MOST_BLOCKS]));
-            finite[side] = c->sides[side]->derive[rule](grids, (struct code_limits){-8, 7});
+            finite[side] = c->sides[side]->derive[rule](&grids, (struct code_limits){-8, 7});
         }
         check(c, finite[0] == finite[1], "block_ranges or derive", (int)rule);
     }
