@@ -29,7 +29,8 @@ typedef uint32_t bit_vec __attribute__((vector_size(sizeof(vec))));
 /*
  * Values are fetched ahead into L1, unless a table is read beside them: they would evict it, and
  * its loads would queue behind their misses, which halves the rate. The distances are measured.
- * Blocks are in L1 already, from finding their ranges, so their loop fetches the next pass.
+ * Blocks are read twice. To keep the memory busy throughout, the loop for their ranges fetches
+ * the first half of the next pass, and the loop for their codes the second.
  */
 enum cache { L1, L2, NEXT_PASS };
 static const size_t distances[] = {
@@ -49,9 +50,8 @@ INLINE void prefetch_ahead(const char *start, size_t bytes, enum cache cache)
 }
 
 /* Loads a turn with 0 for NaN, and returns whether there was one. */
-INLINE bool load_turn(const char *in, enum dtype type, vec x[UNROLL], enum cache cache)
+INLINE bool load_turn(const char *in, enum dtype type, vec x[UNROLL])
 {
-    prefetch_ahead(in, TURN_VALUES * width_of(type), cache);
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++, in += LANES * width_of(type))
         x[v] = type == DTYPE_FLOAT32 ? vec_load(in) : vec_load_codes(in, type);
@@ -160,8 +160,13 @@ INLINE bool map_turn(struct run run, size_t at, enum form form, enum dtype type,
     char *out = (char *)run.out + at * width_of(to);
     vec x[UNROLL], c[COEFFICIENTS];
     ivec codes[UNROLL];
-    enum cache cache = owner == WHOLE_RUN ? L1 : owner == EACH_VALUE ? L2 : NEXT_PASS;
-    bool met_nan = load_turn((const char *)run.in + at * width_of(from), from, x, cache);
+    const char *in = (const char *)run.in + at * width_of(from);
+    if (owner <= EACH_VALUE)
+        prefetch_ahead(in, TURN_VALUES * width_of(from), owner == WHOLE_RUN ? L1 : L2);
+    else
+        prefetch_ahead((const char *)run.in + (run.count + at) * width_of(from) / 2,
+                       TURN_VALUES * width_of(from) / 2, NEXT_PASS);
+    bool met_nan = load_turn(in, from, x);
     if (owner == EACH_VALUE) /* with a table to follow too, the CPU does not prefetch the output */
         prefetch_ahead(out, TURN_VALUES * width_of(to), L2);
 #pragma GCC unroll 4

@@ -3,7 +3,8 @@
 INLINE bool turn_signs(const char *in, uint8_t *out, size_t bytes, uint8_t flip)
 {
     vec x[UNROLL];
-    bool met_nan = load_turn(in, DTYPE_FLOAT32, x, L1);
+    prefetch_ahead(in, sizeof x, L1);
+    bool met_nan = load_turn(in, DTYPE_FLOAT32, x);
     uint64_t bits = 0;
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++)
@@ -136,14 +137,16 @@ INLINE vec reduce_each(enum reduction how, vec waiting[LEVELS + 1], size_t i, ve
 }
 
 /* Up to LANES blocks at once, so that no lane is idle while their vectors are reduced. */
-INLINE void lane_block_ranges(const char *in, size_t size, bool peaks_only, size_t blocks,
-                              float *mins, float *maxes)
+INLINE void lane_block_ranges(const char *in, size_t first, size_t size, bool peaks_only,
+                              size_t blocks, float *mins, float *maxes)
 {
     vec waiting[2][LEVELS + 1], min, max;
     uint32_t kept_bits = peaks_only ? INT32_MAX : UINT32_MAX;
 #pragma GCC unroll 16
     for (size_t lane = 0; lane < LANES; lane++) {
-        const char *block = in + min_size(lane, blocks - 1) * size * sizeof(float);
+        const char *block = in + (first + min_size(lane, blocks - 1)) * size * sizeof(float);
+        prefetch_ahead(in + (first + lane) * size * sizeof(float) / 2, size * sizeof(float) / 2,
+                       NEXT_PASS);
         min = max = (vec)((bit_vec)vec_load(block) & kept_bits);
 #pragma GCC unroll 4
         for (size_t at = LANES; at < size; at += LANES) {
@@ -163,13 +166,12 @@ INLINE void lane_block_ranges(const char *in, size_t size, bool peaks_only, size
 INLINE void all_block_ranges(const char *in, size_t size, bool peaks_only,
                              const struct grids *ranges)
 {
-    size_t first = 0, bytes = size * sizeof(float), count = ranges->count;
+    size_t first = 0, count = ranges->count;
     float *mins = ranges->mins, *maxes = ranges->maxes;
     for (; first + LANES <= count; first += LANES)
-        lane_block_ranges(in + first * bytes, size, peaks_only, LANES, mins + first, maxes + first);
+        lane_block_ranges(in, first, size, peaks_only, LANES, mins + first, maxes + first);
     if (first < count)
-        lane_block_ranges(in + first * bytes, size, peaks_only, count - first, mins + first,
-                          maxes + first);
+        lane_block_ranges(in, first, size, peaks_only, count - first, mins + first, maxes + first);
 }
 
 /* The shortest blocks have their size as a constant, as a loop's counter would cost them most. */
