@@ -47,6 +47,7 @@ libengine_a_SOURCES = \
 	engine/kernels/simd.h \
 	engine/kernels/simd_scans.h \
 	engine/kernels/table.h \
+	engine/kernels/weight_rules.h \
 	engine/modes/affine.c \
 	engine/modes/binary.c \
 	engine/modes/fake_quant.c \
@@ -56,7 +57,15 @@ libengine_a_SOURCES = \
 	engine/modes/mode.h \
 	engine/modes/round_trip.c \
 	engine/modes/scaled.c \
-	engine/modes/sentence_transformers.c
+	engine/modes/sentence_transformers.c \
+	engine/weights/band.c \
+	engine/weights/band.h \
+	engine/weights/matrix.c \
+	engine/weights/matrix.h \
+	engine/weights/patch.c \
+	engine/weights/patch.h \
+	engine/weights/schemes.c \
+	engine/weights/schemes.h
 ENGINE = libengine.a
 
 # Each instruction set is a library, so that its flags reach no other code.
@@ -105,6 +114,22 @@ libapi_a_SOURCES = \
 	api/base/shape.h \
 	api/base/text.c \
 	api/base/text.h \
+	api/checkpoint/layer_names.c \
+	api/checkpoint/layer_names.h \
+	api/checkpoint/layout.c \
+	api/checkpoint/layout.h \
+	api/checkpoint/model.c \
+	api/checkpoint/model.h \
+	api/checkpoint/patterns.c \
+	api/checkpoint/patterns.h \
+	api/checkpoint/quantization_config.c \
+	api/checkpoint/quantization_config.h \
+	api/checkpoint/report.c \
+	api/checkpoint/report.h \
+	api/checkpoint/rows.c \
+	api/checkpoint/rows.h \
+	api/checkpoint/selection.c \
+	api/checkpoint/selection.h \
 	api/formats/foreign.c \
 	api/formats/foreign.h \
 	api/formats/format.h \
@@ -136,6 +161,7 @@ libapi_a_SOURCES = \
 	api/ops/operations.h \
 	api/ops/quantize.c \
 	api/ops/quantize_and_dequantize.c \
+	api/ops/quantize_checkpoint.c \
 	api/ops/tensor_task.c \
 	api/ops/tensor_task.h \
 	api/params/params.c \
@@ -200,6 +226,20 @@ libserver_a_SOURCES = \
 	server/state.h \
 	server/tls.c \
 	server/tls.h \
+	server/convert/arguments.c \
+	server/convert/arguments.h \
+	server/convert/convert.c \
+	server/convert/convert.h \
+	server/convert/documents.c \
+	server/convert/documents.h \
+	server/convert/source.c \
+	server/convert/source.h \
+	server/convert/target.c \
+	server/convert/target.h \
+	server/convert/transfer.c \
+	server/convert/transfer.h \
+	server/convert/watch.c \
+	server/convert/watch.h \
 	server/playground/playground.c \
 	server/playground/playground.h
 PLAYGROUND = \

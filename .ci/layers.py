@@ -12,15 +12,16 @@ LAYERS = [
     ["engine/kernels"],
     ["engine/modes"],
     ["engine"],
-    ["engine/analysis"],
+    ["engine/analysis", "engine/weights"],
     ["api/base"],
     ["api/params"],
     ["api/tensor"],
+    ["api/checkpoint"],
     ["api/formats", "api/ops"],
     ["api"],
-    ["server", "server/playground"],
+    ["server", "server/playground", "server/convert"],
 ]
-LIBRARIES = {"microhttpd.h": "server", "cjson/cJSON.h": "api", "zlib.h": "api"}
+LIBRARIES = {"microhttpd.h": "server", "cjson/cJSON.h": "api", "zlib.h": "api", "pcre2.h": "api"}
 
 
 def place_of(module: str) -> tuple[int, str]:

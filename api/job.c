@@ -21,12 +21,13 @@ struct job {
     struct reply reply;
 };
 
-bool refuse_large_body(struct error *error, size_t max_body)
+bool refuse_large_body(struct error *error, const struct operation *operation, size_t max_body)
 {
     return fail(error, TOO_LARGE,
-                "the body, uncompressed, is over the limit of %zu bytes (--max-body); cut the "
-                "tensor by rows, and send each part with the same ranges or profile",
-                max_body);
+                "the body, uncompressed, is over the limit of %zu bytes (--max-body); %s", max_body,
+                operation->size_advice
+                    ? operation->size_advice
+                    : "cut the tensor by rows, and send each part with the same ranges or profile");
 }
 
 static bool choose_reply(struct task *task)
@@ -34,6 +35,7 @@ static bool choose_reply(struct task *task)
     struct job *job = (struct job *)task;
     job->reply_format =
         choose_reply_format(&job->negotiation, job->request_format, task->needs_all_members);
+    task->wants_report = job->reply_format == &json_format;
     return job->reply_format;
 }
 
@@ -53,7 +55,8 @@ static bool open_decoder(struct job *job, const struct format *format)
     *decoding = (struct decoding){task->account, &job->params, task->sink};
     task->body_is_one_tensor = format->is_bare;
     /* A bare body brings no parameter, but for the T that the type of its codes may imply. */
-    bool is_final = format->is_bare && !(format->states_dtype && job->params.reads_replies);
+    bool is_final = job->negotiation.operation->is_for_files ||
+                    (format->is_bare && !(format->states_dtype && job->params.reads_replies));
     /* No bytes are enough to begin a raw tensor, and so to find a bad axis before the upload. */
     return (!is_final || task_settle(task)) && feed_decoder(job, bytes_of(""));
 }
@@ -133,7 +136,7 @@ static bool decode(void *context, struct bytes bytes)
     struct error *error = job->task.account->error;
     size_t before = job->body_bytes;
     if ((job->body_bytes += bytes.size) > job->max_body)
-        return refuse_large_body(error, job->max_body);
+        return refuse_large_body(error, job->negotiation.operation, job->max_body);
     if (!job->is_sniffed) {
         memcpy(job->prefix + before, bytes.data, min_size(bytes.size, SNIFF_BYTES - before));
         if (job->body_bytes < SNIFF_BYTES)
@@ -148,7 +151,8 @@ bool job_feed(struct job *job, struct bytes bytes)
 {
     /* Compressed data may be a little larger than its contents, or go on and hold nothing. */
     if ((job->wire_bytes += bytes.size) > job->max_body + job->max_body / 8 + 1024)
-        return refuse_large_body(job->task.account->error, job->max_body);
+        return refuse_large_body(job->task.account->error, job->negotiation.operation,
+                                 job->max_body);
     return inflater_feed(&job->inflater, bytes, decode, job);
 }
 

@@ -47,4 +47,4 @@ const struct reply *job_reply(const struct job *);
 size_t job_read(struct job *, char *out, size_t capacity);
 size_t job_values(const struct job *);
 
-bool refuse_large_body(struct error *, size_t max_body);
+bool refuse_large_body(struct error *, const struct operation *, size_t max_body);

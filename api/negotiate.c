@@ -9,8 +9,18 @@ bool read_content_type(struct negotiation *self, struct bytes header)
     for (size_t i = 0; formats[i]; i++)
         if (bytes_is(type, formats[i]->media_type))
             self->declared = formats[i];
-    return self->declared || !type.size || bytes_is(type, "text/plain") ||
-           bytes_is(type, "application/x-www-form-urlencoded") ||
+    bool says_nothing = !type.size || bytes_is(type, "text/plain") ||
+                        bytes_is(type, "application/x-www-form-urlencoded");
+    if (self->operation->is_for_files) {
+        bool may_be_file =
+            says_nothing || self->declared == &raw_format || self->declared == &safetensors_format;
+        self->declared = &safetensors_format;
+        return may_be_file || fail(self->params->account->error, UNSUPPORTED_MEDIA_TYPE,
+                                   "Content-Type is %s, but %s takes a safetensors file as its "
+                                   "whole body: with curl, -T FILE -X POST",
+                                   quoted(type).text, self->operation->name);
+    }
+    return self->declared || says_nothing ||
            fail(self->params->account->error, UNSUPPORTED_MEDIA_TYPE,
                 "there is no reader for Content-Type %s; %s", quoted(type).text,
                 advice_for_type(type));
@@ -93,6 +103,8 @@ static unsigned quality_in(struct bytes parameters)
 
 static bool can_write(const struct negotiation *self, const struct format *format)
 {
+    if (self->operation->is_for_files)
+        return format == &json_format || format == &safetensors_format;
     return format == &json_format || !self->operation->answers_json;
 }
 

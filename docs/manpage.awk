@@ -5,10 +5,11 @@
     gsub(/'/, "\\(aq")
 }
 NR == 1 { usage = $3; next }
-NR == 2 {
+NR == 2 { sub(/^ *or: quantd /, ""); command = $0; next }
+NR == 3 {
     printf ".TH QUANTD 1 \"\" \"quantd %s\" \"User Commands\"\n", version
-    printf ".SH NAME\nquantd \\- quantize tensors over HTTP\n"
-    printf ".SH SYNOPSIS\n.B quantd\n%s\n.SH DESCRIPTION\n%s\n", usage, $0
+    printf ".SH NAME\nquantd \\- quantize tensors, models and embeddings\n"
+    printf ".SH SYNOPSIS\n.B quantd\n%s\n.br\n.B quantd\n%s\n.SH DESCRIPTION\n%s\n", usage, command, $0
     next
 }
 /^$/ { paragraph = 1; next }

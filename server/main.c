@@ -1,10 +1,11 @@
-/* Starts the server, keeps its time, and stops it in stages. */
+/* Starts the server, keeps its time, and stops it in stages; or runs a command. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "api/base/clock.h"
+#include "server/convert/convert.h"
 #include "server/server.h"
 
 #define TICK (100 * MILLISECOND)
@@ -39,12 +40,9 @@ static void drain(struct server *server, const sigset_t *signals)
                     (size_t)server->connections.busy);
 }
 
-int main(int argc, char **argv)
+static int serve(int argc, char **argv)
 {
     struct server server = {.options = options_read(argc, argv)};
-    while (fcntl(STDERR_FILENO, F_GETFD) < 0) /* or a client's socket would get the log */
-        if (open("/dev/null", O_RDWR) < 0)
-            return EXIT_FAILURE;
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
@@ -70,4 +68,12 @@ int main(int argc, char **argv)
         log_message(server.log, LOG_INFO, "stopped", "every connection is closed");
     log_close(server.log);
     return error.code ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    while (fcntl(STDERR_FILENO, F_GETFD) < 0) /* or a socket or a shard would get the messages */
+        if (open("/dev/null", O_RDWR) < 0)
+            return EXIT_FAILURE;
+    return (argc > 1 && !strcmp(argv[1], "convert") ? convert_main : serve)(argc, argv);
 }

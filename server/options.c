@@ -137,24 +137,41 @@ static const struct setting {
 };
 enum { SETTINGS = COUNT_OF(settings), HELP = SETTINGS, SHOW_VERSION };
 
-static void print_help(void)
+void options_print_help(void)
 {
     puts("Usage: quantd [OPTION]...\n"
-         "Quantize tensors over HTTP, exactly as TensorFlow and ONNX Runtime do.\n\nOptions:");
+         "   or: quantd convert MODEL_FOLDER NEW_FOLDER --scheme NAME [OPTION]...\n"
+         "Serve quantization over HTTP, or convert a Hugging Face model for vLLM and "
+         "transformers.\n\nOptions:");
     for (const struct setting *s = settings; s < settings + SETTINGS; s++) {
         printf("  --%s %s\n        %s", s->name, s->argument, s->help);
         printf(s->fallback ? " (default: %s)\n" : "\n", s->fallback);
     }
     puts("  --help\n        print this help\n"
          "  --version\n        print the version, and the instruction sets that this CPU has\n\n"
+         "Options of convert:\n"
+         "  --scheme NAME\n        FP8_DYNAMIC, FP8_BLOCK, W8A8, W8A16, W4A16, W4A16_ASYM, "
+         "NVFP4A16 or MXFP4A16\n"
+         "  --group-size N\n        32, 64 or 128 columns to a scale, in W8A16 and W4A16 (default: "
+         "128)\n"
+         "  --ignore PATTERN\n        leave a module as it is: its name, or re: and an expression; "
+         "repeatable\n"
+         "  --targets PATTERN\n        convert a module that is not known as a linear layer; "
+         "repeatable\n"
+         "  --method NAME\n        minmax for llm-compressor's bytes (the default), or mse for "
+         "less error\n"
+         "  --dry-run\n        print the sizes and the loss, and write nothing\n\n"
+         "  It also takes --threads and --isa. The new folder appears whole or not at all.\n\n"
          "Environment:\n"
-         "  Each option is also a variable, such as QUANTD_MAX_BODY; the option wins.\n"
+         "  Each option of the server is also a variable, such as QUANTD_MAX_BODY; the option "
+         "wins.\n"
          "  A SIZE is in bytes, or ends in K, M or G for powers of 1024.\n\n"
          "Signals:\n"
          "  On SIGTERM or SIGINT, quantd finishes the requests in flight and exits 0.\n"
          "  On SIGHUP, it reads its profiles, tokens and certificate again.\n\n"
          "Examples:\n"
          "  curl localhost:8080/v1/quantize -d '{\"input\": [0, 1, 3, 6], \"T\": \"quint8\"}'\n\n"
+         "  quantd convert Llama-3.2-1B Llama-3.2-1B-W4A16 --scheme W4A16\n\n"
          "  The server has a playground at / and describes its routes at /openapi.json.");
 }
 
@@ -190,10 +207,35 @@ static void apply_default(struct options *options, const struct setting *setting
         apply(options, setting, text, "", variable);
 }
 
-static _Noreturn void refuse(const char *problem, const char *detail)
+_Noreturn void options_refuse(const char *problem, const char *detail)
 {
     fprintf(stderr, "%s%s%sTry 'quantd --help'.\n", problem, detail, *problem ? "\n" : "");
     exit(2);
+}
+
+static struct options settle(const char *const given[SETTINGS])
+{
+    struct machine machine = machine_measure("");
+    struct options options = {.isa = isa_best(),
+                              .threads = machine.cpus,
+                              .max_memory = min_size(machine.memory / 2, (size_t)4 << 30)};
+    for (size_t i = 0; i < SETTINGS; i++) {
+        if (given[i])
+            apply(&options, &settings[i], given[i], "--", settings[i].name);
+        else
+            apply_default(&options, &settings[i]);
+    }
+    return options;
+}
+
+struct options options_for_engine(const char *threads, const char *isa)
+{
+    const char *given[SETTINGS] = {0};
+    for (size_t i = 0; i < SETTINGS; i++)
+        given[i] = settings[i].field == FIELD(threads) ? threads
+                   : settings[i].field == FIELD(isa)   ? isa
+                                                       : NULL;
+    return settle(given);
 }
 
 struct options options_read(int argc, char **argv)
@@ -207,27 +249,18 @@ struct options options_read(int argc, char **argv)
     const char *given[SETTINGS] = {0};
     for (int found; (found = getopt_long(argc, argv, "h", table, NULL)) != -1;) {
         if (found == '?')
-            refuse("", ""); /* getopt has said why */
+            options_refuse("", ""); /* getopt has said why */
         if (found >= SETTINGS) {
-            (found == SHOW_VERSION ? print_version : print_help)();
+            (found == SHOW_VERSION ? print_version : options_print_help)();
             exit(0);
         }
         given[found] = optarg;
     }
     if (optind < argc)
-        refuse("quantd: unexpected argument ", argv[optind]);
+        options_refuse("quantd: unexpected argument ", argv[optind]);
 
-    struct machine machine = machine_measure("");
-    struct options options = {.isa = isa_best(),
-                              .threads = machine.cpus,
-                              .max_memory = min_size(machine.memory / 2, (size_t)4 << 30)};
-    for (size_t i = 0; i < SETTINGS; i++) {
-        if (given[i])
-            apply(&options, &settings[i], given[i], "--", settings[i].name);
-        else
-            apply_default(&options, &settings[i]);
-    }
+    struct options options = settle(given);
     if (!options.tls_cert != !options.tls_key)
-        refuse("quantd: --tls-cert and --tls-key go together", "");
+        options_refuse("quantd: --tls-cert and --tls-key go together", "");
     return options;
 }

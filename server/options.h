@@ -14,3 +14,8 @@ struct options {
 
 /* Exits after --help or --version, and with a message and status 2 on a mistake. */
 struct options options_read(int argc, char **argv);
+/* For a command: the defaults, with --threads and --isa unless they are null. It exits likewise. */
+struct options options_for_engine(const char *threads, const char *isa);
+
+void options_print_help(void);
+_Noreturn void options_refuse(const char *problem, const char *detail);

@@ -147,7 +147,7 @@ static void open_job(struct request *request, const struct head *head)
         .stop = &request->connection->is_cut,
     };
     if (head->length > service.max_body && !request->is_compressed)
-        refuse_large_body(&request->error, service.max_body);
+        refuse_large_body(&request->error, job_head.operation, service.max_body);
     else if (!(request->job = job_open(&service, &request->account, &request->job_home, &job_head)))
         drop_job(request);
 }

@@ -1,5 +1,7 @@
 #include "api/base/buffer.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "engine/dtype.h"
@@ -144,6 +146,29 @@ bool buffer_append(struct account *account, struct buffer *buffer, struct bytes 
 {
     void *added = buffer_extend(account, buffer, bytes.size);
     return added && memcpy(added, bytes.data, bytes.size);
+}
+
+void buffer_printf(struct account *account, struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    if (!buffer_reserve(account, buffer, buffer->size + size + 1))
+        return;
+    va_start(arguments, format);
+    buffer->size += (size_t)vsnprintf(buffer->data + buffer->size, size + 1, format, arguments);
+    va_end(arguments);
+}
+
+void buffer_append_json(struct account *account, struct buffer *buffer, struct bytes string)
+{
+    size_t room = JSON_STRING_BYTES(string.size) + 1;
+    if (!buffer_reserve(account, buffer, buffer->size + room))
+        return;
+    struct writer writer = writer_on(buffer->data + buffer->size, room);
+    write_json_string(&writer, string);
+    buffer->size += writer.size;
 }
 
 void buffer_free(struct account *account, struct buffer *buffer)

@@ -28,6 +28,9 @@ bool buffer_reserve(struct account *, struct buffer *, size_t capacity);
 void *buffer_extend(struct account *, struct buffer *, size_t bytes);
 void *buffer_extend_zeroed(struct account *, struct buffer *, size_t bytes);
 bool buffer_append(struct account *, struct buffer *, struct bytes);
+/* These two leave a failure in the account's error, so a caller checks once, at the end. */
+void buffer_printf(struct account *, struct buffer *, const char *format, ...) PRINTF_LIKE(3, 4);
+void buffer_append_json(struct account *, struct buffer *, struct bytes string);
 void buffer_free(struct account *, struct buffer *);
 
 static inline struct bytes buffer_bytes(const struct buffer *buffer)

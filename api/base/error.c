@@ -39,7 +39,7 @@ void error_set(struct error *error, enum error_code code, const char *parameter,
     va_end(arguments);
 }
 
-void error_prefix(struct error *error, const char *format, ...)
+bool error_prefix(struct error *error, const char *format, ...)
 {
     struct error cause = *error;
     va_list arguments;
@@ -48,6 +48,7 @@ void error_prefix(struct error *error, const char *format, ...)
     va_end(arguments);
     error_append(error, ": ");
     error_append(error, cause.message);
+    return false;
 }
 
 void error_append(struct error *error, const char *text)

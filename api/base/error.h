@@ -30,15 +30,15 @@ extern const struct error_kind {
 struct error {
     enum error_code code;
     char parameter[64]; /* empty if none is at fault */
-    char message[448];
+    char message[512];
     const char *accept_encoding; /* for the header of that name, where the coding is at fault */
 };
 
 /* The first error stands, so a caller need not ask whether its callee has already given one. */
 void error_set(struct error *, enum error_code, const char *parameter, const char *format, ...)
     PRINTF_LIKE(4, 5);
-/* These add to the message of an error that is set: where it arose, and a further remark. */
-void error_prefix(struct error *, const char *format, ...) PRINTF_LIKE(2, 3);
+/* These add to the message of an error that is set: where it arose (and false), and a remark. */
+bool error_prefix(struct error *, const char *format, ...) PRINTF_LIKE(2, 3);
 void error_append(struct error *, const char *text);
 #define fail(error, code, ...) fail_on(error, code, NULL, __VA_ARGS__)
 #define fail_on(error, code, parameter, ...) (error_set(error, code, parameter, __VA_ARGS__), false)

@@ -5,6 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+bool fail_by_errno(struct error *error)
+{
+    return fail(error, INTERNAL_ERROR, "%s", strerror(errno));
+}
+
 int file_open_regular(const char *path, size_t *size, struct error *error)
 {
     struct stat status;
@@ -31,7 +36,30 @@ bool file_read(struct account *account, const char *path, struct buffer *content
     bool ok = buffer_reserve(account, contents, contents->size + size);
     for (ssize_t got; ok && (got = read(file, piece, sizeof piece));)
         ok = got > 0 ? buffer_append(account, contents, (struct bytes){piece, (size_t)got})
-                     : fail(account->error, INTERNAL_ERROR, "%s", strerror(errno));
+                     : fail_by_errno(account->error);
     close(file);
     return ok;
+}
+
+bool file_read_at(int file, size_t offset, void *out, size_t size, struct error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(file, (char *)out + done, size - done, (off_t)(offset + done));
+        if (got <= 0)
+            return got ? fail_by_errno(error)
+                       : fail(error, MALFORMED_BODY, "it is cut off; fetch it again");
+        done += (size_t)got;
+    }
+    return true;
+}
+
+bool file_write_at(int file, size_t offset, struct bytes bytes, struct error *error)
+{
+    while (bytes.size) {
+        ssize_t written = pwrite(file, bytes.data, bytes.size, (off_t)offset);
+        if (written < 0)
+            return fail_by_errno(error);
+        offset += bytes_take(&bytes, (size_t)written).size;
+    }
+    return true;
 }

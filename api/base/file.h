@@ -1,4 +1,4 @@
-/* Reading a small file whole. */
+/* Reading and writing files. An error's message does not name the file. */
 #pragma once
 
 #include "api/base/buffer.h"
@@ -6,5 +6,11 @@
 /* Opens a regular file, never a pipe that would block. On failure, -1 and the reason in the error.
  */
 int file_open_regular(const char *path, size_t *size, struct error *);
-/* Appends such a file's bytes. An error's message does not name the file. */
+/* Appends such a file's bytes. */
 bool file_read(struct account *, const char *path, struct buffer *contents);
+
+/* These do all of the bytes, or fail. */
+bool file_read_at(int file, size_t offset, void *out, size_t size, struct error *);
+bool file_write_at(int file, size_t offset, struct bytes, struct error *);
+/* Sets the error from errno, and returns false. */
+bool fail_by_errno(struct error *);

@@ -68,6 +68,12 @@ bool bytes_contain(struct bytes bytes, const char *part)
     return false;
 }
 
+bool ends_with(const char *string, const char *suffix)
+{
+    size_t length = strlen(string), tail = strlen(suffix);
+    return length >= tail && !memcmp(string + length - tail, suffix, tail);
+}
+
 /* The length of the UTF-8 character at the front, or 0 if it is not one (RFC 3629, section 4). */
 static size_t character_length(struct bytes text)
 {
@@ -153,7 +159,7 @@ struct quotation quoted(struct bytes text)
     struct quotation quotation;
     struct writer writer = WRITER_ON(quotation.text);
     write_text(&writer, "'");
-    while (text.size && writer.size <= 64) {
+    while (text.size && writer.size <= QUOTED_BYTES) {
         struct bytes character = bytes_take(&text, 1);
         write_bytes(&writer, character.data[0] ? character : bytes_of("\\0"));
     }

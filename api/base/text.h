@@ -55,6 +55,9 @@ bool bytes_is(struct bytes, const char *word);
 bool bytes_drop_prefix(struct bytes *, const char *prefix);
 bool bytes_drop_token(struct bytes *, const char *token); /* trims the bytes first */
 
+/* This one heeds it. */
+bool ends_with(const char *string, const char *suffix);
+
 bool is_utf8(struct bytes);
 /* A C string cannot hold a NUL, so text from JSON has these two bytes for one, as Java's does. */
 #define ESCAPED_NUL "\xc0\x80"
@@ -83,7 +86,8 @@ void write_json_string(struct writer *, struct bytes);
 void write_choice(struct writer *, const char *);
 
 /* The start of a client's text in quotes, for a message: quoted(value).text */
+enum { QUOTED_BYTES = 100 }; /* enough for the name of a tensor deep in a model */
 struct quotation {
-    char text[80];
+    char text[QUOTED_BYTES + 16];
 };
 struct quotation quoted(struct bytes);

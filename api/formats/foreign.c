@@ -1,6 +1,6 @@
 #include "api/formats/foreign.h"
 
-#define ARRAY_ADVICE "send one array as np.save writes it, or a safetensors file"
+#define ARRAY_ADVICE "send a safetensors file, or one array as np.save writes it"
 #define FORM_ADVICE \
     "send the file itself as the body: with curl, --data-binary @FILE in place of -F"
 #define GZIP_ADVICE "add Content-Encoding: gzip, or unpack it"
@@ -55,7 +55,7 @@ bool check_not_foreign(struct error *error, struct bytes prefix)
 {
     for (const struct signature *s = signatures; s < signatures + COUNT_OF(signatures); s++)
         if (starts_with(prefix, s))
-            return fail(error, UNSUPPORTED_MEDIA_TYPE, "the body is %s; %s", s->what, s->advice);
+            return fail(error, UNSUPPORTED_MEDIA_TYPE, "this is %s; %s", s->what, s->advice);
     return !(bytes_drop_prefix(&prefix, "--") && bytes_contain(prefix, ": form-data;")) ||
            fail(error, UNSUPPORTED_MEDIA_TYPE, "the body is a form upload; " FORM_ADVICE);
 }

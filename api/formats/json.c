@@ -97,7 +97,7 @@ static void begin_member(struct printer *printer, const struct member *member,
     else if (member->kind == MEMBER_CLOSE)
         write_text(writer, "}");
     else if (member->kind != MEMBER_OPEN)
-        write_attribute(writer, member, false);
+        write_attribute(writer, member);
 }
 
 static struct bytes encode_next(struct reply *reply)
@@ -129,6 +129,8 @@ static size_t empty_lists(const struct shape *shape)
 
 static bool encode_open(struct reply *reply, const struct result *result)
 {
+    if (result_begin(result)->kind == MEMBER_DOCUMENT)
+        return reply_add_piece(reply, result_begin(result)->text);
     size_t bytes = 0;
     for (const struct member *member = result_begin(result); member < result_end(result);
          member++) {

@@ -4,23 +4,28 @@
 
 #include "api/base/decimal.h"
 
-void write_attribute(struct writer *writer, const struct member *member, bool as_string)
+void write_spelling(struct writer *writer, const struct member *member)
 {
-    if (member->kind == MEMBER_TEXT) {
-        write_json_string(writer, member->text);
-        return;
-    }
-    bool is_list = member->kind == MEMBER_SHAPE;
-    write_text(writer, as_string ? "\"" : is_list ? "[" : "");
-    if (is_list)
+    if (member->kind == MEMBER_TEXT || member->kind == MEMBER_HEADER)
+        write_bytes(writer, member->text);
+    else if (member->kind == MEMBER_SHAPE)
         write_dims(writer, member->shape);
     else if (member->kind == MEMBER_INTEGER)
         write_integer(writer, member->integer);
-    else if (member->kind == MEMBER_BOOLEAN)
-        write_text(writer, member->integer ? "true" : "false");
     else
-        write_text(writer, "null");
-    write_text(writer, as_string ? "\"" : is_list ? "]" : "");
+        write_text(writer, member->kind == MEMBER_NULL ? "null"
+                           : member->integer           ? "true"
+                                                       : "false");
+}
+
+void write_attribute(struct writer *writer, const struct member *member)
+{
+    if (member->kind == MEMBER_TEXT)
+        write_json_string(writer, member->text);
+    else if (member->kind == MEMBER_SHAPE)
+        write_text(writer, shape_text(member->shape).text);
+    else
+        write_spelling(writer, member);
 }
 
 static char *print_figure(char *out, double value)

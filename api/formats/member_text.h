@@ -6,7 +6,8 @@
 
 /* The most bytes that write_attribute() writes. */
 enum { ATTRIBUTE_BYTES = JSON_STRING_BYTES(MAX_TEXT_BYTES) };
-/* A member other than a tensor or object, as JSON; or as a JSON string of its query spelling. */
-void write_attribute(struct writer *, const struct member *, bool as_string);
+/* A member other than a tensor or object: as a query would spell it, and as JSON. */
+void write_spelling(struct writer *, const struct member *);
+void write_attribute(struct writer *, const struct member *);
 /* Prints a tensor's values from `first`, each with a comma after it, into DECIMAL_BYTES apiece. */
 char *print_values(char *out, const struct member *tensor, size_t first, size_t count);

@@ -17,10 +17,8 @@ static bool add_header(struct reply *reply, const struct member *member)
     struct writer value = WRITER_ON(header->value);
     if (member->kind == MEMBER_TENSOR)
         print_values(value.data, member, 0, 1)[-1] = '\0'; /* in place of the comma */
-    else if (member->kind == MEMBER_SHAPE)
-        write_dims(&value, member->shape);
     else
-        write_bytes(&value, member->text);
+        write_spelling(&value, member);
     return true;
 }
 

@@ -30,77 +30,70 @@ static enum likeness recognises(struct bytes prefix)
     return continues_as_header(header) ? HAS_ITS_HEADER : STARTS_ALIKE;
 }
 
-static void write_metadata(struct writer *writer, const struct result *result)
+static bool encode_file(struct reply *reply, const struct file *file)
 {
-    const char *separator = "\"" METADATA_PREFIX;
-    write_text(writer, "{\"" METADATA_KEY "\":{");
-    for (const struct member *member = result_begin(result); member < result_end(result);
-         member++) {
-        if (member->kind == MEMBER_TENSOR || member->kind == MEMBER_NULL ||
-            member->kind == MEMBER_HEADER)
-            continue;
-        write_text(writer, separator);
-        write_text(writer, member->name);
-        write_text(writer, "\":");
-        write_attribute(writer, member, true);
-        separator = ",\"" METADATA_PREFIX;
-    }
-    write_text(writer, "}");
+    bool ok = safetensors_write_header(reply->account, file->index, &reply->state) &&
+              reply_add_piece(reply, buffer_bytes(&reply->state));
+    for (size_t i = 0; ok && i < file->index.count; i++)
+        ok =
+            reply_add_piece(reply, (struct bytes){file->data[i], file->index.entries[i].end -
+                                                                     file->index.entries[i].begin});
+    return ok;
 }
 
-static void write_entry(struct writer *writer, const struct member *tensor, size_t offset)
-{
-    struct carrier carrier = member_carrier(tensor);
-    write_text(writer, ",\"");
-    write_text(writer, tensor->name);
-    write_text(writer, "\":{\"dtype\":\"");
-    write_text(writer, safetensors_dtypes[carrier.dtype]);
-    write_text(writer, "\",\"shape\":[");
-    write_dims(writer, &carrier.shape);
-    write_text(writer, "],\"data_offsets\":[");
-    write_integer(writer, (int64_t)offset);
-    write_text(writer, ",");
-    write_integer(writer, (int64_t)(offset + member_bytes(tensor).size));
-    write_text(writer, "]}");
-}
+/* What one member needs while it is an entry or an item of metadata. */
+struct slot {
+    struct carrier carrier;
+    char key[48], value[MAX_TEXT_BYTES + 1];
+};
 
-static size_t most_header_bytes(const struct result *result)
+static struct metadata as_metadata(const struct member *member, struct slot *slot)
 {
-    enum { ENTRY_BYTES = SHAPE_TEXT_BYTES + 128 }; /* for all but a member's name and text */
-    size_t bytes = ENTRY_BYTES;
-    for (const struct member *member = result_begin(result); member < result_end(result); member++)
-        bytes +=
-            ENTRY_BYTES + JSON_STRING_BYTES(bytes_of(member->name).size +
-                                            (member->kind == MEMBER_TEXT ? member->text.size : 0));
-    return bytes;
+    struct writer key = WRITER_ON(slot->key), value = WRITER_ON(slot->value);
+    write_text(&key, METADATA_PREFIX);
+    write_text(&key, member->name);
+    write_spelling(&value, member);
+    return (struct metadata){slot->key, slot->value};
 }
 
 static bool encode(struct reply *reply, const struct result *result)
 {
-    size_t capacity = most_header_bytes(result),
-           count = (size_t)(result_end(result) - result_begin(result));
-    char *head = buffer_extend(reply->account, &reply->state, LENGTH_BYTES + capacity);
-    if (!head || !reply_add_piece(reply, (struct bytes){head, 0}))
+    const struct member *members = result_begin(result);
+    if (members->kind == MEMBER_FILE)
+        return encode_file(reply, members->file);
+    struct buffer scratch = {0};
+    size_t count = (size_t)(result_end(result) - members), offset = 0;
+    struct entry *entries = buffer_extend(reply->account, &scratch,
+                                          count * (sizeof(struct entry) + sizeof(struct metadata) +
+                                                   sizeof(void *) + sizeof(struct slot)));
+    if (!entries)
         return false;
-    struct writer writer = writer_on(head + LENGTH_BYTES, capacity);
-    write_metadata(&writer, result);
-
+    struct metadata *metadata = (struct metadata *)(entries + count);
+    const void **data = (const void **)(metadata + count);
+    struct slot *slots = (struct slot *)(data + count);
+    struct file file = {{entries, 0, metadata, 0}, data};
     /* `output` goes last: the wider types stay aligned, and dequantize can convert as it reads. */
-    size_t offset = 0;
-    for (size_t i = 1; i <= count; i++) {
-        const struct member *member = &result_begin(result)[i % count];
-        if (member->kind != MEMBER_TENSOR)
-            continue;
-        write_entry(&writer, member, offset);
-        offset += member_bytes(member).size;
-        if (!reply_add_piece(reply, member_bytes(member)))
-            return false;
+    for (size_t i = 0; i < count; i++) {
+        const struct member *member = &members[(i + 1) % count];
+        if (member->kind == MEMBER_TENSOR) {
+            const struct carrier *carrier = &slots[i].carrier;
+            slots[i].carrier = member_carrier(member);
+            data[file.index.count] = member->data;
+            entries[file.index.count] = (struct entry){member->name,
+                                                       NULL,
+                                                       carrier->dtype,
+                                                       carrier->shape.dims,
+                                                       carrier->shape.rank,
+                                                       offset,
+                                                       .end = offset + member_bytes(member).size};
+            offset = entries[file.index.count++].end;
+        } else if (member->kind != MEMBER_NULL && member->kind != MEMBER_HEADER) {
+            metadata[file.index.metadata_count++] = as_metadata(member, &slots[i]);
+        }
     }
-    write_text(&writer, "}");
-    write_bytes(&writer, (struct bytes){"       ", -writer.size % DTYPE_MAX_BYTES});
-    memcpy(head, &writer.size, LENGTH_BYTES);
-    BUFFER_ITEMS(&reply->pieces, struct bytes)[0].size = LENGTH_BYTES + writer.size;
-    return true;
+    bool ok = encode_file(reply, &file);
+    buffer_free(reply->account, &scratch);
+    return ok;
 }
 
 const struct format safetensors_format = {

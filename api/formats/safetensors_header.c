@@ -5,7 +5,7 @@
 
 #include "api/base/json_tree.h"
 
-const char *const safetensors_dtypes[DTYPE_COUNT] = {
+static const char *const safetensors_dtypes[DTYPE_COUNT] = {
     [DTYPE_E4M3] = "F8_E4M3", [DTYPE_E5M2] = "F8_E5M2",  [DTYPE_E2M1] = "F4",
     [DTYPE_INT8] = "I8",      [DTYPE_UINT8] = "U8",      [DTYPE_INT16] = "I16",
     [DTYPE_UINT16] = "U16",   [DTYPE_INT32] = "I32",     [DTYPE_UINT32] = "U32",
@@ -120,6 +120,19 @@ static bool reserve(struct account *account, const cJSON *tree, struct safetenso
            buffer_reserve(account, &header->entries, 0);
 }
 
+bool safetensors_check_length(size_t length, struct error *error)
+{
+    if (length > UINT32_MAX)
+        return fail(error, MALFORMED_BODY,
+                    "it does not start like a safetensors file; a pickled checkpoint (.pt, "
+                    ".bin) must be saved as safetensors first");
+    if (length > MAX_STRUCTURE_BYTES)
+        return fail(error, TOO_LARGE,
+                    "the safetensors header has %zu bytes; the limit is %d, so send fewer tensors",
+                    length, MAX_STRUCTURE_BYTES);
+    return true;
+}
+
 bool safetensors_read_header(struct account *account, struct bytes json,
                              struct safetensors_header *header)
 {
@@ -142,4 +155,33 @@ bool safetensors_read_header(struct account *account, struct bytes json,
                             BUFFER_ITEMS(&header->metadata, struct metadata),
                             BUFFER_COUNT(&header->metadata, struct metadata)};
     return check_entries(account->error, index->entries, index->count, &header->data_bytes);
+}
+
+bool safetensors_write_header(struct account *account, struct index index, struct buffer *out)
+{
+    assert(!out->size);
+    buffer_printf(account, out, "%*s{\"" METADATA_KEY "\":{", LENGTH_BYTES, "");
+    for (size_t i = 0; i < index.metadata_count; i++) {
+        buffer_append(account, out, bytes_of(i ? "," : ""));
+        buffer_append_json(account, out, bytes_of(index.metadata[i].key));
+        buffer_append(account, out, bytes_of(":"));
+        buffer_append_json(account, out, bytes_of(index.metadata[i].value));
+    }
+    buffer_append(account, out, bytes_of("}"));
+    for (const struct entry *entry = index.entries; entry < index.entries + index.count; entry++) {
+        struct shape shape = shape_of(entry->dims, entry->rank);
+        buffer_append(account, out, bytes_of(","));
+        buffer_append_json(account, out, bytes_of(entry->name));
+        buffer_append(account, out, bytes_of(":{\"dtype\":"));
+        buffer_append_json(
+            account, out,
+            bytes_of(entry->type_name ? entry->type_name : safetensors_dtypes[entry->dtype]));
+        buffer_printf(account, out, ",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
+                      shape_text(&shape).text, entry->begin, entry->end);
+    }
+    buffer_printf(account, out, "}%*s", (int)(-(out->size + 1) % DTYPE_MAX_BYTES), "");
+    if (account->error->code)
+        return false;
+    memcpy(out->data, &(size_t){out->size - LENGTH_BYTES}, LENGTH_BYTES);
+    return true;
 }

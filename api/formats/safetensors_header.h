@@ -7,8 +7,6 @@
 #define METADATA_KEY "__metadata__"
 enum { LENGTH_BYTES = 8 };
 
-extern const char *const safetensors_dtypes[DTYPE_COUNT];
-
 /* A header that has been read. It starts zeroed. */
 struct safetensors_header {
     struct index index;
@@ -17,5 +15,9 @@ struct safetensors_header {
     struct buffer metadata, tree; /* the index's text lies in these two */
 };
 
+/* Refuses the length that a file starts with, if it is none or past our limit. */
+bool safetensors_check_length(size_t length, struct error *);
 /* Refuses a header whose tensors repeat a name, overlap, or leave gaps. */
 bool safetensors_read_header(struct account *, struct bytes json, struct safetensors_header *);
+/* Fills an empty buffer with all that comes before the data. */
+bool safetensors_write_header(struct account *, struct index, struct buffer *);

@@ -1,6 +1,5 @@
 #include "api/formats/safetensors_read.h"
 
-#include "api/base/json_tree.h"
 #include "api/formats/safetensors_header.h"
 
 struct reader {
@@ -46,15 +45,8 @@ static bool feed_header(struct reader *reader, struct bytes *bytes)
     if (reader->head.size < LENGTH_BYTES)
         return true;
     memcpy(&length, reader->head.data, LENGTH_BYTES);
-    if (length > UINT32_MAX)
-        return fail(error, MALFORMED_BODY,
-                    "the body does not start like a safetensors file; a pickled checkpoint (.pt, "
-                    ".bin) must be saved as safetensors first");
-    if (length > MAX_STRUCTURE_BYTES)
-        return fail(error, TOO_LARGE,
-                    "the safetensors header has %zu bytes; the limit is %d, so send fewer tensors",
-                    length, MAX_STRUCTURE_BYTES);
-    return gather(reader, bytes, LENGTH_BYTES + length) &&
+    return safetensors_check_length(length, error) &&
+           gather(reader, bytes, LENGTH_BYTES + length) &&
            (reader->head.size < LENGTH_BYTES + length ||
             end_header(reader, (struct bytes){reader->head.data + LENGTH_BYTES, length}));
 }

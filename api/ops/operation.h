@@ -25,6 +25,7 @@ struct task {
 
     bool is_settled;
     bool needs_all_members; /* from check(): nobody could decode the `output` tensor alone */
+    bool wants_report;      /* from on_settled(): the reply will not hold a file */
     struct result result;
     size_t values; /* from finish(): how many it has read */
 };
@@ -38,9 +39,12 @@ struct operation {
     param_set inherits; /* from a profile, if that is not the same set */
     bool reads_codes;   /* its input is a reply of quantize */
     bool answers_json;  /* its result has no `output` tensor */
+    /* It takes a file of many tensors and no parameters, and returns such a file or a report. */
+    bool is_for_files;
+    const char *size_advice; /* for a body past the limit, if not to cut it by rows */
     bool (*open)(struct task *);
 };
 
 extern const struct operation quantize_operation, dequantize_operation,
     quantize_and_dequantize_operation, calibrate_operation, evaluate_operation,
-    fake_quant_operation;
+    fake_quant_operation, quantize_checkpoint_operation;

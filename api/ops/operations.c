@@ -7,5 +7,6 @@ const struct operation *const operations[] = {
     &calibrate_operation,
     &evaluate_operation,
     &fake_quant_operation,
+    &quantize_checkpoint_operation,
     NULL,
 };

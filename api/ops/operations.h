@@ -3,6 +3,6 @@
 
 #include "api/ops/operation.h"
 
-enum { OPERATIONS = 6 };
+enum { OPERATIONS = 7 };
 /* Null ends the list. */
 extern const struct operation *const operations[OPERATIONS + 1];

@@ -69,7 +69,8 @@ bool params_set(struct params *params, enum param id, struct bytes text)
 bool params_add(struct params *params, enum param id, struct bytes text)
 {
     enum param_kind kind = param_specs[id].kind;
-    return set_from_text(params, id, text, kind == KIND_PER_SLICE || kind == KIND_SHAPE);
+    return set_from_text(params, id, text,
+                         kind == KIND_PER_SLICE || kind == KIND_SHAPE || kind == KIND_TEXTS);
 }
 
 struct shaped {

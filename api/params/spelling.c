@@ -146,14 +146,15 @@ static bool parse_text(struct account *account, const struct param_spec *spec, s
 {
     if (text.size > MAX_TEXT_BYTES || !is_utf8(text) || memchr(text.data, '\0', text.size))
         return refuse(account->error, spec, text, "UTF-8 text of up to 256 bytes, with no NUL", "");
-    return buffer_append(account, list, text);
+    return buffer_append(account, list, text) &&
+           (spec->kind != KIND_TEXTS || buffer_extend_zeroed(account, list, 1));
 }
 
 bool parse_param(struct account *account, enum param id, struct bytes text, double *number,
                  struct buffer *list)
 {
     const struct param_spec *spec = &param_specs[id];
-    if (id != P_NAME && id != P_TENSOR) /* those two are the client's own words */
+    if (id != P_NAME && id != P_TENSOR && spec->kind != KIND_TEXTS) /* the client's own words */
         text = bytes_trim(text);
     switch (spec->kind) {
     case KIND_KEYWORD:

@@ -37,6 +37,11 @@ enum param {
     P_MAX,
     P_FAKE_NUM_BITS,
     P_VARIANT,
+    P_SCHEME,
+    P_GROUP_SIZE,
+    P_IGNORE,
+    P_TARGETS,
+    P_WEIGHT_METHOD,
     PARAMS /* their count, which also stands for "no parameter" */
 };
 
@@ -51,6 +56,8 @@ _Static_assert(PARAMS <= 8 * sizeof(param_set), "a set has a bit for each parame
     (BIT(P_T) | BIT(P_BLOCK_SIZE) | BIT(P_MODE) | BIT(P_NARROW_RANGE) | BIT(P_AXIS) | \
      BIT(P_PROFILE))
 #define FITTING_PARAMS (BIT(P_ROUND_MODE) | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC))
+#define CHECKPOINT_PARAMS \
+    (BIT(P_SCHEME) | BIT(P_GROUP_SIZE) | BIT(P_IGNORE) | BIT(P_TARGETS) | BIT(P_WEIGHT_METHOD))
 #define QUANTIZE_PARAMS (FLOAT_INPUT_PARAMS | CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS)
 
 enum param_kind {
@@ -61,10 +68,12 @@ enum param_kind {
     KIND_PER_SLICE, /* one float32, or one for each slice */
     KIND_SHAPE,
     KIND_TEXT,
+    KIND_TEXTS, /* any number of them, each with a NUL after it */
 };
 
 /* In a file's metadata, only keys with this prefix are ours. */
 #define METADATA_PREFIX "quantd."
+#define CONFIG_METADATA METADATA_PREFIX "quantization_config" /* of a converted checkpoint */
 
 enum { MAX_TEXT_BYTES = 256 };
 enum format_id { FORMAT_JSON, FORMAT_RAW, FORMAT_NPY, FORMAT_SAFETENSORS, FORMATS };

@@ -11,7 +11,7 @@ static bool read_metadata(struct params *params, struct index index)
          item++) {
         struct bytes key = bytes_trim(bytes_of(item->key));
         enum param id;
-        if (!bytes_drop_prefix(&key, METADATA_PREFIX))
+        if (!bytes_drop_prefix(&key, METADATA_PREFIX) || !strcmp(item->key, CONFIG_METADATA))
             continue;
         if (!item->value)
             return fail(params->account->error, MALFORMED_BODY,
@@ -44,7 +44,7 @@ static const struct entry *find_input(const struct params *params, struct index 
     if (input || (index.count == 1 && !wanted.size))
         return input ? input : index.entries;
 
-    char names[200];
+    char names[256];
     struct writer writer = WRITER_ON(names);
     for (size_t i = 0; i < index.count && writer.size < sizeof names / 2; i++)
         write_choice(&writer, quoted(bytes_of(index.entries[i].name)).text);

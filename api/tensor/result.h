@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/base/buffer.h"
-#include "api/base/shape.h"
+#include "api/tensor/sink.h"
 
 enum member_kind {
     MEMBER_TENSOR,
@@ -15,6 +15,15 @@ enum member_kind {
     MEMBER_HEADER, /* text that only a bare reply has; it has no name */
     MEMBER_OPEN,   /* the members up to MEMBER_CLOSE form an object; JSON only */
     MEMBER_CLOSE,
+    /* Each of these is a result's only member. */
+    MEMBER_DOCUMENT, /* `text` is the whole reply; JSON only */
+    MEMBER_FILE,     /* safetensors only */
+};
+
+/* Tensors and metadata that are laid out already. */
+struct file {
+    struct index index;
+    const void *const *data; /* of each entry */
 };
 
 struct member {
@@ -28,6 +37,7 @@ struct member {
         const void *data; /* aligned; a float64 that is not finite is written as null */
         struct bytes text;
         int64_t integer;
+        const struct file *file;
     };
 };
 

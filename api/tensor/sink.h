@@ -24,7 +24,7 @@ struct ending {
 /* One tensor that a file's header lists. */
 struct entry {
     const char *name;
-    const char *type_name; /* as the file spells it */
+    const char *type_name; /* as the file spells it; in a file to write, null for `dtype`'s */
     enum dtype dtype;      /* DTYPE_COUNT for a type that we cannot read */
     const size_t *dims;    /* null if the shape is not valid */
     size_t rank;

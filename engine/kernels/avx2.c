@@ -5,7 +5,7 @@
 #include "engine/kernels/kernels.h"
 
 enum { LANES = 8 };
-typedef __m256 vec;
+typedef float vec __attribute__((vector_size(32)));
 typedef __m256i ivec;
 
 INLINE vec vec_load(const void *in)
@@ -67,6 +67,11 @@ INLINE vec vec_floor(vec v)
     return _mm256_round_ps(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
 }
 
+INLINE vec vec_round_to_half(vec v)
+{
+    return _mm256_cvtph_ps(_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
 INLINE bool vec_any_nan(vec a, vec b, vec c, vec d)
 {
     return _mm256_movemask_ps(
@@ -98,6 +103,11 @@ INLINE vec vec_evens(vec a, vec b, size_t level)
 INLINE vec vec_odds(vec a, vec b, size_t level)
 {
     return level < 2 ? _mm256_shuffle_ps(a, b, 0xdd) : _mm256_permute2f128_ps(a, b, 0x31);
+}
+
+INLINE vec vec_add_neighbours(vec a, vec b)
+{
+    return (vec)_mm256_permute4x64_epi64((ivec)(vec_evens(a, b, 0) + vec_odds(a, b, 0)), 0xd8);
 }
 
 INLINE ivec ivec_even(vec v)

@@ -5,7 +5,7 @@
 #include "engine/kernels/kernels.h"
 
 enum { LANES = 16 };
-typedef __m512 vec;
+typedef float vec __attribute__((vector_size(64)));
 typedef __m512i ivec;
 
 INLINE vec vec_load(const void *in)
@@ -67,6 +67,11 @@ INLINE vec vec_floor(vec v)
     return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
 }
 
+INLINE vec vec_round_to_half(vec v)
+{
+    return _mm512_cvtph_ps(_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
 INLINE bool vec_any_nan(vec a, vec b, vec c, vec d)
 {
     return _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), c, d, _CMP_ORD_Q) !=
@@ -98,6 +103,12 @@ INLINE vec vec_evens(vec a, vec b, size_t level)
 INLINE vec vec_odds(vec a, vec b, size_t level)
 {
     return level < 2 ? _mm512_shuffle_ps(a, b, 0xdd) : _mm512_shuffle_f32x4(a, b, 0xdd);
+}
+
+INLINE vec vec_add_neighbours(vec a, vec b)
+{
+    ivec order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
+    return (vec)_mm512_permutexvar_epi64(order, (ivec)(vec_evens(a, b, 0) + vec_odds(a, b, 0)));
 }
 
 INLINE ivec ivec_even(vec v)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "engine/kernels/grid.h"
+#include "engine/kernels/weight_rules.h"
 
 /* What a kernel computes from a value x. clamp() is to [LOW, HIGH], and takes NaN to LOW. */
 enum form {
@@ -19,6 +19,13 @@ enum form {
     FORM_QUOTIENT_AWAY,      /* clamp(away(x / SCALE) + OFFSET) */
     FORM_QUOTIENT_FLOOR,     /* clamp(floor((x - SHIFT) / SCALE) + OFFSET) */
     FORM_QUOTIENT_MINIFLOAT, /* the minifloat nearest to x / SCALE, saturating; a byte each */
+    /* llm-compressor's. narrow() rounds to the precision in the name, and FP4 takes -0 as 0. */
+    FORM_WEIGHT_F32, /* the code nearest to narrow(x / SCALE), clamped or saturating */
+    FORM_WEIGHT_F16,
+    FORM_WEIGHT_BF16,
+    FORM_SHIFTED_WEIGHT_F32, /* even(clamp(narrow(narrow(x / SCALE) + OFFSET))) */
+    FORM_SHIFTED_WEIGHT_F16,
+    FORM_SHIFTED_WEIGHT_BF16,
     /* To float32. */
     FORM_LINEAR,          /* (x - SHIFT) * SCALE + OFFSET; the only form whose x may be a code */
     FORM_CLAMP,           /* clamp(x) */
@@ -44,7 +51,10 @@ struct run {
     size_t count;
     /* Value i takes rows[k][i / share], or rows[k][0] if the share is 0. */
     const float *rows[COEFFICIENTS];
-    /* 0, 1, or a power of two. That and the count are then multiples of BLOCK_MULTIPLE. */
+    /*
+     * 0, 1, or a power of two that, like the count, is a multiple of BLOCK_MULTIPLE.
+     * The weight forms take only the last.
+     */
     size_t share;
 };
 
@@ -99,6 +109,12 @@ struct kernels {
     void (*block_ranges)(const void *in, size_t size, bool peaks_only, const struct grids *);
     /* Turns ranges into scales and zero points. False if a range or a scale is not finite. */
     bool (*derive[SCALE_RULES])(const struct grids *, struct code_limits);
+    /* The same by llm-compressor's rules, from `ranges` to `grids`. */
+    bool (*derive_for_weights)(const struct grids *ranges, const struct grids *grids,
+                               const struct weight_scaling *);
+    /* Sets each block's sum of (x - (code - zero point) * scale)^2, in one order on every CPU. */
+    void (*block_errors)(const float *in, const float *codes, size_t size, const struct grids *,
+                         float *sums);
 
     /* These extend bounds to hold the finite values, and return whether they met any other. */
     bool (*bounds)(const void *in, size_t count, float *min, float *max);
@@ -136,6 +152,17 @@ INLINE bool takes_blocks(enum form form)
     return form >= FORM_QUOTIENT_EVEN && form <= FORM_CLAMP && form != FORM_QUOTIENT_FLOOR;
 }
 
+INLINE bool is_weight_form(enum form form)
+{
+    return form >= FORM_WEIGHT_F32 && form <= FORM_SHIFTED_WEIGHT_BF16;
+}
+
+/* For a weight form. They follow each other as their precisions do. */
+INLINE enum dtype precision_of(enum form form)
+{
+    return DTYPE_FLOAT32 + (form - FORM_WEIGHT_F32) % 3;
+}
+
 /* Whether a coefficient can differ between the values of a run. If not, only column 0 is read. */
 INLINE bool varies(enum form form, enum coefficient k)
 {
@@ -162,23 +189,20 @@ INLINE enum dtype map_output(enum form form, enum dtype type)
 /* X(form, type) for every entry of `map`. */
 #define EACH_CODE_TYPE(X, form) \
     X(form, INT8) X(form, UINT8) X(form, INT16) X(form, UINT16) X(form, INT32)
-#define EACH_MAP(X)                  \
-    EACH_CODE_TYPE(X, SCALED_EVEN)   \
-    EACH_CODE_TYPE(X, SCALED_AWAY)   \
-    EACH_CODE_TYPE(X, SHIFTED_AWAY)  \
-    EACH_CODE_TYPE(X, SHIFTED_TRUNC) \
-    EACH_CODE_TYPE(X, ROUNDED_FIRST) \
-    EACH_CODE_TYPE(X, QUOTIENT_EVEN) \
-    EACH_CODE_TYPE(X, QUOTIENT_AWAY) \
-    X(QUOTIENT_FLOOR, INT8)          \
-    X(QUOTIENT_FLOOR, UINT8)         \
-    X(QUOTIENT_MINIFLOAT, E4M3)      \
-    X(QUOTIENT_MINIFLOAT, E5M2)      \
-    X(QUOTIENT_MINIFLOAT, E2M1)      \
-    X(FAKE_PRODUCT, FLOAT32)         \
-    X(FAKE_QUOTIENT, FLOAT32)        \
-    EACH_CODE_TYPE(X, LINEAR)        \
-    X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
+#define EACH_PRECISION(X, form, type) X(form##_F32, type) X(form##_F16, type) X(form##_BF16, type)
+#define EACH_MAP(X)                                                                                \
+    EACH_PRECISION(X, WEIGHT, INT8)                                                                \
+    EACH_PRECISION(X, WEIGHT, E4M3)                                                                \
+    EACH_PRECISION(X, WEIGHT, E2M1) EACH_PRECISION(X, SHIFTED_WEIGHT, INT8)                        \
+        EACH_CODE_TYPE(X, SCALED_EVEN) EACH_CODE_TYPE(X, SCALED_AWAY)                              \
+            EACH_CODE_TYPE(X, SHIFTED_AWAY) EACH_CODE_TYPE(X, SHIFTED_TRUNC)                       \
+                EACH_CODE_TYPE(X, ROUNDED_FIRST) EACH_CODE_TYPE(X, QUOTIENT_EVEN)                  \
+                    EACH_CODE_TYPE(X, QUOTIENT_AWAY) X(QUOTIENT_FLOOR, INT8)                       \
+                        X(QUOTIENT_FLOOR, UINT8) X(QUOTIENT_MINIFLOAT, E4M3)                       \
+                            X(QUOTIENT_MINIFLOAT, E5M2) X(QUOTIENT_MINIFLOAT, E2M1)                \
+                                X(FAKE_PRODUCT, FLOAT32) X(FAKE_QUOTIENT, FLOAT32)                 \
+                                    EACH_CODE_TYPE(X, LINEAR) X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) \
+                                        X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
 
 struct isa {
     const char *name;

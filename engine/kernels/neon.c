@@ -73,6 +73,11 @@ INLINE vec vec_floor(vec v)
     return vrndmq_f32(v);
 }
 
+INLINE vec vec_round_to_half(vec v)
+{
+    return vcvt_f32_f16(vcvt_f16_f32(v));
+}
+
 INLINE bool vec_any_nan(vec a, vec b, vec c, vec d)
 {
     float greatest = vmaxvq_f32(vmaxq_f32(vmaxq_f32(a, b), vmaxq_f32(c, d))); /* NaN wins these */
@@ -104,6 +109,11 @@ INLINE vec vec_odds(vec a, vec b, size_t level)
 {
     (void)level;
     return vuzp2q_f32(a, b);
+}
+
+INLINE vec vec_add_neighbours(vec a, vec b)
+{
+    return vpaddq_f32(a, b);
 }
 
 INLINE ivec ivec_even(vec v)

@@ -118,6 +118,44 @@ INLINE bool derive_grids(float *restrict firsts, float *restrict seconds, size_t
     }
 EACH_RULE(DEFINE_RULE)
 
+INLINE bool derive_weight_grids(const float *restrict mins, const float *restrict maxes,
+                                const struct grids *grids, struct weight_scaling how,
+                                enum weight_rule rule, enum dtype precision)
+{
+    float *restrict scales = grids->scales, *restrict zero_points = grids->zero_points;
+    int32_t strays = 0;
+    how.rule = rule;
+    how.precision = precision;
+    for (size_t i = 0, count = grids->count; i < count; i++) {
+        struct grid grid = weight_grid(how, (struct grid){.min = mins[i], .max = maxes[i]});
+        strays |= (greater(-mins[i], maxes[i]) > FLT_MAX) | (grid.scale > FLT_MAX);
+        scales[i] = grid.scale;
+        zero_points[i] = grid.zero_point;
+    }
+    return !strays;
+}
+
+/* Passes the precision on as a constant, so that each has a loop of its own. */
+INLINE bool derive_by_rule(const struct grids *ranges, const struct grids *grids,
+                           const struct weight_scaling *how, enum weight_rule rule)
+{
+    if (how->precision == DTYPE_BFLOAT16)
+        return derive_weight_grids(ranges->mins, ranges->maxes, grids, *how, rule, DTYPE_BFLOAT16);
+    if (how->precision == DTYPE_FLOAT16)
+        return derive_weight_grids(ranges->mins, ranges->maxes, grids, *how, rule, DTYPE_FLOAT16);
+    return derive_weight_grids(ranges->mins, ranges->maxes, grids, *how, rule, DTYPE_FLOAT32);
+}
+
+static bool derive_for_weights(const struct grids *ranges, const struct grids *grids,
+                               const struct weight_scaling *how)
+{
+    return how->rule == WEIGHTS_SYMMETRIC ? derive_by_rule(ranges, grids, how, WEIGHTS_SYMMETRIC)
+           : how->rule == WEIGHTS_ASYMMETRIC
+               ? derive_by_rule(ranges, grids, how, WEIGHTS_ASYMMETRIC)
+           : how->rule == WEIGHTS_NVFP4 ? derive_by_rule(ranges, grids, how, WEIGHTS_NVFP4)
+                                        : derive_by_rule(ranges, grids, how, WEIGHTS_MXFP4);
+}
+
 INLINE void reverse_each(const char *restrict in, char *restrict out, size_t count, size_t width)
 {
     for (size_t i = 0; i < count; i++)

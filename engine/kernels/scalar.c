@@ -36,8 +36,30 @@ static float minifloat_code(float value, enum dtype type)
     return (float)above_steps + rintf(ldexpf(size, t->mantissa_bits - exponent));
 }
 
+static float round_to(enum dtype precision, float x)
+{
+    if (precision == DTYPE_FLOAT32 || !isfinite(x) || x == 0)
+        return x;
+    bool is_half = precision == DTYPE_FLOAT16;
+    int unit = ilogbf(fmaxf(fabsf(x), is_half ? 0x1p-14f : FLT_MIN)) - (is_half ? 10 : 7);
+    float rounded = ldexpf(rintf(ldexpf(x, -unit)), unit);
+    return is_half && fabsf(rounded) > 65504 ? copysignf(INFINITY, x) : rounded;
+}
+
+static float weight_code(enum form form, enum dtype type, float x, const float *c)
+{
+    float ratio = round_to(precision_of(form), x / c[SCALE]);
+    if (form >= FORM_SHIFTED_WEIGHT_F32)
+        ratio = round_to(precision_of(form), ratio + c[OFFSET]);
+    if (!is_minifloat(type))
+        return rintf(clamp(ratio, c));
+    return minifloat_code(type == DTYPE_E2M1 && ratio == 0 ? 0 : ratio, type);
+}
+
 static inline float evaluate(enum form form, enum dtype type, float x, const float *c)
 {
+    if (is_weight_form(form))
+        return weight_code(form, type, x, c);
     switch (form) {
     case FORM_SCALED_EVEN:
         return rintf(clamp(x, c) * c[SCALE]);
@@ -141,6 +163,22 @@ static void block_ranges(const void *in, size_t size, bool peaks_only, const str
             range = (struct grid){.min = lesser(x, range.min), .max = greater(x, range.max)};
         }
         set_grid(*ranges, block, range);
+    }
+}
+
+static void block_errors(const float *in, const float *codes, size_t size,
+                         const struct grids *grids, float *sums)
+{
+    for (size_t block = 0; block < grids->count; block++) {
+        float partial[PARTIAL_SUMS] = {0};
+        for (size_t i = block * size; i < (block + 1) * size; i++) {
+            float error = in[i] - (codes[i] - grids->zero_points[block]) * grids->scales[block];
+            partial[i % PARTIAL_SUMS] += error * error;
+        }
+        for (size_t pairs = PARTIAL_SUMS / 2; pairs; pairs /= 2)
+            for (size_t i = 0; i < pairs; i++)
+                partial[i] = partial[2 * i] + partial[2 * i + 1];
+        sums[block] = partial[0];
     }
 }
 

@@ -7,10 +7,12 @@
  *   vec_splat, vec_or                      a float in every lane; the union of the bits
  *   vec_min(a, b), vec_max(a, b)           b where a is a quiet NaN
  *   vec_even, vec_trunc, vec_floor         round to a whole float
+ *   vec_round_to_half                      to the nearest float16
  *   vec_any_nan(a, b, c, d), vec_zero_nan
  *   vec_with_sign(size, of)                for a size that is not negative
  *   vec_positive_bits                      a bit a lane, the first lane in the top one of LANES
  *   vec_evens, vec_odds(a, b, level)       the two sides of a pairwise step of reduce_each()
+ *   vec_add_neighbours(a, b)               the lanes of a and then of b, summed in pairs
  *   ivec_even, ivec_trunc                  convert; anything below int32 gives its lowest value
  *   ivec_saturate(codes, from)             the highest int32 where `from` was above it
  *   ivec_raise_low_byte(v, least)          each lane's lowest byte becomes `least` or more
@@ -74,9 +76,26 @@ INLINE vec clamp(vec v, const vec *c)
     return vec_min(vec_max(v, c[LOW]), c[HIGH]);
 }
 
-/* Computes a form, but for any last rounding that convert() does on the way to an integer. */
-INLINE vec evaluate(enum form form, vec x, const vec *c)
+INLINE vec vec_narrow(vec v, enum dtype precision)
 {
+    if (precision == DTYPE_BFLOAT16)
+        return (vec)(((bit_vec)v + 0x7fff + ((bit_vec)v >> 16 & 1)) & 0xffff0000);
+    return precision == DTYPE_FLOAT16 ? vec_round_to_half(v) : v;
+}
+
+INLINE vec weight_ratio(enum form form, enum dtype type, vec x, const vec *c)
+{
+    vec ratio = vec_narrow(x / c[SCALE], precision_of(form));
+    if (form >= FORM_SHIFTED_WEIGHT_F32)
+        ratio = vec_narrow(ratio + c[OFFSET], precision_of(form));
+    return type == DTYPE_E2M1 ? ratio + vec_splat(0) : type == DTYPE_E4M3 ? ratio : clamp(ratio, c);
+}
+
+/* Computes a form, but for any last rounding that convert() does on the way to an integer. */
+INLINE vec evaluate(enum form form, enum dtype type, vec x, const vec *c)
+{
+    if (is_weight_form(form))
+        return weight_ratio(form, type, x, c);
     switch (form) {
     case FORM_SCALED_EVEN:
     case FORM_SCALED_AWAY:
@@ -138,7 +157,7 @@ INLINE ivec convert(enum form form, enum dtype type, vec y)
     if (is_minifloat(type))
         return minifloat_codes(type, y);
     if (form != FORM_SCALED_AWAY && form != FORM_SHIFTED_AWAY)
-        return form == FORM_SCALED_EVEN ? ivec_even(y) : ivec_trunc(y);
+        return form == FORM_SCALED_EVEN || is_weight_form(form) ? ivec_even(y) : ivec_trunc(y);
     /* Below 2^22 a tie's last bit is 0. Setting it breaks the tie, and changes no other code. */
     return type == DTYPE_INT32 ? ivec_trunc(nudge_away(y))
                                : ivec_even(vec_or(y, vec_splat(FLT_TRUE_MIN)));
@@ -176,7 +195,7 @@ INLINE bool map_turn(struct run run, size_t at, enum form form, enum dtype type,
             c[k] = owner != WHOLE_RUN && varies(form, k)
                        ? coefficient(run, owner, k, owner == EACH_TURN ? at : at + v * LANES)
                        : shared[k];
-        vec y = evaluate(form, x[v], c);
+        vec y = evaluate(form, to, x[v], c);
         codes[v] =
             to == DTYPE_INT32 ? ivec_saturate(convert(form, to, y), y) : convert(form, to, y);
         if (to == DTYPE_FLOAT32)
@@ -230,7 +249,7 @@ INLINE bool map_values(const struct run *run, enum form form, enum dtype type)
            (takes_blocks(form) && (run->share | run->count) % BLOCK_MULTIPLE == 0));
     if (run->count < TURN_VALUES)
         return map_padded(run, form, type);
-    if (takes_blocks(form) && run->share > 1)
+    if (is_weight_form(form) || (takes_blocks(form) && run->share > 1))
         return (run->share | run->count) % TURN_VALUES ? map_turns(*run, form, type, EACH_VECTOR)
                                                        : map_turns(*run, form, type, EACH_TURN);
     return run->share ? map_turns(*run, form, type, EACH_VALUE)

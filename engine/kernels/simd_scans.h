@@ -116,11 +116,11 @@ static bool bounds_each(const void *in, size_t count, float *mins, float *maxes)
 }
 
 enum { LEVELS = 4 }; /* of pairs, in the widest vector */
-enum reduction { LEAST, GREATEST };
+enum reduction { LEAST, GREATEST, SUM };
 
 INLINE vec reduce(enum reduction how, vec a, vec b)
 {
-    return how == LEAST ? vec_min(a, b) : vec_max(a, b);
+    return how == LEAST ? vec_min(a, b) : how == GREATEST ? vec_max(a, b) : a + b;
 }
 
 /*
@@ -193,6 +193,49 @@ static void block_ranges(const void *in, size_t size, bool peaks_only, const str
         sized_block_ranges(in, size, true, ranges);
     else
         sized_block_ranges(in, size, false, ranges);
+}
+
+/* A block's PARTIAL_SUMS, joined by neighbours until they fit one vector. */
+INLINE vec partial_errors(const float *in, const float *codes, size_t size, struct grid grid)
+{
+    enum { VECTORS = PARTIAL_SUMS / LANES };
+    vec sums[VECTORS] = {0};
+    for (size_t at = 0; at < size; at += PARTIAL_SUMS) {
+#pragma GCC unroll 4
+        for (size_t v = 0; v < VECTORS; v++) {
+            vec code = vec_load(codes + at + v * LANES) - vec_splat(grid.zero_point);
+            vec error = vec_load(in + at + v * LANES) - code * vec_splat(grid.scale);
+            sums[v] += error * error;
+        }
+    }
+#pragma GCC unroll 2
+    for (size_t pairs = VECTORS / 2; pairs; pairs /= 2)
+#pragma GCC unroll 2
+        for (size_t i = 0; i < pairs; i++)
+            sums[i] = vec_add_neighbours(sums[2 * i], sums[2 * i + 1]);
+    return sums[0];
+}
+
+static void block_errors(const float *in, const float *codes, size_t size,
+                         const struct grids *grids, float *sums)
+{
+    assert(size && size % BLOCK_MULTIPLE == 0);
+    for (size_t first = 0; first < grids->count; first += LANES) {
+        vec waiting[LEVELS + 1], totals;
+#pragma GCC unroll 16
+        for (size_t lane = 0; lane < LANES; lane++) {
+            size_t block = first + lane;
+            vec partial = block < grids->count
+                              ? partial_errors(in + block * size, codes + block * size, size,
+                                               grid_of(*grids, block))
+                              : vec_splat(0);
+            totals = reduce_each(SUM, waiting, lane, partial);
+        }
+        if (first + LANES <= grids->count)
+            vec_store(sums + first, totals);
+        else
+            memcpy(sums + first, &totals, (grids->count - first) * sizeof(float));
+    }
 }
 
 static void widen_FLOAT16(const void *in, float *out, size_t count)

@@ -60,3 +60,7 @@ static inline __m512 pick_fours(__m512 a, __m512 b, int picks, int stride)
 #undef _mm512_shuffle_f32x4
 #define _mm512_shuffle_ps(a, b, picks) pick_fours(a, b, picks, 1)
 #define _mm512_shuffle_f32x4(a, b, picks) pick_fours(a, b, picks, 4)
+
+/* It lacks this one too. The compiler's own conversion rounds to even, as the instruction does. */
+#undef _mm512_cvtps_ph
+#define _mm512_cvtps_ph(v, how) ((__m256i)BY_LANES(v, float, _Float16))

@@ -1,0 +1,26 @@
+/* The patterns of `ignore` and `targets`: a module's exact name, or re: and a regular expression.
+ */
+#pragma once
+
+#include "api/params/params.h"
+
+struct pattern {
+    const char *parameter;
+    struct bytes name; /* if it is exact */
+    char text[MAX_TEXT_BYTES + 1];
+    void *code, *match, *limits; /* PCRE2's, outside the account: one pattern is open at a time */
+};
+
+struct pattern_reader {
+    enum param id;
+    struct bytes texts, names;
+};
+
+struct pattern_reader patterns_of(const struct params *, enum param);
+/* False at the end, and for a bad pattern, which sets the error. Else pattern_close() must follow.
+ */
+bool pattern_open_next(struct pattern_reader *, struct pattern *, struct error *);
+void pattern_close(struct pattern *);
+
+/* For the name of a module's weight. A pattern that runs past its limits sets the error. */
+bool pattern_matches(const struct pattern *, const char *weight_name, struct error *);

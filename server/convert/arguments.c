@@ -1,0 +1,63 @@
+#include "server/convert/arguments.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* An option's value is its parameter, or one of these. getopt's own '?' must be neither. */
+enum { THREADS = UINT8_MAX, ISA, DRY_RUN, HELP };
+_Static_assert(P_WEIGHT_METHOD < '?', "no parameter of this command is taken for a mistake");
+
+static const struct option table[] = {
+    {"scheme", required_argument, NULL, P_SCHEME},
+    {"group-size", required_argument, NULL, P_GROUP_SIZE},
+    {"group_size", required_argument, NULL, P_GROUP_SIZE},
+    {"ignore", required_argument, NULL, P_IGNORE},
+    {"targets", required_argument, NULL, P_TARGETS},
+    {"method", required_argument, NULL, P_WEIGHT_METHOD},
+    {"threads", required_argument, NULL, THREADS},
+    {"isa", required_argument, NULL, ISA},
+    {"dry-run", no_argument, NULL, DRY_RUN},
+    {"help", no_argument, NULL, HELP},
+    {0},
+};
+
+void print_error(const struct error *error)
+{
+    fputs("quantd: ", stderr);
+    for (const char *c = error->message; *c;
+         c++) /* names come from files, and must not drive the terminal */
+        fputc((unsigned char)*c < ' ' ? '?' : *c, stderr);
+    const struct option *option = table;
+    while (option->val < PARAMS && strcmp(param_specs[option->val].name, error->parameter) != 0)
+        option++;
+    if (option->val < PARAMS)
+        fprintf(stderr, " (the option is --%s)", option->name);
+    fputc('\n', stderr);
+}
+
+struct arguments arguments_read(int argc, char **argv, struct params *params)
+{
+    const char *threads = NULL, *isa = NULL;
+    bool is_dry = false;
+    optind = 2; /* after the command's word */
+    for (int found; (found = getopt_long(argc, argv, "", table, NULL)) != -1;) {
+        if (found == '?')
+            options_refuse("", ""); /* getopt has said why */
+        if (found == HELP) {
+            options_print_help();
+            exit(0);
+        }
+        is_dry |= found == DRY_RUN;
+        threads = found == THREADS ? optarg : threads;
+        isa = found == ISA ? optarg : isa;
+        if (found < PARAMS && !params_add(params, (enum param)found, bytes_of(optarg))) {
+            print_error(params->account->error);
+            exit(2);
+        }
+    }
+    if (argc - optind != 2 && !(is_dry && argc - optind == 1))
+        options_refuse("quantd: convert takes two folders: the model's, and a new one", "");
+    return (struct arguments){argv[optind], is_dry ? NULL : argv[optind + 1],
+                              options_for_engine(threads, isa)};
+}

@@ -1,0 +1,15 @@
+/* The command line of `quantd convert`. */
+#pragma once
+
+#include "api/params/params.h"
+#include "server/options.h"
+
+struct arguments {
+    const char *source, *target; /* the second is null for a dry run */
+    struct options options;      /* of which it takes --threads and --isa */
+};
+
+/* Sets the parameters too. Exits after --help, and with a message and status 2 on a mistake. */
+struct arguments arguments_read(int argc, char **argv, struct params *);
+/* Prints an error, and the option that its parameter stands for. */
+void print_error(const struct error *);

@@ -1,0 +1,22 @@
+/* A thread that waits for Ctrl-C and its like, and shows the progress on a terminal. */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+struct watch {
+    atomic_bool stop; /* a signal has come, or the work has failed */
+    atomic_size_t bytes_done, bytes_in_all;
+    int signal; /* that came, or 0; read it after the end */
+
+    sigset_t signals;
+    pthread_t thread;
+};
+
+/* Call this before any other thread starts, as they inherit its mask. The watch must be zeroed. */
+bool watch_begin(struct watch *);
+void watch_end(struct watch *);
+/* Ends the process as the signal would have, so that a calling script stops too. */
+void watch_pass_on(const struct watch *);
