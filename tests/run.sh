@@ -3,5 +3,5 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-deploy/build.sh libcriterion-dev libcurl4-openssl-dev openssl
+deploy/build.sh libcriterion-dev libcurl4-openssl-dev openssl curl jq
 make --no-print-directory -C build -j"$(nproc)" check

@@ -81,6 +81,15 @@ INLINE float pick(bool condition, float if_true, float if_false)
     return float_of((bits_of(if_true) & mask) | (bits_of(if_false) & ~mask));
 }
 
+/* The pattern of a value above 0, in a float type with fewer bits that holds it exactly. */
+INLINE uint32_t minifloat_bits(float value, int mantissa_bits, int least_exponent)
+{
+    float least_normal = float_of((uint32_t)(127 + least_exponent) << 23);
+    if (value < least_normal) /* counts the steps from 0 as those from the least normal value */
+        return (bits_of(value + least_normal) - bits_of(least_normal)) >> (23 - mantissa_bits);
+    return (bits_of(value) - bits_of(least_normal / 2)) >> (23 - mantissa_bits);
+}
+
 /* E8M0, the byte that stands for a power of two. Its 0 is 2^-127, a subnormal float32. */
 INLINE float e8m0_value(uint32_t byte)
 {

@@ -112,9 +112,10 @@ struct kernels {
     /* The same by llm-compressor's rules, from `ranges` to `grids`. */
     bool (*derive_for_weights)(const struct grids *ranges, const struct grids *grids,
                                const struct weight_scaling *);
-    /* Sets each block's sum of (x - (code - zero point) * scale)^2, in one order on every CPU. */
+    /* Sets each block's sum of (x - (code - zero point) * scale)^2, in one order on every CPU. Adds
+     * the sum of x^2 to `signal`, unless that is null. */
     void (*block_errors)(const float *in, const float *codes, size_t size, const struct grids *,
-                         float *sums);
+                         float *sums, double *signal);
 
     /* These extend bounds to hold the finite values, and return whether they met any other. */
     bool (*bounds)(const void *in, size_t count, float *min, float *max);
@@ -190,19 +191,19 @@ INLINE enum dtype map_output(enum form form, enum dtype type)
 #define EACH_CODE_TYPE(X, form) \
     X(form, INT8) X(form, UINT8) X(form, INT16) X(form, UINT16) X(form, INT32)
 #define EACH_PRECISION(X, form, type) X(form##_F32, type) X(form##_F16, type) X(form##_BF16, type)
-#define EACH_MAP(X)                                                                                \
-    EACH_PRECISION(X, WEIGHT, INT8)                                                                \
-    EACH_PRECISION(X, WEIGHT, E4M3)                                                                \
-    EACH_PRECISION(X, WEIGHT, E2M1) EACH_PRECISION(X, SHIFTED_WEIGHT, INT8)                        \
-        EACH_CODE_TYPE(X, SCALED_EVEN) EACH_CODE_TYPE(X, SCALED_AWAY)                              \
-            EACH_CODE_TYPE(X, SHIFTED_AWAY) EACH_CODE_TYPE(X, SHIFTED_TRUNC)                       \
-                EACH_CODE_TYPE(X, ROUNDED_FIRST) EACH_CODE_TYPE(X, QUOTIENT_EVEN)                  \
-                    EACH_CODE_TYPE(X, QUOTIENT_AWAY) X(QUOTIENT_FLOOR, INT8)                       \
-                        X(QUOTIENT_FLOOR, UINT8) X(QUOTIENT_MINIFLOAT, E4M3)                       \
-                            X(QUOTIENT_MINIFLOAT, E5M2) X(QUOTIENT_MINIFLOAT, E2M1)                \
-                                X(FAKE_PRODUCT, FLOAT32) X(FAKE_QUOTIENT, FLOAT32)                 \
-                                    EACH_CODE_TYPE(X, LINEAR) X(LINEAR, FLOAT32) X(CLAMP, FLOAT32) \
-                                        X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
+#define EACH_MAP(X)                                                                              \
+    EACH_PRECISION(X, WEIGHT, INT8)                                                              \
+    EACH_PRECISION(X, WEIGHT, E4M3)                                                              \
+    EACH_PRECISION(X, WEIGHT, E2M1)                                                              \
+    EACH_PRECISION(X, SHIFTED_WEIGHT, INT8) EACH_CODE_TYPE(X, SCALED_EVEN)                       \
+        EACH_CODE_TYPE(X, SCALED_AWAY) EACH_CODE_TYPE(X, SHIFTED_AWAY)                           \
+            EACH_CODE_TYPE(X, SHIFTED_TRUNC) EACH_CODE_TYPE(X, ROUNDED_FIRST)                    \
+                EACH_CODE_TYPE(X, QUOTIENT_EVEN) EACH_CODE_TYPE(X, QUOTIENT_AWAY)                \
+                    X(QUOTIENT_FLOOR, INT8) X(QUOTIENT_FLOOR, UINT8) X(QUOTIENT_MINIFLOAT, E4M3) \
+                        X(QUOTIENT_MINIFLOAT, E5M2) X(QUOTIENT_MINIFLOAT, E2M1)                  \
+                            X(FAKE_PRODUCT, FLOAT32) X(FAKE_QUOTIENT, FLOAT32)                   \
+                                EACH_CODE_TYPE(X, LINEAR) X(LINEAR, FLOAT32) X(CLAMP, FLOAT32)   \
+                                    X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
 
 struct isa {
     const char *name;

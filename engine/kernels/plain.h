@@ -50,19 +50,31 @@ static void widen_BFLOAT16(const void *restrict in, float *restrict out, size_t 
     }
 }
 
+static void widen_FLOAT16(const void *in, float *out, size_t count)
+{
+    widen_halves(in, out, count, 1);
+}
+
+/* With its fields moved into place, a minifloat is a float16 that only lacks a constant factor. */
 INLINE void widen_minifloats(const uint8_t *restrict in, float *restrict out, size_t count,
                              enum dtype type)
 {
+    enum { HALF_MANTISSA = 10, HALF_LEAST_EXPONENT = -14, HALF_NAN = 0x7e00 };
     const struct dtype_traits *t = &dtypes[type];
-    uint32_t sign = 1u << (t->bits - 1), rebias = (uint32_t)(126 + t->least_exponent) << 23;
-    float least = float_of((uint32_t)(127 + t->least_exponent - t->mantissa_bits) << 23);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t size = in[i] & (sign - 1);
-        float normal = float_of((size << (23 - t->mantissa_bits)) + rebias),
-              subnormal = (float)(int32_t)size * least;
-        float value = size >> t->mantissa_bits ? normal : subnormal;
-        out[i] = float_of(bits_of(value > (float)t->highest ? NAN : value) | (in[i] & sign)
-                                                                                 << (32 - t->bits));
+    float factor = (float)(1 << (t->least_exponent - HALF_LEAST_EXPONENT));
+    int16_t sign = (int16_t)(1 << (t->bits - 1)),
+            largest =
+                (int16_t)minifloat_bits((float)t->highest, t->mantissa_bits, t->least_exponent);
+    uint16_t halves[STRIP];
+    for (size_t done = 0; done < count; done += STRIP) {
+        size_t part = min_size(STRIP, count - done);
+        for (size_t i = 0; i < part; i++) {
+            int16_t code = in[done + i], size = (int16_t)(code & (sign - 1));
+            halves[i] =
+                (uint16_t)(size << (HALF_MANTISSA - t->mantissa_bits) |
+                           (code & sign) << (16 - t->bits) | (size > largest ? HALF_NAN : 0));
+        }
+        widen_halves(halves, out + done, part, factor);
     }
 }
 

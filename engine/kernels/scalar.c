@@ -167,22 +167,26 @@ static void block_ranges(const void *in, size_t size, bool peaks_only, const str
 }
 
 static void block_errors(const float *in, const float *codes, size_t size,
-                         const struct grids *grids, float *sums)
+                         const struct grids *grids, float *sums, double *signal)
 {
+    float squares[PARTIAL_SUMS] = {0};
     for (size_t block = 0; block < grids->count; block++) {
         float partial[PARTIAL_SUMS] = {0};
         for (size_t i = block * size; i < (block + 1) * size; i++) {
             float error = in[i] - (codes[i] - grids->zero_points[block]) * grids->scales[block];
             partial[i % PARTIAL_SUMS] += error * error;
+            squares[i % PARTIAL_SUMS] += in[i] * in[i];
         }
         for (size_t pairs = PARTIAL_SUMS / 2; pairs; pairs /= 2)
             for (size_t i = 0; i < pairs; i++)
                 partial[i] = partial[2 * i] + partial[2 * i + 1];
         sums[block] = partial[0];
     }
+    for (size_t i = 0; signal && i < PARTIAL_SUMS; i++)
+        *signal += (double)squares[i];
 }
 
-static void widen_FLOAT16(const void *in, float *out, size_t count)
+static void widen_halves(const void *in, float *out, size_t count, float factor)
 {
     for (size_t i = 0; i < count; i++) {
         uint16_t half;
@@ -191,7 +195,7 @@ static void widen_FLOAT16(const void *in, float *out, size_t count)
         float size = exponent == 31  ? (fraction ? NAN : INFINITY)
                      : exponent == 0 ? ldexpf((float)fraction, -24)
                                      : ldexpf((float)(1024 + fraction), exponent - 25);
-        out[i] = half >> 15 ? -size : size;
+        out[i] = (half >> 15 ? -size : size) * factor;
     }
 }
 

@@ -45,6 +45,17 @@ INLINE void extend_bounds(const char *in, vec *min, vec *max, vec *strays)
     *max = vec_max(finite, *max);
 }
 
+/* Finite values need none of that care. Their sum shows whether they all are. */
+INLINE bool load_finite_turn(const char *in, vec x[UNROLL])
+{
+    prefetch_ahead(in, UNROLL * sizeof *x, L1);
+#pragma GCC unroll 4
+    for (size_t v = 0; v < UNROLL; v++)
+        x[v] = vec_load(in + v * sizeof *x) + vec_splat(0); /* which turns -0 into 0 */
+    vec probe = nan_unless_finite((x[0] + x[1]) + (x[2] + x[3]));
+    return !vec_any_nan(probe, probe, probe, probe);
+}
+
 static bool bounds(const void *in, size_t count, float *min, float *max)
 {
     float lanes[2][LANES];
@@ -58,7 +69,14 @@ static bool bounds(const void *in, size_t count, float *min, float *max)
         count = LANES;
     }
     vec mins = vec_splat(*min), maxes = vec_splat(*max), strays = vec_splat(0);
-    for (size_t next = 0; next < count; next += LANES)
+    size_t next = 0;
+    for (vec x[UNROLL]; next + TURN_VALUES <= count &&
+                        load_finite_turn((const char *)in + next * sizeof(float), x);
+         next += TURN_VALUES) {
+        mins = vec_min(vec_min(vec_min(x[0], x[1]), vec_min(x[2], x[3])), mins);
+        maxes = vec_max(vec_max(vec_max(x[0], x[1]), vec_max(x[2], x[3])), maxes);
+    }
+    for (; next < count; next += LANES)
         extend_bounds((const char *)in + min_size(next, count - LANES) * sizeof(float), &mins,
                       &maxes, &strays);
     vec_store(lanes[0], mins);
@@ -70,16 +88,11 @@ static bool bounds(const void *in, size_t count, float *min, float *max)
     return vec_any_nan(strays, strays, strays, strays);
 }
 
-/* The plain way, for a turn of finite values. Their sum shows whether they are; false if not. */
+/* For a turn of finite values; false, with nothing done, for any other. */
 INLINE bool extend_turn_bounds(const char *in, float *mins, float *maxes)
 {
     vec x[UNROLL];
-    prefetch_ahead(in, sizeof x, L1);
-#pragma GCC unroll 4
-    for (size_t v = 0; v < UNROLL; v++)
-        x[v] = vec_load(in + v * sizeof *x) + vec_splat(0); /* which turns -0 into 0 */
-    vec probe = nan_unless_finite((x[0] + x[1]) + (x[2] + x[3]));
-    if (vec_any_nan(probe, probe, probe, probe))
+    if (!load_finite_turn(in, x))
         return false;
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++) {
@@ -195,17 +208,20 @@ static void block_ranges(const void *in, size_t size, bool peaks_only, const str
         sized_block_ranges(in, size, false, ranges);
 }
 
+enum { VECTORS = PARTIAL_SUMS / LANES };
+
 /* A block's PARTIAL_SUMS, joined by neighbours until they fit one vector. */
-INLINE vec partial_errors(const float *in, const float *codes, size_t size, struct grid grid)
+INLINE vec partial_errors(const float *in, const float *codes, size_t size, struct grid grid,
+                          vec squares[VECTORS])
 {
-    enum { VECTORS = PARTIAL_SUMS / LANES };
     vec sums[VECTORS] = {0};
     for (size_t at = 0; at < size; at += PARTIAL_SUMS) {
 #pragma GCC unroll 4
         for (size_t v = 0; v < VECTORS; v++) {
             vec code = vec_load(codes + at + v * LANES) - vec_splat(grid.zero_point);
-            vec error = vec_load(in + at + v * LANES) - code * vec_splat(grid.scale);
+            vec x = vec_load(in + at + v * LANES), error = x - code * vec_splat(grid.scale);
             sums[v] += error * error;
+            squares[v] += x * x;
         }
     }
 #pragma GCC unroll 2
@@ -216,10 +232,10 @@ INLINE vec partial_errors(const float *in, const float *codes, size_t size, stru
     return sums[0];
 }
 
-static void block_errors(const float *in, const float *codes, size_t size,
-                         const struct grids *grids, float *sums)
+INLINE void sized_block_errors(const float *in, const float *codes, size_t size,
+                               const struct grids *grids, float *sums, double *signal)
 {
-    assert(size && size % BLOCK_MULTIPLE == 0);
+    vec squares[VECTORS] = {0};
     for (size_t first = 0; first < grids->count; first += LANES) {
         vec waiting[LEVELS + 1], totals;
 #pragma GCC unroll 16
@@ -227,7 +243,7 @@ static void block_errors(const float *in, const float *codes, size_t size,
             size_t block = first + lane;
             vec partial = block < grids->count
                               ? partial_errors(in + block * size, codes + block * size, size,
-                                               grid_of(*grids, block))
+                                               grid_of(*grids, block), squares)
                               : vec_splat(0);
             totals = reduce_each(SUM, waiting, lane, partial);
         }
@@ -236,16 +252,29 @@ static void block_errors(const float *in, const float *codes, size_t size,
         else
             memcpy(sums + first, &totals, (grids->count - first) * sizeof(float));
     }
+    for (size_t i = 0; signal && i < PARTIAL_SUMS; i++)
+        *signal += (double)squares[i / LANES][i % LANES];
 }
 
-static void widen_FLOAT16(const void *in, float *out, size_t count)
+static void block_errors(const float *in, const float *codes, size_t size,
+                         const struct grids *grids, float *sums, double *signal)
+{
+    assert(size && size % BLOCK_MULTIPLE == 0);
+    if (size == 16)
+        sized_block_errors(in, codes, 16, grids, sums, signal);
+    else
+        sized_block_errors(in, codes, size, grids, sums, signal);
+}
+
+INLINE void widen_halves(const void *in, float *out, size_t count, float factor)
 {
     const char *next = in;
     for (; count >= LANES; count -= LANES, next += LANES * sizeof(uint16_t), out += LANES)
-        vec_store(out, vec_load_halves(next));
+        vec_store(out, vec_load_halves(next) * vec_splat(factor));
     if (count) {
         uint16_t padded[LANES] = {0};
-        vec tail = vec_load_halves(memcpy(padded, next, count * sizeof *padded));
+        vec tail =
+            vec_load_halves(memcpy(padded, next, count * sizeof *padded)) * vec_splat(factor);
         memcpy(out, &tail, count * sizeof *out);
     }
 }

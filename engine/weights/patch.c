@@ -114,17 +114,16 @@ static bool encode_pass(struct worker *w, struct grids units)
     return w->kernels->map[form][is_minifloat(type) ? type : DTYPE_INT8](&run);
 }
 
-static const float zeros[MAX_UNITS];
-
 /* Of the codes that encode_pass() has just made. */
-static void unit_errors(struct worker *w, struct grids units, float *errors)
+static void unit_errors(struct worker *w, struct grids units, float *errors, double *signal)
 {
+    static const float zeros[MAX_UNITS];
     enum dtype type = w->plan->scheme->codes;
     w->kernels->widen[is_minifloat(type) ? type : DTYPE_INT8](w->codes, w->decoded,
                                                               units.count * w->unit);
     if (w->scaling.rule == WEIGHTS_NVFP4)
         units.zero_points = (float *)zeros;
-    w->kernels->block_errors(w->values, w->decoded, w->unit, &units, errors);
+    w->kernels->block_errors(w->values, w->decoded, w->unit, &units, errors, signal);
 }
 
 static void block_errors(struct worker *w, struct grids grids, float *errors)
@@ -135,7 +134,7 @@ static void block_errors(struct worker *w, struct grids grids, float *errors)
         load_pass(w, at);
         struct grids units = grids_of_units(w, grids);
         encode_pass(w, units);
-        unit_errors(w, units, of_units);
+        unit_errors(w, units, of_units, NULL);
         for (size_t unit = 0; unit < units.count; unit++)
             errors[block_of_unit(w, unit)] += of_units[unit];
     }
@@ -173,13 +172,8 @@ static double sum_of(const float *terms, size_t count)
 static void add_loss(struct worker *w, struct grids units, struct weight_loss *loss)
 {
     float sums[MAX_UNITS];
-    unit_errors(w, units, sums);
+    unit_errors(w, units, sums, &loss->squared_signal);
     loss->squared_error += sum_of(sums, units.count);
-    /* With scales of 0 the error is the signal, and any grouping of the values gives its sum. */
-    size_t count = units.count * w->unit, size = count % LONG_UNIT ? w->unit : LONG_UNIT;
-    struct grids none = {count / size, {(float *)zeros}, {(float *)zeros}};
-    w->kernels->block_errors(w->values, w->decoded, size, &none, sums);
-    loss->squared_signal += sum_of(sums, none.count);
 }
 
 static void store_codes(struct worker *w)
@@ -193,17 +187,9 @@ static void store_codes(struct worker *w)
         memcpy(out, w->codes, bytes);
     uint8_t sign_bits =
         is_packed(scheme->codes) ? 0x88 : 0x80; /* flipping one adds half the range */
-    for (size_t i = 0; scheme->is_offset_binary && i < bytes; i++)
+    size_t flipped = scheme->is_offset_binary ? bytes : 0;
+    for (size_t i = 0; i < flipped; i++)
         out[i] ^= sign_bits;
-}
-
-/* For a value that the type holds exactly, and that is above 0. */
-static uint32_t bits_in(float value, int mantissa_bits, int least_exponent)
-{
-    float least_normal = float_of((uint32_t)(127 + least_exponent) << 23);
-    if (value < least_normal) /* counts the steps from 0 as those from the least normal value */
-        return (bits_of(value + least_normal) - bits_of(least_normal)) >> (23 - mantissa_bits);
-    return (bits_of(value) - bits_of(least_normal / 2)) >> (23 - mantissa_bits);
 }
 
 static void store_scales(const struct worker *w, struct grids grids)
@@ -215,11 +201,12 @@ static void store_scales(const struct worker *w, struct grids grids)
     for (size_t i = 0; type == DTYPE_UINT8 && i < grids.count; i++)
         out[i] = (char)e8m0_byte(grids.scales[i]);
     for (size_t i = 0; type == DTYPE_E4M3 && i < grids.count; i++)
-        out[i] = (char)bits_in(grids.zero_points[i], dtypes[type].mantissa_bits,
-                               dtypes[type].least_exponent);
+        out[i] = (char)minifloat_bits(grids.zero_points[i], dtypes[type].mantissa_bits,
+                                      dtypes[type].least_exponent);
     for (size_t i = 0; dtypes[type].bits == 16 && i < grids.count; i++) {
-        uint16_t bits = (uint16_t)(type == DTYPE_BFLOAT16 ? bits_of(grids.scales[i]) >> 16
-                                                          : bits_in(grids.scales[i], 10, -14));
+        uint16_t bits =
+            (uint16_t)(type == DTYPE_BFLOAT16 ? bits_of(grids.scales[i]) >> 16
+                                              : minifloat_bits(grids.scales[i], 10, -14));
         memcpy(out + i * sizeof bits, &bits, sizeof bits);
     }
 }

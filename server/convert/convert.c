@@ -70,8 +70,9 @@ static bool prepare(struct model *model, struct source_folder *source)
     return true;
 }
 
-static bool convert(const struct transfer *transfer, struct target_folder *target)
+static bool convert(const struct transfer *transfer)
 {
+    struct target_folder *target = transfer->target;
     struct error *error = transfer->model->account->error;
     if (!transfer->target)
         return transfer_shards(transfer);
@@ -99,12 +100,12 @@ int convert_main(int argc, char **argv)
                             &watch.stop};
     struct model model = {&account, &params, &engine, .is_whole = true};
     struct source_folder source = {&account, .path = arguments.source};
-    struct target_folder target = {0};
+    struct target_folder target = {.writing = PTHREAD_MUTEX_INITIALIZER};
     struct transfer transfer = {&model, &source, arguments.target ? &target : NULL, &watch};
 
     bool is_usage = !model_open(&model);
     bool ok = !is_usage && (!arguments.target || target_name(&target, arguments.target, &error)) &&
-              prepare(&model, &source) && convert(&transfer, &target);
+              prepare(&model, &source) && convert(&transfer);
     watch_end(&watch);
     if (ok)
         print_summary(&transfer);

@@ -5,6 +5,7 @@
 
 struct target_folder {
     struct file_path path, staging; /* the second is empty until it is made */
+    pthread_mutex_t writing;
 };
 
 /* Refuses a path that exists. */

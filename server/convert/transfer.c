@@ -39,8 +39,13 @@ static bool read_piece(const struct file_pair *files, struct account *account, s
 static bool write_piece(const struct file_pair *files, size_t offset, struct bytes bytes,
                         struct error *error)
 {
-    return files->out < 0 || file_write_at(files->out, files->out_start + offset, bytes, error) ||
-           target_blame(files->name, error);
+    if (files->out < 0)
+        return true;
+    /* The kernel lets one thread write to a file at a time too, but has the others spin. */
+    pthread_mutex_lock(&files->transfer->target->writing);
+    bool ok = file_write_at(files->out, files->out_start + offset, bytes, error);
+    pthread_mutex_unlock(&files->transfer->target->writing);
+    return ok || target_blame(files->name, error);
 }
 
 static bool copy_bytes(const struct file_pair *files, struct account *account, size_t from,

@@ -7,7 +7,7 @@
 struct transfer {
     struct model *model; /* planned */
     const struct source_folder *source;
-    const struct target_folder *target; /* null to measure, and write nothing */
+    struct target_folder *target; /* null to measure, and write nothing */
     struct watch *watch;
 };
 

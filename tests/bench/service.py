@@ -20,6 +20,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import checkpoint
 import peers
 from report import alternate, draw_chart, figure, rate, ratio, row, table
 
@@ -32,7 +33,7 @@ class Load(NamedTuple):
     values: int
     connections: int
     query: str = SCALED + GIVEN
-    is_json: bool = False
+    body: str = "raw"
     operation: str = "quantize"
     has_peer: bool = True
 
@@ -56,8 +57,20 @@ LOADS = {
     "raw, 64 MiB, to 4 bits in blocks of 32": LARGE._replace(
         query="T=quint4&block_size=32&format=safetensors", has_peer=False
     ),
-    "JSON, 768 values of 17 digits": SMALL._replace(is_json=True),
-    "JSON, 1M values of 17 digits": Load(1000000, 2, is_json=True),
+    "a shard of 122 MB to W4A16": Load(0, 2, "scheme=W4A16", "shard", "quantize_checkpoint", has_peer=False),
+    "JSON, 768 values of 17 digits": SMALL._replace(body="json"),
+    "JSON, 1M values of 17 digits": Load(1000000, 2, body="json"),
+}
+
+
+def as_json(values: array.array, digits: int) -> bytes:
+    return ('{"input":[' + ",".join(f"{v:.{digits}g}" for v in values) + "]}").encode()
+
+
+BODIES = {
+    "raw": array.array.tobytes,
+    "json": partial(as_json, digits=17),
+    "shard": lambda _: b"".join(checkpoint.shard(range(1))[1]),
 }
 
 
@@ -96,14 +109,9 @@ class Bench:
         )
 
     def body(self, load: Load) -> Path:
-        path = self.folder / f"body-{load.values}-{load.is_json}"
+        path = self.folder / f"body-{load.values}-{load.body}"
         if not path.exists():
-            values = self.floats[: load.values]
-            path.write_bytes(
-                ('{"input":[' + ",".join(f"{v:.17g}" for v in values) + "]}").encode()
-                if load.is_json
-                else values.tobytes()
-            )
+            path.write_bytes(BODIES[load.body](self.floats[: load.values]))
         return path
 
     def run(self, url: str, load: Load, seconds: int = SECONDS) -> Figures:
@@ -118,7 +126,7 @@ class Bench:
             f"{url}/v1/{load.operation}?{load.query}",
             "--",
             self.body(load),
-            "application/json" if load.is_json else "application/octet-stream",
+            "application/json" if "json" in load.body else "application/octet-stream",
         ]
         *figures, errors = map(float, subprocess.check_output(command, text=True).splitlines()[-1].split())
         if errors:

@@ -110,18 +110,42 @@ static void compare_maps(struct comparison *c, enum form form, enum dtype type)
 {
     static const size_t shares[] = {0, 1, 16, 32, 128};
     size_t kinds = takes_blocks(form) && c->count % BLOCK_MULTIPLE == 0 ? 5 : 2;
-    for (size_t i = 0; i < kinds && c->sides[0]->map[form][type]; i++)
+    for (size_t i = is_weight_form(form) ? 2 : 0; i < kinds && c->sides[0]->map[form][type]; i++)
         compare_map(c, form, type, shares[i]);
+}
+
+enum { MOST_BLOCKS = 37 };
+
+static void compare_weight_kernels(struct comparison *c, const float *values, size_t size,
+                                   size_t blocks)
+{
+    float mins[MOST_BLOCKS], maxes[MOST_BLOCKS], codes[128 * MOST_BLOCKS];
+    struct grids ranges = {blocks, {mins}, {maxes}};
+    c->sides[0]->block_ranges(values, size, false, &ranges);
+    for (size_t i = 0; i < size * blocks; i++)
+        codes[i] = (float)random_below(&c->seed, 15);
+    for (unsigned kind = 0; kind < 12; kind++) {
+        struct weight_scaling how = {kind / 3, DTYPE_FLOAT32 + kind % 3, 7.5f, 3, 0.9f};
+        bool finite[2];
+        for (size_t side = 0; side < 2; side++) {
+            double *signal = memset(c->out[side], 0, sizeof *signal);
+            float *scales = (float *)(signal + 1), *zero_points = scales + MOST_BLOCKS;
+            struct grids grids = {blocks, {scales}, {zero_points}};
+            if ((finite[side] = c->sides[side]->derive_for_weights(&ranges, &grids, &how)))
+                c->sides[side]->block_errors(values, codes, size, &grids, zero_points + MOST_BLOCKS,
+                                             signal);
+        }
+        check(c, finite[0] == finite[1], "derive_for_weights or block_errors", (int)kind);
+    }
 }
 
 static void compare_blocks(struct comparison *c)
 {
-    enum { MOST_BLOCKS = 37 };
     size_t size = (size_t[]){16, 32, 48, 128}[c->count % 4], blocks = c->count % MOST_BLOCKS;
     float values[128 * MOST_BLOCKS] = {0};
     for (size_t i = 0; i < size * blocks; i++)
-        values[i] =
-            ldexpf(random_between(&c->seed, -1, (float)(i / size % 3)), (int)(i / size * 7) - 140);
+        values[i] = ldexpf(random_between(&c->seed, -1, (float)(i / size % 3)),
+                           c->count % 3 ? (int)(i / size) - 25 : (int)(i / size * 7) - 140);
     const void *in = place(c, values, size * blocks * sizeof(float), false);
     for (enum scale_rule rule = 0; rule < SCALE_RULES; rule++) {
         bool finite[2];
@@ -137,6 +161,7 @@ static void compare_blocks(struct comparison *c)
         }
         check(c, finite[0] == finite[1], "block_ranges or derive", (int)rule);
     }
+    compare_weight_kernels(c, values, size, blocks);
     in = place(c, values, c->count, false);
     for (size_t side = 0; side < 2; side++) {
         c->sides[side]->pack(in, (uint8_t *)c->out[side], c->count);

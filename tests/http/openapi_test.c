@@ -56,7 +56,8 @@ static void expect_schema(const cJSON *schema, const struct param_spec *spec)
 {
     static const char *const types[] = {
         [KIND_KEYWORD] = "string", [KIND_BOOLEAN] = "boolean", [KIND_INTEGER] = "integer",
-        [KIND_NUMBER] = "number",  [KIND_SHAPE] = "array",     [KIND_TEXT] = "string"};
+        [KIND_NUMBER] = "number",  [KIND_SHAPE] = "array",     [KIND_TEXT] = "string",
+        [KIND_TEXTS] = "array"};
     const cJSON *fallback = at(schema, "default");
     if (spec->kind == KIND_PER_SLICE)
         cr_expect_not_null(at(schema, "oneOf"), "%s", spec->name);
@@ -89,15 +90,15 @@ static void expect_operation(const cJSON *post, const struct operation *operatio
         cr_expect(!(BIT(id) & QUANTIZE_PARAMS && at(at(at(item, ""), "schema"), "default")),
                   "a generated client would send the default of %s over a profile's value", name);
         expect_schema(at(at(item, ""), "schema"), &param_specs[id]);
-        cr_expect_not_null(at(members, name), "%s is missing from the body of %s", name,
-                           operation->name);
+        cr_expect(operation->is_for_files || at(members, name), "%s is missing from the body of %s",
+                  name, operation->name);
     }
     cr_expect(described == operation->params, "%s", operation->name);
     for (const struct format *const *format = formats; *format; format++) {
-        bool is_written = *format == &json_format || !operation->answers_json;
-        cr_expect_not_null(at(at(post, "requestBody content"), (*format)->media_type));
+        bool is_read = !operation->is_for_files || *format == &safetensors_format;
+        cr_expect_eq(at(at(post, "requestBody content"), (*format)->media_type) != NULL, is_read);
         cr_expect_eq(at(at(post, "responses 200 content"), (*format)->media_type) != NULL,
-                     is_written);
+                     *format == &json_format || (is_read && !operation->answers_json));
     }
     for (enum error_code code = MALFORMED_BODY; code < ERROR_CODES; code++) {
         const cJSON *response = at(at(post, "responses"), spelt(error_kinds[code].status).text);
@@ -145,7 +146,8 @@ Test(openapi, its_examples_are_what_the_server_answers)
         const cJSON *wanted = at(path->child, "responses 200 content application/json example");
         char *body =
             cJSON_PrintUnformatted(at(path->child, "requestBody content application/json example"));
-        cr_expect(!at(path, "post") || (body && wanted), "%s has no example", path->string);
+        cr_expect(!at(path, "post requestBody content application/json") || (body && wanted),
+                  "%s has no example", path->string);
         if (wanted)
             expect_example(path->string, body, wanted);
         cJSON_free(body);

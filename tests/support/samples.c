@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "tests/support/model.h"
+
 enum { COLUMNS = 5 };
 
 static const char *const targets[] = {
@@ -43,6 +45,20 @@ static void visit_replies(struct bytes floats, void (*visit)(struct call, void *
     }
 }
 
+static void visit_checkpoints(void (*visit)(struct call, void *), void *context)
+{
+    static const char *const queries[] = {"scheme=W4A16_ASYM&group_size=32&ignore=re:.*o_p,lm_head",
+                                          "scheme=NVFP4A16&method=mse",
+                                          "scheme=W8A8&format=json&targets=gate"};
+    SCOPED_BLOB shard = shard_file(
+        "m.up_proj.weight:BF16:3x32 mask:BOOL:3 m.gate_proj.weight:F32:9x32 gate.weight:BF16:2x5");
+    for (size_t i = 0; i < COUNT_OF(queries); i++) {
+        char target[128];
+        snprintf(target, sizeof target, "quantize_checkpoint?%s", queries[i]);
+        visit((struct call){target, blob_bytes(shard), .type = SAFETENSORS}, context);
+    }
+}
+
 void each_sample(size_t rows, void (*visit)(struct call, void *), void *context)
 {
     SCOPED_BLOB floats = random_floats(1, rows * COLUMNS);
@@ -71,4 +87,5 @@ void each_sample(size_t rows, void (*visit)(struct call, void *), void *context)
     SCOPED_BLOB fortran = npy_file(2, header, blob_bytes(floats));
     visit((struct call){"quantize?T=qint8", blob_bytes(fortran), .type = NPY}, context);
     visit_replies(blob_bytes(floats), visit, context);
+    visit_checkpoints(visit, context);
 }

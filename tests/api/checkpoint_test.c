@@ -1,0 +1,237 @@
+#include <cjson/cJSON.h>
+#include <math.h>
+
+#include "engine/weights/schemes.h"
+#include "tests/support/expect.h"
+#include "tests/support/model.h"
+
+#define ORACLE SOURCE_DIR "/tests/oracle/checkpoints"
+#define ROUTE "quantize_checkpoint?"
+#define ATTENTION "a.k_proj.weight:BF16:8x128 a.q_proj.weight:BF16:8x128 a.v_proj.weight:BF16:8x128"
+
+static void expect_same_tensors(const struct opened_shard *got, const struct opened_shard *wanted,
+                                const char *what)
+{
+    cr_assert_eq(got->header.index.count, wanted->header.index.count, "%s", what);
+    for (size_t i = 0; i < wanted->header.index.count; i++) {
+        const struct entry *theirs = &wanted->header.index.entries[i],
+                           *ours = shard_entry(got, theirs->name);
+        cr_assert(ours && ours->dtype == theirs->dtype && ours->rank == theirs->rank &&
+                      !memcmp(ours->dims, theirs->dims, ours->rank * sizeof(size_t)) &&
+                      ours->begin % width_of(ours->dtype) == 0 &&
+                      same_bytes(shard_tensor(got, ours->name), shard_tensor(wanted, ours->name)),
+                  "%s: %s", what, theirs->name);
+    }
+}
+
+/* The library leaves out members that have their default, and names its own version. */
+static void expect_within(const cJSON *theirs, const cJSON *ours)
+{
+    for (const cJSON *item = theirs->child; item; item = item->next) {
+        const cJSON *same = cJSON_GetObjectItemCaseSensitive(ours, item->string);
+        if (cJSON_IsObject(item))
+            expect_within(item, same);
+        else if (strcmp(item->string, "version") != 0 && (same || !cJSON_IsNull(item)))
+            cr_expect(cJSON_Compare(item, same, true), "%s", item->string);
+    }
+}
+
+static void replay(const struct weight_scheme *scheme, const char *precision)
+{
+    SCOPED_BLOB paths = {0};
+    const char *kind = scheme->block_rows > 1 ? "-square" : "";
+    blob_printf(&paths, ORACLE "/%s%s.safetensors%c", precision, kind, 0);
+    size_t second = paths.size;
+    blob_printf(&paths, ORACLE "/%s%s.%s.safetensors%c", precision, kind, scheme->name, 0);
+    size_t third = paths.size;
+    blob_printf(&paths, ORACLE "/%s.json", scheme->name);
+    SCOPED_BLOB input = read_file(paths.data);
+    SCOPED_BLOB output = read_file(paths.data + second);
+    SCOPED_BLOB config = read_file(paths.data + third);
+    SCOPED_BLOB target = {0};
+    blob_printf(&target, ROUTE "scheme=%s", scheme->name);
+    SCOPED_SHARD wanted;
+    shard_open(&wanted, output);
+    for (const struct isa *isa = isas; isa->name; isa++) {
+        if (!isa->runs_here())
+            continue;
+        SCOPED_ANSWER answer =
+            succeed((struct call){target.data, blob_bytes(input), .isa = isa, .cut_seed = 1});
+        SCOPED_SHARD got;
+        shard_open(&got, answer.body);
+        expect_same_tensors(&got, &wanted, paths.data + second);
+        cJSON *theirs = cJSON_Parse(config.data),
+              *ours = cJSON_Parse(shard_metadata(&got, CONFIG_METADATA));
+        expect_within(cJSON_GetObjectItem(theirs, "quantization_config"), ours);
+        cJSON_Delete(theirs);
+        cJSON_Delete(ours);
+    }
+}
+
+Test(golden, every_scheme_gives_llm_compressors_bytes)
+{
+    for (const struct weight_scheme *scheme = weight_schemes; scheme->name; scheme++) {
+        replay(scheme, "bfloat16");
+        replay(scheme, "float16");
+        replay(scheme, "float32");
+    }
+}
+
+static double sqnr_of(const char *target, struct blob shard)
+{
+    SCOPED_ANSWER answer = succeed((struct call){target, blob_bytes(shard), .accept = JSON});
+    return strtod(strstr(answer.body.data, "\"sqnr_db\":") + strlen("\"sqnr_db\":"), NULL);
+}
+
+Test(checkpoint, the_reported_loss_is_that_of_the_file)
+{
+    SCOPED_BLOB input = shard_file("fc1.weight:F32:3x2100");
+    SCOPED_ANSWER answer =
+        succeed((struct call){ROUTE "scheme=W8A8&method=mse", .body = blob_bytes(input)});
+    SCOPED_SHARD got;
+    shard_open(&got, answer.body);
+    const int8_t *codes = (const int8_t *)shard_tensor(&got, "fc1.weight").data;
+    const float *scales = (const float *)shard_tensor(&got, "fc1.weight_scale").data;
+    double signal = 0, error = 0;
+    for (size_t i = 0; i < 6300; i++) {
+        float w;
+        memcpy(&w, safetensors_data(input).data + i * sizeof w, sizeof w);
+        signal += pow(w, 2);
+        error += pow(w - codes[i] * (double)scales[i / 2100], 2);
+    }
+    cr_expect_float_eq(sqnr_of(ROUTE "scheme=W8A8&method=mse", input), 10 * log10(signal / error),
+                       0.002);
+}
+
+Test(checkpoint, a_search_never_loses_and_no_cpu_or_thread_count_shows_in_it)
+{
+    SCOPED_BLOB input = shard_file("fc1.weight:BF16:256x2176");
+    struct pool *pool = pool_create(3);
+    for (const struct weight_scheme *scheme = weight_schemes; scheme->name; scheme++) {
+        SCOPED_BLOB target = {0};
+        blob_printf(&target, ROUTE "scheme=%s", scheme->name);
+        double plain = sqnr_of(target.data, input);
+        blob_printf(&target, "&method=mse");
+        double gain = sqnr_of(target.data, input) - plain;
+        cr_expect_geq(gain,
+                      scheme->codes != DTYPE_INT4         ? 0
+                      : scheme->rule == WEIGHTS_SYMMETRIC ? 0.7
+                                                          : 0.3,
+                      "%s: %f", scheme->name, gain);
+        SCOPED_ANSWER best = succeed((struct call){target.data, blob_bytes(input), .pool = pool});
+        expect_bytes((struct call){target.data, blob_bytes(input), .isa = isas, .cut_seed = 1,
+                                   .longest_piece = 9999},
+                     blob_bytes(best.body));
+    }
+    pool_destroy(pool);
+}
+
+Test(checkpoint, only_known_linear_layers_are_converted_and_the_rest_is_copied)
+{
+    SCOPED_BLOB input =
+        shard_file("e.embed_tokens.weight:BF16:4x128 mask:BOOL:3 h.c_attn.weight:F32:4x128 "
+                   "m.gate.weight:BF16:4x128 m.experts.w:BF16:2x4x128 "
+                   "x.in_proj_weight:F32:4x128 x.out_proj.weight:F32:4x128 m.fc1.weight:BF16:4x128 "
+                   "m.fc2.weight:BF16:4x128 cls.predictions.bias:F32:4 n.fc1.weight:BF16:0x128");
+    const char *target = ROUTE "scheme=W4A16&ignore=nothing,m.fc2&targets=re:m.g.+";
+    SCOPED_ANSWER answer = succeed((struct call){target, .body = blob_bytes(input)});
+    SCOPED_SHARD before;
+    SCOPED_SHARD after;
+    shard_open(&before, input);
+    shard_open(&after, answer.body);
+    for (size_t i = 0; i < before.header.index.count; i++) {
+        const char *name = before.header.index.entries[i].name;
+        bool is_converted = !strcmp(name, "m.fc1.weight") || !strcmp(name, "m.gate.weight");
+        cr_expect_eq(shard_entry(&after, name) &&
+                         same_bytes(shard_tensor(&after, name), shard_tensor(&before, name)),
+                     !is_converted, "%s", name);
+    }
+    cr_expect_str_eq(shard_metadata(&after, "format"), "pt");
+    cr_expect_not_null(strstr(shard_metadata(&after, CONFIG_METADATA),
+                              "\"ignore\":[\"cls.predictions.decoder\",\"e.embed_tokens\",\"h.c_"
+                              "attn\",\"lm_head\",\"m.fc2\",\"n.fc1\",\"x.out_proj\"]"));
+    expect_text((struct call){target, blob_bytes(input), .accept = JSON},
+                "[2,4,128],\"converted\":false,\"reason\":\"experts stored as one");
+}
+
+Test(checkpoint, what_would_not_load_is_refused_from_the_header)
+{
+    static const struct {
+        const char *query, *tensors;
+        enum error_code code;
+        const char *mention;
+    } cases[] = {
+        {"", ATTENTION, MISSING_PARAMETER, "NVFP4A16"},
+        {"scheme=W4A16", "fc1.weight:BF16:4x576 fc2.weight:BF16:4x128", SHAPE_MISMATCH,
+         "group_size=64"},
+        {"scheme=W4A16", "fc1.weight:BF16:4x576 fc2.weight:BF16:4x96", SHAPE_MISMATCH,
+         "group_size=32"},
+        {"scheme=MXFP4A16", "fc1.weight:BF16:4x48", SHAPE_MISMATCH, "FP8_DYNAMIC"},
+        {"scheme=FP8_BLOCK", ATTENTION, SHAPE_MISMATCH, "FP8_DYNAMIC"},
+        {"scheme=W4A16&group_size=48", ATTENTION, INVALID_PARAMETER, "32, 64 or 128"},
+        {"scheme=W8A8&group_size=64", ATTENTION, INVALID_PARAMETER, "leave it out"},
+        {"scheme=W8A8&ignore=re:.*k_proj", ATTENTION, INVALID_PARAMETER, "a.k_proj"},
+        {"scheme=W8A8&targets=re:(", ATTENTION, INVALID_PARAMETER, "no regular expression"},
+        {"scheme=W8A8&ignore=re:(.*)*(.*)*(.*)*[01]", "some.long.name.of.a.module.weight:F32:1x1",
+         INVALID_PARAMETER, "too many steps"},
+        {"scheme=NVFP4A16", "a.q_proj.weight:BF16:8x128", MALFORMED_BODY, "quantd convert"},
+        {"scheme=W8A8", "fc1.weight:I8:4x128", MALFORMED_BODY, "quantized already"},
+        {"scheme=W8A8", "fc1.qweight:U8:4x128", MALFORMED_BODY, "quantized already"},
+        {"scheme=W8A8", "ids:I64:4", MALFORMED_BODY, "takes 32"},
+        {"scheme=W8A8&format=npy", ATTENTION, NOT_ACCEPTABLE, "safetensors"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED_BLOB target = {0};
+        SCOPED_BLOB input = shard_file(cases[i].tensors);
+        blob_printf(&target, ROUTE "%s", cases[i].query);
+        expect_refusal(
+            (struct call){target.data,
+                          .body = {input.data, input.size - safetensors_data(input).size}},
+            cases[i].code, cases[i].mention);
+    }
+    SCOPED_BLOB input = shard_file(ATTENTION);
+    expect_refusal((struct call){ROUTE "scheme=W8A8", blob_bytes(input), .max_body = 999},
+                   TOO_LARGE, "quantd convert");
+    expect_refusal((struct call){ROUTE "scheme=W8A8", blob_bytes(input), .type = JSON},
+                   UNSUPPORTED_MEDIA_TYPE, "safetensors");
+}
+
+Test(checkpoint, a_weight_that_is_not_finite_is_named)
+{
+    for (const struct weight_scheme *scheme = weight_schemes; scheme->name; scheme++) {
+        for (int kind = 0; kind < 2; kind++) {
+            SCOPED_BLOB input = shard_file("fc1.weight:F32:128x128");
+            SCOPED_BLOB target = {0};
+            blob_printf(&target, ROUTE "scheme=%s", scheme->name);
+            memcpy(input.data + input.size - sizeof(float[130]), &(float){kind ? NAN : -INFINITY},
+                   sizeof(float));
+            expect_refusal((struct call){target.data, .body = blob_bytes(input)}, NON_FINITE_INPUT,
+                           "'fc1.weight' is NaN or infinite at row 126, column 126");
+        }
+    }
+}
+
+Test(checkpoint, small_float16_weights_keep_their_nvfp4_global_scale)
+{
+    uint16_t weights[16] = {0x2000}; /* 2^-7 */
+    SCOPED_BLOB input = safetensors_file(
+        "{\"fc1.weight\":{\"dtype\":\"F16\",\"shape\":[1,16],\"data_offsets\":[0,32]}}",
+        ARRAY_BYTES(weights));
+    SCOPED_ANSWER answer =
+        succeed((struct call){ROUTE "scheme=NVFP4A16", .body = blob_bytes(input)});
+    SCOPED_SHARD got;
+    shard_open(&got, answer.body);
+    cr_expect(
+        same_bytes(shard_tensor(&got, "fc1.weight_global_scale"), BYTES_OF(float, 448 * 6 * 128)));
+}
+
+Test(checkpoint, the_route_holds_its_output_and_a_report_not_even_that)
+{
+    SCOPED_BLOB input = shard_file("fc1.weight:BF16:1024x2048");
+    struct call call = {ROUTE "scheme=W4A16", blob_bytes(input), .cut_seed = 1,
+                        .longest_piece = 60000, .max_memory = 3 << 19};
+    expect_headers(call, SAFETENSORS);
+    call.accept = JSON;
+    call.max_memory = 1 << 18;
+    expect_text(call, "\"bytes_in\":4194304,\"bytes_out\":1081360,");
+}
