@@ -60,18 +60,13 @@ static const char *const linear_layers[] = {
     "out_lin",
     "ffn.lin1",
     "ffn.lin2",
-    /* T5, but for its wo, whose weight the model reads directly */
-    "SelfAttention.q",
-    "SelfAttention.k",
-    "SelfAttention.v",
-    "SelfAttention.o",
-    "EncDecAttention.q",
-    "EncDecAttention.k",
-    "EncDecAttention.v",
-    "EncDecAttention.o",
-    "DenseReluDense.wi",
-    "DenseReluDense.wi_0",
-    "DenseReluDense.wi_1",
+};
+
+/* All but wo, whose weight the model reads directly. */
+static const char *const t5_layers[] = {
+    "SelfAttention.q",   "SelfAttention.k",     "SelfAttention.v",     "SelfAttention.o",
+    "EncDecAttention.q", "EncDecAttention.k",   "EncDecAttention.v",   "EncDecAttention.o",
+    "DenseReluDense.wi", "DenseReluDense.wi_0", "DenseReluDense.wi_1",
 };
 
 /* Modules with such an ending whose weight is handed to a fused function, past any loader's hook.
@@ -110,10 +105,16 @@ static bool has_ending(struct bytes module, const char *const *endings, size_t c
     return false;
 }
 
+bool is_t5_layer(const char *weight_name)
+{
+    return has_ending(module_of(weight_name), t5_layers, COUNT_OF(t5_layers));
+}
+
 bool is_linear_layer(const char *weight_name)
 {
     struct bytes module = module_of(weight_name);
-    return has_ending(module, linear_layers, COUNT_OF(linear_layers)) &&
+    return (has_ending(module, linear_layers, COUNT_OF(linear_layers)) ||
+            is_t5_layer(weight_name)) &&
            !has_ending(module, read_directly, COUNT_OF(read_directly));
 }
 

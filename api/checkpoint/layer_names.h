@@ -10,6 +10,7 @@ struct bytes module_of(const char *weight_name);
 /* The module's parent, with its dot. */
 struct bytes parent_of(const char *weight_name);
 bool is_linear_layer(const char *weight_name);
+bool is_t5_layer(const char *weight_name);
 
 enum { MAX_FUSED = 3 };
 /* The last parts of the names that vLLM fuses with this one, itself included and null after; or

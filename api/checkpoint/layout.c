@@ -27,7 +27,7 @@ static struct output describe(const struct matrix_plan *plan, size_t output)
     bool is_fp4 = scheme->codes == DTYPE_E2M1;
     enum dtype word = scheme->is_offset_binary ? DTYPE_INT32 : is_fp4 ? DTYPE_UINT8 : scheme->codes;
     const struct output outputs[OUTPUTS] = {
-        [CODES] = {word == scheme->codes ? "" : "_packed",
+        [CODES] = {scheme_packs(scheme) ? "_packed" : "",
                    word,
                    2,
                    {plan->rows, dtype_count(word, matrix_part_bytes(plan, CODES, 1))}},

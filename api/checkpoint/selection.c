@@ -100,6 +100,17 @@ static bool check_blocks(const struct model *model, const struct model_tensor *t
         fitting ? spelt((double)fitting).text : "");
 }
 
+/* transformers' T5 looks for each layer's `weight` as it loads, and a packed layer has none. */
+static bool check_loadable(const struct model *model, const struct model_tensor *tensor)
+{
+    return !scheme_packs(model->scheme) || tensor->is_targeted ||
+           !is_t5_layer(tensor->entry.name) ||
+           fail_on(model->account->error, INVALID_PARAMETER, "scheme",
+                   "tensor %s is a layer of T5, which transformers cannot load with packed "
+                   "weights; use scheme=W8A8 or FP8_DYNAMIC",
+                   name_of(tensor).text);
+}
+
 /* Links a converted tensor to the next of its fused set, all of which must be converted too. */
 static bool link_fused(const struct model *model, struct model_tensor *tensor)
 {
@@ -152,7 +163,7 @@ bool model_plan(struct model *model, bool measures, struct writer *unmatched)
                                  1,
                                  param_choice(model->params, P_WEIGHT_METHOD) == METHOD_MSE,
                                  measures};
-        if (!check_blocks(model, *t) || !link_fused(model, *t))
+        if (!check_loadable(model, *t) || !check_blocks(model, *t) || !link_fused(model, *t))
             return false;
         converts_any = true;
     }

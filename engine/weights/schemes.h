@@ -19,3 +19,9 @@ struct weight_scheme {
 
 /* A null name ends the list. */
 extern const struct weight_scheme weight_schemes[];
+
+/* Whether its codes are stored as `weight_packed`, in words of several. */
+static inline bool scheme_packs(const struct weight_scheme *scheme)
+{
+    return scheme->is_offset_binary || is_packed(scheme->codes);
+}

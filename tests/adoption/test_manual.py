@@ -68,13 +68,13 @@ def test_the_calls_of_the_readme(server):
 
 
 def test_the_manual_names_every_option_parameter_and_metric(server):
-    running, api = ((TOP / f"docs/{page}.md").read_text() for page in ("running", "api"))
+    running, api, models = ((TOP / f"docs/{page}.md").read_text() for page in ("running", "api", "models"))
     options = re.findall(r"^  (--\S+) ", subprocess.check_output([QUANTD, "--help"], text=True), re.MULTILINE)
     metrics = re.findall(r"# TYPE (\w+)", server.curl("/metrics").decode())
     parameters = [p["name"] for p in server.get_json("/openapi.json")["components"]["parameters"].values()]
     assert options and metrics and parameters
-    assert [name for name in options + metrics if f"`{name}" not in running] == []
-    assert [name for name in parameters if f"`{name}" not in api] == []
+    assert [name for name in options + metrics if f"`{name}" not in running + models] == []
+    assert [name for name in parameters if f"`{name}" not in api + models] == []
 
 
 @pytest.mark.parametrize("format", ["raw", "json", "npy", "safetensors"])

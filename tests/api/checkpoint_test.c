@@ -175,6 +175,7 @@ Test(checkpoint, what_would_not_load_is_refused_from_the_header)
         {"scheme=W8A8&ignore=re:(.*)*(.*)*(.*)*[01]", "some.long.name.of.a.module.weight:F32:1x1",
          INVALID_PARAMETER, "too many steps"},
         {"scheme=NVFP4A16", "a.q_proj.weight:BF16:8x128", MALFORMED_BODY, "quantd convert"},
+        {"scheme=W4A16", "0.SelfAttention.q.weight:F32:4x128", INVALID_PARAMETER, "T5"},
         {"scheme=W8A8", "fc1.weight:I8:4x128", MALFORMED_BODY, "quantized already"},
         {"scheme=W8A8", "fc1.qweight:U8:4x128", MALFORMED_BODY, "quantized already"},
         {"scheme=W8A8", "ids:I64:4", MALFORMED_BODY, "takes 32"},

@@ -50,7 +50,7 @@ def perplexity(folder: str | Path, tokens: torch.Tensor) -> float:
     """Loaded as bfloat16, which FP4 needs, but computed in float32, which a CPU does faster."""
     model = load(transformers.AutoModelForCausalLM, folder, torch.bfloat16)
     model(tokens[:1, :2])  # transformers unpacks the weights at the first call
-    model.float()
+    torch.nn.Module.float(model)
     return torch.stack([model(window[None], labels=window[None]).loss for window in tokens]).mean().exp().item()
 
 
