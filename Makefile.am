@@ -22,6 +22,8 @@ libengine_a_SOURCES = \
 	engine/pool.h \
 	engine/range.c \
 	engine/range.h \
+	engine/rotation.c \
+	engine/rotation.h \
 	engine/run.c \
 	engine/run.h \
 	engine/table.c \
@@ -39,6 +41,7 @@ libengine_a_SOURCES = \
 	engine/analysis/percentile.c \
 	engine/analysis/recall.c \
 	engine/analysis/recall.h \
+	engine/kernels/avx2_text.h \
 	engine/kernels/grid.h \
 	engine/kernels/isa.c \
 	engine/kernels/kernels.h \
@@ -46,6 +49,7 @@ libengine_a_SOURCES = \
 	engine/kernels/scalar.c \
 	engine/kernels/simd.h \
 	engine/kernels/simd_scans.h \
+	engine/kernels/simd_text.h \
 	engine/kernels/table.h \
 	engine/kernels/weight_rules.h \
 	engine/modes/affine.c \
@@ -136,10 +140,20 @@ libapi_a_SOURCES = \
 	api/formats/formats.c \
 	api/formats/formats.h \
 	api/formats/json.c \
+	api/formats/json_input.c \
+	api/formats/json_input.h \
+	api/formats/json_lexer.c \
+	api/formats/json_lexer.h \
 	api/formats/json_numbers.c \
 	api/formats/json_numbers.h \
 	api/formats/json_read.c \
 	api/formats/json_read.h \
+	api/formats/json_rows.c \
+	api/formats/json_rows.h \
+	api/formats/json_tensor.c \
+	api/formats/json_tensor.h \
+	api/formats/json_write.c \
+	api/formats/json_write.h \
 	api/formats/member_text.c \
 	api/formats/member_text.h \
 	api/formats/npy.c \
@@ -180,6 +194,8 @@ libapi_a_SOURCES = \
 	api/tensor/conversion.h \
 	api/tensor/gather.c \
 	api/tensor/gather.h \
+	api/tensor/geometry.c \
+	api/tensor/geometry.h \
 	api/tensor/given_grids.c \
 	api/tensor/given_grids.h \
 	api/tensor/intake.c \
@@ -188,6 +204,8 @@ libapi_a_SOURCES = \
 	api/tensor/picker.h \
 	api/tensor/result.c \
 	api/tensor/result.h \
+	api/tensor/rotator.c \
+	api/tensor/rotator.h \
 	api/tensor/sink.c \
 	api/tensor/sink.h \
 	api/tensor/tensor.h

@@ -17,6 +17,7 @@ struct job {
     bool is_sniffed;
     char prefix[SNIFF_BYTES]; /* the body's first bytes, which wait there until they are sniffed */
     const struct format *request_format, *reply_format;
+    const struct decoder *decoder;
     struct buffer decoding;
     struct reply reply;
 };
@@ -35,27 +36,32 @@ static bool choose_reply(struct task *task)
     struct job *job = (struct job *)task;
     job->reply_format =
         choose_reply_format(&job->negotiation, job->request_format, task->needs_all_members);
-    task->wants_report = job->reply_format == &json_format;
+    task->wants_text = job->reply_format && job->reply_format->is_text;
     return job->reply_format;
 }
 
 static bool feed_decoder(struct job *job, struct bytes bytes)
 {
-    return job->request_format->decoder->feed(BUFFER_ITEMS(&job->decoding, struct decoding), bytes);
+    return job->decoder->feed(BUFFER_ITEMS(&job->decoding, struct decoding), bytes);
 }
 
 static bool open_decoder(struct job *job, const struct format *format)
 {
     struct task *task = &job->task;
     job->request_format = format;
+    bool has_path = format->path_decoder &&
+                    (param_get(&job->params, P_INPUT_PATH) || param_get(&job->params, P_ID_PATH));
+    job->decoder = has_path ? format->path_decoder : format->decoder;
+    job->negotiation.has_ids =
+        (has_path || format == &jsonl_format) && param_get(&job->params, P_ID_PATH);
     struct decoding *decoding =
-        buffer_extend_zeroed(task->account, &job->decoding, format->decoder->state_bytes);
+        buffer_extend_zeroed(task->account, &job->decoding, job->decoder->state_bytes);
     if (!decoding)
         return false;
-    *decoding = (struct decoding){task->account, &job->params, task->sink};
-    task->body_is_one_tensor = format->is_bare;
+    *decoding = (struct decoding){task->account, &job->params, task->sink, job->engine.kernels};
+    task->body_is_one_tensor = format->is_bare && !format->is_text;
     /* A bare body brings no parameter, but for the T that the type of its codes may imply. */
-    bool is_final = job->negotiation.operation->is_for_files ||
+    bool is_final = has_path || job->negotiation.operation->is_for_files ||
                     (format->is_bare && !(format->states_dtype && job->params.reads_replies));
     /* No bytes are enough to begin a raw tensor, and so to find a bad axis before the upload. */
     return (!is_final || task_settle(task)) && feed_decoder(job, bytes_of(""));
@@ -79,6 +85,7 @@ static struct job *open_job(const struct service *service, struct account *accou
                               .result = {.account = account}};
     job->task.body_bytes = bytes_trim(head->content_encoding).size ? 0 : head->length;
     job->negotiation = (struct negotiation){operation, .params = params};
+    job->reply.kernels = service->kernels;
     job->reply.account = params->account = account;
     params->accepted = operation->params;
     params->inheritable = operation->inherits ? operation->inherits : operation->params;
@@ -176,8 +183,7 @@ bool job_finish(struct job *job)
     struct task *task = &job->task;
     if (!inflater_end(&job->inflater) ||
         (!job->is_sniffed && !sniff_and_open(job, job->body_bytes, job->body_bytes)) ||
-        !job->request_format->decoder->end(BUFFER_ITEMS(&job->decoding, struct decoding)) ||
-        !finish_task(job))
+        !job->decoder->end(BUFFER_ITEMS(&job->decoding, struct decoding)) || !finish_task(job))
         return false;
     job->reply.media_type = job->reply_format->media_type;
     return job->reply_format->encoder->open(&job->reply, &task->result);
@@ -198,6 +204,11 @@ size_t job_read(struct job *job, char *out, size_t capacity)
     struct bytes front = bytes_take(piece, capacity);
     memcpy(out, front.data, front.size);
     return front.size;
+}
+
+struct profile_use job_profile_use(const struct job *job)
+{
+    return job->task.use;
 }
 
 size_t job_values(const struct job *job)

@@ -46,5 +46,6 @@ const struct reply *job_reply(const struct job *);
 /* Reads a reply that continues, from its first byte. Returns 0 at its end. */
 size_t job_read(struct job *, char *out, size_t capacity);
 size_t job_values(const struct job *);
+struct profile_use job_profile_use(const struct job *);
 
 bool refuse_large_body(struct error *, const struct operation *, size_t max_body);

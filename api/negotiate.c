@@ -3,11 +3,19 @@
 #include "api/base/decimal.h"
 #include "api/formats/foreign.h"
 
+static bool names_format(struct bytes type, const struct format *format)
+{
+    for (const char *const *other = format->other_types; other && *other; other++)
+        if (bytes_is(type, *other))
+            return true;
+    return bytes_is(type, format->media_type);
+}
+
 bool read_content_type(struct negotiation *self, struct bytes header)
 {
     struct bytes type = bytes_trim(bytes_split(&header, ';'));
     for (size_t i = 0; formats[i]; i++)
-        if (bytes_is(type, formats[i]->media_type))
+        if (names_format(type, formats[i]))
             self->declared = formats[i];
     bool says_nothing = !type.size || bytes_is(type, "text/plain") ||
                         bytes_is(type, "application/x-www-form-urlencoded");
@@ -84,10 +92,10 @@ enum specificity { UNMATCHED, ANY_TYPE, ANY_SUBTYPE, NAMED, SPECIFICITIES };
 
 static enum specificity match(struct bytes range, const struct format *format)
 {
-    return bytes_is(range, format->media_type) ? NAMED
-           : bytes_is(range, "application/*")  ? ANY_SUBTYPE
-           : bytes_is(range, "*/*")            ? ANY_TYPE
-                                               : UNMATCHED;
+    return names_format(range, format)        ? NAMED
+           : bytes_is(range, "application/*") ? ANY_SUBTYPE
+           : bytes_is(range, "*/*")           ? ANY_TYPE
+                                              : UNMATCHED;
 }
 
 static unsigned quality_in(struct bytes parameters)
@@ -182,6 +190,11 @@ const struct format *choose_reply_format(const struct negotiation *self,
                   "or blocks; add format=safetensors or format=json, or for slices use a profile "
                   "from /v1/calibrate",
                   format->name);
+    else if (self->has_ids && !format->is_text)
+        error_set(
+            self->params->account->error, NOT_ACCEPTABLE, NULL,
+            "a %s reply has no room for ids; ask for format=json or jsonl, or leave out id_path",
+            format->name);
     else
         return format;
     return NULL;

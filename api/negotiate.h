@@ -10,6 +10,7 @@ struct negotiation {
     const struct operation *operation;
     const struct params *params;
     const struct format *declared; /* null for a Content-Type that says nothing */
+    bool has_ids;                  /* the caller sets it, once the body's format is known */
     unsigned preferences[FORMATS];
 };
 

@@ -62,7 +62,12 @@ static bool keep_table(struct profile *profile, struct conversion *conversion)
     float *grids = BUFFER_ITEMS(&profile->grid_storage, float);
     profile->grids = (struct grids){slices, {grids}, {grids + slices}};
     profile->table = BUFFER_ITEMS(&profile->table_storage, float);
-    return true;
+    float *backward =
+        buffer_extend(account, &profile->backward_storage, TABLE_FLOATS(slices) * sizeof(float));
+    if (backward && table_for_dequantize(conversion->engine, &conversion->scheme, profile->grids,
+                                         backward) == NO_INDEX)
+        profile->backward_table = backward;
+    return backward;
 }
 
 /* Checks the profile as a request's parameters are checked, and makes its table if it can. */
@@ -103,12 +108,14 @@ static bool load_profile(struct profiles *profiles, struct profile *profile, con
         return fail(account->error, INVALID_PARAMETER,
                     "another profile's name differs only in letter case");
     profile->params =
-        (struct params){.account = account, .accepted = QUANTIZE_PARAMS & ~BIT(P_PROFILE)};
+        (struct params){.account = account, .accepted = QUANTIZE_PARAMS & ~PROFILE_PARAMS};
 
     struct account scratch = {.budget = account->budget, .error = account->error};
     struct conversion conversion = {.account = &scratch, .engine = &(struct engine){0}};
     bool ok = json_read_params(&profile->params, profile->json) && try_out(profile, &conversion);
     account_close(&scratch);
+    if (ok)
+        profile_make_digest(profile);
     return ok;
 }
 

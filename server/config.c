@@ -22,13 +22,25 @@ static bool load(struct config *config, const struct options *options, bool is_r
             tokens_load(&config->tokens, options->token_file, is_reload, error));
 }
 
-bool configs_load(struct configs *configs, const struct options *options, struct error *error)
+static bool find_counters(struct config *config, struct metrics *metrics, struct error *error)
+{
+    bool ok = (config->profile_metrics =
+                   (struct profile_metrics **)calloc(config->profiles.count + 1, sizeof(void *)));
+    for (size_t i = 0; ok && i < config->profiles.count; i++)
+        ok = (config->profile_metrics[i] =
+                  metrics_of_profile(metrics, config->profiles.items[i].name));
+    return ok || refuse_out_of_memory(error);
+}
+
+bool configs_load(struct configs *configs, const struct options *options, struct metrics *metrics,
+                  struct error *error)
 {
     struct config *config = calloc(1, sizeof *config);
     if (!config)
         return refuse_out_of_memory(error);
     config->holders = 1;
-    bool ok = load(config, options, configs->current, error);
+    bool ok =
+        load(config, options, configs->current, error) && find_counters(config, metrics, error);
     if (ok) {
         pthread_mutex_lock(&configs->lock);
         struct config *old = configs->current;
@@ -54,6 +66,7 @@ void config_release(struct config *config)
     if (!config || --config->holders)
         return;
     profiles_free(&config->profiles);
+    free((void *)config->profile_metrics);
     free(config->tokens.items);
     free(config->tls_cert);
     free(config->tls_key);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "api/profile_files.h"
+#include "server/metrics.h"
 #include "server/options.h"
 #include "server/secrets.h"
 #include "server/tls.h"
@@ -12,6 +13,7 @@
 struct config {
     atomic_size_t holders;
     struct profiles profiles;
+    struct profile_metrics **profile_metrics; /* for each of those */
     struct tokens tokens;
     char *tls_cert, *tls_key;
     struct certificate *certificate; /* null without TLS */
@@ -23,7 +25,7 @@ struct configs {
 };
 
 /* Makes the files' contents current, all or nothing. */
-bool configs_load(struct configs *, const struct options *, struct error *);
+bool configs_load(struct configs *, const struct options *, struct metrics *, struct error *);
 struct config *config_hold(struct configs *);
 /* Takes null too. */
 void config_release(struct config *);

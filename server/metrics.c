@@ -2,11 +2,12 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "api/base/clock.h"
 
 static const unsigned statuses[STATUSES] = {
-    200, 400, 401, 404, 405, 406, 413, 415, 422, STATUS_UNFINISHED, 503, 500};
+    200, 400, 401, 404, 405, 406, 409, 413, 415, 422, STATUS_UNFINISHED, 503, 500};
 static const double bucket_seconds[DURATION_BUCKETS] = {
     0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 30, INFINITY};
 
@@ -21,6 +22,35 @@ void metrics_count(struct route_metrics *counters, unsigned status, int64_t dura
     counters->durations[bucket]++;
     counters->nanoseconds += (uint64_t)duration;
     counters->values += values;
+}
+
+struct profile_metrics *metrics_of_profile(struct metrics *metrics, struct bytes name)
+{
+    struct profile_metrics *counters = metrics->profiles;
+    while (counters && strcmp(counters->name, name.data) != 0)
+        counters = counters->next;
+    if (counters || !(counters = calloc(1, sizeof *counters + name.size + 1)))
+        return counters;
+    memcpy(counters->name, name.data, name.size);
+    counters->next = metrics->profiles;
+    return metrics->profiles = counters;
+}
+
+void metrics_count_profile(struct profile_metrics *counters, struct profile_use use)
+{
+    counters->values += use.values;
+    counters->clipped += use.clipped;
+    double squares = counters->squares;
+    while (!atomic_compare_exchange_weak(&counters->squares, &squares, squares + use.squares))
+        continue;
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    for (struct profile_metrics *next; metrics->profiles; metrics->profiles = next) {
+        next = metrics->profiles->next;
+        free(metrics->profiles);
+    }
 }
 
 void metrics_count_reload(struct metrics *metrics, bool succeeded)
@@ -74,6 +104,25 @@ static void print_values_read(FILE *out, const struct route *route,
                 (uint64_t)counters->values);
 }
 
+static void print_profiles(FILE *out, struct profile_metrics *const *profiles)
+{
+    static const char *const families[][2] = {
+        {"profile_values_total", "Values quantized by a profile."},
+        {"profile_clipped_total", "Those of them outside its range."},
+        {"profile_squares_total", "The sum of their squares."}};
+    for (size_t family = 0; family < COUNT_OF(families); family++) {
+        describe(out, families[family][0], "counter", families[family][1]);
+        for (struct profile_metrics *const *profile = profiles; *profile; profile++) {
+            double figures[] = {(double)(*profile)->values, (double)(*profile)->clipped,
+                                (*profile)->squares};
+            fprintf(out, "quantd_%s{profile=\"", families[family][0]);
+            for (const char *c = (*profile)->name; *c; c++)
+                fprintf(out, is_one_of(*c, "\\\"\n") ? "\\%c" : "%c", *c == '\n' ? 'n' : *c);
+            fprintf(out, "\"} %.17g\n", figures[family]);
+        }
+    }
+}
+
 void metrics_print(FILE *out, const struct metrics *metrics, const struct route *routes,
                    const struct readings *now)
 {
@@ -92,6 +141,7 @@ void metrics_print(FILE *out, const struct metrics *metrics, const struct route 
         for (size_t route = 0; routes[route].path[0]; route++)
             by_route[i].print(out, &routes[route], &metrics->routes[route]);
     }
+    print_profiles(out, now->profiles);
     print_single(out, "connections", "gauge", "Open connections.", now->connections);
     print_single(out, "memory_used_bytes", "gauge", "Held by requests, or kept for reuse.",
                  now->memory_used);

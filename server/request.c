@@ -282,6 +282,10 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
     if (!request->route)
         request->route = routes_find(server->routes, "", &request->name);
     size_t values = request->job && request->status == MHD_HTTP_OK ? job_values(request->job) : 0;
+    struct profile_use use = values ? job_profile_use(request->job) : (struct profile_use){0};
+    if (use.profile)
+        metrics_count_profile(
+            request->config->profile_metrics[use.profile - request->config->profiles.items], use);
     drop_job(request);
     config_release(request->config);
 

@@ -86,7 +86,7 @@ static struct MHD_Response *page_response(struct request *request)
     char *text = NULL;
     size_t size = 0;
     struct page page = {.server = request->server,
-                        .profiles = &request->config->profiles,
+                        .config = request->config,
                         .name = request->name,
                         .error = &request->error,
                         .body = open_memstream(&text, &size)};

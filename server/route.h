@@ -5,12 +5,13 @@
 
 #include "api/ops/operation.h"
 
+struct config;
 struct server;
 
 /* A page being made. Its function prints the body, or sets an error. */
 struct page {
     const struct server *server;
-    const struct profiles *profiles;
+    const struct config *config;
     const char *name; /* what stood for {name} in the path */
     FILE *body;
     struct bytes

@@ -38,14 +38,15 @@ static void print_info(struct page *page)
 static void print_metrics(struct page *page)
 {
     const struct server *server = page->server;
-    struct readings now = {server->connections.open, server->budget.used, server->budget.limit,
-                           log_dropped(server->log), server->options.isa->name};
+    struct readings now = {server->connections.open,  server->budget.used,
+                           server->budget.limit,      log_dropped(server->log),
+                           server->options.isa->name, page->config->profile_metrics};
     metrics_print(page->body, &server->metrics, server->routes, &now);
 }
 
 static void print_profile_names(struct page *page)
 {
-    const struct profiles *profiles = page->profiles;
+    const struct profiles *profiles = &page->config->profiles;
     fputs("{\"profiles\":[", page->body);
     for (size_t i = 0; i < profiles->count; i++) {
         char name[JSON_STRING_BYTES(NAME_MAX) + 1];
@@ -59,7 +60,7 @@ static void print_profile_names(struct page *page)
 static void print_profile(struct page *page)
 {
     const struct profile *profile =
-        profiles_find(page->profiles, bytes_of(page->name), page->error);
+        profiles_find(&page->config->profiles, bytes_of(page->name), page->error);
     if (profile)
         page->fixed_body = profile->json;
 }

@@ -105,7 +105,7 @@ bool server_start(struct server *server, struct error *error)
                      options->request_timeout);
     routes_init(server->routes);
     pthread_mutex_init(&server->configs.lock, NULL);
-    if (!configs_load(&server->configs, options, error))
+    if (!configs_load(&server->configs, options, &server->metrics, error))
         return false;
 
     uint64_t first_id; /* random, so that replicas' ids differ */
@@ -126,7 +126,7 @@ bool server_start(struct server *server, struct error *error)
 void server_reload(struct server *server)
 {
     struct error error = {0};
-    bool ok = configs_load(&server->configs, &server->options, &error);
+    bool ok = configs_load(&server->configs, &server->options, &server->metrics, &error);
     metrics_count_reload(&server->metrics, ok);
     if (ok)
         log_message(server->log, LOG_INFO, "reloaded", "%zu profiles and %zu tokens",
@@ -167,5 +167,6 @@ void server_free(struct server *server)
         MHD_destroy_response(server->out_of_memory);
     pool_destroy(server->pool);
     config_release(server->configs.current);
+    metrics_free(&server->metrics);
     budget_trim(&server->budget, INT64_MAX);
 }

@@ -22,17 +22,24 @@ bool overflows(const char *text, const char *end)
     return exponent > digit - point;
 }
 
-/* Every 8-bit code's text, so that printing one takes no branch. */
+/* Every 8-bit code's text with its comma, so that printing one takes no branch. */
 struct spelling {
-    char digits[7];
+    char text[7];
     unsigned char length;
 };
-const auto small_integers = []() noexcept {
-    std::array<spelling, UINT8_MAX + 1 - INT8_MIN> all{};
-    int value = INT8_MIN;
-    for (spelling &s : all)
-        s.length = static_cast<unsigned char>(
-            std::to_chars(std::begin(s.digits), std::end(s.digits), value++).ptr - s.digits);
+const auto spellings = []() noexcept {
+    std::array<std::array<spelling, 256>, 2> all{};
+    for (size_t is_signed = 0; is_signed < 2; is_signed++) {
+        int byte = 0;
+        for (spelling &s : all[is_signed]) {
+            char *end =
+                std::to_chars(s.text, s.text + 4, is_signed && byte > INT8_MAX ? byte - 256 : byte)
+                    .ptr;
+            *end++ = ',';
+            s.length = static_cast<unsigned char>(end - s.text);
+            byte++;
+        }
+    }
     return all;
 }();
 
@@ -48,11 +55,20 @@ const char *parse_double(const char *text, const char *end, double *value)
 
 char *print_integer(char *out, int64_t value)
 {
-    if (value < INT8_MIN || value > UINT8_MAX)
-        return std::to_chars(out, out + DECIMAL_BYTES, value).ptr;
-    const spelling &s = small_integers[static_cast<size_t>(value - INT8_MIN)];
-    std::memcpy(out, &s, sizeof s);
-    return out + s.length;
+    return std::to_chars(out, out + DECIMAL_BYTES, value).ptr;
+}
+
+char *print_bytes(char *out, const uint8_t *codes, size_t count, bool is_signed)
+{
+    const spelling *table = spellings[is_signed].data();
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        const spelling &s = table[codes[i]];
+        size_t length = s.length;
+        std::memcpy(out, &s, sizeof s);
+        out += length;
+    }
+    return out;
 }
 
 char *print_float(char *out, float value)

@@ -1,6 +1,8 @@
 /* Decimal text, by the C++ library's <charconv>: C's own is four to fourteen times slower. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -17,6 +19,8 @@ const char *parse_double(const char *text, const char *end, double *value);
 /* These need DECIMAL_BYTES of room, write no NUL, and return the end of what they wrote. */
 enum { DECIMAL_BYTES = 32 };
 char *print_integer(char *out, int64_t value);
+/* Codes of 8 bits, each with a comma after it. */
+char *print_bytes(char *out, const uint8_t *codes, size_t count, bool is_signed);
 /* The fewest digits that read back as the same value, also by way of a double. */
 char *print_float(char *out, float value);
 char *print_double(char *out, double value);

@@ -17,6 +17,7 @@ const struct error_kind error_kinds[ERROR_CODES] = {
     [NOT_FOUND] = {404, "not_found"},
     [METHOD_NOT_ALLOWED] = {405, "method_not_allowed"},
     [NOT_ACCEPTABLE] = {406, "not_acceptable"},
+    [PROFILE_CHANGED] = {409, "profile_changed"},
     [TOO_LARGE] = {413, "too_large"},
     [UNSUPPORTED_MEDIA_TYPE] = {415, "unsupported_media_type"},
     [NON_FINITE_INPUT] = {422, "non_finite_input"},

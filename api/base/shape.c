@@ -31,6 +31,13 @@ size_t shape_count(const struct shape *shape, size_t first)
     return count;
 }
 
+size_t shape_rows(const struct shape *shape)
+{
+    struct shape leading = *shape;
+    leading.rank -= leading.rank > 0;
+    return shape_count(&leading, 0);
+}
+
 bool shape_fit(struct shape *shape, size_t count)
 {
     size_t known = 1, *unknown = NULL;

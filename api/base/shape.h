@@ -18,6 +18,8 @@ struct shape shape_of(const size_t *dims, size_t rank);
 bool shape_add(struct shape *, size_t dim);
 /* The product of the dimensions from `first` on, or UNKNOWN_DIM if one of them is. */
 size_t shape_count(const struct shape *, size_t first);
+/* The product of all dimensions but the last. */
+size_t shape_rows(const struct shape *);
 /* Gives a shape's unknown dimension the size that makes `count` values. False if none does. */
 bool shape_fit(struct shape *, size_t count);
 

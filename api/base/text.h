@@ -39,6 +39,11 @@ static inline bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
+static inline int hex_value(char digit)
+{
+    return is_digit(digit) ? digit - '0' : (digit | 0x20) - 'a' + 10;
+}
+
 static inline bool is_one_of(char c, const char *set)
 {
     return c && strchr(set, c);

@@ -29,9 +29,9 @@ static inline const char *parse_json_number(const char *text, const char *end, d
 static bool refuse_syntax(const struct number_scanner *scanner, struct bytes found,
                           const char *wanted)
 {
-    return fail(scanner->account->error, MALFORMED_BODY,
-                "%s has %s at position %zu, where %s belongs", scanner->name, quoted(found).text,
-                scanner->count, wanted);
+    return fail(scanner->rules.account->error, MALFORMED_BODY,
+                "%s has %s at position %zu, where %s belongs", scanner->rules.name,
+                quoted(found).text, scanner->count, wanted);
 }
 
 static bool parse_token(struct number_scanner *scanner, struct bytes token, double *value)
@@ -45,13 +45,13 @@ static bool parse_token(struct number_scanner *scanner, struct bytes token, doub
         if (bytes_is(token, words[i].text))
             return true;
     }
-    if (scanner->takes_null && bytes_is(token, "null")) {
+    if (scanner->rules.takes_null && bytes_is(token, "null")) {
         scanner->first_null = min_size(scanner->first_null, scanner->count);
         *value = NAN;
         return true;
     }
     const char *end = token.data + token.size;
-    if (scanner->takes_strings && token.size > 2 && token.data[0] == '"' && end[-1] == '"' &&
+    if (!scanner->rules.take_string && token.size > 2 && token.data[0] == '"' && end[-1] == '"' &&
         parse_double(token.data + 1, end - 1, value) == end - 1)
         return true;
     return parse_json_number(token.data, end, value) == end ||
@@ -60,9 +60,9 @@ static bool parse_token(struct number_scanner *scanner, struct bytes token, doub
 
 static bool refuse_ragged(const struct number_scanner *scanner)
 {
-    return fail(scanner->account->error, SHAPE_MISMATCH,
+    return fail(scanner->rules.account->error, SHAPE_MISMATCH,
                 "%s is ragged at position %zu: it mixes numbers and lists at one depth",
-                scanner->name, scanner->count);
+                scanner->rules.name, scanner->count);
 }
 
 /* The first number or empty list shows how deep the numbers lie. */
@@ -86,8 +86,8 @@ static bool open_list(struct number_scanner *scanner)
     if (scanner->has_rank && scanner->depth == scanner->shape.rank)
         return refuse_ragged(scanner);
     if (scanner->depth == MAX_RANK)
-        return fail(scanner->account->error, MALFORMED_BODY, "%s is nested more than %d deep",
-                    scanner->name, MAX_RANK);
+        return fail(scanner->rules.account->error, MALFORMED_BODY, "%s is nested more than %d deep",
+                    scanner->rules.name, MAX_RANK);
     scanner->lengths[++scanner->depth] = 0;
     scanner->expects = VALUE_OR_CLOSE;
     return true;
@@ -99,10 +99,10 @@ static bool close_list(struct number_scanner *scanner)
         fix_rank(scanner);
     size_t length = scanner->lengths[scanner->depth], *dim = &scanner->shape.dims[--scanner->depth];
     if (*dim != UNKNOWN_DIM && *dim != length)
-        return fail(scanner->account->error, SHAPE_MISMATCH,
+        return fail(scanner->rules.account->error, SHAPE_MISMATCH,
                     "%s is ragged: the list that ends before position %zu has %zu entries, but "
                     "those before it have %zu",
-                    scanner->name, scanner->count, length, *dim);
+                    scanner->rules.name, scanner->count, length, *dim);
     *dim = length;
     end_values(scanner, 1);
     return true;
@@ -121,53 +121,98 @@ static bool scan_mark(struct number_scanner *scanner, struct bytes mark)
     return c == ',' || refuse_syntax(scanner, mark, "a comma or ]");
 }
 
-/* Reads up to `most` numbers that lie whole in the bytes, and the commas between them. */
-static size_t scan_in_place(struct bytes *bytes, double *numbers, size_t most)
+/* Numbers on their way to the owner, as the type that it asks for. */
+struct batch {
+    size_t count;
+    union {
+        float floats[NUMBER_BATCH];
+        double doubles[NUMBER_BATCH];
+    };
+};
+
+static void add_to_batch(const struct number_scanner *scanner, struct batch *batch, double number)
 {
-    const char *next = bytes->data, *end = next + bytes->size, *taken = next;
-    size_t count = 0;
-    while (count < most && next < end) {
-        const char *stop = parse_json_number(next, end, &numbers[count]);
-        if (stop == next || stop == end || stop - next > MAX_NUMBER_BYTES ||
-            (*stop != ',' && !ends_token(*stop)))
-            break;
-        count++;
-        taken = stop;
-        if (*stop != ',')
-            break;
-        next = stop + 1;
-        if (next < end && *next == ' ')
-            next++;
-    }
-    bytes_take(bytes, (size_t)(taken - bytes->data));
-    return count;
+    if (scanner->rules.dtype == DTYPE_FLOAT32)
+        batch->floats[batch->count++] = (float)number;
+    else
+        batch->doubles[batch->count++] = number;
 }
 
-/* Gathers a number that is cut, a word such as NaN, or a mistake. Sets `count` once it is whole. */
+static bool hand_on(const struct number_scanner *scanner, struct batch *batch)
+{
+    struct bytes numbers = {(const char *)batch->floats,
+                            dtype_bytes(scanner->rules.dtype, batch->count)};
+    batch->count = 0;
+    return !numbers.size || scanner->rules.take(scanner->rules.context, numbers);
+}
+
+/*
+ * Reads numbers that lie whole in the bytes, and the commas between them, until the batch is full.
+ * The kernel takes all that it is sure of, and the library each one at which that stops.
+ */
+static void scan_in_place(const struct number_scanner *scanner, struct bytes *bytes,
+                          struct batch *batch)
+{
+    const struct kernels *kernels =
+        scanner->rules.dtype == DTYPE_FLOAT32 && scanner->depth ? scanner->rules.kernels : NULL;
+    const char *next = bytes->data, *end = next + bytes->size, *taken = next;
+    while (batch->count < NUMBER_BATCH) {
+        size_t sure = kernels ? kernels->read_floats(&next, end, batch->floats + batch->count,
+                                                     NUMBER_BATCH - batch->count)
+                              : 0;
+        batch->count += sure;
+        taken = sure ? next - 1 : taken;
+        next += next < end && *next == ' ';
+        double number;
+        const char *stop = batch->count < NUMBER_BATCH && next < end
+                               ? parse_json_number(next, end, &number)
+                               : next;
+        if (stop == next || stop == end || stop - next > MAX_NUMBER_BYTES || !ends_token(*stop))
+            break;
+        add_to_batch(scanner, batch, number);
+        taken = stop;
+        if (*stop != ',' || !scanner->depth)
+            break;
+        next = stop + 1;
+    }
+    bytes_take(bytes, (size_t)(taken - bytes->data));
+}
+
+/* Gathers a number that is cut, a word such as NaN, or a mistake. Adds it to the batch once it is
+ * whole. */
 static bool scan_token(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes,
-                       double *number, size_t *count)
+                       struct batch *batch)
 {
     size_t length = 0;
     while (length < bytes->size && !ends_token(bytes->data[length]))
         length++;
     if (token->size + length > MAX_NUMBER_BYTES)
-        return fail(scanner->account->error, MALFORMED_BODY,
+        return fail(scanner->rules.account->error, MALFORMED_BODY,
                     "the value at position %zu of %s is not a number of up to %d characters",
-                    scanner->count, scanner->name, MAX_NUMBER_BYTES);
-    if (!buffer_append(scanner->account, token, bytes_take(bytes, length)))
+                    scanner->count, scanner->rules.name, MAX_NUMBER_BYTES);
+    if (!buffer_append(scanner->rules.account, token, bytes_take(bytes, length)))
         return false;
     if (!bytes->size)
         return true;
     struct bytes text = buffer_bytes(token);
     token->size = 0;
-    *count = 1;
-    return parse_token(scanner, text, number);
+    double number;
+    if (!parse_token(scanner, text, &number))
+        return false;
+    add_to_batch(scanner, batch, number);
+    return true;
 }
 
-static bool count_numbers(struct number_scanner *scanner, size_t count)
+static bool count_values(struct number_scanner *scanner, size_t count, bool are_strings)
 {
-    if (!scanner->has_rank)
+    if (!scanner->has_rank) {
         fix_rank(scanner);
+        scanner->has_strings = are_strings;
+    }
+    if (are_strings != scanner->has_strings)
+        return fail(scanner->rules.account->error, MALFORMED_BODY,
+                    "%s mixes numbers and strings at position %zu; send numbers without quotes",
+                    scanner->rules.name, scanner->count);
     if (scanner->depth != scanner->shape.rank)
         return refuse_ragged(scanner);
     scanner->count += count;
@@ -175,26 +220,56 @@ static bool count_numbers(struct number_scanner *scanner, size_t count)
     return true;
 }
 
+/* No row's text has a quote in it, so one that is escaped may end the string too: it is refused
+ * anyway. */
+static bool scan_string(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes)
+{
+    const char *quote = memchr(bytes->data, '"', bytes->size);
+    struct bytes text = bytes_split(bytes, '"');
+    if (!quote || token->size) {
+        if (!buffer_append(scanner->rules.account, token, text))
+            return false;
+        text = buffer_bytes(token);
+    }
+    if (!quote)
+        return true;
+    token->size = 0;
+    return count_values(scanner, 1, true) &&
+           scanner->rules.take_string(scanner->rules.context, text);
+}
+
+static bool scan_some(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes,
+                      struct batch *batch)
+{
+    size_t before = batch->count;
+    if (scanner->expects == IN_STRING)
+        return scan_string(scanner, token, bytes);
+    if (!token->size && (scanner->expects == COMMA_OR_CLOSE || ends_token(bytes->data[0])))
+        return scan_mark(scanner, bytes_take(bytes, 1));
+    if (!token->size && bytes->data[0] == '"' && scanner->rules.take_string) {
+        scanner->expects = IN_STRING;
+        return bytes_take(bytes, 1).size;
+    }
+    if (!token->size)
+        scan_in_place(scanner, bytes, batch);
+    if (batch->count == before && !scan_token(scanner, token, bytes, batch))
+        return false;
+    return batch->count == before || count_values(scanner, batch->count - before, false);
+}
+
+void scanner_begin(struct number_scanner *scanner, const struct scanner_rules *rules)
+{
+    assert(rules->dtype == DTYPE_FLOAT32 || rules->dtype == DTYPE_FLOAT64);
+    *scanner = (struct number_scanner){*rules, .first_null = NO_INDEX};
+}
+
 bool scan_numbers(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes)
 {
-    double batch[NUMBER_BATCH];
-    size_t batched = 0;
-    while (bytes->size && !scanner->done) {
-        if (!token->size && (scanner->expects == COMMA_OR_CLOSE || ends_token(bytes->data[0]))) {
-            if (!scan_mark(scanner, bytes_take(bytes, 1)))
-                return false;
-            continue;
-        }
-        size_t most = scanner->depth ? NUMBER_BATCH - batched : 1;
-        size_t count = token->size ? 0 : scan_in_place(bytes, batch + batched, most);
-        if ((!count && !scan_token(scanner, token, bytes, batch + batched, &count)) ||
-            (count && !count_numbers(scanner, count)))
+    struct batch batch;
+    batch.count = 0;
+    while (bytes->size && !scanner->done)
+        if (!scan_some(scanner, token, bytes, &batch) ||
+            (batch.count == NUMBER_BATCH && !hand_on(scanner, &batch)))
             return false;
-        if ((batched += count) == NUMBER_BATCH) {
-            if (!scanner->take(scanner->context, batch, batched))
-                return false;
-            batched = 0;
-        }
-    }
-    return !batched || scanner->take(scanner->context, batch, batched);
+    return hand_on(scanner, &batch);
 }

@@ -3,26 +3,40 @@
 
 #include "api/base/buffer.h"
 #include "api/base/shape.h"
+#include "engine/kernels/kernels.h"
 
-enum { MAX_NUMBER_BYTES = 2048, NUMBER_BATCH = 256 };
+enum { MAX_NUMBER_BYTES = 2048, NUMBER_BATCH = 1024 };
+
+/* What its owner decides. */
+struct scanner_rules {
+    struct account *account;
+    const struct kernels *kernels; /* null to do without */
+    const char *name;              /* of the member, for messages */
+    enum dtype dtype;              /* float32, or float64 to keep large codes exact */
+    bool takes_null;
+    bool (*take)(void *context, struct bytes numbers);
+    /* Gets what stands between a string's quotes, in place of a row. If it is null, a string is a
+     * number. */
+    bool (*take_string)(void *context, struct bytes text);
+    void *context;
+};
 
 struct number_scanner {
-    /* Set by the caller; the rest starts as zero. */
-    struct account *account;
-    const char *name; /* of the member, for messages */
-    bool takes_strings, takes_null;
-    size_t first_null; /* starts as NO_INDEX */
-    bool (*take)(void *context, const double *numbers, size_t count);
-    void *context;
+    struct scanner_rules rules;
 
     bool done;
-    struct shape shape; /* valid once done */
+    struct shape
+        shape; /* once done; before, its last dimension is known from the first row's end on */
+    size_t count, first_null;
+    bool has_strings; /* they are counted as its values */
 
-    enum { VALUE, VALUE_OR_CLOSE, COMMA_OR_CLOSE } expects;
+    enum { VALUE, VALUE_OR_CLOSE, COMMA_OR_CLOSE, IN_STRING } expects;
     bool has_rank;
-    size_t depth, count;
+    size_t depth;
     size_t lengths[MAX_RANK + 1]; /* of the open list at each depth */
 };
 
-/* Takes bytes up to the end of the value. `token` holds a number that is cut, and starts empty. */
+void scanner_begin(struct number_scanner *, const struct scanner_rules *);
+/* Takes bytes up to the end of the value. `token` holds a number or string that is cut, and starts
+ * empty. */
 bool scan_numbers(struct number_scanner *, struct buffer *token, struct bytes *);

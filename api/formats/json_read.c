@@ -1,11 +1,13 @@
 /*
  * Walks the top-level object a member at a time. The input and per-slice lists go to the number
  * scanner; every other key and value is gathered and handed to cJSON.
+ * This is for a body that is ours; json_rows.c reads other people's.
  */
 #include "api/formats/json_read.h"
 
 #include "api/base/json_tree.h"
-#include "api/formats/json_numbers.h"
+#include "api/formats/json_input.h"
+#include "api/formats/json_lexer.h"
 
 enum place {
     START,
@@ -16,6 +18,7 @@ enum place {
     BEFORE_VALUE,
     IN_VALUE,
     IN_NUMBERS,
+    IN_SKIPPED,
     COMMA_OR_END,
     END
 };
@@ -39,61 +42,99 @@ struct reader {
 
     struct number_scanner scanner;
     struct buffer floats;
+    struct json_input input;
+    struct shape input_shape;
+    size_t first_null;
+
+    struct buffer lexer; /* made for the first member that is skipped */
+    /* The first unknown key's. The rest is then only skimmed, for a key that tells what the body
+     * is. */
+    struct buffer refusal;
+    const char *likely_path;
 };
 
-static bool take_input(void *context, const double *numbers, size_t count)
+static bool take_floats(void *context, struct bytes floats)
 {
     struct reader *reader = context;
-    return reader->decoding.sink->write(
-        reader->decoding.sink, (struct bytes){(const char *)numbers, count * sizeof *numbers});
-}
-
-static bool take_floats(void *context, const double *numbers, size_t count)
-{
-    struct reader *reader = context;
-    float *floats =
-        buffer_extend(reader->decoding.account, &reader->floats, count * sizeof *floats);
-    for (size_t i = 0; floats && i < count; i++)
-        floats[i] = (float)numbers[i];
-    return floats;
+    return buffer_append(reader->decoding.account, &reader->floats, floats);
 }
 
 static bool begin_numbers(struct reader *reader)
 {
-    bool is_input = reader->member == THE_INPUT;
+    const struct decoding *decoding = &reader->decoding;
     reader->place = IN_NUMBERS;
-    reader->scanner = (struct number_scanner){
-        .account = reader->decoding.account,
-        .name = is_input ? "input" : param_specs[reader->member].name,
-        .takes_strings = !is_input,
-        .takes_null = is_input && reader->decoding.params->accepted & BIT(P_NON_FINITE),
-        .first_null = NO_INDEX,
-        .take = is_input ? take_input : take_floats,
-        .context = reader,
-    };
-    if (!is_input)
+    if (reader->member != THE_INPUT) {
+        scanner_begin(&reader->scanner,
+                      &(struct scanner_rules){decoding->account, decoding->kernels,
+                                              param_specs[reader->member].name, DTYPE_FLOAT32,
+                                              .take = take_floats, .context = reader});
         return true;
+    }
     if (reader->has_input)
-        return fail(reader->decoding.account->error, MALFORMED_BODY,
-                    "the body has more than one input");
+        return fail(decoding->account->error, MALFORMED_BODY, "the body has more than one input");
     reader->has_input = true;
-    return reader->decoding.sink->begin(reader->decoding.sink,
-                                        &(struct source){.typing = TYPED_BY_DECODER,
-                                                         .dtype = DTYPE_FLOAT64,
-                                                         .params_may_follow = reader->is_object,
-                                                         .shape_follows = true});
+    reader->input = (struct json_input){decoding, .params_may_follow = reader->is_object};
+    struct scanner_rules rules = json_input_rules(&reader->input);
+    scanner_begin(&reader->scanner, &rules);
+    return true;
 }
 
 static bool end_numbers(struct reader *reader)
 {
     const struct shape *shape = &reader->scanner.shape;
     reader->place = reader->is_object ? COMMA_OR_END : END;
-    if (reader->member == THE_INPUT)
-        return reader->decoding.sink->end(reader->decoding.sink,
-                                          &(struct ending){shape, reader->scanner.first_null});
+    if (reader->member == THE_INPUT) {
+        reader->input_shape = *shape;
+        reader->first_null = reader->scanner.first_null;
+        return true;
+    }
     bool ok = params_set_floats(reader->decoding.params, reader->member, &reader->floats, shape);
     buffer_free(reader->decoding.account, &reader->floats);
     return ok;
+}
+
+static bool skip_member(struct reader *reader, struct bytes *bytes)
+{
+    struct account *account = reader->decoding.account;
+    if (!reader->lexer.size && !BUFFER_ADD(account, &reader->lexer, struct json_lexer))
+        return false;
+    struct json_lexer *lexer = BUFFER_ITEMS(&reader->lexer, struct json_lexer);
+    lexer->error = account->error;
+    enum json_event event = json_next(lexer, bytes);
+    if (event == JSON_VALUE)
+        json_skip(lexer);
+    if (event == JSON_SKIPPED)
+        reader->place = COMMA_OR_END;
+    return event != JSON_FAULT;
+}
+
+/* Gives the unknown key's error after all, whatever else has gone wrong since. */
+static bool refuse_unknown_key(const struct reader *reader, const char *advice, const char *path)
+{
+    struct error *error = reader->decoding.account->error;
+    *error = *BUFFER_ITEMS(&reader->refusal, struct error);
+    error_append(error, advice);
+    error_append(error, path);
+    return false;
+}
+
+static bool note_unknown_key(struct reader *reader, struct bytes key)
+{
+    static const char *const paths[][2] = {
+        {"data", "data.embedding"}, {"embeddings", "embeddings"}, {"embedding", "embedding"}};
+    struct account *account = reader->decoding.account;
+    if (!reader->refusal.size) {
+        struct error refusal = *account->error;
+        *account->error = (struct error){0};
+        if (!buffer_append(account, &reader->refusal,
+                           (struct bytes){(const char *)&refusal, sizeof refusal}))
+            return false;
+    }
+    reader->member = IGNORED;
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (bytes_is(key, paths[i][0]))
+            reader->likely_path = paths[i][1];
+    return true;
 }
 
 static bool refuse_object(const struct reader *reader)
@@ -122,20 +163,31 @@ static bool end_key(struct reader *reader, struct bytes text)
         return false;
     struct bytes key = bytes_trim(bytes_of(json->valuestring));
     reader->place = COLON;
-    reader->member = bytes_is(key, "signature_name") ? IGNORED : THE_INPUT; /* Serving's too */
-    if (reader->decoding.sink && (reader->member == IGNORED || names_input(reader, key)))
+    struct params *params = reader->decoding.params;
+    if (!reader->decoding.sink)
+        return params_find(params, key, &reader->member);
+    if (reader->refusal.size)
+        return note_unknown_key(reader, key);
+    /* TensorFlow Serving has a signature_name beside its input. */
+    bool is_ignored =
+        bytes_is(key, "signature_name") || (params->reads_replies && is_only_reported(key));
+    reader->member = is_ignored ? IGNORED : THE_INPUT;
+    if (is_ignored || names_input(reader, key))
         return true;
-    if (reader->decoding.sink && bytes_is(key, "0"))
+    if (bytes_is(key, "0"))
         return refuse_object(reader);
-    return params_find(reader->decoding.params, key, &reader->member);
+    if (!params_find(params, key, &reader->member))
+        return params->accepted & BIT(P_INPUT_PATH) && note_unknown_key(reader, key);
+    return (reader->member != P_INPUT_PATH && reader->member != P_ID_PATH) ||
+           fail_on(account->error, INVALID_PARAMETER, param_specs[reader->member].name,
+                   "%s says how to read the body, so it cannot be in it; put it in the query",
+                   param_specs[reader->member].name);
 }
 
 static bool end_value(struct reader *reader, struct bytes text)
 {
     struct account *account = reader->decoding.account;
     reader->place = COMMA_OR_END;
-    if (reader->member == IGNORED)
-        return json_parse(account, &reader->arena, text, "signature_name");
     const struct param_spec *spec = &param_specs[reader->member];
     text = bytes_trim(text);
     if (bytes_is(text, "NaN") || bytes_is(text, "Infinity") || bytes_is(text, "-Infinity"))
@@ -200,13 +252,33 @@ static bool refuse_mark(const struct reader *reader, struct bytes bytes)
         [COMMA_OR_END] = "a comma or }",
         [END] = "nothing more",
     };
-    if (reader->offset < 2 && (!bytes.data[0] || (unsigned char)bytes.data[0] >= 0xfe))
+    if (reader->place == END && is_one_of(bytes.data[0], "[{"))
+        return fail(reader->decoding.account->error, MALFORMED_BODY, SECOND_VALUE_ADVICE);
+    if (reader->offset == 1 && !bytes.data[0])
         return fail(reader->decoding.account->error, MALFORMED_BODY,
                     "the JSON looks like UTF-16; save it as UTF-8");
     return fail(reader->decoding.account->error, MALFORMED_BODY,
                 "the JSON has %s at byte %zu, where %s belongs", quoted(bytes_take(&bytes, 1)).text,
                 reader->offset,
                 reader->place == START && !reader->decoding.sink ? "{" : wanted[reader->place]);
+}
+
+static bool begin_value(struct reader *reader, char mark)
+{
+    if (reader->likely_path) /* Cohere has an object of lists, one for each type */
+        return refuse_unknown_key(reader, ". If this is a service's reply, try input_path=",
+                                  mark == '{' &&
+                                          bytes_is(bytes_of(reader->likely_path), "embeddings")
+                                      ? "embeddings.float"
+                                      : reader->likely_path);
+    reader->place = reader->member == IGNORED ? IN_SKIPPED : IN_VALUE;
+    if (reader->member == IGNORED)
+        return true;
+    bool is_input = reader->member == THE_INPUT,
+         has_numbers = is_input || param_specs[reader->member].kind == KIND_PER_SLICE;
+    if (has_numbers && mark == '{')
+        return refuse_object(reader);
+    return !(is_input || (has_numbers && mark == '[')) || begin_numbers(reader);
 }
 
 /* Acts on the next byte between keys and values, and takes it unless it starts one. */
@@ -222,28 +294,14 @@ static bool read_mark(struct reader *reader, struct bytes *bytes)
         {COMMA_OR_END, '}', END},
     };
     char c = bytes->data[0];
-    bool in_bom = reader->offset == reader->bom_bytes && reader->offset < strlen(UTF8_BOM) &&
-                  c == UTF8_BOM[reader->offset];
-    reader->bom_bytes += in_bom;
-    if (!in_bom && reader->bom_bytes % strlen(UTF8_BOM))
-        return refuse_mark(reader, *bytes);
-    if (in_bom || is_space(c))
+    if (is_space(c))
         return bytes_take(bytes, 1).size;
     if (reader->place == START && c == '[' && reader->decoding.sink) {
         reader->member = THE_INPUT;
         return begin_numbers(reader);
     }
-    if (reader->place == BEFORE_VALUE) {
-        reader->place = IN_VALUE;
-        if (c == '{' &&
-            (reader->member == THE_INPUT ||
-             (reader->member != IGNORED && param_specs[reader->member].kind == KIND_PER_SLICE)))
-            return refuse_object(reader);
-        bool is_numbers =
-            reader->member == THE_INPUT || (c == '[' && reader->member != IGNORED &&
-                                            param_specs[reader->member].kind == KIND_PER_SLICE);
-        return !is_numbers || begin_numbers(reader);
-    }
+    if (reader->place == BEFORE_VALUE)
+        return begin_value(reader, c);
     for (size_t i = 0; i < COUNT_OF(moves); i++) {
         if (moves[i].from == reader->place && moves[i].mark == c) {
             reader->is_object = true;
@@ -255,33 +313,49 @@ static bool read_mark(struct reader *reader, struct bytes *bytes)
     return refuse_mark(reader, *bytes);
 }
 
+static bool read_some(struct reader *reader, struct bytes *bytes)
+{
+    if (reader->place == IN_NUMBERS)
+        return scan_numbers(&reader->scanner, &reader->text, bytes) &&
+               (!reader->scanner.done || end_numbers(reader));
+    if (reader->place == IN_SKIPPED)
+        return skip_member(reader, bytes);
+    size_t before = bytes->size;
+    return (reader->place == IN_KEY || reader->place == IN_VALUE ? gather : read_mark)(reader,
+                                                                                       bytes) &&
+           ((reader->structure_bytes += before - bytes->size) <= MAX_STRUCTURE_BYTES ||
+            fail(reader->decoding.account->error, TOO_LARGE,
+                 "the JSON outside the lists of numbers is over the limit of %d bytes",
+                 MAX_STRUCTURE_BYTES));
+}
+
 static bool feed(struct decoding *decoding, struct bytes bytes)
 {
     struct reader *reader = (struct reader *)decoding;
-    while (bytes.size) {
-        size_t before = bytes.size;
-        if (reader->place == IN_NUMBERS) {
-            if (!scan_numbers(&reader->scanner, &reader->text, &bytes) ||
-                (reader->scanner.done && !end_numbers(reader)))
-                return false;
-        } else {
-            bool gathers = reader->place == IN_KEY || reader->place == IN_VALUE;
-            if (!(gathers ? gather : read_mark)(reader, &bytes))
-                return false;
-            if ((reader->structure_bytes += before - bytes.size) > MAX_STRUCTURE_BYTES)
-                return fail(reader->decoding.account->error, TOO_LARGE,
-                            "the JSON outside the lists of numbers is over the limit of %d bytes",
-                            MAX_STRUCTURE_BYTES);
-        }
+    size_t before = bytes.size;
+    bool ok = skip_bom(&reader->bom_bytes, &bytes, decoding->account->error);
+    while (ok && bytes.size) {
         reader->offset += before - bytes.size;
+        before = bytes.size;
+        ok = read_some(reader, &bytes);
     }
-    return true;
+    reader->offset += before - bytes.size;
+    if (ok || !reader->refusal.size || reader->likely_path)
+        return ok;
+    return refuse_unknown_key(
+        reader,
+        reader->place == END
+            ? ". If this is JSON Lines, send Content-Type: application/x-ndjson and an input_path"
+            : "",
+        "");
 }
 
 static bool end(struct decoding *decoding)
 {
-    const struct reader *reader = (const struct reader *)decoding;
+    struct reader *reader = (struct reader *)decoding;
     struct error *error = reader->decoding.account->error;
+    if (reader->refusal.size)
+        return refuse_unknown_key(reader, "", "");
     if (reader->place == START)
         return fail(error, MALFORMED_BODY, "the JSON is empty; it must be an object like %s",
                     reader->decoding.sink ? "{\"input\": [0, 1], \"T\": \"qint8\"}"
@@ -291,7 +365,10 @@ static bool end(struct decoding *decoding)
                     "the JSON is cut off after %zu bytes; close every list, "
                     "string and object",
                     reader->offset);
-    return reader->has_input || !reader->decoding.sink ||
+    if (reader->has_input)
+        return json_input_end(&reader->input, reader->input_shape, (struct ids){0},
+                              reader->first_null);
+    return !reader->decoding.sink ||
            fail_on(error, MISSING_PARAMETER, "input",
                    "input is required: a number, or nested lists of numbers");
 }
@@ -299,7 +376,7 @@ static bool end(struct decoding *decoding)
 bool json_read_params(struct params *params, struct bytes text)
 {
     struct account scratch = {.budget = params->account->budget, .error = params->account->error};
-    struct reader reader = {.decoding = {&scratch, params, NULL}};
+    struct reader reader = {.decoding = {&scratch, params, NULL, NULL}};
     bool ok = feed(&reader.decoding, text) && end(&reader.decoding);
     account_close(&scratch);
     return ok;

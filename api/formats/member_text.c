@@ -6,16 +6,18 @@
 
 void write_spelling(struct writer *writer, const struct member *member)
 {
+    char digits[DECIMAL_BYTES];
     if (member->kind == MEMBER_TEXT || member->kind == MEMBER_HEADER)
         write_bytes(writer, member->text);
     else if (member->kind == MEMBER_SHAPE)
         write_dims(writer, member->shape);
     else if (member->kind == MEMBER_INTEGER)
         write_integer(writer, member->integer);
+    else if (member->kind == MEMBER_NUMBER && !is_null(member))
+        write_bytes(writer, (struct bytes){
+                                digits, (size_t)(print_double(digits, member->number) - digits)});
     else
-        write_text(writer, member->kind == MEMBER_NULL ? "null"
-                           : member->integer           ? "true"
-                                                       : "false");
+        write_text(writer, is_null(member) ? "null" : member->integer ? "true" : "false");
 }
 
 void write_attribute(struct writer *writer, const struct member *member)
@@ -42,8 +44,6 @@ static char *print_figure(char *out, double value)
         }                                                                      \
         return out;                                                            \
     }
-DEFINE_PRINTER(print_int8s, int8_t, print_integer)
-DEFINE_PRINTER(print_uint8s, uint8_t, print_integer)
 DEFINE_PRINTER(print_int16s, int16_t, print_integer)
 DEFINE_PRINTER(print_uint16s, uint16_t, print_integer)
 DEFINE_PRINTER(print_int32s, int32_t, print_integer)
@@ -65,13 +65,15 @@ static char *print_packed(char *out, const struct member *tensor, size_t first, 
 char *print_values(char *out, const struct member *tensor, size_t first, size_t count)
 {
     static char *(*const printers[DTYPE_COUNT])(char *, const void *, size_t, size_t) = {
-        [DTYPE_INT8] = print_int8s,     [DTYPE_UINT8] = print_uint8s,
         [DTYPE_INT16] = print_int16s,   [DTYPE_UINT16] = print_uint16s,
         [DTYPE_INT32] = print_int32s,   [DTYPE_INT64] = print_int64s,
         [DTYPE_FLOAT32] = print_floats, [DTYPE_FLOAT64] = print_figures,
     };
     if (is_packed(tensor->dtype))
         return print_packed(out, tensor, first, count);
-    assert(printers[holder_of(tensor->dtype)]);
-    return printers[holder_of(tensor->dtype)](out, tensor->data, first, count);
+    if (dtypes[tensor->dtype].bits == 8)
+        return print_bytes(out, (const uint8_t *)tensor->data + first, count,
+                           tensor->dtype == DTYPE_INT8);
+    assert(printers[tensor->dtype]);
+    return printers[tensor->dtype](out, tensor->data, first, count);
 }

@@ -1,8 +1,16 @@
 /* Members as text, for every format that writes any. */
 #pragma once
 
+#include <math.h>
+
 #include "api/params/table.h"
 #include "api/tensor/result.h"
+
+static inline bool is_null(const struct member *member)
+{
+    return member->kind == MEMBER_NULL ||
+           (member->kind == MEMBER_NUMBER && !isfinite(member->number));
+}
 
 /* The most bytes that write_attribute() writes. */
 enum { ATTRIBUTE_BYTES = JSON_STRING_BYTES(MAX_TEXT_BYTES) };

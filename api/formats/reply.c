@@ -22,7 +22,7 @@ static bool add_header(struct reply *reply, const struct member *member)
     return true;
 }
 
-bool reply_add_bare_output(struct reply *reply, const struct result *result)
+bool reply_add_bare_headers(struct reply *reply, const struct result *result)
 {
     const struct member *output = result_begin(result);
     struct carrier carrier = member_carrier(output);
@@ -30,9 +30,14 @@ bool reply_add_bare_output(struct reply *reply, const struct result *result)
                            .header = "Quantd-Dtype",
                            .text = bytes_of(dtypes[carrier.dtype].name)};
     struct member shape = {.kind = MEMBER_SHAPE, .header = "Quantd-Shape", .shape = &carrier.shape};
-    bool ok = reply_add_piece(reply, member_bytes(output)) && add_header(reply, &dtype) &&
-              (!carrier.shape.rank || add_header(reply, &shape));
+    bool ok = add_header(reply, &dtype) && (!carrier.shape.rank || add_header(reply, &shape));
     for (const struct member *member = output; ok && member < result_end(result); member++)
-        ok = !member->header || add_header(reply, member);
+        ok = !member->header || is_null(member) || add_header(reply, member);
     return ok;
+}
+
+bool reply_add_bare_output(struct reply *reply, const struct result *result)
+{
+    return reply_add_piece(reply, member_bytes(result_begin(result))) &&
+           reply_add_bare_headers(reply, result);
 }

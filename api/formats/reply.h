@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/tensor/result.h"
+#include "engine/kernels/kernels.h"
 
 struct reply_header {
     const char *name;
@@ -10,6 +11,7 @@ struct reply_header {
 
 struct reply {
     struct account *account;
+    const struct kernels *kernels;
     const char *media_type;
     struct buffer headers; /* of struct reply_header */
     struct buffer pieces;  /* of struct bytes */
@@ -18,5 +20,7 @@ struct reply {
 };
 
 bool reply_add_piece(struct reply *, struct bytes);
+/* What fits in headers, beside a body that has the `output` tensor alone. */
+bool reply_add_bare_headers(struct reply *, const struct result *);
 /* Ends a bare reply: the `output` tensor as a piece, and what else fits in headers. */
 bool reply_add_bare_output(struct reply *, const struct result *);

@@ -87,7 +87,7 @@ static bool encode(struct reply *reply, const struct result *result)
                                                        offset,
                                                        .end = offset + member_bytes(member).size};
             offset = entries[file.index.count++].end;
-        } else if (member->kind != MEMBER_NULL && member->kind != MEMBER_HEADER) {
+        } else if (!is_null(member) && member->kind != MEMBER_HEADER) {
             metadata[file.index.metadata_count++] = as_metadata(member, &slots[i]);
         }
     }

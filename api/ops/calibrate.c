@@ -97,6 +97,8 @@ static bool finish(struct tensor_task *self)
     if (param_get(params, P_ENSURE_MINIMUM_RANGE))
         result_add_tensor(result, "ensure_minimum_range", DTYPE_FLOAT32, NULL,
                           &scheme->ensure_minimum_range);
+    report_if_given(self, P_DIMENSIONS, NULL);
+    report_if_given(self, P_ROTATION_SEED, NULL);
     if (!has_ranges)
         return true;
     if (self->conversion.has_axis) /* from the end, so that it fits one vector as well as a batch */

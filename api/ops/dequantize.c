@@ -2,6 +2,11 @@
 #include "api/ops/tensor_task.h"
 #include "engine/values.h"
 
+struct state {
+    struct tensor_task base;
+    struct rotator rotator;
+};
+
 static bool check(struct tensor_task *self)
 {
     const struct conversion *conversion = &self->conversion;
@@ -59,8 +64,26 @@ static bool take_span(struct tensor_task *self, struct span codes)
                 (long long)type->highest);
 }
 
+static bool unrotate(struct tensor_task *self)
+{
+    struct task *task = self->task;
+    const struct tensor *tensor = &self->intake.tensor;
+    struct rotator *rotator = &((struct state *)self)->rotator;
+    float *values = BUFFER_ITEMS(&self->conversion.output, float);
+    if (!rotator_open(rotator, task->params, task->engine, &tensor->shape))
+        return false;
+    unrotate_rows(&rotator->rotation, task->engine, values, tensor->count);
+    size_t overflow = first_non_finite(
+        task->engine, (struct span){DTYPE_FLOAT32, values, 0, tensor->count}, true);
+    return overflow == NO_INDEX ||
+           fail_on(task->account->error, INVALID_PARAMETER, "rotation_seed",
+                   "undoing the rotation would overflow float32 at position %zu", overflow);
+}
+
 static bool finish(struct tensor_task *self)
 {
+    if (param_get(self->task->params, P_ROTATION_SEED) && !unrotate(self))
+        return false;
     report_float_output(self);
     return true;
 }
@@ -68,16 +91,16 @@ static bool finish(struct tensor_task *self)
 static bool open_task(struct task *task)
 {
     static const struct tensor_hooks hooks = {
-        sizeof(struct tensor_task), check, start, take_span, finish, true};
+        sizeof(struct state), check, start, take_span, finish, true};
     return tensor_task_open(task, &hooks);
 }
 
 const struct operation dequantize_operation = {
     .name = "dequantize",
-    .params = ANY_INPUT_PARAMS | CODE_PARAMS | GRID_PARAMS,
+    .params = ANY_INPUT_PARAMS | CODE_PARAMS | GRID_PARAMS | ROW_PARAMS,
     /* What decided the codes, and nothing that describes the floats' file. */
-    .inherits =
-        CODE_PARAMS | GRID_PARAMS | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC) | BIT(P_SHAPE),
+    .inherits = CODE_PARAMS | GRID_PARAMS | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC) |
+                BIT(P_SHAPE) | BIT(P_ROTATION_SEED) | BIT(P_ENCODING),
     .reads_codes = true,
     .open = open_task,
 };

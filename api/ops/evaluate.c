@@ -8,7 +8,8 @@
 
 struct report {
     struct tensor_task base;
-    double max_abs_error, rmse, sqnr_db, bits_per_value, recall;
+    double max_abs_error, rmse, sqnr_db, bits_per_value;
+    struct recall recall;
     struct round_trip trip;
     struct shape bins_shape, edges_shape;
     struct buffer histogram, scratch;
@@ -19,6 +20,9 @@ static bool check(struct tensor_task *self)
     self->intake.demand.keeps = true;
     if (!conversion_check(&self->conversion, DTYPE_COUNT))
         return false;
+    if (param_get(self->task->params, P_CANDIDATES) && !param_get(self->task->params, P_METRIC))
+        return fail_on(self->task->account->error, MISSING_PARAMETER, "metric",
+                       "candidates needs a metric to rescore by: dot, cosine or l2");
     const struct mode *mode = self->conversion.scheme.mode;
     return mode->invert || !param_get(self->task->params, P_BINS) ||
            fail_on(self->task->account->error, INVALID_PARAMETER, "bins",
@@ -113,13 +117,19 @@ static bool report_recall(struct tensor_task *self, struct report *report)
         return fail_on(self->task->account->error, INVALID_PARAMETER, "metric",
                        "metric needs a matrix of 11 rows or more, but the input has shape %s",
                        shape_text(shape).text);
+    size_t candidates = param_choice(self->task->params, P_CANDIDATES);
     struct matrix matrix = {intake_kept(&self->intake).data, shape->dims[0], shape->dims[1]};
-    if (!buffer_reserve(self->task->account, &report->scratch, recall_scratch_bytes(matrix)))
+    if (!buffer_reserve(self->task->account, &report->scratch,
+                        recall_scratch_bytes(matrix, candidates)))
         return false;
-    report->recall =
-        recall_at_10(&report->trip, self->task->engine, matrix,
-                     (enum metric)param_choice(self->task->params, P_METRIC), report->scratch.data);
-    result_add_tensor(&self->task->result, "recall_at_10", DTYPE_FLOAT64, NULL, &report->recall);
+    report->recall = recall_at_10(&report->trip, self->task->engine, matrix,
+                                  (enum metric)param_choice(self->task->params, P_METRIC),
+                                  candidates, report->scratch.data);
+    result_add_tensor(&self->task->result, "recall_at_10", DTYPE_FLOAT64, NULL,
+                      &report->recall.plain);
+    if (param_get(self->task->params, P_CANDIDATES))
+        result_add_tensor(&self->task->result, "rescored_recall_at_10", DTYPE_FLOAT64, NULL,
+                          &report->recall.rescored);
     return true;
 }
 
@@ -143,7 +153,7 @@ static bool open_task(struct task *task)
 
 const struct operation evaluate_operation = {
     .name = "evaluate",
-    .params = QUANTIZE_PARAMS | BIT(P_BINS) | BIT(P_METRIC),
+    .params = QUANTIZE_PARAMS | BIT(P_BINS) | BIT(P_METRIC) | BIT(P_CANDIDATES),
     .answers_json = true,
     .open = open_task,
 };

@@ -6,6 +6,13 @@
 #include "api/tensor/sink.h"
 #include "engine/pool.h"
 
+/* What a quantize by profile has seen. The profile is null for any other request. */
+struct profile_use {
+    const struct profile *profile;
+    size_t values, clipped;
+    double squares;
+};
+
 /* One operation at work on one request: all that it may touch. */
 struct task {
     /* From the caller. */
@@ -25,9 +32,10 @@ struct task {
 
     bool is_settled;
     bool needs_all_members; /* from check(): nobody could decode the `output` tensor alone */
-    bool wants_report;      /* from on_settled(): the reply will not hold a file */
+    bool wants_text;        /* from on_settled(): the reply is JSON or JSON Lines */
     struct result result;
     size_t values; /* from finish(): how many it has read */
+    struct profile_use use;
 };
 
 /* Declares the parameters final, and has them checked. Only the first call does anything. */

@@ -4,6 +4,9 @@
 struct state {
     struct tensor_task base;
     struct shape output_shape;
+    struct drift drift;
+    struct plan clamp;
+    bool has_clamp;
     struct buffer narrowed; /* the zero points, or scales of one byte */
 };
 
@@ -12,10 +15,30 @@ static bool check(struct tensor_task *self)
     struct conversion *conversion = &self->conversion;
     if (!conversion_check(conversion, DTYPE_COUNT))
         return false;
+    if (param_choice(conversion->params, P_ENCODING) == ENCODING_BITS &&
+        conversion->scheme.mode->fit)
+        return fail_on(conversion->account->error, INVALID_PARAMETER, "encoding",
+                       "encoding bits needs mode BINARY, not %s; use base64 or hex",
+                       conversion->scheme.mode->name);
     self->intake.demand.keeps = conversion->from_data && !derives_blocks(conversion);
     self->output_bits = conversion->scheme.mode->fit ? dtypes[conversion->scheme.type].bits : 1;
     self->task->needs_all_members = conversion->from_data && conversion->has_axis;
     return true;
+}
+
+/* These two are for once the plan is made. Only a request by profile has its drift measured. */
+static bool start_drift(struct state *state)
+{
+    struct conversion *conversion = &state->base.conversion;
+    state->has_clamp = conversion->params->profile && conversion_clamp(conversion, &state->clamp);
+    return !conversion->account->error->code;
+}
+
+static void watch_drift(struct state *state, struct span span)
+{
+    const struct task *task = state->base.task;
+    if (task->params->profile)
+        add_drift(&state->drift, state->has_clamp ? &state->clamp : NULL, task->engine, span);
 }
 
 static bool start(struct tensor_task *self)
@@ -25,7 +48,14 @@ static bool start(struct tensor_task *self)
     /* Each row of bits starts a new byte, so with such rows a span could end within a byte. */
     self->intake.demand.keeps |=
         self->conversion.plan.form == FORM_SIGNS && self->conversion.layout.slices % SPAN_MULTIPLE;
-    return true;
+    return self->intake.demand.keeps || start_drift((struct state *)self);
+}
+
+static bool take_span(struct tensor_task *self, struct span span)
+{
+    if (!self->intake.demand.keeps)
+        watch_drift((struct state *)self, span);
+    return convert_or_observe(self, span);
 }
 
 /* Zero points are held as floats, and go out in the type that holds a code. */
@@ -90,6 +120,29 @@ static bool report_grids(struct state *state)
     return true;
 }
 
+static bool report_drift(struct state *state)
+{
+    struct task *task = state->base.task;
+    if (state->base.intake.demand.keeps) {
+        if (!start_drift(state))
+            return false;
+        watch_drift(state, intake_kept(&state->base.intake));
+    }
+    const struct drift *drift = &state->drift;
+    task->use = (struct profile_use){task->params->profile, drift->count, drift->clipped,
+                                     drift_squares(drift)};
+    result_add(&task->result,
+               (struct member){"clipped", state->has_clamp ? MEMBER_INTEGER : MEMBER_NULL,
+                               .header = "Quantd-Clipped", .integer = (int64_t)drift->clipped});
+    result_add(&task->result,
+               (struct member){"input_rms", MEMBER_NUMBER, .header = "Quantd-Input-Rms",
+                               .number = sqrt(task->use.squares / (double)drift->finite)});
+    result_add(&task->result,
+               (struct member){"profile_digest", MEMBER_TEXT, .header = "Quantd-Profile-Digest",
+                               .text = bytes_of(task->params->profile->digest)});
+    return true;
+}
+
 static bool finish(struct tensor_task *self)
 {
     struct state *state = (struct state *)self;
@@ -103,7 +156,10 @@ static bool finish(struct tensor_task *self)
     state->output_shape = tensor->shape;
     if (!has_grids)
         state->output_shape.dims[tensor->axis] = divide_up(tensor->shape.dims[tensor->axis], 8);
-    report_output(self, scheme->type, &state->output_shape);
+    enum encoding encoding = self->task->wants_text
+                                 ? (enum encoding)param_choice(self->task->params, P_ENCODING)
+                                 : ENCODING_NONE;
+    report_output(self, scheme->type, &state->output_shape, encoding);
     if (has_grids && !report_grids(state))
         return false;
     report_keyword(self, P_T, scheme->type);
@@ -116,14 +172,17 @@ static bool finish(struct tensor_task *self)
     if (scheme->block_size)
         result_add_integer(result, "block_size", (int64_t)scheme->block_size);
     result_add_shape(result, "shape", &state->output_shape);
+    if (encoding)
+        report_keyword(self, P_ENCODING, encoding);
+    report_if_given(self, P_ROTATION_SEED, "Quantd-Rotation-Seed");
     report_name(self);
-    return true;
+    return !self->task->params->profile || report_drift(state);
 }
 
 static bool open_task(struct task *task)
 {
-    static const struct tensor_hooks hooks = {sizeof(struct state), check,  start,
-                                              convert_or_observe,   finish, false};
+    static const struct tensor_hooks hooks = {
+        sizeof(struct state), check, start, take_span, finish, false};
     return tensor_task_open(task, &hooks);
 }
 

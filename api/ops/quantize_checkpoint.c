@@ -43,14 +43,14 @@ static bool take_index(struct sink *sink, struct index index)
     struct task *task = state->task;
     struct shard *shard = state->model.shards;
     if (!model_add_shard(&state->model, shard, index) ||
-        !model_plan(&state->model, task->wants_report, NULL) ||
+        !model_plan(&state->model, task->wants_text, NULL) ||
         !shard_lay_out(&state->model, shard) ||
         !buffer_extend_zeroed(task->account, &state->progress,
                               index.count * sizeof(struct progress)))
         return false;
     for (size_t i = 0; i < index.count; i++)
-        index.entries[i].is_wanted = !shard->tensors[i].reason || !task->wants_report;
-    return task->wants_report || task->body_bytes < shard_bytes_in(shard) ||
+        index.entries[i].is_wanted = !shard->tensors[i].reason || !task->wants_text;
+    return task->wants_text || task->body_bytes < shard_bytes_in(shard) ||
            account_check_room(task->account, shard_bytes_out(shard));
 }
 
@@ -66,7 +66,7 @@ static bool convert_bands(void *context, struct span bytes)
     const struct matrix_plan *plan = &state->tensor->plan;
     struct rows rows = rows_in(state, bytes);
     for (enum part part = 0; part < PARTS; part++) {
-        if (task->wants_report)
+        if (task->wants_text)
             state->parts[part].size = 0;
         if (!(rows.out[part] = buffer_extend(task->account, &state->parts[part],
                                              matrix_part_bytes(plan, part, rows.count))))
@@ -171,7 +171,7 @@ static bool finish(struct task *task)
 {
     struct state *state = BUFFER_ITEMS(&task->state, struct state);
     buffer_free(task->account, &state->bands.storage);
-    if (!task->wants_report)
+    if (!task->wants_text)
         return report_file(state);
     if (!write_report(&state->model, &state->reply_storage))
         return false;
@@ -191,7 +191,7 @@ static bool open_task(struct task *task)
     struct state *state = BUFFER_ADD(task->account, &task->state, struct state);
     if (!state)
         return false;
-    state->sink = (struct sink){take_index, begin_tensor, write_tensor, end_tensor};
+    state->sink = (struct sink){take_index, begin_tensor, write_tensor, end_tensor, NULL};
     state->task = task;
     state->model = (struct model){task->account, task->params, .engine = task->engine};
     state->bands.account = task->account;

@@ -37,16 +37,27 @@ static bool check(struct task *task)
     demand->axis = self->conversion.axis;
     demand->block_size = self->conversion.scheme.block_size;
     demand->derives_blocks = derives_blocks(&self->conversion);
+    demand->rotates = param_get(task->params, P_ROTATION_SEED) && !self->hooks->reads_codes;
     enum { LONGEST_HEADER = 65 << 10 };
     bool is_long = task->body_is_one_tensor && task->body_bytes > LONGEST_HEADER;
     return !is_long || check_room(self, (task->body_bytes - LONGEST_HEADER) / DTYPE_MAX_BYTES);
 }
 
+static bool check_ids(const struct tensor_task *self)
+{
+    const struct tensor *tensor = &self->intake.tensor;
+    size_t rows = shape_rows(&tensor->shape);
+    return !tensor->ids.are_given || tensor->ids.count == rows ||
+           fail_on(self->task->account->error, SHAPE_MISMATCH, "shape",
+                   "shape %s makes %zu rows, but there are %zu ids; leave out shape",
+                   shape_text(&tensor->shape).text, rows, tensor->ids.count);
+}
+
 static bool finish(struct task *task)
 {
     struct tensor_task *self = BUFFER_ITEMS(&task->state, struct tensor_task);
-    if (!intake_close(&self->intake) || !conversion_check_values(&self->conversion) ||
-        !self->hooks->finish(self))
+    if (!intake_close(&self->intake) || !check_ids(self) ||
+        !conversion_check_values(&self->conversion) || !self->hooks->finish(self))
         return false;
     task->values = self->intake.tensor.count;
     /* A client that reads slowly then holds no more than its reply. */
@@ -95,16 +106,23 @@ bool convert_kept(struct tensor_task *self)
             conversion_convert(&self->conversion, intake_kept(&self->intake)));
 }
 
-void report_output(struct tensor_task *self, enum dtype dtype, const struct shape *shape)
+void report_output(struct tensor_task *self, enum dtype dtype, const struct shape *shape,
+                   enum encoding encoding)
 {
+    const struct tensor *tensor = &self->intake.tensor;
+    size_t width = tensor->shape.rank ? tensor->shape.dims[tensor->shape.rank - 1] : 1;
+    self->rows = (struct row_style){encoding, width, tensor->ids};
     result_add(&self->task->result,
-               (struct member){"output", MEMBER_TENSOR, dtype, shape, self->intake.tensor.is_flat,
-                               .data = self->conversion.output.data});
+               (struct member){"output", MEMBER_TENSOR, dtype, shape, tensor->is_flat && !encoding,
+                               .rows = &self->rows, .data = self->conversion.output.data});
+    if (tensor->ids.are_given)
+        result_add(&self->task->result,
+                   (struct member){"ids", MEMBER_IDS, .text = tensor->ids.text});
 }
 
 void report_float_output(struct tensor_task *self)
 {
-    report_output(self, DTYPE_FLOAT32, &self->intake.tensor.shape);
+    report_output(self, DTYPE_FLOAT32, &self->intake.tensor.shape, ENCODING_NONE);
     result_add_shape(&self->task->result, "shape", &self->intake.tensor.shape);
     report_name(self);
 }
@@ -123,6 +141,14 @@ void report_keyword(struct tensor_task *self, enum param id, size_t choice)
 {
     result_add_text(&self->task->result, param_specs[id].name,
                     bytes_of(param_specs[id].choice(choice)));
+}
+
+void report_if_given(struct tensor_task *self, enum param id, const char *header)
+{
+    if (param_get(self->task->params, id))
+        result_add(&self->task->result,
+                   (struct member){param_specs[id].name, MEMBER_INTEGER, .header = header,
+                                   .integer = (int64_t)param_choice(self->task->params, id)});
 }
 
 void report_name(struct tensor_task *self)

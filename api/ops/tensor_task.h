@@ -16,6 +16,7 @@ struct tensor_task {
     struct conversion conversion;
     size_t output_bits; /* that each value adds to the reply; set by check() */
     struct shape grid_shape;
+    struct row_style rows;
 };
 
 struct tensor_hooks {
@@ -38,10 +39,12 @@ bool convert_or_observe(struct tensor_task *, struct span);
 bool convert_kept(struct tensor_task *);
 
 /* Members that several operations report. */
-void report_output(struct tensor_task *, enum dtype, const struct shape *);
+void report_output(struct tensor_task *, enum dtype, const struct shape *, enum encoding);
 void report_float_output(struct tensor_task *);
 /* One number for each slice or block, or a scalar, which a bare reply carries in `header`. */
 void report_per_grid(struct tensor_task *, const char *name, const char *header, enum dtype,
                      const void *data);
 void report_keyword(struct tensor_task *, enum param, size_t choice);
+/* For a whole number. */
+void report_if_given(struct tensor_task *, enum param, const char *header);
 void report_name(struct tensor_task *);

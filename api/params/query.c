@@ -2,11 +2,6 @@
 
 #include <ctype.h>
 
-static int hex_value(char digit)
-{
-    return is_digit(digit) ? digit - '0' : (digit | 0x20) - 'a' + 10;
-}
-
 /* Undoes percent-encoding, and reads a plus as a space. `out` has room for the text. */
 static struct bytes url_decode(struct bytes text, char *out)
 {

@@ -20,6 +20,7 @@ CHOICES(non_finite_rules, [NON_FINITE_ERROR] = "error", [NON_FINITE_CLAMP] = "cl
 CHOICES(
     methods, [METHOD_MINMAX] = "minmax", [METHOD_PERCENTILE] = "percentile", [METHOD_MSE] = "mse")
 CHOICES(weight_methods, [METHOD_MINMAX] = "minmax", [METHOD_MSE] = "mse")
+CHOICES(encodings, [ENCODING_BASE64] = "base64", [ENCODING_HEX] = "hex", [ENCODING_BITS] = "bits")
 CHOICES(variants, [VARIANT_ARGS] = "args", [VARIANT_VARS] = "vars")
 CHOICES(metrics, [METRIC_DOT] = "dot", [METRIC_COSINE] = "cosine", [METRIC_L2] = "l2")
 
@@ -46,7 +47,8 @@ static const char *mode_names(size_t index)
 const char format_names[FORMATS][12] = {[FORMAT_JSON] = "json",
                                         [FORMAT_RAW] = "raw",
                                         [FORMAT_NPY] = "npy",
-                                        [FORMAT_SAFETENSORS] = "safetensors"};
+                                        [FORMAT_SAFETENSORS] = "safetensors",
+                                        [FORMAT_JSONL] = "jsonl"};
 
 static const char *format_choices(size_t index)
 {
@@ -97,6 +99,13 @@ const struct param_spec param_specs[PARAMS] = {
     [P_IGNORE] = {"ignore", .kind = KIND_TEXTS},
     [P_TARGETS] = {"targets", .kind = KIND_TEXTS},
     [P_WEIGHT_METHOD] = {"method", KEYWORD(weight_methods)},
+    [P_INPUT_PATH] = {"input_path", .kind = KIND_TEXT},
+    [P_ID_PATH] = {"id_path", .kind = KIND_TEXT},
+    [P_DIMENSIONS] = {"dimensions", INTEGER(1, INT32_MAX)},
+    [P_ENCODING] = {"encoding", KEYWORD(encodings)},
+    [P_PROFILE_DIGEST] = {"profile_digest", .kind = KIND_TEXT},
+    [P_CANDIDATES] = {"candidates", INTEGER(NEIGHBOURS, 1000), .fallback = NEIGHBOURS},
+    [P_ROTATION_SEED] = {"rotation_seed", INTEGER(0, UINT32_MAX)},
 };
 
 enum param param_named(struct bytes name, param_set accepted, bool reads_replies)
@@ -110,6 +119,11 @@ enum param param_named(struct bytes name, param_set accepted, bool reads_replies
             return id;
     }
     return PARAMS;
+}
+
+bool is_only_reported(struct bytes name)
+{
+    return bytes_is(name, "ids") || bytes_is(name, "clipped") || bytes_is(name, "input_rms");
 }
 
 struct choices choices_of(const struct param_spec *spec)

@@ -3,6 +3,7 @@
 
 #include "api/base/error.h"
 
+/* A profile's digest depends on this order, so a new one goes last. */
 enum param {
     P_T,
     P_MODE,
@@ -42,6 +43,13 @@ enum param {
     P_IGNORE,
     P_TARGETS,
     P_WEIGHT_METHOD,
+    P_INPUT_PATH,
+    P_ID_PATH,
+    P_DIMENSIONS,
+    P_ENCODING,
+    P_PROFILE_DIGEST,
+    P_CANDIDATES,
+    P_ROTATION_SEED,
     PARAMS /* their count, which also stands for "no parameter" */
 };
 
@@ -54,11 +62,17 @@ _Static_assert(PARAMS <= 8 * sizeof(param_set), "a set has a bit for each parame
 #define GRID_PARAMS (RANGE_PARAMS | BIT(P_SCALE) | BIT(P_ZERO_POINT))
 #define CODE_PARAMS                                                                   \
     (BIT(P_T) | BIT(P_BLOCK_SIZE) | BIT(P_MODE) | BIT(P_NARROW_RANGE) | BIT(P_AXIS) | \
-     BIT(P_PROFILE))
+     PROFILE_PARAMS)
 #define FITTING_PARAMS (BIT(P_ROUND_MODE) | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC))
+#define ROW_PARAMS                                                              \
+    (BIT(P_INPUT_PATH) | BIT(P_ID_PATH) | BIT(P_DIMENSIONS) | BIT(P_ENCODING) | \
+     BIT(P_ROTATION_SEED))
+#define PROFILE_PARAMS \
+    (BIT(P_PROFILE) | BIT(P_PROFILE_DIGEST)) /* which name one, and so are in none */
 #define CHECKPOINT_PARAMS \
     (BIT(P_SCHEME) | BIT(P_GROUP_SIZE) | BIT(P_IGNORE) | BIT(P_TARGETS) | BIT(P_WEIGHT_METHOD))
-#define QUANTIZE_PARAMS (FLOAT_INPUT_PARAMS | CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS)
+#define QUANTIZE_PARAMS \
+    (FLOAT_INPUT_PARAMS | CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS | ROW_PARAMS)
 
 enum param_kind {
     KIND_KEYWORD, /* held as the index of the choice */
@@ -76,9 +90,10 @@ enum param_kind {
 #define CONFIG_METADATA METADATA_PREFIX "quantization_config" /* of a converted checkpoint */
 
 enum { MAX_TEXT_BYTES = 256 };
-enum format_id { FORMAT_JSON, FORMAT_RAW, FORMAT_NPY, FORMAT_SAFETENSORS, FORMATS };
+enum format_id { FORMAT_JSON, FORMAT_RAW, FORMAT_NPY, FORMAT_SAFETENSORS, FORMAT_JSONL, FORMATS };
 extern const char format_names[FORMATS][12];
 enum { NON_FINITE_ERROR, NON_FINITE_CLAMP };
+enum encoding { ENCODING_NONE, ENCODING_BASE64, ENCODING_HEX, ENCODING_BITS };
 enum { VARIANT_ARGS, VARIANT_VARS };
 enum { METHOD_MINMAX, METHOD_PERCENTILE, METHOD_MSE };
 
@@ -94,6 +109,8 @@ extern const struct param_spec {
 
 /* The parameter of this name among those accepted, or PARAMS. */
 enum param param_named(struct bytes name, param_set accepted, bool reads_replies);
+/* Whether a reply of quantize has a member of this name that dequantize has no use for. */
+bool is_only_reported(struct bytes name);
 /* Refuses a name that param_named() did not find, and suggests the nearest. */
 bool refuse_unknown_param(struct error *, struct bytes name, param_set accepted);
 /* A keyword's choices, for a message: choices_of(spec).text */

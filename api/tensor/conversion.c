@@ -273,6 +273,25 @@ bool conversion_round_trip(struct conversion *conversion, struct round_trip *tri
     return table;
 }
 
+bool conversion_clamp(struct conversion *conversion, struct plan *plan)
+{
+    const struct scheme *scheme = &conversion->scheme;
+    size_t columns = conversion->grids.count;
+    const float *table = NULL;
+    if (profile_fits(conversion->params, conversion->layout.slices)) {
+        table = conversion->params->profile->backward_table;
+    } else if (scheme->mode->invert && !derives_blocks(conversion)) {
+        float *own = buffer_extend(conversion->account, &conversion->backward_table,
+                                   TABLE_FLOATS(columns) * sizeof(float));
+        table = own && table_for_dequantize(conversion->engine, scheme, conversion->grids, own) ==
+                            NO_INDEX
+                    ? own
+                    : NULL;
+    }
+    *plan = plan_for_floats(FORM_CLAMP, scheme, conversion->layout, table, columns);
+    return table;
+}
+
 bool conversion_reverse(struct conversion *conversion)
 {
     const float *table = fill_table(conversion, &conversion->backward_table, table_for_dequantize);

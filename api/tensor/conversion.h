@@ -70,6 +70,8 @@ bool conversion_plan(struct conversion *);
 
 /* The way to codes and back, for the present grids. */
 bool conversion_round_trip(struct conversion *, struct round_trip *);
+/* The plan that clamps to what the codes cover. False if there is none, or with the error set. */
+bool conversion_clamp(struct conversion *, struct plan *);
 /* The shape of each half of the grids. */
 struct shape conversion_grid_shape(const struct conversion *, const struct tensor *);
 

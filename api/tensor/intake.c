@@ -4,7 +4,8 @@
 
 static enum dtype kept_dtype(const struct intake *intake)
 {
-    return intake->keeps_type ? holder_of(intake->source.dtype) : DTYPE_FLOAT32;
+    return intake->keeps_type || intake->awaits_type ? holder_of(intake->source.dtype)
+                                                     : DTYPE_FLOAT32;
 }
 
 struct span intake_kept(const struct intake *intake)
@@ -38,84 +39,44 @@ size_t intake_foresee(const struct intake *intake, size_t body_bytes)
 }
 
 /* `count` is UNKNOWN_DIM while it is not known. */
-static bool find_shape(struct intake *intake, size_t count)
+static bool find_geometry(struct intake *intake, size_t count)
 {
-    struct shape *shape = &intake->tensor.shape;
-    if (!param_get(intake->params, P_SHAPE))
-        *shape = intake->source_shape;
-    else if (!param_shape(intake->params, shape))
+    bool is_found;
+    if (!find_shape(&intake->tensor, intake->params, &intake->source_shape, count,
+                    is_packed(intake->source.dtype)) ||
+        !find_layout(&intake->tensor, &intake->demand, &is_found, intake->params->account->error))
         return false;
-    /* Half of the last byte of packed codes may be padding. */
-    if (count != UNKNOWN_DIM && !shape_fit(shape, count) &&
-        !(is_packed(intake->source.dtype) && count % 2 == 0 && count &&
-          shape_fit(shape, count - 1)))
-        return fail_on(intake->params->account->error, SHAPE_MISMATCH, "shape",
-                       "shape %s does not fit the body's %zu values; its entries must multiply to "
-                       "that count",
-                       shape_text(shape).text, count);
-    intake->expected = shape_count(shape, 0);
-    return true;
-}
-
-/* The receiver can start when the dimensions from this one on are known. */
-static size_t first_dim_needed(const struct intake *intake)
-{
-    if (intake->demand.derives_blocks)
-        return intake->tensor.axis ? intake->tensor.axis : 1;
-    return intake->demand.block_size ? 0 : intake->tensor.axis;
-}
-
-/* The grids that the receiver makes at its start. */
-static size_t grids_at_start(const struct intake *intake)
-{
-    const struct demand *demand = &intake->demand;
-    if (!demand->block_size)
-        return intake->tensor.layout.slices;
-    return demand->derives_blocks
-               ? 0
-               : blocks_within(intake->tensor.layout, demand->block_size, intake->expected);
-}
-
-/* Bytes of U8 are packed codes if T says so. Each then holds two of the last dimension. */
-static bool holds_packed_codes(const struct intake *intake)
-{
-    return intake->source.typing == TYPED_BY_CLIENT && intake->source.dtype == DTYPE_UINT8 &&
-           is_packed(intake->demand.untyped);
-}
-
-static void retype_as_packed(struct intake *intake)
-{
-    struct shape *shape = &intake->source_shape;
-    if (!shape->rank)
-        *shape = (struct shape){1, {1}};
-    shape->dims[shape->rank - 1] *= 2;
-    intake->source.dtype = intake->demand.untyped;
-}
-
-/* Leaves the phase as it is while a dimension that the receiver needs is unknown. */
-static bool find_layout(struct intake *intake)
-{
-    struct error *error = intake->params->account->error;
-    struct tensor *tensor = &intake->tensor;
-    int rank = (int)tensor->shape.rank, axis = intake->demand.axis;
-    tensor->layout = WHOLE_TENSOR;
-    if (intake->demand.has_axis) {
-        if (!rank)
-            return fail_on(error, INVALID_PARAMETER, "axis",
-                           "the input is a scalar, which has no axis to work along; send a list");
-        if (axis < -rank || axis >= rank)
-            return fail_on(error, INVALID_PARAMETER, "axis",
-                           "axis is %d, but the input has shape %s, so it must be from %d to %d",
-                           axis, shape_text(&tensor->shape).text, -rank, rank - 1);
-        tensor->axis = (size_t)(axis < 0 ? axis + rank : axis);
-        if (shape_count(&tensor->shape, first_dim_needed(intake)) == UNKNOWN_DIM)
-            return true;
-        tensor->layout = (struct layout){tensor->shape.dims[tensor->axis],
-                                         shape_count(&tensor->shape, tensor->axis + 1)};
-    }
-    if (intake->phase == NEEDS_LAYOUT)
+    intake->expected = shape_count(&intake->tensor.shape, 0);
+    if (is_found && intake->phase == NEEDS_LAYOUT)
         intake->phase = HAS_LAYOUT;
     return true;
+}
+
+/* Whether the parameters say what the bytes are. U8 does hold packed codes, if T says so. */
+static bool holds_bytes(const struct intake *intake)
+{
+    const struct source *source = &intake->source;
+    return source->typing == UNTYPED ||
+           (source->typing == TYPED_BY_CLIENT && source->dtype == DTYPE_UINT8 &&
+            is_packed(intake->demand.untyped));
+}
+
+/* Makes the last dimension count values, where it has counted bytes. */
+static bool retype_rows(struct intake *intake)
+{
+    struct shape *shape = &intake->source_shape;
+    enum dtype dtype = intake->source.dtype;
+    if (!shape->rank)
+        *shape = (struct shape){1, {1}};
+    size_t *width = &shape->dims[shape->rank - 1], bytes = *width;
+    if (bytes == UNKNOWN_DIM)
+        return true;
+    *width = dtype_count(dtype, bytes);
+    return dtype_bytes(dtype, *width) == bytes ||
+           fail(intake->params->account->error, MALFORMED_BODY,
+                "a string of the input holds %zu bytes, which are not whole values of %s; check "
+                "input_dtype",
+                bytes, dtypes[dtype].name);
 }
 
 static bool begin_tensor(struct sink *sink, const struct source *source)
@@ -124,31 +85,38 @@ static bool begin_tensor(struct sink *sink, const struct source *source)
     intake->source = *source;
     intake->source.shape = NULL; /* it is only lent */
     intake->source_shape = source->shape ? *source->shape : (struct shape){1, {UNKNOWN_DIM}};
-    if (source->params_may_follow)
+    if (source->params_may_follow) {
+        intake->awaits_type = source->typing == UNTYPED;
+        intake->source.dtype = intake->awaits_type ? DTYPE_UINT8 : source->dtype;
         return true;
+    }
     if (!intake->receiver->settle(intake->receiver))
         return false;
-    if (source->typing == UNTYPED)
+    if (holds_bytes(intake)) {
+        if (source->column_major) /* the bytes must be in order before they are unpacked */
+            return true;
         intake->source.dtype = intake->demand.untyped;
-    if (holds_packed_codes(intake) && source->column_major) /* its bytes must be in order first */
+        if (!retype_rows(intake))
+            return false;
+    }
+    /* Without an axis or rows to rotate, the shape changes no code. */
+    if (source->shape_follows && (intake->demand.has_axis || intake->demand.rotates) &&
+        !param_get(intake->params, P_SHAPE))
         return true;
-    if (holds_packed_codes(intake))
-        retype_as_packed(intake);
-    /* Only an axis needs the shape: without one, every value has the same grid. */
-    if (source->shape_follows && intake->demand.has_axis && !param_get(intake->params, P_SHAPE))
-        return true;
-    return find_shape(intake, shape_count(&intake->source_shape, 0)) && find_layout(intake);
+    return find_geometry(intake, shape_count(&intake->source_shape, 0));
 }
 
-static bool start(struct intake *intake)
+static bool take_shape(struct intake *intake, const struct shape *shape)
 {
-    struct receiver *receiver = intake->receiver;
-    intake->phase = STARTED;
-    if (!receiver->start(receiver) || !receiver->span(receiver, intake_kept(intake)))
-        return false;
-    if (!intake->demand.keeps)
-        intake_drop_kept(intake);
-    return true;
+    intake->source_shape = *shape;
+    return intake->source.typing != UNTYPED || intake->awaits_type || retype_rows(intake);
+}
+
+static bool foretell_shape(struct sink *sink, const struct shape *shape)
+{
+    struct intake *intake = (struct intake *)sink;
+    assert(!intake->source.params_may_follow);
+    return take_shape(intake, shape) && find_geometry(intake, UNKNOWN_DIM);
 }
 
 /* Appends a span to what is kept, and points it there. */
@@ -167,6 +135,50 @@ static bool keep(struct intake *intake, struct span *span)
     return true;
 }
 
+static bool hand_on(void *context, struct span span)
+{
+    struct intake *intake = context;
+    return (!intake->demand.keeps || keep(intake, &span)) &&
+           intake->receiver->span(intake->receiver, span);
+}
+
+/* Moves what is kept to a buffer of the caller's, so that it can come in again. */
+static bool take_kept(struct intake *intake, struct buffer *to)
+{
+    bool ok = buffer_append(intake->params->account, to, buffer_bytes(&intake->kept));
+    intake->kept.size = 0;
+    return ok;
+}
+
+static bool rotate_kept(struct intake *intake)
+{
+    struct buffer unrotated = {0};
+    bool ok =
+        rotator_open(&intake->rotator, intake->params, intake->engine, &intake->tensor.shape) &&
+        take_kept(intake, &unrotated) &&
+        rotator_add(
+            &intake->rotator,
+            (struct span){DTYPE_FLOAT32, unrotated.data, 0, BUFFER_COUNT(&unrotated, float)},
+            hand_on, intake);
+    buffer_free(intake->params->account, &unrotated);
+    return ok;
+}
+
+static bool start(struct intake *intake)
+{
+    struct receiver *receiver = intake->receiver;
+    intake->phase = STARTED;
+    if (!receiver->start(receiver) || (intake->demand.rotates && !rotate_kept(intake)))
+        return false;
+    /* Rotated rows have been handed on by now, but a receiver always gets one span, if only an
+     * empty one. */
+    if (!intake->rotator.done && !receiver->span(receiver, intake_kept(intake)))
+        return false;
+    if (!intake->demand.keeps)
+        intake_drop_kept(intake);
+    return true;
+}
+
 static bool deliver(struct intake *intake, const char *values, size_t count)
 {
     struct tensor *tensor = &intake->tensor;
@@ -175,14 +187,14 @@ static bool deliver(struct intake *intake, const char *values, size_t count)
     if (span.first >= intake->expected)
         return true; /* the rest is only counted: it is padding, or a mistake to name at the end */
     span.count = min_size(count, intake->expected - span.first);
-    /* The start waits for a value per grid, so that a shape that is only announced costs nothing.
-     */
+    /* Waiting for a value per grid, a shape that is only announced costs nothing. */
     if (intake->phase == HAS_LAYOUT && !intake->source.column_major &&
-        tensor->count >= grids_at_start(intake) && !start(intake))
+        tensor->count >= grids_at_start(tensor, &intake->demand) && !start(intake))
         return false;
-    if ((intake->phase != STARTED || intake->demand.keeps) && !keep(intake, &span))
-        return false;
-    return intake->phase != STARTED || intake->receiver->span(intake->receiver, span);
+    if (intake->phase != STARTED)
+        return keep(intake, &span);
+    return intake->demand.rotates ? rotator_add(&intake->rotator, span, hand_on, intake)
+                                  : hand_on(intake, span);
 }
 
 static bool deliver_packed(struct intake *intake, struct bytes bytes)
@@ -243,18 +255,21 @@ static bool end_tensor(struct sink *sink, const struct ending *ending)
 {
     struct intake *intake = (struct intake *)sink;
     assert(!ending == !intake->source.shape_follows);
-    if (ending) {
-        intake->source_shape = *ending->shape;
-        intake->tensor.is_flat = ending->shape->rank == 1;
-        intake->first_null = ending->first_null;
-    }
-    return true;
+    if (!ending)
+        return true;
+    intake->tensor.is_flat = ending->shape->rank == 1;
+    intake->tensor.ids = ending->ids;
+    intake->first_null = ending->first_null;
+    return take_shape(intake, ending->shape);
 }
 
 struct sink *intake_open(struct intake *intake, const struct params *params,
                          const struct engine *engine, struct receiver *receiver)
 {
-    intake->sink = (struct sink){.begin = begin_tensor, .write = write_tensor, .end = end_tensor};
+    intake->sink = (struct sink){.begin = begin_tensor,
+                                 .write = write_tensor,
+                                 .end = end_tensor,
+                                 .foretell = foretell_shape};
     intake->receiver = receiver;
     intake->params = params;
     intake->engine = engine;
@@ -277,17 +292,28 @@ static bool transpose_kept(struct intake *intake)
     return true;
 }
 
-/* For bytes that were kept before T was known. */
-static bool unpack_kept(struct intake *intake)
+static bool deliver_carried(struct intake *intake)
 {
-    struct account *account = intake->params->account;
-    struct buffer packed = {0};
-    if (!buffer_append(account, &packed, buffer_bytes(&intake->kept)))
-        return false;
-    intake->kept.size = intake->tensor.count = 0;
-    retype_as_packed(intake);
-    bool ok = deliver_packed(intake, buffer_bytes(&packed));
-    buffer_free(account, &packed);
+    size_t width = dtype_bytes(intake->source.dtype, 1), carried = intake->carried;
+    intake->carried = 0;
+    if (carried % width)
+        return fail(intake->params->account->error, MALFORMED_BODY,
+                    "the body ends within the value at position %zu; a %s takes %zu bytes",
+                    intake->tensor.count + carried / width, dtypes[intake->source.dtype].name,
+                    width);
+    return !carried || deliver_bytes(intake, (struct bytes){intake->carry, carried});
+}
+
+/* For bytes that were kept before their type was known. */
+static bool retype_kept(struct intake *intake)
+{
+    struct buffer bytes = {0};
+    intake->tensor.count = 0;
+    intake->awaits_type = false;
+    intake->source.dtype = intake->demand.untyped;
+    bool ok = retype_rows(intake) && take_kept(intake, &bytes) &&
+              deliver_bytes(intake, buffer_bytes(&bytes));
+    buffer_free(intake->params->account, &bytes);
     return ok;
 }
 
@@ -295,18 +321,12 @@ bool intake_close(struct intake *intake)
 {
     struct error *error = intake->params->account->error;
     const struct tensor *tensor = &intake->tensor;
-    size_t width = dtype_bytes(intake->source.dtype, 1);
-    if (intake->carried % width)
-        return fail(error, MALFORMED_BODY,
-                    "the body ends within the value at position %zu; a %s takes %zu bytes",
-                    tensor->count + intake->carried / width, dtypes[intake->source.dtype].name,
-                    width);
-    if ((intake->carried &&
-         !deliver_bytes(intake, (struct bytes){intake->carry, intake->carried})) ||
-        !intake->receiver->settle(intake->receiver) ||
-        (intake->source.column_major && !transpose_kept(intake)) ||
-        (holds_packed_codes(intake) && !unpack_kept(intake)) ||
-        !find_shape(intake, tensor->count) || !find_layout(intake))
+    if (!deliver_carried(intake) || !intake->receiver->settle(intake->receiver) ||
+        (intake->source.column_major && !transpose_kept(intake)))
+        return false;
+    bool is_untyped_yet =
+        intake->awaits_type || (intake->source.typing != UNTYPED && holds_bytes(intake));
+    if ((is_untyped_yet && !retype_kept(intake)) || !find_geometry(intake, tensor->count))
         return false;
     intake->tensor.count = intake->expected;
     intake->kept.size = min_size(intake->kept.size, dtype_bytes(kept_dtype(intake), tensor->count));

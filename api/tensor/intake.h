@@ -1,27 +1,17 @@
 /*
  * A sink that turns one tensor's bytes into spans of values. It rejoins cut values, swaps bytes,
- * transposes, and works out the shape. Once the parameters and the layout are final it hands values
- * on as they arrive. Until then it keeps them, so a buffered request is just one long span.
+ * transposes, rotates, and works out the shape. Once the parameters and the layout are final it
+ * hands values on as they arrive. Until then it keeps them, so a buffered request is just one long
+ * span.
  */
 #pragma once
 
-#include "api/params/params.h"
-#include "api/tensor/sink.h"
-#include "api/tensor/tensor.h"
-#include "engine/pool.h"
+#include "api/tensor/geometry.h"
+#include "api/tensor/rotator.h"
 
-/* Every span but the last is a multiple of this, so that one never ends within a byte of bits. */
+/* Every span but the last is whole rows or a multiple of this, so that one never ends within a byte
+ * of bits. */
 enum { SPAN_MULTIPLE = 8 };
-
-/* What the receiver of the values asks for, once it has seen the final parameters. */
-struct demand {
-    bool has_axis;
-    int axis; /* as given, so it may count from the end */
-    size_t block_size;
-    bool derives_blocks; /* their grids grow with the values, so the axis may be open-ended */
-    bool keeps;          /* it will ask for intake_kept() */
-    enum dtype untyped;  /* what bytes are, if the body does not say */
-};
 
 /* The first member of whatever takes the values. A call that fails has set the request's error. */
 struct receiver {
@@ -43,11 +33,13 @@ struct intake {
     /* Private. */
     struct source source;
     struct shape source_shape;
+    bool awaits_type; /* its bytes are kept as they are, until the parameters say what they mean */
     enum { NEEDS_LAYOUT, HAS_LAYOUT, STARTED } phase;
     size_t expected; /* the count of values that the shape asks for, or UNKNOWN_DIM */
     char carry[SPAN_MULTIPLE * DTYPE_MAX_BYTES];
     size_t carried, first_null;
     struct buffer kept;
+    struct rotator rotator;
 };
 
 /* The intake must be zeroed. */

@@ -11,7 +11,8 @@ static bool read_metadata(struct params *params, struct index index)
          item++) {
         struct bytes key = bytes_trim(bytes_of(item->key));
         enum param id;
-        if (!bytes_drop_prefix(&key, METADATA_PREFIX) || !strcmp(item->key, CONFIG_METADATA))
+        if (!bytes_drop_prefix(&key, METADATA_PREFIX) || !strcmp(item->key, CONFIG_METADATA) ||
+            (params->reads_replies && is_only_reported(key)))
             continue;
         if (!item->value)
             return fail(params->account->error, MALFORMED_BODY,
@@ -131,6 +132,12 @@ static bool set_param(struct picker *picker, enum param id)
     return ok;
 }
 
+static bool take_shape(struct sink *sink, const struct shape *shape)
+{
+    struct sink *next = ((struct picker *)sink)->next;
+    return next->foretell(next, shape);
+}
+
 static bool end_tensor(struct sink *sink, const struct ending *ending)
 {
     struct picker *picker = (struct picker *)sink;
@@ -143,7 +150,7 @@ struct sink *picker_open(struct picker *picker, struct params *params,
                          const struct profiles *profiles, const struct engine *engine,
                          struct sink *next)
 {
-    *picker = (struct picker){{pick_entries, begin_tensor, write_tensor, end_tensor},
+    *picker = (struct picker){{pick_entries, begin_tensor, write_tensor, end_tensor, take_shape},
                               next,
                               params,
                               profiles,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/base/buffer.h"
+#include "api/params/table.h"
 #include "api/tensor/sink.h"
 
 enum member_kind {
@@ -10,6 +11,8 @@ enum member_kind {
     MEMBER_TEXT,
     MEMBER_BOOLEAN,
     MEMBER_INTEGER,
+    MEMBER_NUMBER, /* null if it is not finite */
+    MEMBER_IDS,    /* the text of a `struct ids`; JSON only */
     MEMBER_NULL,
     MEMBER_SHAPE,
     MEMBER_HEADER, /* text that only a bare reply has; it has no name */
@@ -26,17 +29,26 @@ struct file {
     const void *const *data; /* of each entry */
 };
 
+/* How text formats write the rows of a tensor. */
+struct row_style {
+    enum encoding encoding;
+    size_t bits; /* of a row, in ENCODING_BITS */
+    struct ids ids;
+};
+
 struct member {
     const char *name;
     enum member_kind kind;
     enum dtype dtype;
-    const struct shape *shape; /* null for a scalar tensor */
-    bool is_flat;              /* JSON writes the tensor as one list */
-    const char *header;        /* the header that carries a scalar beside a bare tensor */
+    const struct shape *shape;    /* null for a scalar tensor */
+    bool is_flat;                 /* JSON writes the tensor as one list */
+    const char *header;           /* the header that carries a scalar beside a bare tensor */
+    const struct row_style *rows; /* of the `output` tensor */
     union {
         const void *data; /* aligned; a float64 that is not finite is written as null */
         struct bytes text;
         int64_t integer;
+        double number;
         const struct file *file;
     };
 };

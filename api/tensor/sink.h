@@ -15,9 +15,18 @@ struct source {
     size_t entry;              /* its place in the index, if there was one */
 };
 
+/* An id for each row, as its JSON was written and with a line end after it. They outlive the call.
+ */
+struct ids {
+    struct bytes text;
+    size_t count;
+    bool are_given;
+};
+
 /* What a decoder of text knows only after the last value. */
 struct ending {
-    const struct shape *shape;
+    const struct shape *shape; /* for an untyped tensor, the last dimension counts bytes */
+    struct ids ids;
     size_t first_null; /* the first value that was null, and so written as NaN; or NO_INDEX */
 };
 
@@ -51,6 +60,9 @@ struct sink {
     bool (*begin)(struct sink *, const struct source *);
     bool (*write)(struct sink *, struct bytes);        /* cut anywhere, even within a value */
     bool (*end)(struct sink *, const struct ending *); /* null unless the shape follows */
+    /* Where the shape follows, this may tell all of it but the count of rows, as soon as it is
+     * known. */
+    bool (*foretell)(struct sink *, const struct shape *);
 };
 
 /* Gives an entry's shape. Refuses a type that we cannot read, and a size that does not fit. */

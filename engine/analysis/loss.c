@@ -3,6 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/values.h"
+#include "engine/walk.h"
+
 enum { TILE = 1 << 18 };
 
 /* One tile's sums. They are added in the tiles' order, whichever thread made them. */
@@ -155,4 +158,27 @@ struct loss measure_loss(const struct round_trip *trip, const struct engine *eng
         }
     }
     return total;
+}
+
+void add_drift(struct drift *drift, const struct plan *clamp, const struct engine *engine,
+               struct span span)
+{
+    _Alignas(64) float widened[LONG_STRIP], clamped[LONG_STRIP];
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += LONG_STRIP) {
+        struct span strip = as_floats(engine->kernels, span_part(span, done, LONG_STRIP), widened);
+        if (clamp)
+            walk_tile(clamp, engine->kernels, strip, clamped);
+        else
+            memset(clamped, 0, sizeof clamped);
+        engine->kernels->drift(strip.data, clamped, strip.count, drift);
+    }
+    drift->clipped *= clamp != NULL;
+}
+
+double drift_squares(const struct drift *drift)
+{
+    double sum = 0;
+    for (size_t i = 0; i < PARTIAL_SUMS; i++)
+        sum += drift->squares[i];
+    return sum;
 }

@@ -7,14 +7,22 @@
 
 enum { MAX_QUERIES = 100, MAX_PANELS = (MAX_QUERIES + PANEL_QUERIES - 1) / PANEL_QUERIES };
 
-struct nearest {
-    size_t count, rows[NEIGHBOURS];
-    double distances[NEIGHBOURS]; /* ascending */
+struct neighbour {
+    double distance;
+    size_t row;
 };
+
+/* A heap with the farthest on top. */
+struct nearest {
+    size_t count, capacity;
+    struct neighbour *heap;
+};
+
+enum { ALL_QUERIES = MAX_PANELS * PANEL_QUERIES };
 
 /* The head of the scratch; the arrays follow it. */
 struct search {
-    struct nearest by_floats[MAX_PANELS * PANEL_QUERIES], by_codes[MAX_PANELS * PANEL_QUERIES];
+    struct nearest by_floats[ALL_QUERIES], by_codes[ALL_QUERIES];
     struct nearest *nearest; /* the one of those two that is being filled */
     const struct engine *engine;
     enum metric metric;
@@ -33,25 +41,38 @@ static size_t panel_doubles(struct matrix matrix)
     return divide_up(query_count(matrix.rows), PANEL_QUERIES) * PANEL_QUERIES * matrix.columns;
 }
 
-size_t recall_scratch_bytes(struct matrix matrix)
+size_t recall_scratch_bytes(struct matrix matrix, size_t candidates)
 {
-    return sizeof(struct search) + (panel_doubles(matrix) + matrix.rows) * sizeof(double) +
+    return sizeof(struct search) +
+           ALL_QUERIES * (NEIGHBOURS + candidates) * sizeof(struct neighbour) +
+           (panel_doubles(matrix) + matrix.rows) * sizeof(double) +
            matrix.rows * matrix.columns * sizeof(float);
 }
 
-/* Rows are offered in order, so one that only ties stays behind. */
-static void offer(struct nearest *nearest, size_t row, double distance)
+static bool is_farther(struct neighbour a, struct neighbour b)
 {
-    if (nearest->count == NEIGHBOURS && distance >= nearest->distances[NEIGHBOURS - 1])
+    return a.distance > b.distance || (a.distance == b.distance && a.row > b.row);
+}
+
+static void offer(struct nearest *nearest, struct neighbour newcomer)
+{
+    struct neighbour *heap = nearest->heap;
+    size_t place = 0;
+    if (nearest->count < nearest->capacity) {
+        for (place = nearest->count++; place && is_farther(newcomer, heap[(place - 1) / 2]);
+             place = (place - 1) / 2)
+            heap[place] = heap[(place - 1) / 2];
+    } else if (is_farther(newcomer, heap[0])) {
         return;
-    nearest->count += nearest->count < NEIGHBOURS;
-    size_t place = nearest->count - 1;
-    for (; place && distance < nearest->distances[place - 1]; place--) {
-        nearest->distances[place] = nearest->distances[place - 1];
-        nearest->rows[place] = nearest->rows[place - 1];
+    } else {
+        for (size_t child; (child = 2 * place + 1) < nearest->count; place = child) {
+            child += child + 1 < nearest->count && is_farther(heap[child + 1], heap[child]);
+            if (is_farther(newcomer, heap[child]))
+                break;
+            heap[place] = heap[child];
+        }
     }
-    nearest->distances[place] = distance;
-    nearest->rows[place] = row;
+    heap[place] = newcomer;
 }
 
 /* Places past the end repeat the last row, which fills up a panel. */
@@ -87,8 +108,8 @@ static void search_panel(void *context, size_t tile)
         for (size_t row = top; row < min_size(top + PANEL_ROWS, search->rows); row++)
             for (size_t q = 0; q < PANEL_QUERIES; q++)
                 if (row != first_query + q)
-                    offer(&search->nearest[first_query + q], row,
-                          distance_from(search, row, sums[row - top][q]));
+                    offer(&search->nearest[first_query + q],
+                          (struct neighbour){distance_from(search, row, sums[row - top][q]), row});
     }
 }
 
@@ -133,26 +154,40 @@ static void take_codes(struct search *search, const struct round_trip *trip, str
     }
 }
 
-static size_t in_common(const struct nearest *a, const struct nearest *b)
+/* How many of the candidates are nearer than this row; SIZE_MAX if it is none of them. */
+static size_t rank_among(const struct nearest *candidates, size_t row)
 {
-    size_t common = 0;
-    for (size_t i = 0; i < a->count; i++)
-        for (size_t j = 0; j < b->count; j++)
-            common += a->rows[i] == b->rows[j];
-    return common;
+    const struct neighbour *found = candidates->heap, *end = found + candidates->count;
+    while (found < end && found->row != row)
+        found++;
+    size_t nearer = 0;
+    for (const struct neighbour *other = candidates->heap; found < end && other < end; other++)
+        nearer += is_farther(*found, *other);
+    return found < end ? nearer : SIZE_MAX;
 }
 
-double recall_at_10(const struct round_trip *trip, const struct engine *engine,
-                    struct matrix matrix, enum metric metric, void *scratch)
+static struct search *lay_out(void *scratch, const struct engine *engine, struct matrix matrix,
+                              size_t candidates)
 {
-    assert(matrix.rows > NEIGHBOURS && matrix.columns);
-    size_t count = matrix.rows * matrix.columns, queries = query_count(matrix.rows), kept = 0;
     struct search *search = scratch;
     *search = (struct search){.engine = engine, .rows = matrix.rows, .columns = matrix.columns};
-    search->panels = (double *)(search + 1);
+    struct neighbour *heaps = (struct neighbour *)(search + 1);
+    for (size_t query = 0; query < ALL_QUERIES; query++, heaps += NEIGHBOURS + candidates) {
+        search->by_floats[query] = (struct nearest){0, NEIGHBOURS, heaps};
+        search->by_codes[query] = (struct nearest){0, candidates, heaps + NEIGHBOURS};
+    }
+    search->panels = (double *)heaps;
     search->norms = search->panels + panel_doubles(matrix);
     search->vectors = (float *)(search->norms + matrix.rows);
+    return search;
+}
 
+struct recall recall_at_10(const struct round_trip *trip, const struct engine *engine,
+                           struct matrix matrix, enum metric metric, size_t candidates,
+                           void *scratch)
+{
+    assert(matrix.rows > NEIGHBOURS && matrix.columns && candidates >= NEIGHBOURS);
+    struct search *search = lay_out(scratch, engine, matrix, candidates);
     take_floats(search, matrix.values, false);
     find_nearest(search, metric, search->by_floats);
 
@@ -160,11 +195,20 @@ double recall_at_10(const struct round_trip *trip, const struct engine *engine,
         take_floats(search, matrix.values, true);
         metric = METRIC_L2;
     } else {
-        take_codes(search, trip, (struct span){DTYPE_FLOAT32, matrix.values, 0, count});
+        take_codes(search, trip,
+                   (struct span){DTYPE_FLOAT32, matrix.values, 0, matrix.rows * matrix.columns});
     }
     find_nearest(search, metric, search->by_codes);
 
-    for (size_t query = 0; query < queries; query++)
-        kept += in_common(&search->by_floats[query], &search->by_codes[query]);
-    return (double)kept / (double)(queries * NEIGHBOURS);
+    size_t queries = query_count(matrix.rows), kept = 0, found = 0;
+    for (size_t query = 0; query < queries; query++) {
+        for (size_t i = 0; i < search->by_floats[query].count; i++) {
+            size_t rank =
+                rank_among(&search->by_codes[query], search->by_floats[query].heap[i].row);
+            kept += rank < NEIGHBOURS;
+            found += rank < candidates;
+        }
+    }
+    return (struct recall){(double)kept / (double)(queries * NEIGHBOURS),
+                           (double)found / (double)(queries * NEIGHBOURS)};
 }

@@ -11,7 +11,12 @@ struct matrix {
     size_t rows, columns; /* more than NEIGHBOURS rows, and at least one column */
 };
 
-size_t recall_scratch_bytes(struct matrix);
+struct recall {
+    double plain;
+    double rescored; /* with the candidates, ten or more, in place of the ten nearest by codes */
+};
+
+size_t recall_scratch_bytes(struct matrix, size_t candidates);
 
 /*
  * The mean share that the first 100 rows keep of their ten nearest, ties going to the earlier
@@ -19,5 +24,5 @@ size_t recall_scratch_bytes(struct matrix);
  * such order, so they count as dequantized. Among the floats, a value that is not finite counts as
  * 0.
  */
-double recall_at_10(const struct round_trip *, const struct engine *, struct matrix, enum metric,
-                    void *scratch);
+struct recall recall_at_10(const struct round_trip *, const struct engine *, struct matrix,
+                           enum metric, size_t candidates, void *scratch);

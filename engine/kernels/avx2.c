@@ -2,6 +2,7 @@
 #include <immintrin.h>
 #include <string.h>
 
+#include "engine/kernels/avx2_text.h"
 #include "engine/kernels/kernels.h"
 
 enum { LANES = 8 };

@@ -82,6 +82,12 @@ static inline void loss_add(struct loss *total, struct loss part)
     total->max_error = part.max_error > total->max_error ? part.max_error : total->max_error;
 }
 
+/* Whether inputs still suit a profile. Value i of a tensor goes to sum i % PARTIAL_SUMS. */
+struct drift {
+    size_t count, finite, clipped;
+    double squares[PARTIAL_SUMS];
+};
+
 enum { PANEL_QUERIES = 8, PANEL_ROWS = 4 };
 struct panel {
     const double *queries; /* [columns][PANEL_QUERIES] */
@@ -96,8 +102,7 @@ struct kernels {
     /* One bit a value, set if it is positive, from the top bit down; each byte is XORed by flip. */
     bool (*signs)(const void *in, uint8_t *out, size_t count, uint8_t flip);
 
-    /* Between a byte for each 4-bit code, and two in one. After an odd count, the last half is 0.
-     */
+    /* Between a byte for each 4-bit code, and two in one. An odd count ends in a half of 0. */
     void (*pack)(const uint8_t *codes, uint8_t *out, size_t count);
     void (*unpack)(const uint8_t *in, uint8_t *codes, size_t count, bool is_signed);
 
@@ -121,8 +126,7 @@ struct kernels {
     bool (*bounds)(const void *in, size_t count, float *min, float *max);
     bool (*bounds_each)(const void *in, size_t count, float *mins, float *maxes);
 
-    /* A minifloat takes a byte each, and a pattern that is no number gives NaN. No int4 or uint4.
-     */
+    /* A minifloat takes a byte, and gives NaN if it is no number. Absent for 4-bit integers. */
     void (*widen[DTYPE_COUNT])(const void *in, float *out, size_t count);
     void (*swap_bytes)(const void *in, void *out, size_t count, size_t width); /* of 2, 4 or 8 */
     /* Whether all values are whole numbers in [lowest, highest]. Absent for 16-bit floats. */
@@ -132,8 +136,22 @@ struct kernels {
     /* Adds to a loss, given each value as restored from its code and as clamped to the range. */
     void (*loss)(const float *in, const float *restored, const float *clamped, size_t count,
                  struct loss *);
+    /* Adds a tensor's next values, given each as clamped to the range. */
+    void (*drift)(const void *in, const float *clamped, size_t count, struct drift *);
+    /* The Walsh-Hadamard transform of a power of two of values, unscaled and in place. */
+    void (*hadamard)(float *values, size_t count);
     void (*dot_products)(const struct panel *, double out[PANEL_ROWS][PANEL_QUERIES]);
     void (*squared_distances)(const struct panel *, double out[PANEL_ROWS][PANEL_QUERIES]);
+
+    /*
+     * Reads up to `most` JSON numbers that each have a comma after them, as the float32 nearest to
+     * their nearest double. It may stop at any number, and does at one of which it is not sure.
+     * Returns how many it read, and moves the text past their last comma.
+     */
+    size_t (*read_floats)(const char **text, const char *end, float *out, size_t most);
+    /* Between groups of four characters and three bytes. A stray character gives false. */
+    bool (*decode_base64)(const char *text, uint8_t *out, size_t groups);
+    void (*encode_base64)(const uint8_t *in, char *text, size_t groups);
 };
 
 /* Turns a float's bits into an integer that sorts as the float does, and back again. */
@@ -191,19 +209,20 @@ INLINE enum dtype map_output(enum form form, enum dtype type)
 #define EACH_CODE_TYPE(X, form) \
     X(form, INT8) X(form, UINT8) X(form, INT16) X(form, UINT16) X(form, INT32)
 #define EACH_PRECISION(X, form, type) X(form##_F32, type) X(form##_F16, type) X(form##_BF16, type)
-#define EACH_MAP(X)                                                                              \
-    EACH_PRECISION(X, WEIGHT, INT8)                                                              \
-    EACH_PRECISION(X, WEIGHT, E4M3)                                                              \
-    EACH_PRECISION(X, WEIGHT, E2M1)                                                              \
-    EACH_PRECISION(X, SHIFTED_WEIGHT, INT8) EACH_CODE_TYPE(X, SCALED_EVEN)                       \
-        EACH_CODE_TYPE(X, SCALED_AWAY) EACH_CODE_TYPE(X, SHIFTED_AWAY)                           \
-            EACH_CODE_TYPE(X, SHIFTED_TRUNC) EACH_CODE_TYPE(X, ROUNDED_FIRST)                    \
-                EACH_CODE_TYPE(X, QUOTIENT_EVEN) EACH_CODE_TYPE(X, QUOTIENT_AWAY)                \
-                    X(QUOTIENT_FLOOR, INT8) X(QUOTIENT_FLOOR, UINT8) X(QUOTIENT_MINIFLOAT, E4M3) \
-                        X(QUOTIENT_MINIFLOAT, E5M2) X(QUOTIENT_MINIFLOAT, E2M1)                  \
-                            X(FAKE_PRODUCT, FLOAT32) X(FAKE_QUOTIENT, FLOAT32)                   \
-                                EACH_CODE_TYPE(X, LINEAR) X(LINEAR, FLOAT32) X(CLAMP, FLOAT32)   \
-                                    X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
+#define EACH_MAP(X)                                                                               \
+    EACH_PRECISION(X, WEIGHT, INT8)                                                               \
+    EACH_PRECISION(X, WEIGHT, E4M3)                                                               \
+    EACH_PRECISION(X, WEIGHT, E2M1)                                                               \
+    EACH_PRECISION(X, SHIFTED_WEIGHT, INT8)                                                       \
+    EACH_CODE_TYPE(X, SCALED_EVEN)                                                                \
+    EACH_CODE_TYPE(X, SCALED_AWAY)                                                                \
+    EACH_CODE_TYPE(X, SHIFTED_AWAY)                                                               \
+    EACH_CODE_TYPE(X, SHIFTED_TRUNC) EACH_CODE_TYPE(X, ROUNDED_FIRST)                             \
+        EACH_CODE_TYPE(X, QUOTIENT_EVEN) EACH_CODE_TYPE(X, QUOTIENT_AWAY) X(QUOTIENT_FLOOR, INT8) \
+            X(QUOTIENT_FLOOR, UINT8) X(QUOTIENT_MINIFLOAT, E4M3) X(QUOTIENT_MINIFLOAT, E5M2)      \
+                X(QUOTIENT_MINIFLOAT, E2M1) X(FAKE_PRODUCT, FLOAT32) X(FAKE_QUOTIENT, FLOAT32)    \
+                    EACH_CODE_TYPE(X, LINEAR) X(LINEAR, FLOAT32) X(CLAMP, FLOAT32)                \
+                        X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
 
 struct isa {
     const char *name;

@@ -159,5 +159,55 @@ INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
         vst1q_s8(out, vuzp1q_s8(vreinterpretq_s8_s16(words[0]), vreinterpretq_s8_s16(words[1])));
 }
 
+/* The primitives of simd_text.h. */
+enum { TEXT_BYTES = 16 };
+typedef int8_t text_vec __attribute__((vector_size(TEXT_BYTES)));
+
+INLINE text_vec text_load(const void *in)
+{
+    return (text_vec)vld1q_s8(in);
+}
+
+INLINE void text_store(void *out, text_vec v)
+{
+    vst1q_s8(out, (int8x16_t)v);
+}
+
+INLINE uint32_t text_marks(text_vec mask)
+{
+    uint8x16_t bits = (uint8x16_t)mask & (uint8x16_t)vdupq_n_u64(0x8040201008040201);
+    return vaddv_u8(vget_low_u8(bits)) | (uint32_t)vaddv_u8(vget_high_u8(bits)) << 8;
+}
+
+INLINE text_vec text_look_up(const int8_t table[16], text_vec index)
+{
+    return (text_vec)vqtbl1q_s8(vld1q_s8(table), (uint8x16_t)index);
+}
+
+/* Neighbours join into numbers of two, four and eight digits. */
+INLINE double text_fraction(const void *text, size_t count)
+{
+    uint8x16_t places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    uint8x16_t digits = vld1q_u8(text) & 15 & vcltq_u8(places, vdupq_n_u8((uint8_t)count));
+    uint16x8_t twos = vpaddlq_u8(digits * (uint8x16_t)vdupq_n_u16(10 | 1 << 8));
+    uint32x4_t fours = vpaddlq_u16(twos * (uint16x8_t)vdupq_n_u32(100 | 1 << 16));
+    float64x2_t eights = vcvtq_f64_u64(vpaddlq_u32(fours * (uint32x4_t){10000, 1, 10000, 1}));
+    return vaddvq_f64(eights * (float64x2_t){1e-8, 1e-16});
+}
+
+INLINE void text_store_sextets(uint8_t *out, text_vec sextets)
+{
+    uint32x4_t v = (uint32x4_t)sextets;
+    v = (v & 0x3f) << 18 | (v & 0x3f00) << 4 | (v & 0x3f0000) >> 10 | v >> 24;
+    vst1q_u8(out, vqtbl1q_u8((uint8x16_t)v, (uint8x16_t){2, 1, 0, 6, 5, 4, 10, 9, 8, 14, 13, 12}));
+}
+
+INLINE text_vec text_load_sextets(const uint8_t *in)
+{
+    uint32x4_t v = (uint32x4_t)vqtbl1q_u8(
+        vld1q_u8(in), (uint8x16_t){2, 1, 0, 16, 5, 4, 3, 16, 8, 7, 6, 16, 11, 10, 9, 16});
+    return (text_vec)(v >> 18 | (v >> 4 & 0x3f00) | (v << 10 & 0x3f0000) | (v << 24 & 0x3f000000));
+}
+
 #define KERNELS neon_kernels
 #include "engine/kernels/simd.h"

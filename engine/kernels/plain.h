@@ -237,6 +237,42 @@ static void loss(const float *in, const float *restored, const float *clamped, s
                                       sums.squared_error[i], sums.max_error[i]});
 }
 
+INLINE void add_drifts(double *restrict squares, uint32_t *restrict finite,
+                       uint32_t *restrict clipped, const void *in, const float *clamped,
+                       size_t count)
+{
+#pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
+    for (size_t i = 0; i < count; i++) {
+        float x = FLOAT32_at(in, i);
+        x = pick(x == x, x, 0);
+        double signal = pick(fabsf(x) < INFINITY, x, 0);
+        finite[i] += fabsf(x) < INFINITY;
+        clipped[i] += x != clamped[i];
+        squares[i] += signal * signal;
+    }
+}
+
+static void drift(const void *in, const float *clamped, size_t count, struct drift *total)
+{
+    double squares[PARTIAL_SUMS];
+    uint32_t finite[PARTIAL_SUMS] = {0}, clipped[PARTIAL_SUMS] = {0};
+    size_t lane = total->count % PARTIAL_SUMS,
+           done = lane ? min_size(PARTIAL_SUMS - lane, count) : 0;
+    add_drifts(total->squares + lane, finite, clipped, in, clamped, done);
+    memcpy(squares, total->squares, sizeof squares);
+    for (; done + PARTIAL_SUMS <= count; done += PARTIAL_SUMS)
+        add_drifts(squares, finite, clipped, (const char *)in + done * sizeof(float),
+                   clamped + done, PARTIAL_SUMS);
+    memcpy(total->squares, squares, sizeof squares);
+    add_drifts(total->squares, finite, clipped, (const char *)in + done * sizeof(float),
+               clamped + done, count - done);
+    total->count += count;
+    for (size_t i = 0; i < PARTIAL_SUMS; i++) {
+        total->finite += finite[i];
+        total->clipped += clipped[i];
+    }
+}
+
 /* Each sum runs along its row in order; the queries lie side by side in a vector. */
 static inline void compare_panel(const struct panel *panel, bool subtract,
                                  double out[PANEL_ROWS][PANEL_QUERIES])

@@ -199,5 +199,50 @@ static void widen_halves(const void *in, float *out, size_t count, float factor)
     }
 }
 
+static void hadamard(float *values, size_t count)
+{
+    for (size_t half = 1; half < count; half *= 2) {
+        for (size_t i = 0; i < count; i++) {
+            if (i & half)
+                continue;
+            float a = values[i], b = values[i + half];
+            values[i] = a + b;
+            values[i + half] = a - b;
+        }
+    }
+}
+
+/* The reference for numbers is the library call that its caller falls back on. */
+static size_t read_floats(const char **text, const char *end, float *out,
+                          size_t most) // NOLINT(readability-non-const-parameter)
+{
+    (void)text, (void)end, (void)out, (void)most;
+    return 0;
+}
+
+static const char base64_digits[] =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+static bool decode_base64(const char *text, uint8_t *out, size_t groups)
+{
+    uint32_t word = 0;
+    for (size_t i = 0; i < 4 * groups; i++) {
+        const char *digit = memchr(base64_digits, text[i], 64);
+        if (!digit)
+            return false;
+        word = word << 6 | (uint32_t)(digit - base64_digits);
+        for (int shift = 16; i % 4 == 3 && shift >= 0; shift -= 8)
+            *out++ = (uint8_t)(word >> shift);
+    }
+    return true;
+}
+
+static void encode_base64(const uint8_t *in, char *text, size_t groups)
+{
+    for (; groups--; in += 3)
+        for (int shift = 18; shift >= 0; shift -= 6)
+            *text++ = base64_digits[(in[0] << 16 | in[1] << 8 | in[2]) >> shift & 63];
+}
+
 #define KERNELS scalar_kernels
 #include "engine/kernels/table.h"

@@ -256,5 +256,53 @@ INLINE bool map_values(const struct run *run, enum form form, enum dtype type)
                       : map_turns(*run, form, type, WHOLE_RUN);
 }
 
+/* A vector whose lane i is lane i ^ distance of `v`. A constant distance makes it one shuffle. */
+INLINE vec partners(vec v, size_t distance)
+{
+    vec swapped;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < LANES; i++)
+        swapped[i] = v[i ^ distance];
+    return swapped;
+}
+
+/* The butterflies within a vector. b + -a is a - b to the bit, so the order is the scalar one. */
+INLINE vec hadamard_lanes(vec v, size_t count)
+{
+    bit_vec lane;
+#pragma GCC unroll 16
+    for (uint32_t i = 0; i < LANES; i++)
+        lane[i] = i;
+#pragma GCC unroll 4
+    for (uint32_t level = 0; 1u << level < LANES; level++)
+        if (1u << level < count)
+            v = partners(v, 1u << level) + (vec)((bit_vec)v ^ (lane >> level) << 31);
+    return v;
+}
+
+static void hadamard(float *values, size_t count)
+{
+    assert(count && !(count & (count - 1)));
+    if (count < LANES) {
+        vec padded = vec_splat(0);
+        memcpy(&padded, values, count * sizeof(float));
+        padded = hadamard_lanes(padded, count);
+        memcpy(values, &padded, count * sizeof(float));
+        return;
+    }
+    for (float *at = values; at < values + count; at += LANES)
+        vec_store(at, hadamard_lanes(vec_load(at), LANES));
+    for (size_t half = LANES; half < count; half *= 2) {
+        for (size_t pair = 0; pair < count / 2; pair += LANES) {
+            float *at = values + pair + (pair & -half);
+            vec a = vec_load(at), b = vec_load(at + half);
+            vec_store(at, a + b);
+            vec_store(at + half, a - b);
+        }
+    }
+}
+
 #include "engine/kernels/simd_scans.h"
+#include "engine/kernels/simd_text.h"
+
 #include "engine/kernels/table.h"

@@ -33,6 +33,11 @@ const struct kernels KERNELS = {
     .all_codes = {EACH_C_TYPE(ALL_CODES_ENTRY)},
     .split = split,
     .loss = loss,
+    .drift = drift,
+    .hadamard = hadamard,
+    .read_floats = read_floats,
+    .decode_base64 = decode_base64,
+    .encode_base64 = encode_base64,
     .dot_products = dot_products,
     .squared_distances = squared_distances,
 };

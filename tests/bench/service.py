@@ -4,6 +4,7 @@ All load goes to servers that this script starts on loopback. WORD picks the row
 """
 
 import array
+import base64
 import contextlib
 import json
 import os
@@ -59,7 +60,12 @@ LOADS = {
     ),
     "a shard of 122 MB to W4A16": Load(0, 2, "scheme=W4A16", "shard", "quantize_checkpoint", has_peer=False),
     "JSON, 768 values of 17 digits": SMALL._replace(body="json"),
+    "JSON, 768 values of 9 digits": SMALL._replace(body="short-json"),
     "JSON, 1M values of 17 digits": Load(1000000, 2, body="json"),
+    "JSON, 1M values of 9 digits": Load(1000000, 2, body="short-json"),
+    "an OpenAI reply of 2,048 base64 vectors": Load(
+        2048 * 1536, 2, SCALED + GIVEN + "&input_path=data.embedding&encoding=base64", "openai-json", has_peer=False
+    ),
 }
 
 
@@ -67,9 +73,17 @@ def as_json(values: array.array, digits: int) -> bytes:
     return ('{"input":[' + ",".join(f"{v:.{digits}g}" for v in values) + "]}").encode()
 
 
+def as_openai_reply(values: array.array) -> bytes:
+    rows = [base64.b64encode(values[start : start + 1536]).decode() for start in range(0, len(values), 1536)]
+    data = [{"object": "embedding", "index": index, "embedding": text} for index, text in enumerate(rows)]
+    return json.dumps({"object": "list", "data": data, "model": "text-embedding-3-small"}, indent=2).encode()
+
+
 BODIES = {
     "raw": array.array.tobytes,
     "json": partial(as_json, digits=17),
+    "short-json": partial(as_json, digits=9),
+    "openai-json": as_openai_reply,
     "shard": lambda _: b"".join(checkpoint.shard(range(1))[1]),
 }
 

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "engine/plan.h"
+#include "tests/engine/numbers.h"
 #include "tests/support/random.h"
 
 enum { LONGEST = 200, PAGE = 1 << 16, OUT_BYTES = 8 * LONGEST + 64 };
@@ -241,6 +242,53 @@ static void compare_sums(struct comparison *c)
     check(c, true, "split, loss or a panel", 0);
 }
 
+static void compare_row_kernels(struct comparison *c)
+{
+    float values[LONGEST], clamped[LONGEST];
+    fill(c, values, 100);
+    for (size_t i = 0; i < c->count; i++)
+        clamped[i] = fminf(fmaxf(values[i], -20), 20);
+    const void *in = place(c, values, c->count * sizeof(float), false);
+    size_t window = (size_t)1 << c->count % 8, earlier = random_below(&c->seed, 40);
+    for (size_t side = 0; side < 2; side++) {
+        struct drift *drift = memset(c->out[side], 0, sizeof *drift);
+        float *row = (float *)(drift + 1);
+        drift->count = earlier;
+        c->sides[side]->drift(in, clamped, c->count, drift);
+        uint64_t seed = c->count;
+        for (size_t i = 0; i < window; i++)
+            row[i] = random_between(&seed, -9, 9);
+        c->sides[side]->hadamard(row, window);
+    }
+    check(c, true, "drift or hadamard", 0);
+}
+
+static void compare_base64(struct comparison *c)
+{
+    size_t groups = c->count / 2;
+    uint64_t bytes[LONGEST];
+    char text[2 * LONGEST];
+    for (size_t i = 0; i < LONGEST; i++)
+        bytes[i] = random_bits(&c->seed);
+    const void *in = place(c, bytes, 3 * groups, false);
+    for (size_t side = 0; side < 2; side++)
+        c->sides[side]->encode_base64(in, c->out[side], groups);
+    memcpy(text, c->out[0], 4 * groups);
+    check(c, true, "encode_base64", 0);
+
+    for (int trial = 0; trial <= 256 && groups; trial++) { /* every byte, somewhere */
+        char *characters = place(c, text, 4 * groups, false);
+        if (trial < 256)
+            characters[random_below(&c->seed, 4 * groups)] = (char)trial;
+        bool is_valid[2];
+        for (size_t side = 0; side < 2; side++)
+            if (!(is_valid[side] =
+                      c->sides[side]->decode_base64(characters, (uint8_t *)c->out[side], groups)))
+                memset(c->out[side], 0, 3 * groups);
+        check(c, is_valid[0] == is_valid[1], "decode_base64", trial);
+    }
+}
+
 size_t compare_kernels(const struct kernels *kernels)
 {
     char *pages =
@@ -259,7 +307,10 @@ size_t compare_kernels(const struct kernels *kernels)
         for (int repeat = 0; repeat < 8; repeat++)
             compare_scans(&c);
         compare_sums(&c);
+        compare_row_kernels(&c);
+        compare_base64(&c);
     }
+    c.differences += misread_numbers(kernels, 1, 100000).wrong;
     munmap(pages, 2 * (size_t)PAGE);
     return c.differences;
 }

@@ -8,7 +8,7 @@ deploy/packages.sh qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross libsimd
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 set -- -std=c11 -D_GNU_SOURCE -I. -Wall -Wextra -Werror -ffp-contract=off -fno-math-errno -fno-trapping-math \
-    tests/engine/emulated.c tests/engine/compare_kernels.c engine/kernels/isa.c engine/kernels/scalar.c -lm
+    tests/engine/emulated.c tests/engine/compare_kernels.c tests/engine/numbers.c engine/kernels/isa.c engine/kernels/scalar.c -lm
 
 aarch64-linux-gnu-gcc -O2 -fvect-cost-model=dynamic -static -DHAVE_NEON engine/kernels/neon.c "$@" -o "$work/neon"
 qemu-aarch64 "$work/neon" neon

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/engine/compare_kernels.h"
+#include "tests/engine/numbers.h"
 
 static void compare_isa(const char *name)
 {
@@ -55,5 +56,19 @@ Test(kernels, widening_gives_the_values_that_the_formats_define)
         float value;
         isa_best()->kernels->widen[cases[i].type](&cases[i].bits, &value, 1);
         cr_expect_eq(value, cases[i].value, "case %zu gives %a", i, (double)value);
+    }
+}
+
+/* QUANTD_NUMBERS=100000000 makes a long run of it. */
+Test(kernels, the_number_reader_agrees_with_the_c_library)
+{
+    const char *setting = getenv("QUANTD_NUMBERS");
+    size_t count = setting ? strtoul(setting, NULL, 10) : 300000;
+    for (const struct isa *isa = isas + 1; isa->name; isa++) {
+        if (!isa->runs_here())
+            continue;
+        struct number_tally tally = misread_numbers(isa->kernels, 2, count);
+        cr_expect(!tally.wrong && tally.read > count / 4, "%s: %zu wrong of %zu", isa->name,
+                  tally.wrong, tally.read);
     }
 }

@@ -90,8 +90,9 @@ static void expect_operation(const cJSON *post, const struct operation *operatio
         cr_expect(!(BIT(id) & QUANTIZE_PARAMS && at(at(at(item, ""), "schema"), "default")),
                   "a generated client would send the default of %s over a profile's value", name);
         expect_schema(at(at(item, ""), "schema"), &param_specs[id]);
-        cr_expect(operation->is_for_files || at(members, name), "%s is missing from the body of %s",
-                  name, operation->name);
+        cr_expect(operation->is_for_files || id == P_INPUT_PATH || id == P_ID_PATH ||
+                      at(members, name),
+                  "%s is missing from the body of %s", name, operation->name);
     }
     cr_expect(described == operation->params, "%s", operation->name);
     for (const struct format *const *format = formats; *format; format++) {

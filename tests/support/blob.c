@@ -124,13 +124,14 @@ struct blob matrix_file(const char *format, struct bytes floats, size_t columns)
         blob_add(&blob, floats.data, floats.size);
         return blob;
     }
-    for (size_t i = 0; i < count; i++)
-        blob_printf(&blob, "%s%.9g",
-                    !i            ? "[["
-                    : i % columns ? ", "
-                                  : "],\n [",
-                    (double)((const float *)floats.data)[i]);
-    blob_printf(&blob, "]]");
+    bool is_lines = !strcmp(format, "jsonl");
+    blob_printf(&blob, is_lines ? "[" : "[[");
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            blob_printf(&blob, i % columns ? ", " : is_lines ? "]\n[" : "],\n [");
+        blob_printf(&blob, "%.9g", (double)((const float *)floats.data)[i]);
+    }
+    blob_printf(&blob, is_lines ? "]\n" : "]]");
     return blob;
 }
 

@@ -6,6 +6,7 @@
 #include "tests/support/blob.h"
 
 #define JSON "application/json"
+#define JSONL "application/x-ndjson"
 #define RAW "application/octet-stream"
 #define NPY "application/x-npy"
 #define SAFETENSORS "application/x-safetensors"

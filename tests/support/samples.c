@@ -26,13 +26,17 @@ static const char *const targets[] = {
     "evaluate?T=float4_e2m1fn&mode=MX&bins=3&metric=l2",
     "calibrate?T=float8_e5m2&method=mse",
     "fake_quant?num_bits=3&axis=1&min=-1,-2,-3,0,1",
+    "quantize?T=qint8&mode=SCALED&rotation_seed=3&encoding=base64&format=json",
+    "quantize?T=quint8&mode=BINARY&encoding=bits&format=jsonl&dimensions=5",
+    "evaluate?T=quint8&mode=BINARY&metric=dot&candidates=10&rotation_seed=0",
 };
 
 /* Replies of quantize, which carry parameters in every way that a body can. */
 static void visit_replies(struct bytes floats, void (*visit)(struct call, void *), void *context)
 {
     static const char *const schemes[] = {"T=qint16&mode=AFFINE", "T=qint4&block_size=2",
-                                          "T=float4_e2m1fn&mode=MX", "T=float8_e4m3fn"};
+                                          "T=float4_e2m1fn&mode=MX", "T=float8_e4m3fn",
+                                          "T=qint8&rotation_seed=1"};
     static const struct format *const whole_formats[] = {&json_format, &safetensors_format};
     for (size_t i = 0; i < COUNT_OF(schemes) * COUNT_OF(whole_formats); i++) {
         const struct format *format = whole_formats[i % COUNT_OF(whole_formats)];
@@ -57,6 +61,23 @@ static void visit_checkpoints(void (*visit)(struct call, void *), void *context)
         snprintf(target, sizeof target, "quantize_checkpoint?%s", queries[i]);
         visit((struct call){target, blob_bytes(shard), .type = SAFETENSORS}, context);
     }
+}
+
+static void visit_embeddings(void (*visit)(struct call, void *), void *context)
+{
+    static const char *const samples[][3] = {
+        {"quantize?T=qint8&input_path=data.embedding&encoding=hex", JSON,
+         "{\"usage\":{\"T\":[1,null]},\"data\":[{\"embedding\":\"AACAPwAAAEA=\"},{\"embedding\":[3,"
+         "4e-1]}]}"},
+        {"quantize?T=qint8&min_range=0&max_range=4&input_path=r.v&id_path=id", JSONL,
+         "{\"id\":\"a\\u00e9\",\"r\":{\"v\":[[1,2],[3,4]]}}\r\n\n{\"r\":[{\"v\":\"AACAP\\/\\/\\/\\/"
+         "z8\"}],\"id\":7}"},
+        {"dequantize?T=qint8&min_range=-1&max_range=1", JSON,
+         "{\"output\":[\"007f\",\"80FF\"],\"encoding\":\"hex\"}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(samples); i++)
+        visit((struct call){samples[i][0], bytes_of(samples[i][2]), .type = samples[i][1]},
+              context);
 }
 
 void each_sample(size_t rows, void (*visit)(struct call, void *), void *context)
@@ -88,4 +109,5 @@ void each_sample(size_t rows, void (*visit)(struct call, void *), void *context)
     visit((struct call){"quantize?T=qint8", blob_bytes(fortran), .type = NPY}, context);
     visit_replies(blob_bytes(floats), visit, context);
     visit_checkpoints(visit, context);
+    visit_embeddings(visit, context);
 }

@@ -1,0 +1,184 @@
+#include "api/formats/json_input.h"
+
+#include <ctype.h>
+
+enum { GROUPS_AT_ONCE = 4096 };
+
+static bool begin(struct json_input *input, bool has_strings)
+{
+    const struct decoding *decoding = input->decoding;
+    if (input->has_begun)
+        return has_strings == input->has_strings ||
+               fail(decoding->account->error, MALFORMED_BODY,
+                    "some rows are lists of numbers and others strings; send one kind");
+    input->has_begun = true;
+    input->has_strings = has_strings;
+    struct source source = {has_strings ? UNTYPED : TYPED_BY_DECODER, json_input_rules(input).dtype,
+                            .params_may_follow = input->params_may_follow, .shape_follows = true};
+    return decoding->sink->begin(decoding->sink, &source);
+}
+
+static bool take_numbers(void *context, struct bytes numbers)
+{
+    struct json_input *input = context;
+    return begin(input, false) && input->decoding->sink->write(input->decoding->sink, numbers);
+}
+
+/* Encoders escape the slash, the plus and the equals sign, and some break their lines. Any other
+ * escape stays. */
+static bool unescape(struct json_input *input, struct bytes *text)
+{
+    static const char *const escapes[][2] = {{"\\/", "/"},     {"\\u002f", "/"}, {"\\u002b", "+"},
+                                             {"\\u003d", "="}, {"\\n", ""},      {"\\r", ""},
+                                             {"\\", "\\"}};
+    if (!memchr(text->data, '\\', text->size))
+        return true;
+    if (!buffer_reserve(input->decoding->account, &input->unescaped, text->size))
+        return false;
+    char *out = input->unescaped.data;
+    for (struct bytes rest = *text; rest.size;) {
+        const char *escape = memchr(rest.data, '\\', rest.size);
+        struct bytes plain = bytes_take(&rest, escape ? (size_t)(escape - rest.data) : rest.size);
+        out = mempcpy(out, plain.data, plain.size);
+        for (size_t i = 0; escape && i < COUNT_OF(escapes); i++) {
+            if (bytes_drop_prefix(&rest, escapes[i][0])) {
+                out = mempcpy(out, escapes[i][1], strlen(escapes[i][1]));
+                break;
+            }
+        }
+    }
+    *text = (struct bytes){input->unescaped.data, (size_t)(out - input->unescaped.data)};
+    return true;
+}
+
+/* As pgvector prints a vector, or a number in quotes. Digits alone would pass for base64. */
+static bool is_spelt_out(struct bytes text)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (!is_digit(text.data[i]) && !is_one_of(text.data[i], "+-.eE,[]{}() "))
+            return bytes_is(text, "NaN") || bytes_is(text, "Infinity");
+        digits += is_digit(text.data[i]);
+    }
+    return digits;
+}
+
+static bool refuse_row(const struct json_input *input, struct bytes text, const char *problem)
+{
+    return fail(input->decoding->account->error, MALFORMED_BODY,
+                "row %zu of the input is the string '\"%.*s\"', which %s", input->rows,
+                (int)min_size(text.size, 40), text.data, problem);
+}
+
+static bool write_base64(const struct json_input *input, struct bytes text, size_t *bytes)
+{
+    const struct decoding *decoding = input->decoding;
+    uint8_t out[3 * GROUPS_AT_ONCE];
+    struct bytes rest = text;
+    for (int pads = 0; pads < 2 && rest.size && rest.data[rest.size - 1] == '='; pads++)
+        rest.size--;
+    *bytes = rest.size * 3 / 4;
+    for (bool ok = rest.size % 4 != 1; rest.size;) {
+        struct bytes part = bytes_take(&rest, 4 * (size_t)GROUPS_AT_ONCE);
+        char last[] = "AAAA";
+        size_t groups = part.size / 4;
+        memcpy(last, part.data + 4 * groups, part.size % 4);
+        if (!ok || !decoding->kernels->decode_base64(part.data, out, groups) ||
+            (part.size % 4 && !decoding->kernels->decode_base64(last, out + 3 * groups, 1)))
+            return refuse_row(input, text, "is not base64");
+        if (!decoding->sink->write(decoding->sink,
+                                   (struct bytes){(const char *)out, part.size * 3 / 4}))
+            return false;
+    }
+    return true;
+}
+
+static bool write_hex(const struct json_input *input, struct bytes text, size_t *bytes)
+{
+    char out[GROUPS_AT_ONCE];
+    *bytes = text.size / 2;
+    for (struct bytes rest = text; rest.size;) {
+        struct bytes part = bytes_take(&rest, 2 * sizeof out);
+        for (size_t i = 0; i < part.size; i += 2) {
+            if (i + 1 == part.size || !isxdigit((unsigned char)part.data[i]) ||
+                !isxdigit((unsigned char)part.data[i + 1]))
+                return refuse_row(input, text, "is not hex");
+            out[i / 2] = (char)(hex_value(part.data[i]) << 4 | hex_value(part.data[i + 1]));
+        }
+        if (!input->decoding->sink->write(input->decoding->sink,
+                                          (struct bytes){out, part.size / 2}))
+            return false;
+    }
+    return true;
+}
+
+static bool write_row(struct json_input *input, struct bytes text)
+{
+    const struct params *params = input->decoding->params;
+    /* To all but dequantize, `encoding` is that of the reply. */
+    size_t encoding = params->reads_replies ? param_choice(params, P_ENCODING) : ENCODING_NONE,
+           bytes;
+    if (!unescape(input, &text))
+        return false;
+    if (!encoding && is_spelt_out(text))
+        return refuse_row(input, text,
+                          "is numbers in quotes and not base64; send the numbers themselves, as "
+                          "jq's fromjson gives them");
+    if (params->reads_replies && encoding != ENCODING_BASE64 && encoding != ENCODING_HEX)
+        return fail_on(params->account->error, MISSING_PARAMETER, "encoding",
+                       "the codes are strings, so encoding is required: base64 or hex");
+    if (!(encoding == ENCODING_HEX ? write_hex : write_base64)(input, text, &bytes))
+        return false;
+    if (input->rows++ && bytes != input->row_bytes)
+        return fail(params->account->error, SHAPE_MISMATCH,
+                    "row %zu of the input holds %zu bytes, but those before it hold %zu",
+                    input->rows - 1, bytes, input->row_bytes);
+    input->row_bytes = bytes;
+    return true;
+}
+
+static bool take_string(void *context, struct bytes text)
+{
+    struct json_input *input = context;
+    struct account *account = input->decoding->account;
+    if (!begin(input, true))
+        return false;
+    if (input->params_may_follow && input->decoding->params->reads_replies)
+        return buffer_append(account, &input->held, text) &&
+               buffer_append(account, &input->held, bytes_of("\""));
+    return write_row(input, text);
+}
+
+struct scanner_rules json_input_rules(struct json_input *input)
+{
+    const struct decoding *decoding = input->decoding;
+    return (struct scanner_rules){decoding->account,
+                                  decoding->kernels,
+                                  "input",
+                                  decoding->params->reads_replies ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
+                                  (decoding->params->accepted & BIT(P_NON_FINITE)) != 0,
+                                  take_numbers,
+                                  take_string,
+                                  input};
+}
+
+size_t json_input_width(const struct json_input *input, const struct number_scanner *scanner)
+{
+    if (scanner->has_strings)
+        return input->rows ? input->row_bytes : UNKNOWN_DIM;
+    return scanner->shape.rank ? scanner->shape.dims[scanner->shape.rank - 1] : UNKNOWN_DIM;
+}
+
+bool json_input_end(struct json_input *input, struct shape shape, struct ids ids, size_t first_null)
+{
+    const struct decoding *decoding = input->decoding;
+    bool ok = begin(input, input->has_strings);
+    for (struct bytes rest = buffer_bytes(&input->held); ok && rest.size;)
+        ok = write_row(input, bytes_split(&rest, '"'));
+    buffer_free(decoding->account, &input->held);
+    buffer_free(decoding->account, &input->unescaped);
+    if (ok && input->has_strings && !shape_add(&shape, input->row_bytes))
+        return fail(decoding->account->error, MALFORMED_BODY, "input is nested more than %d deep",
+                    MAX_RANK);
+    return ok && decoding->sink->end(decoding->sink, &(struct ending){&shape, ids, first_null});
+}

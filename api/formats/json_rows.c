@@ -1,0 +1,350 @@
+#include "api/formats/json_rows.h"
+
+#include "api/base/json_tree.h"
+#include "api/formats/json_input.h"
+#include "api/formats/json_lexer.h"
+
+enum { MAX_NAMES = 16, MAX_FRAMES = 4 * MAX_NAMES, OFF_PATH = MAX_NAMES + 1 };
+enum { INPUT, ID, PATHS };
+
+struct path {
+    const char *parameter;
+    struct bytes text, names[MAX_NAMES];
+    size_t count;
+};
+
+/* How many names of each path lead to a value, or OFF_PATH. */
+struct place {
+    size_t along[PATHS];
+};
+
+/* A list or an object that lies on a path. */
+struct frame {
+    struct place place;
+    bool is_object, has_next[PATHS];
+    size_t first_row; /* of those within it */
+};
+
+struct reader {
+    struct decoding decoding;
+    bool is_lines, is_open;
+    struct path paths[PATHS];
+    size_t shared; /* the names that the two paths start with. An object there has one id for its
+                      rows. */
+
+    struct json_lexer lexer;
+    size_t bom_bytes, values, last_value_line;
+    struct frame frames[MAX_FRAMES];
+    struct place member; /* of the key that was read last */
+    bool in_rows, in_id;
+
+    struct json_input input;
+    struct number_scanner scanner;
+    size_t rows, width, numbers, first_null;
+    bool has_foretold;
+    struct buffer token, arena, id, ids;
+};
+
+static bool read_path(struct reader *reader, struct path *path, enum param id, struct bytes text)
+{
+    *path = (struct path){param_specs[id].name, .text = text};
+    for (struct bytes rest = text; rest.size || (path->count && rest.data[-1] == '.');) {
+        struct bytes name = bytes_split(&rest, '.');
+        if (!name.size || path->count == MAX_NAMES || memchr(name.data, '[', name.size) ||
+            bytes_is(name, "$"))
+            return fail_on(reader->decoding.account->error, INVALID_PARAMETER, path->parameter,
+                           "%s is %s; it must be up to %d names joined by dots, like "
+                           "data.embedding. Lists need no mark",
+                           path->parameter, quoted(text).text, MAX_NAMES);
+        path->names[path->count++] = name;
+    }
+    return true;
+}
+
+static bool same_text(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && !memcmp(a.data, b.data, a.size);
+}
+
+static bool open_reader(struct reader *reader)
+{
+    const struct params *params = reader->decoding.params;
+    struct path *input = &reader->paths[INPUT], *id = &reader->paths[ID];
+    reader->is_open = true;
+    reader->lexer.error = reader->decoding.account->error;
+    reader->input.decoding = &reader->decoding;
+    reader->width = UNKNOWN_DIM;
+    reader->first_null = NO_INDEX;
+    if (!read_path(reader, input, P_INPUT_PATH, param_text(params, P_INPUT_PATH)) ||
+        !read_path(reader, id, P_ID_PATH, param_text(params, P_ID_PATH)))
+        return false;
+    while (reader->shared < input->count && reader->shared < id->count &&
+           same_text(input->names[reader->shared], id->names[reader->shared]))
+        reader->shared++;
+    return !id->count || (reader->shared < input->count && reader->shared < id->count) ||
+           fail_on(
+               reader->lexer.error, INVALID_PARAMETER, "id_path",
+               "id_path needs an input_path to another member, as in input_path=vector&id_path=id");
+}
+
+static bool refuse_missing(const struct reader *reader, const struct path *path, size_t along)
+{
+    return fail(reader->lexer.error, MALFORMED_BODY,
+                "%s %s leads nowhere for row %zu: there is no member %s", path->parameter,
+                quoted(path->text).text, reader->rows, quoted(path->names[along]).text);
+}
+
+static bool end_rows(struct reader *reader)
+{
+    const struct number_scanner *scanner = &reader->scanner;
+    size_t rank = scanner->shape.rank + scanner->has_strings,
+           width = json_input_width(&reader->input, scanner);
+    reader->in_rows = false;
+    json_taken(&reader->lexer);
+    if (rank < 1 || rank > 2)
+        return fail(reader->lexer.error, MALFORMED_BODY,
+                    "the value for row %zu has %zu dimensions; it must be a row, or a list of rows",
+                    reader->rows, rank);
+    if (rank == 1 && !width && !reader->is_lines &&
+        reader->lexer.depth == reader->paths[INPUT].count)
+        return true; /* the body's one list is empty, which is no rows and not an empty one */
+    if (reader->rows && width != reader->width)
+        return fail(reader->lexer.error, SHAPE_MISMATCH,
+                    "row %zu has %zu values, but those before it have %zu", reader->rows, width,
+                    reader->width);
+    if (scanner->first_null != NO_INDEX)
+        reader->first_null = min_size(reader->first_null, reader->numbers + scanner->first_null);
+    reader->width = width;
+    reader->numbers += scanner->count;
+    reader->rows += rank == 2 ? scanner->shape.dims[0] : 1;
+    return true;
+}
+
+static bool scan_rows(struct reader *reader, struct bytes *bytes)
+{
+    struct sink *sink = reader->decoding.sink;
+    struct bytes scanned = *bytes;
+    bool ok = scan_numbers(&reader->scanner, &reader->token, bytes);
+    scanned.size -= bytes->size;
+    for (const char *at = scanned.data;
+         reader->is_lines && ok &&
+         (at = memchr(at, '\n', scanned.size - (size_t)(at - scanned.data)));
+         at++)
+        reader->lexer.line_ends++;
+    size_t width = json_input_width(&reader->input, &reader->scanner);
+    if (ok && !reader->has_foretold && reader->input.has_begun && width != UNKNOWN_DIM) {
+        reader->has_foretold = true;
+        ok = sink->foretell(sink, &(struct shape){2, {UNKNOWN_DIM, width}});
+    }
+    return ok && (!reader->scanner.done || end_rows(reader));
+}
+
+static bool enter(struct reader *reader, struct place place, char mark)
+{
+    if (reader->lexer.depth == MAX_FRAMES)
+        return fail(reader->lexer.error, MALFORMED_BODY,
+                    "the lists on input_path are nested too deep");
+    reader->frames[reader->lexer.depth] =
+        (struct frame){place, mark == '{', .first_row = reader->rows};
+    json_enter(&reader->lexer);
+    return true;
+}
+
+/* JSON Lines may have any number of outermost values, each on a line of its own. */
+static bool begin_outermost(struct reader *reader, char mark)
+{
+    struct error *error = reader->lexer.error;
+    struct path *path = &reader->paths[INPUT];
+    if (reader->values++ &&
+        (!reader->is_lines || reader->last_value_line == reader->lexer.line_ends))
+        return fail(error, MALFORMED_BODY,
+                    reader->is_lines ? "a second value follows the first; write one a line, and "
+                                       "with curl use --data-binary, as -d drops the line ends"
+                                     : SECOND_VALUE_ADVICE);
+    if (mark == '{' && !path->count && reader->decoding.params->reads_replies && !reader->rows)
+        return read_path(reader, path, P_INPUT_PATH,
+                         bytes_of("output")); /* as our own lines have it */
+    return mark != '{' || path->count ||
+           fail_on(error, MISSING_PARAMETER, "input_path",
+                   "the lines are objects, so input_path is required: the name of the member with "
+                   "the row");
+}
+
+static bool begin_value(struct reader *reader, char mark)
+{
+    size_t depth = reader->lexer.depth;
+    if (!depth && !begin_outermost(reader, mark))
+        return false;
+    const struct frame *parent = &reader->frames[depth ? depth - 1 : 0];
+    struct place place = !depth ? (struct place){{0, reader->paths[ID].count ? 0 : OFF_PATH}}
+                         : parent->is_object ? reader->member
+                                             : parent->place;
+    const struct path *input = &reader->paths[INPUT], *id = &reader->paths[ID];
+    if (place.along[INPUT] == input->count) {
+        struct scanner_rules rules = json_input_rules(&reader->input);
+        scanner_begin(&reader->scanner, &rules);
+        reader->in_rows = true;
+        return mark == '[' || mark == '"' ||
+               fail(reader->lexer.error, MALFORMED_BODY,
+                    "the value for row %zu%s%s starts with %s; it must be a list of numbers, or "
+                    "base64",
+                    reader->rows, input->count ? " at " : "",
+                    input->count ? quoted(input->text).text : "",
+                    quoted((struct bytes){&mark, 1}).text);
+    }
+    if (place.along[INPUT] != OFF_PATH)
+        return mark == '{' || mark == '[' ? enter(reader, place, mark)
+                                          : refuse_missing(reader, input, place.along[INPUT]);
+    reader->in_id = id->count && place.along[ID] == id->count;
+    if (place.along[ID] != OFF_PATH && !reader->in_id)
+        return mark == '{' ? enter(reader, place, mark)
+                           : refuse_missing(reader, id, place.along[ID]);
+    json_skip(&reader->lexer);
+    return true;
+}
+
+static bool take_key(struct reader *reader)
+{
+    struct frame *frame = &reader->frames[reader->lexer.depth - 1];
+    struct bytes text = json_text(&reader->lexer), key = {text.data + 1, text.size - 2};
+    if (text.size == reader->lexer.length && memchr(key.data, '\\', key.size)) {
+        const cJSON *json = json_parse(reader->decoding.account, &reader->arena, text, "a key");
+        if (!json)
+            return false;
+        key = bytes_of(json->valuestring);
+    }
+    for (size_t p = 0; p < PATHS; p++) {
+        size_t along = frame->place.along[p];
+        bool is_next = along != OFF_PATH && same_text(key, reader->paths[p].names[along]);
+        if (is_next && frame->has_next[p])
+            return fail(reader->lexer.error, MALFORMED_BODY,
+                        "an object has the member %s twice, near row %zu", quoted(key).text,
+                        reader->rows);
+        frame->has_next[p] |= is_next;
+        reader->member.along[p] = is_next ? along + 1 : OFF_PATH;
+    }
+    return true;
+}
+
+static bool is_whole_number(struct bytes text)
+{
+    bytes_drop_prefix(&text, "-");
+    struct bytes digits = bytes_split(&text, '.');
+    bool is_whole = digits.size && (digits.data[0] != '0' || digits.size == 1) &&
+                    (text.size || text.data[-1] != '.');
+    for (size_t i = 0; i < digits.size; i++)
+        is_whole &= is_digit(digits.data[i]);
+    while (bytes_drop_prefix(&text, "0"))
+        continue;
+    return is_whole && !text.size;
+}
+
+static bool take_id(struct reader *reader)
+{
+    struct bytes text = json_text(&reader->lexer);
+    reader->in_id = false;
+    reader->id.size = 0;
+    if (!text.size || text.size < reader->lexer.length ||
+        (text.data[0] != '"' && !is_whole_number(text)))
+        return fail(reader->lexer.error, MALFORMED_BODY,
+                    "the id at %s is %s; it must be a string or a whole number, of up to %d bytes",
+                    quoted(reader->paths[ID].text).text,
+                    text.size ? quoted(text).text : "a list or an object", LEXER_TEXT_BYTES);
+    /* It goes back as it was written, so it must be valid as it stands. */
+    bool is_plain = is_utf8(text) && !memchr(text.data, '\\', text.size);
+    return (is_plain || json_parse(reader->decoding.account, &reader->arena, text, "an id")) &&
+           buffer_append(reader->decoding.account, &reader->id, text) &&
+           buffer_append(reader->decoding.account, &reader->id, bytes_of("\n"));
+}
+
+static bool close_frame(struct reader *reader)
+{
+    const struct frame *frame = &reader->frames[reader->lexer.depth];
+    if (!frame->is_object)
+        return true;
+    size_t along = frame->place.along[INPUT];
+    if (along != OFF_PATH && !frame->has_next[INPUT])
+        return refuse_missing(reader, &reader->paths[INPUT], along);
+    if (frame->place.along[ID] != OFF_PATH && !frame->has_next[ID]) {
+        reader->rows = frame->first_row;
+        return refuse_missing(reader, &reader->paths[ID], frame->place.along[ID]);
+    }
+    if (along != reader->shared || frame->place.along[ID] != along)
+        return true;
+    bool ok = reader->rows > frame->first_row ||
+              fail(reader->lexer.error, MALFORMED_BODY, "the id %s has no row",
+                   quoted(bytes_trim(buffer_bytes(&reader->id))).text);
+    for (size_t row = frame->first_row; ok && row < reader->rows; row++)
+        ok = buffer_append(reader->decoding.account, &reader->ids, buffer_bytes(&reader->id));
+    return ok;
+}
+
+static bool read_some(struct reader *reader, struct bytes *bytes)
+{
+    if (reader->in_rows)
+        return scan_rows(reader, bytes);
+    switch (json_next(&reader->lexer, bytes)) {
+    case JSON_VALUE:
+        return begin_value(reader, bytes->data[0]);
+    case JSON_KEY:
+        return take_key(reader);
+    case JSON_SKIPPED:
+        return !reader->in_id || take_id(reader);
+    case JSON_CLOSE:
+        return close_frame(reader);
+    default:
+        return !reader->lexer.error->code;
+    }
+}
+
+static bool blame_line(const struct reader *reader, size_t line_ends)
+{
+    struct error *error = reader->lexer.error;
+    bool is_in_text = error->code == MALFORMED_BODY || error->code == SHAPE_MISMATCH;
+    return reader->is_lines && is_in_text && error_prefix(error, "line %zu", line_ends + 1);
+}
+
+static bool feed(struct decoding *decoding, struct bytes bytes)
+{
+    struct reader *reader = (struct reader *)decoding;
+    if ((!reader->is_open && !open_reader(reader)) ||
+        !skip_bom(&reader->bom_bytes, &bytes, decoding->account->error))
+        return false;
+    while (bytes.size) {
+        bool was_busy = reader->in_rows || !json_is_idle(&reader->lexer);
+        if (!read_some(reader, &bytes))
+            return blame_line(reader, reader->lexer.line_ends);
+        if (was_busy)
+            reader->last_value_line = reader->lexer.line_ends;
+    }
+    return true;
+}
+
+static bool feed_lines(struct decoding *decoding, struct bytes bytes)
+{
+    ((struct reader *)decoding)->is_lines = true;
+    return feed(decoding, bytes);
+}
+
+static bool end(struct decoding *decoding)
+{
+    struct reader *reader = (struct reader *)decoding;
+    struct error *error = decoding->account->error;
+    if (!reader->values)
+        return fail(error, MALFORMED_BODY,
+                    "the body is empty; with curl, send a file by --data-binary @FILE");
+    if (reader->in_rows || !json_is_idle(&reader->lexer)) {
+        error_set(error, MALFORMED_BODY, NULL,
+                  "the JSON is cut off; close every list, string and object");
+        return blame_line(reader, reader->lexer.line_ends);
+    }
+    struct shape shape = {reader->input.has_strings ? 1 : 2,
+                          {reader->rows, reader->rows
+                                             ? reader->width
+                                             : param_choice(decoding->params, P_DIMENSIONS)}};
+    struct ids ids = {buffer_bytes(&reader->ids), reader->rows, reader->paths[ID].count};
+    return json_input_end(&reader->input, shape, ids, reader->first_null);
+}
+
+const struct decoder json_path_decoder = {sizeof(struct reader), feed, end};
+const struct decoder json_lines_decoder = {sizeof(struct reader), feed_lines, end};

@@ -1,0 +1,7 @@
+/* Reading somebody else's JSON, or JSON Lines: the rows at `input_path`, and their ids at
+ * `id_path`. */
+#pragma once
+
+#include "api/formats/format.h"
+
+extern const struct decoder json_path_decoder, json_lines_decoder;

@@ -1,0 +1,71 @@
+#include "api/tensor/geometry.h"
+
+static bool check_width(const struct tensor *tensor, const struct params *params)
+{
+    const struct shape *shape = &tensor->shape;
+    size_t wanted = param_choice(params, P_DIMENSIONS),
+           width = shape->rank ? shape->dims[shape->rank - 1] : 1;
+    return !wanted || width == UNKNOWN_DIM || width == wanted ||
+           fail_on(params->account->error, SHAPE_MISMATCH, "dimensions",
+                   "dimensions is %zu, but the input's rows have %zu values; send vectors of the "
+                   "model that it is for, or give shape=-1,%zu if these are several",
+                   wanted, width, wanted);
+}
+
+bool find_shape(struct tensor *tensor, const struct params *params,
+                const struct shape *source_shape, size_t count, bool is_packed)
+{
+    struct shape *shape = &tensor->shape;
+    if (!param_get(params, P_SHAPE))
+        *shape = *source_shape;
+    else if (!param_shape(params, shape))
+        return false;
+    bool may_be_padded = is_packed && count && count % 2 == 0;
+    if (count != UNKNOWN_DIM && !shape_fit(shape, count) &&
+        !(may_be_padded && shape_fit(shape, count - 1)))
+        return fail_on(
+            params->account->error, SHAPE_MISMATCH, "shape",
+            "shape %s does not fit the body's %zu values; its entries must multiply to that count",
+            shape_text(shape).text, count);
+    return check_width(tensor, params);
+}
+
+/* The receiver can start when the dimensions from this one on are known. */
+static size_t first_dim_needed(const struct tensor *tensor, const struct demand *demand)
+{
+    size_t rank = tensor->shape.rank, for_rows = demand->rotates && rank ? rank - 1 : rank;
+    if (!demand->has_axis)
+        return for_rows;
+    if (demand->derives_blocks)
+        return min_size(tensor->axis ? tensor->axis : 1, for_rows);
+    return demand->block_size ? 0 : tensor->axis;
+}
+
+bool find_layout(struct tensor *tensor, const struct demand *demand, bool *is_found,
+                 struct error *error)
+{
+    int rank = (int)tensor->shape.rank, axis = demand->axis;
+    if (demand->has_axis && !rank)
+        return fail_on(error, INVALID_PARAMETER, "axis",
+                       "the input is a scalar, which has no axis to work along; send a list");
+    if (demand->has_axis && (axis < -rank || axis >= rank))
+        return fail_on(error, INVALID_PARAMETER, "axis",
+                       "axis is %d, but the input has shape %s, so it must be from %d to %d", axis,
+                       shape_text(&tensor->shape).text, -rank, rank - 1);
+    tensor->axis = demand->has_axis ? (size_t)(axis < 0 ? axis + rank : axis) : 0;
+    tensor->layout = WHOLE_TENSOR;
+    *is_found = shape_count(&tensor->shape, first_dim_needed(tensor, demand)) != UNKNOWN_DIM;
+    if (*is_found && demand->has_axis)
+        tensor->layout = (struct layout){tensor->shape.dims[tensor->axis],
+                                         shape_count(&tensor->shape, tensor->axis + 1)};
+    return true;
+}
+
+size_t grids_at_start(const struct tensor *tensor, const struct demand *demand)
+{
+    if (!demand->block_size)
+        return tensor->layout.slices;
+    return demand->derives_blocks
+               ? 0
+               : blocks_within(tensor->layout, demand->block_size, shape_count(&tensor->shape, 0));
+}

@@ -1,0 +1,25 @@
+/* A tensor's shape and layout, from what its source and the parameters say. */
+#pragma once
+
+#include "api/params/params.h"
+#include "api/tensor/tensor.h"
+
+/* What the receiver of the values asks for, once it has seen the final parameters. */
+struct demand {
+    bool has_axis;
+    int axis; /* as given, so it may count from the end */
+    size_t block_size;
+    bool derives_blocks; /* their grids grow with the values, so the axis may be open-ended */
+    bool rotates;
+    bool keeps;         /* it will ask for intake_kept() */
+    enum dtype untyped; /* what bytes are, if the body does not say */
+};
+
+/* Sets the shape. `count` is UNKNOWN_DIM while it is not known; of packed codes, the last may be
+ * padding. */
+bool find_shape(struct tensor *, const struct params *, const struct shape *source_shape,
+                size_t count, bool is_packed);
+/* Sets the axis, and the layout too if the shape has all the dimensions that the demand needs. */
+bool find_layout(struct tensor *, const struct demand *, bool *is_found, struct error *);
+/* The grids that a receiver makes at its start, for a layout that was found. */
+size_t grids_at_start(const struct tensor *, const struct demand *);

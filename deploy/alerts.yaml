@@ -1,0 +1,24 @@
+# Prometheus rules for inputs that no longer suit their profile. Either costs recall, yet gets a 200.
+groups:
+  - name: quantd
+    rules:
+      - alert: QuantdInputsClipped
+        expr: |
+          sum by (profile) (rate(quantd_profile_clipped_total[15m]))
+            / sum by (profile) (rate(quantd_profile_values_total[15m])) > 0.01
+        for: 15m
+        annotations:
+          summary: Over 1% of the values for profile {{ $labels.profile }} lie outside its range. Calibrate it again.
+
+      # Inputs that shrink clip nothing, but use only a few of the codes. The day before is the yardstick.
+      - alert: QuantdInputsChangedSize
+        expr: |
+          abs(ln(
+            (sum by (profile) (rate(quantd_profile_squares_total[15m]))
+              / sum by (profile) (rate(quantd_profile_values_total[15m])))
+            / (sum by (profile) (rate(quantd_profile_squares_total[1d] offset 1h))
+              / sum by (profile) (rate(quantd_profile_values_total[1d] offset 1h)))
+          )) / 2 > 0.223 # the logarithm of 1.25
+        for: 15m
+        annotations:
+          summary: The inputs for profile {{ $labels.profile }} have changed in size by over a quarter. Has the model changed?
