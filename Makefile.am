@@ -263,8 +263,16 @@ libserver_a_SOURCES = \
 PLAYGROUND = \
 	server/playground/page.html \
 	server/playground/page.css \
+	server/playground/dom.js \
 	server/playground/charts.js \
+	server/playground/samples.js \
+	server/playground/paste.js \
 	server/playground/inputs.js \
+	server/playground/requests.js \
+	server/playground/comparison.js \
+	server/playground/tensor_view.js \
+	server/playground/model_view.js \
+	server/playground/exports.js \
 	server/playground/page.js
 server/playground/playground.$(OBJEXT): $(PLAYGROUND)
 

@@ -1,13 +1,8 @@
-// Bar charts over a histogram's bins, as SVG.
+// Charts, as SVG.
 
 /** @typedef {{ min: number, max: number }} Range1D */
 
-/** @param {number | null | undefined} value */
-function figure(value) {
-  if (value === null || value === undefined) return "–";
-  const size = Math.abs(value);
-  return size && (size < 1e-4 || size >= 1e7) ? value.toExponential(2) : String(Number(value.toPrecision(4)));
-}
+const [LEFT, RIGHT, TOP, BOTTOM] = [66, 372, 12, 170];
 
 /**
  * @param {Element} parent
@@ -22,6 +17,47 @@ function draw(parent, tag, attributes, text = "") {
 }
 
 /**
+ * Clears a chart, draws its axes, and returns what turns values into places.
+ * @param {Element} svg
+ * @param {Range1D} across
+ * @param {number} tallest
+ * @param {(value: number) => string} spellX
+ * @param {(value: number) => string} spellY
+ */
+function drawAxes(svg, { min, max }, tallest, spellX, spellY) {
+  svg.replaceChildren();
+  svg.setAttribute("viewBox", "0 0 380 192");
+  ["start", "middle", "end"].forEach((anchor, i) => {
+    const [x, y] = [LEFT + (i / 2) * (RIGHT - LEFT), BOTTOM - (i / 2) * (BOTTOM - TOP)];
+    draw(svg, "line", { class: "rule", x1: LEFT, x2: RIGHT, y1: y, y2: y });
+    draw(svg, "text", { x: LEFT - 6, y: y + 4, "text-anchor": "end" }, spellY((i / 2) * tallest));
+    draw(svg, "text", { x, y: BOTTOM + 16, "text-anchor": anchor }, spellX(min + (i / 2) * (max - min)));
+  });
+  /** @param {number} share */
+  const within = (share) => Math.min(Math.max(share || 0, 0), 1);
+  return {
+    /** @param {number} value */
+    x: (value) => LEFT + (RIGHT - LEFT) * within((value - min) / (max - min)),
+    /** @param {number} value */
+    y: (value) => BOTTOM - (BOTTOM - TOP) * within(value / tallest),
+  };
+}
+
+/** @param {Element} svg @param {{ top: number | null, title: string, isMarked: boolean }[]} bars */
+function drawBars(svg, bars) {
+  const width = (RIGHT - LEFT) / bars.length;
+  bars.forEach(({ top, title, isMarked }, i) => {
+    if (top === null) return;
+    const y = Math.min(top, BOTTOM - 2); // a lone outlier stays visible
+    const box = { x: LEFT + i * width, y, width: 0.85 * width, height: BOTTOM - y };
+    draw(draw(svg, "rect", { class: isMarked ? "bar marked" : "bar", ...box }), "title", {}, title);
+  });
+}
+
+/** @param {(number | null | undefined)[]} values */
+const greatest = (values) => values.reduce((/** @type {number} */ most, value) => Math.max(most, value ?? 0), 0);
+
+/**
  * Shades the range, and marks the bins whose middle lies outside it.
  * @param {Element} svg
  * @param {number[]} edges
@@ -29,36 +65,46 @@ function draw(parent, tag, attributes, text = "") {
  * @param {Range1D | null} range
  */
 function drawBins(svg, edges, heights, range) {
-  const [left, right, top, bottom] = [62, 412, 10, 180];
-  const [first, last] = [edges[0], edges[edges.length - 1]];
-  const tallest = Math.max(0, ...heights.map((height) => height ?? 0));
-  const width = (right - left) / heights.length;
-  /** @param {number} value */
-  const place = (value) => left + (right - left) * Math.min(Math.max((value - first) / (last - first) || 0, 0), 1);
-
-  svg.replaceChildren();
-  svg.setAttribute("viewBox", "0 0 420 200");
+  const { x, y } = drawAxes(svg, { min: edges[0], max: edges[heights.length] }, greatest(heights), figure, figure);
   if (range) {
-    const x = place(range.min);
-    draw(svg, "rect", { class: "band", x, y: top, width: place(range.max) - x, height: bottom - top });
+    const band = { x: x(range.min), y: TOP, width: x(range.max) - x(range.min), height: BOTTOM - TOP };
+    svg.prepend(draw(svg, "rect", { class: "band", ...band }));
   }
-  for (const [share, anchor] of /** @type {const} */ ([
-    [0, "start"],
-    [0.5, "middle"],
-    [1, "end"],
-  ])) {
-    const [x, y] = [left + share * (right - left), bottom - share * (bottom - top)];
-    draw(svg, "line", { class: "rule", x1: left, x2: right, y1: y, y2: y });
-    draw(svg, "text", { x: left - 6, y: y + 4, "text-anchor": "end" }, figure(share * tallest));
-    draw(svg, "text", { x, y: bottom + 16, "text-anchor": anchor }, figure(first + share * (last - first)));
-  }
-  heights.forEach((value, bin) => {
-    if (!value) return;
+  const bars = heights.map((value, bin) => {
     const middle = (edges[bin] + edges[bin + 1]) / 2;
-    const outside = range && (middle < range.min || middle > range.max);
-    const height = Math.max(((bottom - top) * value) / tallest, 2); // a lone outlier stays visible
-    const box = { x: left + bin * width, y: bottom - height, width: width - 1, height };
-    const bar = draw(svg, "rect", { class: outside ? "bar outside" : "bar", ...box });
-    draw(bar, "title", {}, `${figure(edges[bin])} to ${figure(edges[bin + 1])}: ${figure(value)}`);
+    return {
+      top: value ? y(value) : null,
+      title: `${figure(edges[bin])} to ${figure(edges[bin + 1])}: ${figure(value)}`,
+      isMarked: !!range && (middle < range.min || middle > range.max),
+    };
   });
+  drawBars(svg, bars);
+}
+
+/**
+ * Only the best points are labelled, as the others crowd around them.
+ * @param {Element} svg
+ * @param {{ bits: number, score: number, label: string, isBest: boolean }[]} points
+ * @param {(value: number) => string} spellScore
+ */
+function drawPoints(svg, points, spellScore) {
+  const across = { min: 0, max: 4 * Math.ceil(greatest(points.map(({ bits }) => bits)) / 4 + 0.1) };
+  const { x, y } = drawAxes(
+    svg,
+    across,
+    greatest(points.map(({ score }) => score)),
+    (bits) => `${bits} bits`,
+    spellScore,
+  );
+  for (const { bits, score, label, isBest } of points) {
+    const point = draw(svg, "circle", {
+      class: isBest ? "best" : "other",
+      cx: x(bits),
+      cy: y(score),
+      r: isBest ? 5 : 3,
+    });
+    draw(point, "title", {}, `${label}: ${spellScore(score)}`);
+    const [anchor, side] = bits < across.max / 3 ? ["start", 9] : ["end", -9];
+    if (isBest) draw(svg, "text", { class: "name", x: x(bits) + side, y: y(score) + 4, "text-anchor": anchor }, label);
+  }
 }

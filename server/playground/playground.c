@@ -7,9 +7,22 @@
 
 EMBED(page_html, "server/playground/page.html");
 EMBED(page_css, "server/playground/page.css");
+EMBED(dom_js, "server/playground/dom.js");
 EMBED(charts_js, "server/playground/charts.js");
+EMBED(samples_js, "server/playground/samples.js");
+EMBED(paste_js, "server/playground/paste.js");
 EMBED(inputs_js, "server/playground/inputs.js");
+EMBED(requests_js, "server/playground/requests.js");
+EMBED(comparison_js, "server/playground/comparison.js");
+EMBED(tensor_view_js, "server/playground/tensor_view.js");
+EMBED(model_view_js, "server/playground/model_view.js");
+EMBED(exports_js, "server/playground/exports.js");
 EMBED(page_js, "server/playground/page.js");
+
+/* They share one scope, and the last starts the page. */
+static const char *const scripts[] = {dom_js,        charts_js,   samples_js,    paste_js,
+                                      inputs_js,     requests_js, comparison_js, tensor_view_js,
+                                      model_view_js, exports_js,  page_js};
 
 /* Prints the page up to a closing tag, and returns the rest. */
 static const char *print_until(FILE *out, const char *html, const char *tag)
@@ -36,6 +49,8 @@ void print_playground(struct page *page)
     const char *html = print_until(page->body, page_html, "</head>");
     fprintf(page->body, "<style nonce=\"%s\">\n%s</style>\n", nonce, page_css);
     html = print_until(page->body, html, "</body>");
-    fprintf(page->body, "<script type=\"module\" nonce=\"%s\">\n%s%s%s</script>\n%s", nonce,
-            charts_js, inputs_js, page_js, html);
+    fprintf(page->body, "<script type=\"module\" nonce=\"%s\">\n", nonce);
+    for (size_t i = 0; i < COUNT_OF(scripts); i++)
+        fputs(scripts[i], page->body);
+    fprintf(page->body, "</script>\n%s", html);
 }

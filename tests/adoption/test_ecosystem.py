@@ -98,7 +98,8 @@ def test_a_generated_client_quantizes(server):
 def test_the_playground_in_chromium(start_server):
     Path("tokens").write_text("open-sesame\n")
     np.save("dropped.npy", np.random.default_rng(1).standard_t(4, (40, 50)).astype(np.float32))
-    safetensors.numpy.save_file({"<b>w</b>": np.arange(3.0), "z": np.ones(5, np.float32)}, "model.safetensors")
-    subprocess.run(
-        ["node", HERE / "playground.js", start_server().url, start_server("--token-file tokens").url], check=True
-    )
+    random = np.random.default_rng(2)
+    model = {f"layers.{i}.o_proj.weight": random.standard_t(3 + i, (96, 256)).astype(np.float32) for i in range(12)}
+    safetensors.numpy.save_file(model | {"<b>w</b>": np.arange(3.0)}, "model.safetensors")
+    servers = start_server(f"--profiles {HERE}/../stored/0.1.0/profiles"), start_server("--token-file tokens")
+    subprocess.run(["node", HERE / "playground.js", *(server.url for server in servers)], check=True)

@@ -1,0 +1,108 @@
+// One tensor's codes, and what they lose.
+
+/**
+ * @typedef {{ edges: number[], counts: number[], rmse: (number | null)[] }} Histogram
+ * @typedef {{ count: number, clipped: number | null, max_abs_error: number | null, rmse: number | null,
+ *   sqnr_db: number | null, bits_per_value: number, recall_at_10?: number, histogram?: Histogram }} Loss
+ */
+
+const ARRAYS = { I8: Int8Array, U8: Uint8Array, I16: Int16Array, U16: Uint16Array, I32: Int32Array, F32: Float32Array };
+const SHOWN_VALUES = 12;
+
+/** @param {string} T */
+const bitsOfType = (T) => Number(T.match(/\d+/));
+
+/** A safetensors reply's tensors as arrays, and its metadata. @param {Blob} reply */
+async function readReply(reply) {
+  const file = await readSafetensors(reply);
+  if (!file) throw new Error("The reply is not safetensors.");
+  /** @type {Record<string, number[]>} */
+  const values = {};
+  for (const [name, { dtype, data_offsets }] of Object.entries(file.tensors)) {
+    const Values = ARRAYS[/** @type {keyof typeof ARRAYS} */ (dtype)];
+    const bytes = file.data.slice(...data_offsets).slice(0, name === "output" ? 4 * SHOWN_VALUES : undefined);
+    values[name] = Array.from(new Values(await bytes.arrayBuffer()));
+  }
+  const { "quantd.T": T, "quantd.mode": mode, "quantd.shape": shape } = file.metadata;
+  if (bitsOfType(T) === 4)
+    values.output = values.output
+      .flatMap((byte) => [byte & 15, byte >> 4])
+      .map((code) => (T === "qint4" ? (code ^ 8) - 8 : code));
+  return {
+    values,
+    T,
+    mode,
+    hasBlocks: Number(file.metadata["quantd.block_size"]) > 0,
+    shape: shape?.match(/\d+/g)?.map(Number) ?? file.tensors.output.shape,
+    hasSlices: Object.entries(file.tensors).some(([name, entry]) => name !== "output" && entry.shape.length),
+  };
+}
+
+/** The outermost bounds of all slices. A float type's are not worked out. @param {Awaited<ReturnType<typeof readReply>>} reply */
+function rangeOf({ values, T }) {
+  const lowest = T.startsWith("qu") ? 0 : -(2 ** bitsOfType(T)) / 2;
+  /** @param {number} code */
+  const restore = (code) => values.zero_point?.map((zero, slice) => (code - zero) * values.scale[slice]);
+  const [mins, maxes] = [
+    values.output_min ?? restore(lowest),
+    values.output_max ?? restore(lowest + 2 ** bitsOfType(T) - 1),
+  ];
+  if (!mins?.length) return null;
+  return { min: mins.reduce((a, b) => Math.min(a, b)), max: maxes.reduce((a, b) => Math.max(a, b)) };
+}
+
+/** @param {Loss} loss @param {Range1D | null} range */
+function showLoss(loss, range) {
+  const share = Number(((100 * (loss.clipped ?? 0)) / (loss.count || 1)).toPrecision(3));
+  showTerms("figures", {
+    "Bits a value": figure(loss.bits_per_value),
+    "Signal to noise": decibels(loss.sqnr_db),
+    "RMS error": figure(loss.rmse),
+    "Largest error": figure(loss.max_abs_error),
+    Clipped: loss.clipped === null ? "–" : `${share}%`,
+    "Recall at 10": figure(loss.recall_at_10),
+  });
+  element("charts").hidden = !loss.histogram;
+  if (!loss.histogram) return;
+  drawBins(element("distribution"), loss.histogram.edges, loss.histogram.counts, range);
+  drawBins(element("errors"), loss.histogram.edges, loss.histogram.rmse, range);
+  element("distribution-note").textContent =
+    (range ? `Shaded: what the codes cover, ${figure(range.min)} to ${figure(range.max)}. ` : "") +
+    `${loss.clipped} of ${loss.count.toLocaleString("en")} values are clipped.`;
+}
+
+/** @param {Awaited<ReturnType<typeof readReply>>} reply @param {number} count */
+function showCodes({ values: { output, ...grids }, T, mode }, count) {
+  /** @param {number[]} values @param {number} total */
+  const first = (values, total) =>
+    values
+      .slice(0, Math.min(total, SHOWN_VALUES))
+      .map((value) => (Number.isInteger(value) ? value : Number(value.toPrecision(7))))
+      .join(", ") + (total > SHOWN_VALUES ? ", …" : "");
+  const isBinary = mode === "BINARY";
+  const name = isBinary ? "output, as bytes of 8 signs" : T.startsWith("float") ? "output, as bit patterns" : "output";
+  const terms = { [name]: first(output, isBinary ? output.length : count) };
+  for (const [grid, values] of Object.entries(grids))
+    terms[mode === "MX" ? "scale, as 127 plus the power of 2" : grid] = first(values, values.length);
+  showTerms("codes", terms);
+}
+
+/** @param {Input} input @param {Query} reading @param {Query} settings @param {AbortSignal} signal @returns {Promise<Shown>} */
+async function showTensor(input, reading, settings, signal) {
+  const call = { input, operation: "quantize", query: { ...reading, ...settings } };
+  const reply = await readReply(await post({ ...call, query: { ...call.query, format: "safetensors" } }, signal));
+  const metric = reply.shape.length === 2 && reply.shape[0] > 10 ? "cosine" : "";
+  const measures = { metric, bins: reply.mode === "BINARY" ? "" : "48" };
+  const loss = await jsonOf(post({ input, operation: "evaluate", query: { ...call.query, ...measures } }, signal));
+  const yours = { label: "Your settings", width: reply.mode === "BINARY" ? 1 : bitsOfType(reply.T), loss };
+  const others = await tryOtherCodes(input, { ...reading, metric }, settings.axis, signal);
+  showLoss(loss, rangeOf(reply));
+  showCodes(reply, loss.count);
+  showComparison([yours, ...others]);
+  const hasRanges = settings.profile || (settings.min_range && settings.max_range);
+  return {
+    call,
+    summary: `${reply.T}, ${reply.mode}, shape [${reply.shape.join(", ")}]`,
+    needsScales: reply.hasSlices && (!hasRanges || reply.hasBlocks),
+  };
+}
