@@ -25,7 +25,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: quantd
-          image: quantd:0.1.0
+          image: quantd:0.2.0
           args: ["--drain-delay", "5"]
           ports:
             - {name: http, containerPort: 8080}

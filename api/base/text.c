@@ -55,11 +55,6 @@ bool bytes_drop_token(struct bytes *bytes, const char *token)
     return bytes_drop_prefix(bytes, token);
 }
 
-bool bytes_is(struct bytes bytes, const char *word)
-{
-    return bytes_drop_prefix(&bytes, word) && !bytes.size;
-}
-
 bool bytes_contain(struct bytes bytes, const char *part)
 {
     for (; bytes.size; bytes_take(&bytes, 1))

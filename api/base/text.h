@@ -56,9 +56,16 @@ struct bytes bytes_split(struct bytes *, char separator);
 struct bytes bytes_split_unquoted(struct bytes *, char separator);
 /* These four ignore letter case. */
 bool bytes_contain(struct bytes, const char *part);
-bool bytes_is(struct bytes, const char *word);
 bool bytes_drop_prefix(struct bytes *, const char *prefix);
 bool bytes_drop_token(struct bytes *, const char *token); /* trims the bytes first */
+
+static inline bool bytes_is(struct bytes bytes, const char *word)
+{
+    /* Tables are searched with this, and the first letter rules out most rows without a call. */
+    if (bytes.size && (*bytes.data | 0x20) != (*word | 0x20))
+        return false;
+    return bytes_drop_prefix(&bytes, word) && !bytes.size;
+}
 
 /* This one heeds it. */
 bool ends_with(const char *string, const char *suffix);

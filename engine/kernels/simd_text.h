@@ -88,8 +88,7 @@ INLINE bool read_float(const char *text, const char *stop, float *out)
     return bits_of((float)low) == bits_of((float)high);
 }
 
-/* Finds commas up to the end of a list. Eight places are written at once, which saves a branch on
- * their count. */
+/* Up to the end of a list. Eight places are written at once, to save a branch on their count. */
 INLINE size_t find_commas(const char *text, size_t scans, uint16_t *places)
 {
     size_t count = 0;
@@ -109,8 +108,7 @@ INLINE size_t find_commas(const char *text, size_t scans, uint16_t *places)
     return count;
 }
 
-/* With the commas known first, no number has to wait for the one before it, and the CPU overlaps
- * them. */
+/* With the commas known first, no number waits for the one before, so the CPU overlaps them. */
 static size_t read_floats(const char **text, const char *end, float *out, size_t most)
 {
     uint16_t places[MOST_COMMAS + SCAN_BYTES + 8];
@@ -137,8 +135,7 @@ static size_t read_floats(const char **text, const char *end, float *out, size_t
 
 /*
  * A character's upper half picks what to add to it. It is no digit of base64 if the two halves
- * share a bit in these tables, where each bit stands for the upper halves that allow the same lower
- * ones.
+ * share a bit in these tables, where each bit stands for the upper halves that take the same lower.
  */
 INLINE text_vec sextets_of(text_vec characters, text_vec *strays)
 {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from conftest import QUANTD, TOP
 
 RUNNERS = {
@@ -38,7 +39,7 @@ def test_the_recipes_of_the_guide(server, start_server):
     for language, code in server.blocks("docs/guide.md"):
         if language == "python":
             exec(code, names)
-        else:
+        elif code.startswith("quantd --"):
             server.stop()
             server.start(code)
 
@@ -60,11 +61,13 @@ def test_the_recipes_of_the_guide(server, start_server):
 
 
 def test_the_calls_of_the_readme(server):
-    np.save("vectors.npy", np.array([[-10, 0, 9]], np.float32))
-    (calls,) = (code for _, code in server.blocks("README.md") if code.startswith("curl"))
-    output = subprocess.check_output(["sh", "-ec", calls], text=True)
-    assert output.startswith(re.search(r"^# (.*)\.\.\.", calls, re.MULTILINE)[1])
-    assert np.load("codes.npy").tolist() == [[-128, 0, 115]]
+    np.save("weights.npy", np.arange(16, dtype=np.float32))
+    examples = [code for _, code in server.blocks("README.md") if code.startswith("curl")]
+    assert len(examples) == 2
+    for calls in examples:
+        output = subprocess.check_output(["sh", "-ec", calls], text=True)
+        assert output.startswith(re.search(r"^# (.*)\.\.\.", calls, re.MULTILINE)[1])
+    assert safetensors.numpy.load_file("codes.safetensors")["output"].tobytes() == bytes.fromhex("1032547698badcfe")
 
 
 def test_the_manual_names_every_option_parameter_and_metric(server):

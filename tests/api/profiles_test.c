@@ -4,38 +4,6 @@
 #include "api/profile_files.h"
 #include "tests/support/expect.h"
 
-/* What release 0.1.0 wrote. These files never change: every later release must read them. */
-#define STORED SOURCE_DIR "/tests/stored/0.1.0"
-#define BATCH "[[-128, 0, 508], [3, -256, 6], [127, 254, -512]]"
-
-Test(stored, a_profile_of_0_1_0_gives_the_same_codes)
-{
-    struct profiles profiles;
-    cr_assert(profiles_load(&profiles, STORED "/profiles"), "%s", profiles.error.message);
-    /* Its steps are 1, 2 and 4, and it rounds ties to even. */
-    expect_text((struct call){"quantize?profile=steps", bytes_of(BATCH), .profiles = &profiles},
-                "[[-128,0,127],[3,-128,2],[127,127,-128]]");
-    expect_text(
-        (struct call){"quantize?profile=Steps", bytes_of("[3, -256, 6]"), .profiles = &profiles},
-        "[3,-128,2]");
-    expect_text(
-        (struct call){"dequantize?profile=steps", bytes_of("[3, -128, 2]"), .profiles = &profiles},
-        "[3,-256,8]");
-    profiles_free(&profiles);
-}
-
-Test(stored, replies_of_0_1_0_dequantize)
-{
-    static const char *const files[] = {STORED "/scaled.json", STORED "/scaled.safetensors",
-                                        STORED "/affine.json", STORED "/affine.safetensors"};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        SCOPED_BLOB reply = read_file(files[i]);
-        expect_text((struct call){"dequantize?format=json", .body = blob_bytes(reply)},
-                    "{\"output\":[[-128,0,508],[3,-256,8],[127,254,-512]],\"shape\":[3,3],\"name\":"
-                    "\"batch\"}");
-    }
-}
-
 static bool load_text(struct profiles *profiles, const char *text)
 {
     char folder[] = "/tmp/quantd-test-XXXXXX", path[64];

@@ -82,9 +82,8 @@ def decoder(quantd: str, text: str, work: Path) -> None:
             if isinstance(report, str):
                 cells.append(report)
                 break
-            cells.append(
-                f"{method}: {report['bytes_out'] / 1e6:.0f} MB, {report['sqnr_db']:.1f} dB, {perplexity(work / 'ours', tokens):.2f}"
-            )
+            size, score = report["bytes_out"] / 1e6, perplexity(work / "ours", tokens)
+            cells.append(f"{method}: {size:.0f} MB, {report['sqnr_db']:.1f} dB, {score:.2f}")
         else:
             cells.append(f"{library_differences(source, work / 'ours', work / 'theirs', scheme)} tensors differ")
         print("|", " | ".join(cells), "|", flush=True)

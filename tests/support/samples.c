@@ -67,11 +67,11 @@ static void visit_embeddings(void (*visit)(struct call, void *), void *context)
 {
     static const char *const samples[][3] = {
         {"quantize?T=qint8&input_path=data.embedding&encoding=hex", JSON,
-         "{\"usage\":{\"T\":[1,null]},\"data\":[{\"embedding\":\"AACAPwAAAEA=\"},{\"embedding\":[3,"
-         "4e-1]}]}"},
+         "{\"usage\":{\"T\":[1,null]},\"data\":[{\"embedding\":\"AACAPwAAAEA=\"},{\"embedding\":"
+         "\"AACAP\\/\\/\\/\\/z8\"}]}"},
         {"quantize?T=qint8&min_range=0&max_range=4&input_path=r.v&id_path=id", JSONL,
-         "{\"id\":\"a\\u00e9\",\"r\":{\"v\":[[1,2],[3,4]]}}\r\n\n{\"r\":[{\"v\":\"AACAP\\/\\/\\/\\/"
-         "z8\"}],\"id\":7}"},
+         "{\"id\":\"a\\u00e9\",\"r\":{\"v\":[[1,2],[3,4]]}}\r\n\n{\"r\":[{\"v\":[5,6e-1]}],\"id\":"
+         "7}"},
         {"dequantize?T=qint8&min_range=-1&max_range=1", JSON,
          "{\"output\":[\"007f\",\"80FF\"],\"encoding\":\"hex\"}"},
     };

@@ -1,0 +1,67 @@
+/* What each release wrote. These files never change: every later release must read them. */
+#include "api/profile_files.h"
+#include "tests/support/expect.h"
+
+#define STORED_0_1 SOURCE_DIR "/tests/stored/0.1.0"
+#define STORED_0_2 SOURCE_DIR "/tests/stored/0.2.0"
+#define BATCH "[[-128, 0, 508], [3, -256, 6], [127, 254, -512]]"
+
+Test(stored, a_profile_of_0_1_0_gives_the_same_codes)
+{
+    struct profiles profiles;
+    cr_assert(profiles_load(&profiles, STORED_0_1 "/profiles"), "%s", profiles.error.message);
+    /* Its steps are 1, 2 and 4, and it rounds ties to even. */
+    expect_text((struct call){"quantize?profile=steps", bytes_of(BATCH), .profiles = &profiles},
+                "[[-128,0,127],[3,-128,2],[127,127,-128]]");
+    expect_text(
+        (struct call){"quantize?profile=Steps", bytes_of("[3, -256, 6]"), .profiles = &profiles},
+        "[3,-128,2]");
+    expect_text(
+        (struct call){"dequantize?profile=steps", bytes_of("[3, -128, 2]"), .profiles = &profiles},
+        "[3,-256,8]");
+    profiles_free(&profiles);
+}
+
+Test(stored, replies_of_0_1_0_dequantize)
+{
+    static const char *const files[] = {STORED_0_1 "/scaled.json", STORED_0_1 "/scaled.safetensors",
+                                        STORED_0_1 "/affine.json",
+                                        STORED_0_1 "/affine.safetensors"};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        SCOPED_BLOB reply = read_file(files[i]);
+        expect_text((struct call){"dequantize?format=json", .body = blob_bytes(reply)},
+                    "{\"output\":[[-128,0,508],[3,-256,8],[127,254,-512]],\"shape\":[3,3],\"name\":"
+                    "\"batch\"}");
+    }
+}
+
+Test(stored, replies_of_0_2_0_dequantize)
+{
+    static const char *const names[] = {
+        "int4.json",   "int4.safetensors",  "fp8.json",     "fp8.safetensors",
+        "mxfp4.json",  "mxfp4.safetensors", "rotated.json", "rotated.safetensors",
+        "base64.json", "by-profile.json"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        SCOPED_BLOB path = {0};
+        blob_printf(&path, STORED_0_2 "/%s", names[i]);
+        SCOPED_BLOB reply = read_file(path.data);
+        expect_text((struct call){"dequantize?format=json", .body = blob_bytes(reply)},
+                    "{\"output\":[[-6,2,3,1],[4,-2,6,-1]],");
+    }
+}
+
+/* Users keep a digest beside their index, so it is stored data too. */
+Test(stored, a_profile_of_0_2_0_gives_the_same_codes_and_digest)
+{
+    struct profiles profiles;
+    cr_assert(profiles_load(&profiles, STORED_0_2 "/profiles"), "%s", profiles.error.message);
+    SCOPED_BLOB reply = read_file(STORED_0_2 "/by-profile.json");
+    struct call call = {"quantize?profile=search",
+                        bytes_of("{\"data\":[{\"embedding\":[-6,0,3,200]}]}"),
+                        .profiles = &profiles};
+    expect_text(call, "[\"fa00037f\"]");
+    char *digest = strstr(reply.data, "\"profile_digest\":");
+    digest[strcspn(digest, ",}")] = '\0';
+    expect_text(call, digest);
+    profiles_free(&profiles);
+}
