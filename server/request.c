@@ -7,15 +7,15 @@
 #include "server/respond.h"
 #include "server/routes.h"
 
-/* A refused body is read and dropped, so that its client sees why: a stranger's, this far past
- * --max-body. */
+/* A stranger's refused body is read this far past --max-body, so that its client sees why. */
 enum { DISCARD_BYTES = 16 << 20 };
 
 /* A connection has one request at a time, so the two share an allocation. */
 struct client {
     struct connection connection;
     struct request request;
-    struct config *certified; /* the set whose certificate its TLS session uses */
+    struct config *certified;                  /* the set whose certificate its TLS session uses */
+    _Alignas(max_align_t) char loan[12 << 10]; /* enough for a request of one vector */
 };
 
 void request_on_connection(void *context, struct MHD_Connection *http, void **socket_context,
@@ -53,7 +53,10 @@ void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
                                 .connection = &client->connection,
                                 .http = http,
                                 .began = clock_now(),
-                                .account = {.budget = &server->budget, .error = &request->error}};
+                                .account = {.budget = &server->budget,
+                                            .error = &request->error,
+                                            .loan = client->loan,
+                                            .loan_bytes = sizeof client->loan}};
     connection_begin_request(request->connection, request->began);
     /*
      * The library is about to split the query, in its own buffer, at 64 bytes of the connection's

@@ -35,6 +35,24 @@ static bool stays_small(const struct account *account, size_t more)
     return account->held + more < 2 * SMALL_REQUEST;
 }
 
+/* Like realloc(). The loan is only ever cut from its front, and gets nothing back. */
+static char *reallocate(struct account *account, struct buffer *buffer, size_t capacity)
+{
+    size_t cut = divide_up(capacity, sizeof(max_align_t)) * sizeof(max_align_t);
+    bool fits_loan = cut <= account->loan_bytes;
+    if (!buffer->is_in_loan && (buffer->data || !fits_loan))
+        return realloc(buffer->data, capacity);
+    char *data = fits_loan ? account->loan : malloc(capacity);
+    if (!data)
+        return NULL;
+    if (fits_loan) {
+        account->loan += cut;
+        account->loan_bytes -= cut;
+    }
+    buffer->is_in_loan = fits_loan;
+    return buffer->data ? memcpy(data, buffer->data, buffer->capacity) : data;
+}
+
 static bool grow_on_heap(struct account *account, struct buffer *buffer, size_t capacity)
 {
     capacity = min_size(capacity + buffer->capacity, MALLOC_LIMIT);
@@ -48,7 +66,7 @@ static bool grow_on_heap(struct account *account, struct buffer *buffer, size_t 
         account->held += charge;
         account->credit += charge;
     }
-    char *data = realloc(buffer->data, capacity);
+    char *data = reallocate(account, buffer, capacity);
     if (!data)
         return refuse_out_of_memory(account->error);
     account->credit -= more;
@@ -63,7 +81,7 @@ static void release(struct account *account, struct buffer *buffer)
         mapping_release(account->budget, buffer->mapping);
         account->held -= buffer->capacity;
     } else {
-        free(buffer->data);
+        free(buffer->is_in_loan ? NULL : buffer->data);
         account->credit += buffer->capacity;
     }
 }
@@ -105,8 +123,8 @@ static bool grow(struct account *account, struct buffer *buffer, size_t capacity
 {
     if (capacity <= MALLOC_LIMIT)
         return grow_on_heap(account, buffer, capacity ? capacity : 1);
-    if (!account_check_room(account,
-                            capacity - buffer->capacity)) /* before rounding can overflow */
+    /* Checked before rounding, which could overflow. */
+    if (!account_check_room(account, capacity - buffer->capacity))
         return false;
     capacity = mapping_size_for(capacity);
     if (buffer->mapping && (capacity > HUGE_PAGE) == (buffer->capacity > HUGE_PAGE))

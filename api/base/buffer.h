@@ -10,6 +10,7 @@ struct buffer {
     size_t size, capacity;
     struct mapping *mapping; /* null while the data is small enough for malloc */
     struct buffer *older;
+    bool is_in_loan;
 };
 
 /* One thread at a time may use an account and its buffers. */
@@ -20,6 +21,9 @@ struct account {
     size_t credit; /* charged to the budget ahead of need, so that small buffers share one charge */
     bool refused;
     struct buffer *newest;
+    /* What is left of any memory that the owner lends, aligned for all types, to save mallocs. */
+    char *loan;
+    size_t loan_bytes;
 };
 
 /* Makes room for `capacity` bytes in all, and keeps the first `size`. The data may move. */

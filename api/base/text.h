@@ -61,10 +61,10 @@ bool bytes_drop_token(struct bytes *, const char *token); /* trims the bytes fir
 
 static inline bool bytes_is(struct bytes bytes, const char *word)
 {
-    /* Tables are searched with this, and the first letter rules out most rows without a call. */
+    /* Tables are searched with this, and the first letter or the length rules out most rows. */
     if (bytes.size && (*bytes.data | 0x20) != (*word | 0x20))
         return false;
-    return bytes_drop_prefix(&bytes, word) && !bytes.size;
+    return strlen(word) == bytes.size && bytes_drop_prefix(&bytes, word);
 }
 
 /* This one heeds it. */
