@@ -158,6 +158,9 @@ static const struct format *preferred_format(const struct negotiation *self,
 {
     const struct format *best = NULL;
     unsigned best_score = 0;
+    if (self->params->given & BIT(P_ENCODING) && !self->params->reads_replies &&
+        !request_format->is_text)
+        request_format = &json_format; /* which has the strings that were asked for */
     for (size_t i = 0; formats[i]; i++) {
         unsigned score = 2 * self->preferences[i] + (formats[i] == request_format);
         /* A format that can hold the whole result beats all that cannot, if Accept names it. */

@@ -4,8 +4,7 @@
 #include "api/formats/formats.h"
 #include "api/ops/operation.h"
 
-/* The caller sets the first two members, and zeroes the rest. Errors go to the parameters' account.
- */
+/* The caller sets the first two members and zeroes the rest. Errors go to `params`' account. */
 struct negotiation {
     const struct operation *operation;
     const struct params *params;

@@ -1,5 +1,4 @@
-/* Stripes are converted as they arrive, and faster than they do, so only a huge one takes the pool.
- */
+/* Stripes are converted faster than they arrive, so only a huge one takes the pool. */
 #include "engine/blocks.h"
 
 #include "engine/range.h"

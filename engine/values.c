@@ -37,6 +37,7 @@ struct span as_minifloat_values(const struct kernels *kernels, struct span span,
 static bool all_codes(const struct kernels *kernels, struct span span, enum dtype code_type)
 {
     const struct dtype_traits *type = &dtypes[code_type];
+    assert(kernels->all_codes[span.dtype]);
     if (!is_minifloat(code_type))
         return kernels->all_codes[span.dtype](span.data, span.count, (int32_t)type->lowest,
                                               (int32_t)type->highest);

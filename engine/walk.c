@@ -8,14 +8,14 @@ enum { SPREAD_PAYS = 16 * STRIP };
 
 /* A tile on its way through a plan. */
 struct walk {
+    _Alignas(64) float widened[STRIP];
+    uint8_t unpacked[BLOCK_PASS + 2]; /* codes that wait to be packed */
+    bool met_nan;
     const struct plan *plan;
     const struct kernels *kernels;
     struct span rest;
     char *out;
-    bool met_nan;
     size_t unpacked_count;
-    _Alignas(64) uint8_t unpacked[BLOCK_PASS + 2]; /* codes that wait to be packed */
-    _Alignas(64) float widened[STRIP];
 };
 
 /* Takes up to `most` values: as they are if a kernel reads their type, and else widened. */

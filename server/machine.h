@@ -13,6 +13,5 @@ struct machine machine_measure(const char *root);
 
 /* Raises the limit on descriptors towards `wanted`, and returns what it is then. */
 size_t machine_allow_descriptors(size_t wanted);
-/* The same for threads, where the cgroups have a say too. The user's other processes do not count.
- */
+/* The same for threads, which cgroups limit too. The user's other processes do not count. */
 size_t machine_allow_threads(size_t wanted);

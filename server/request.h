@@ -1,5 +1,4 @@
-/* A request's life, as libmicrohttpd's callbacks. Each gets the server as its context, and runs on
- * its connection's own thread. */
+/* A request's life, as libmicrohttpd's callbacks. Each runs on its connection's own thread. */
 #pragma once
 
 #include <microhttpd.h>

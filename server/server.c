@@ -47,8 +47,7 @@ static bool start_daemon(struct server *server, int listener, struct error *erro
                                    {MHD_OPTION_HTTPS_MEM_KEY, 0, config->tls_key},
                                    {MHD_OPTION_HTTPS_PRIORITIES, 0, tls_1_2_or_later},
                                    {MHD_OPTION_END, 0, NULL}};
-    /* A thread each: the epoll mode misses clients that vanish, and long work stalls its
-     * neighbours. */
+    /* A thread each: epoll mode misses clients that vanish, and there long work stalls others. */
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
                      MHD_USE_ERROR_LOG | (has_tls ? MHD_USE_TLS : 0);
     // clang-format off

@@ -1,5 +1,4 @@
-/* Certificates. libmicrohttpd keeps the one that it starts with, but a session can be given
- * another. */
+/* Certificates. libmicrohttpd keeps its first one, but a session can be given another. */
 #pragma once
 
 #include <microhttpd.h>

@@ -3,8 +3,7 @@
 
 #include "api/base/buffer.h"
 
-/* Opens a regular file, never a pipe that would block. On failure, -1 and the reason in the error.
- */
+/* Opens a regular file, never a pipe that would block. On failure, -1 and an error. */
 int file_open_regular(const char *path, size_t *size, struct error *);
 /* Appends such a file's bytes. */
 bool file_read(struct account *, const char *path, struct buffer *contents);

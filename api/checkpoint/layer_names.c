@@ -69,8 +69,7 @@ static const char *const t5_layers[] = {
     "DenseReluDense.wi", "DenseReluDense.wi_0", "DenseReluDense.wi_1",
 };
 
-/* Modules with such an ending whose weight is handed to a fused function, past any loader's hook.
- */
+/* Modules with such an ending whose weight goes to a fused function, past any loader. */
 static const char *const read_directly[] = {"mixer.out_proj", "mamba.out_proj",
                                             "head.attention.out_proj"};
 

@@ -13,8 +13,7 @@ bool is_linear_layer(const char *weight_name);
 bool is_t5_layer(const char *weight_name);
 
 enum { MAX_FUSED = 3 };
-/* The last parts of the names that vLLM fuses with this one, itself included and null after; or
- * null. */
+/* The endings of the names that vLLM fuses with this one, its own too, up to a null; or null. */
 const char *const *fused_with(const char *weight_name);
 
 /* Whether only a quantized checkpoint has a tensor of such a name. */

@@ -55,8 +55,7 @@ bool model_make_room(struct model *, size_t shard_count);
 /* Copies what it needs of a shard's header. */
 bool model_add_shard(struct model *, struct shard *, struct index);
 
-/* Once all shards are there: sorts the tensors for the two functions below, and refuses a repeated
- * name. */
+/* After the last shard: sorts the tensors for the two below, and refuses a repeated name. */
 bool model_sort(struct model *);
 /* Null ends the list. */
 struct model_tensor *const *model_tensors(const struct model *);

@@ -1,5 +1,4 @@
-/* The patterns of `ignore` and `targets`: a module's exact name, or re: and a regular expression.
- */
+/* The patterns of `ignore` and `targets`: an exact name, or re: and a regular expression. */
 #pragma once
 
 #include "api/params/params.h"
@@ -17,8 +16,7 @@ struct pattern_reader {
 };
 
 struct pattern_reader patterns_of(const struct params *, enum param);
-/* False at the end, and for a bad pattern, which sets the error. Else pattern_close() must follow.
- */
+/* False at the end, or with an error for a bad pattern. Else pattern_close() must follow. */
 bool pattern_open_next(struct pattern_reader *, struct pattern *, struct error *);
 void pattern_close(struct pattern *);
 

@@ -24,8 +24,7 @@ static bool take_numbers(void *context, struct bytes numbers)
     return begin(input, false) && input->decoding->sink->write(input->decoding->sink, numbers);
 }
 
-/* Encoders escape the slash, the plus and the equals sign, and some break their lines. Any other
- * escape stays. */
+/* Encoders escape /, + and =, and some break their lines. Any other escape stays. */
 static bool unescape(struct json_input *input, struct bytes *text)
 {
     static const char *const escapes[][2] = {{"\\/", "/"},     {"\\u002f", "/"}, {"\\u002b", "+"},

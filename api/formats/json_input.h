@@ -1,5 +1,4 @@
-/* The input of a JSON body on its way to the sink: numbers, or strings that each hold a row's
- * bytes. */
+/* A JSON input on its way to the sink: numbers, or a string of bytes for each row. */
 #pragma once
 
 #include "api/formats/format.h"
@@ -19,8 +18,7 @@ struct json_input {
 
 /* The rules by which a scanner feeds it. */
 struct scanner_rules json_input_rules(struct json_input *);
-/* The last dimension of a scanner's value, in the sink's terms; UNKNOWN_DIM before a row has ended.
- */
+/* The last dimension of a scanner's value, as the sink sees it; UNKNOWN_DIM until a row ends. */
 size_t json_input_width(const struct json_input *, const struct number_scanner *);
 /* Once the parameters are final. For strings, `shape` lacks its last dimension, which this adds. */
 bool json_input_end(struct json_input *, struct shape, struct ids, size_t first_null);

@@ -178,8 +178,7 @@ static void scan_in_place(const struct number_scanner *scanner, struct bytes *by
     bytes_take(bytes, (size_t)(taken - bytes->data));
 }
 
-/* Gathers a number that is cut, a word such as NaN, or a mistake. Adds it to the batch once it is
- * whole. */
+/* Gathers a cut number, a word such as NaN, or a mistake, and adds it once it is whole. */
 static bool scan_token(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes,
                        struct batch *batch)
 {
@@ -220,8 +219,7 @@ static bool count_values(struct number_scanner *scanner, size_t count, bool are_
     return true;
 }
 
-/* No row's text has a quote in it, so one that is escaped may end the string too: it is refused
- * anyway. */
+/* An escaped quote may end the string too: no row has one, so it is refused anyway. */
 static bool scan_string(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes)
 {
     const char *quote = memchr(bytes->data, '"', bytes->size);

@@ -15,8 +15,7 @@ struct scanner_rules {
     enum dtype dtype;              /* float32, or float64 to keep large codes exact */
     bool takes_null;
     bool (*take)(void *context, struct bytes numbers);
-    /* Gets what stands between a string's quotes, in place of a row. If it is null, a string is a
-     * number. */
+    /* Gets the inside of a string that stands for a row. If null, strings are numbers. */
     bool (*take_string)(void *context, struct bytes text);
     void *context;
 };
@@ -37,6 +36,5 @@ struct number_scanner {
 };
 
 void scanner_begin(struct number_scanner *, const struct scanner_rules *);
-/* Takes bytes up to the end of the value. `token` holds a number or string that is cut, and starts
- * empty. */
+/* Takes bytes up to the end of the value. `token` starts empty, and holds whatever is cut. */
 bool scan_numbers(struct number_scanner *, struct buffer *token, struct bytes *);

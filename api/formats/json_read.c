@@ -47,8 +47,7 @@ struct reader {
     size_t first_null;
 
     struct buffer lexer; /* made for the first member that is skipped */
-    /* The first unknown key's. The rest is then only skimmed, for a key that tells what the body
-     * is. */
+    /* Of the first unknown key. The rest is skimmed for a key that tells what the body is. */
     struct buffer refusal;
     const char *likely_path;
 };

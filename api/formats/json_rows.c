@@ -63,7 +63,7 @@ static bool read_path(struct reader *reader, struct path *path, enum param id, s
 
 static bool same_text(struct bytes a, struct bytes b)
 {
-    return a.size == b.size && !memcmp(a.data, b.data, a.size);
+    return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
 }
 
 static bool open_reader(struct reader *reader)
@@ -173,6 +173,11 @@ static bool begin_outermost(struct reader *reader, char mark)
 static bool begin_value(struct reader *reader, char mark)
 {
     size_t depth = reader->lexer.depth;
+    if (!depth && !is_one_of(mark, reader->paths[INPUT].count ? "{[" : "{[\"-0123456789"))
+        return fail(
+            reader->lexer.error, MALFORMED_BODY,
+            "%s stands outside any object or list; JSON has no comments, fences or commas there",
+            quoted((struct bytes){&mark, 1}).text);
     if (!depth && !begin_outermost(reader, mark))
         return false;
     const struct frame *parent = &reader->frames[depth ? depth - 1 : 0];

@@ -1,5 +1,4 @@
-/* Reading somebody else's JSON, or JSON Lines: the rows at `input_path`, and their ids at
- * `id_path`. */
+/* Somebody else's JSON, or JSON Lines: the rows at `input_path`, and ids at `id_path`. */
 #pragma once
 
 #include "api/formats/format.h"

@@ -118,8 +118,7 @@ char *print_part(struct tensor_printer *printer, char *out, size_t room)
     for (size_t d = first_opened; d < rank; d++)
         *out++ = in_string && d + 1 == rank ? '"' : '[';
     room -= 3 * (size_t)MAX_RANK;
-    /* A string is cut at a multiple of three bytes, as base64 needs. A code of a byte takes five
-     * characters at most. */
+    /* Base64 is cut at multiples of three bytes. A byte takes five characters at most. */
     size_t most = in_string                                  ? room / 8 * 3
                   : dtypes[printer->tensor->dtype].bits <= 8 ? (room - DECIMAL_BYTES) / 5
                                                              : room / DECIMAL_BYTES;

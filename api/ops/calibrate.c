@@ -43,8 +43,7 @@ static bool narrow_ranges(struct tensor_task *self, struct state *state)
     struct layout layout = self->intake.tensor.layout;
     const float *values = sample.data;
     if (self->conversion.has_axis) {
-        /* The slices take turns, `inner` values at a time. A transposition puts each in one piece.
-         */
+        /* Slices take turns, `inner` values at a time. Transposing makes each one piece. */
         float *by_slice =
             buffer_extend(self->task->account, &state->by_slice, self->intake.kept.size);
         size_t dims[] = {layout.slices, sample.count / layout.slices / layout.inner};
@@ -62,8 +61,7 @@ static bool narrow_ranges(struct tensor_task *self, struct state *state)
     return true;
 }
 
-/* Planning adjusts the ranges, so the report has a copy. It also proves that the profile will load.
- */
+/* Planning proves that the profile will load. It adjusts ranges, so the report has a copy. */
 static bool report_ranges(struct tensor_task *self, struct state *state)
 {
     struct grids found = self->conversion.grids;

@@ -44,8 +44,7 @@ bool check_profile_digest(const struct params *request)
                    quoted(sent).text);
 }
 
-/* FNV-1a, which is enough against accidents. The size comes first, so that no two parts run
- * together. */
+/* FNV-1a is enough against accidents. The size comes first, so that parts cannot run together. */
 static void digest_add(uint64_t *digest, const void *data, size_t size)
 {
     *digest = (*digest ^ size) * 0x100000001b3;

@@ -1,5 +1,4 @@
-/* Named sets of quantize's parameters. Once loaded they never change, so any thread may read them.
- */
+/* Named sets of quantize's parameters. They never change, so any thread may read them. */
 #pragma once
 
 #include "api/params/params.h"
@@ -8,8 +7,7 @@
 struct profile {
     struct bytes name, json;
     struct params params;
-    /* Made in advance where the profile gives all that decides the codes; else the table is null.
-     */
+    /* Made in advance if the profile alone decides the codes; else the table is null. */
     struct grids grids;
     const float *table;
     const float *backward_table; /* for the count of clipped values; null also if it overflows */

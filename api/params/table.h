@@ -100,8 +100,8 @@ enum { METHOD_MINMAX, METHOD_PERCENTILE, METHOD_MSE };
 extern const struct param_spec {
     const char *name;
     enum param_kind kind;
+    float slice_fallback;                /* each slice's value when none is given; 0 for none */
     double fallback;                     /* the value when none is given */
-    float slice_fallback;                /* the same for each slice; 0 for none */
     double lowest, highest;              /* of a number */
     const char *(*choice)(size_t index); /* a keyword's choices: "" for a gap, null at the end */
     const char *reply_name;              /* quantize's name for it, which dequantize reads */

@@ -62,8 +62,7 @@ bool conversion_check_values(const struct conversion *);
 
 /* After the last span: makes the plan if it was waiting for the ranges, or ends the last block. */
 bool conversion_finish(struct conversion *, const struct tensor *);
-/* For calibration: puts the observed ranges, unadjusted, in the grids, where the owner may narrow
- * them. */
+/* Puts the observed ranges, unadjusted, in the grids, where calibration may narrow them. */
 bool conversion_end_ranges(struct conversion *, const struct tensor *);
 /* Makes the plan from the grids' ranges, and turns those into the grids that a client is told. */
 bool conversion_plan(struct conversion *);

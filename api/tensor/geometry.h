@@ -15,8 +15,7 @@ struct demand {
     enum dtype untyped; /* what bytes are, if the body does not say */
 };
 
-/* Sets the shape. `count` is UNKNOWN_DIM while it is not known; of packed codes, the last may be
- * padding. */
+/* Sets the shape. `count` may be UNKNOWN_DIM; of packed codes, the last may be padding. */
 bool find_shape(struct tensor *, const struct params *, const struct shape *source_shape,
                 size_t count, bool is_packed);
 /* Sets the axis, and the layout too if the shape has all the dimensions that the demand needs. */

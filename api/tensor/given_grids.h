@@ -1,5 +1,4 @@
-/* Ranges, scales and zero points that parameters give, held against the tensor that they are for.
- */
+/* Ranges, scales and zero points from parameters, checked against their tensor. */
 #pragma once
 
 #include "api/params/params.h"

@@ -170,8 +170,7 @@ static bool start(struct intake *intake)
     intake->phase = STARTED;
     if (!receiver->start(receiver) || (intake->demand.rotates && !rotate_kept(intake)))
         return false;
-    /* Rotated rows have been handed on by now, but a receiver always gets one span, if only an
-     * empty one. */
+    /* Rotated rows are handed on by now, but a receiver always gets a span, if an empty one. */
     if (!intake->rotator.done && !receiver->span(receiver, intake_kept(intake)))
         return false;
     if (!intake->demand.keeps)

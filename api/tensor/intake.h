@@ -9,8 +9,7 @@
 #include "api/tensor/geometry.h"
 #include "api/tensor/rotator.h"
 
-/* Every span but the last is whole rows or a multiple of this, so that one never ends within a byte
- * of bits. */
+/* All spans but the last are whole rows or multiples of this, so none ends within a byte. */
 enum { SPAN_MULTIPLE = 8 };
 
 /* The first member of whatever takes the values. A call that fails has set the request's error. */

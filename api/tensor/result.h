@@ -1,5 +1,4 @@
-/* What an operation answers, in no format yet: any number of named members, which borrow their
- * data. */
+/* An operation's answer, in no format yet: named members, which borrow their data. */
 #pragma once
 
 #include "api/base/buffer.h"
@@ -86,8 +85,7 @@ static inline size_t member_count(const struct member *tensor)
     return tensor->shape ? shape_count(tensor->shape, 0) : 1;
 }
 
-/* A tensor as binary formats carry it: low-bit codes go as U8, the one type that every reader has.
- */
+/* A tensor as binary formats carry it: low-bit codes go as U8, which every reader has. */
 struct carrier {
     enum dtype dtype;
     struct shape shape;

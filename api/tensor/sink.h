@@ -15,8 +15,7 @@ struct source {
     size_t entry;              /* its place in the index, if there was one */
 };
 
-/* An id for each row, as its JSON was written and with a line end after it. They outlive the call.
- */
+/* An id for each row, as its JSON was written, and a line end. They outlive the call. */
 struct ids {
     struct bytes text;
     size_t count;
@@ -60,8 +59,7 @@ struct sink {
     bool (*begin)(struct sink *, const struct source *);
     bool (*write)(struct sink *, struct bytes);        /* cut anywhere, even within a value */
     bool (*end)(struct sink *, const struct ending *); /* null unless the shape follows */
-    /* Where the shape follows, this may tell all of it but the count of rows, as soon as it is
-     * known. */
+    /* If the shape comes last, this may tell all of it but the count of rows, once known. */
     bool (*foretell)(struct sink *, const struct shape *);
 };
 

@@ -10,8 +10,7 @@ struct calibration {
     size_t length; /* of a slice; not 0 */
 };
 
-/* A method narrows the ranges of a few slices, in which NaN counts as 0 and infinity is left out.
- */
+/* A method narrows the ranges of a few slices. NaN counts as 0, and infinity is left out. */
 enum { SLICES_AT_ONCE = 128 };
 typedef void calibration_method(const struct calibration *, const float *slices, struct grids);
 

@@ -63,10 +63,11 @@ void add_squared_errors(const struct round_trip *trip, const struct engine *engi
 {
     struct engine alone = {.kernels = engine->kernels};
     size_t length = trip->forward.layout.inner;
+    if (!length)
+        return;
     struct span all = {DTYPE_FLOAT32, values, 0, trip->forward.layout.slices * length};
     float restored[LONG_STRIP];
-    /* A strip is whole slices or part of one, so a slice's sum does not depend on its neighbours.
-     */
+    /* A strip is whole slices or part of one, so no slice's sum depends on its neighbours. */
     for (size_t done = 0; done < all.count && !engine_stopped(engine);) {
         size_t run = min_size(length - done % length, LONG_STRIP);
         struct span strip =

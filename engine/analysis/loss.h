@@ -33,7 +33,6 @@ size_t loss_scratch_bytes(size_t count, size_t bins);
 struct loss measure_loss(const struct round_trip *, const struct engine *, struct span,
                          struct histogram, void *scratch);
 
-/* Adds a tensor's next span, of any type. `clamp` is a round trip's; without one, none is clipped.
- */
+/* Adds a tensor's next span, of any type. Without `clamp`, no value counts as clipped. */
 void add_drift(struct drift *, const struct plan *clamp, const struct engine *, struct span);
 double drift_squares(const struct drift *);

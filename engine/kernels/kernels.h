@@ -209,20 +209,32 @@ INLINE enum dtype map_output(enum form form, enum dtype type)
 #define EACH_CODE_TYPE(X, form) \
     X(form, INT8) X(form, UINT8) X(form, INT16) X(form, UINT16) X(form, INT32)
 #define EACH_PRECISION(X, form, type) X(form##_F32, type) X(form##_F16, type) X(form##_BF16, type)
-#define EACH_MAP(X)                                                                               \
-    EACH_PRECISION(X, WEIGHT, INT8)                                                               \
-    EACH_PRECISION(X, WEIGHT, E4M3)                                                               \
-    EACH_PRECISION(X, WEIGHT, E2M1)                                                               \
-    EACH_PRECISION(X, SHIFTED_WEIGHT, INT8)                                                       \
-    EACH_CODE_TYPE(X, SCALED_EVEN)                                                                \
-    EACH_CODE_TYPE(X, SCALED_AWAY)                                                                \
-    EACH_CODE_TYPE(X, SHIFTED_AWAY)                                                               \
-    EACH_CODE_TYPE(X, SHIFTED_TRUNC) EACH_CODE_TYPE(X, ROUNDED_FIRST)                             \
-        EACH_CODE_TYPE(X, QUOTIENT_EVEN) EACH_CODE_TYPE(X, QUOTIENT_AWAY) X(QUOTIENT_FLOOR, INT8) \
-            X(QUOTIENT_FLOOR, UINT8) X(QUOTIENT_MINIFLOAT, E4M3) X(QUOTIENT_MINIFLOAT, E5M2)      \
-                X(QUOTIENT_MINIFLOAT, E2M1) X(FAKE_PRODUCT, FLOAT32) X(FAKE_QUOTIENT, FLOAT32)    \
-                    EACH_CODE_TYPE(X, LINEAR) X(LINEAR, FLOAT32) X(CLAMP, FLOAT32)                \
-                        X(ROUND_TRIP_EVEN, FLOAT32) X(ROUND_TRIP_UP, FLOAT32)
+// clang-format off
+#define EACH_MAP(X)                         \
+    EACH_PRECISION(X, WEIGHT, INT8)         \
+    EACH_PRECISION(X, WEIGHT, E4M3)         \
+    EACH_PRECISION(X, WEIGHT, E2M1)         \
+    EACH_PRECISION(X, SHIFTED_WEIGHT, INT8) \
+    EACH_CODE_TYPE(X, SCALED_EVEN)          \
+    EACH_CODE_TYPE(X, SCALED_AWAY)          \
+    EACH_CODE_TYPE(X, SHIFTED_AWAY)         \
+    EACH_CODE_TYPE(X, SHIFTED_TRUNC)        \
+    EACH_CODE_TYPE(X, ROUNDED_FIRST)        \
+    EACH_CODE_TYPE(X, QUOTIENT_EVEN)        \
+    EACH_CODE_TYPE(X, QUOTIENT_AWAY)        \
+    X(QUOTIENT_FLOOR, INT8)                 \
+    X(QUOTIENT_FLOOR, UINT8)                \
+    X(QUOTIENT_MINIFLOAT, E4M3)             \
+    X(QUOTIENT_MINIFLOAT, E5M2)             \
+    X(QUOTIENT_MINIFLOAT, E2M1)             \
+    X(FAKE_PRODUCT, FLOAT32)                \
+    X(FAKE_QUOTIENT, FLOAT32)               \
+    EACH_CODE_TYPE(X, LINEAR)               \
+    X(LINEAR, FLOAT32)                      \
+    X(CLAMP, FLOAT32)                       \
+    X(ROUND_TRIP_EVEN, FLOAT32)             \
+    X(ROUND_TRIP_UP, FLOAT32)
+// clang-format on
 
 struct isa {
     const char *name;

@@ -213,8 +213,8 @@ static void hadamard(float *values, size_t count)
 }
 
 /* The reference for numbers is the library call that its caller falls back on. */
-static size_t read_floats(const char **text, const char *end, float *out,
-                          size_t most) // NOLINT(readability-non-const-parameter)
+// NOLINTNEXTLINE(readability-non-const-parameter): the table's signature
+static size_t read_floats(const char **text, const char *end, float *out, size_t most)
 {
     (void)text, (void)end, (void)out, (void)most;
     return 0;
@@ -227,7 +227,7 @@ static bool decode_base64(const char *text, uint8_t *out, size_t groups)
 {
     uint32_t word = 0;
     for (size_t i = 0; i < 4 * groups; i++) {
-        const char *digit = memchr(base64_digits, text[i], 64);
+        const char *digit = text[i] ? strchr(base64_digits, text[i]) : NULL;
         if (!digit)
             return false;
         word = word << 6 | (uint32_t)(digit - base64_digits);

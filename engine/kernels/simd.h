@@ -274,9 +274,9 @@ INLINE vec hadamard_lanes(vec v, size_t count)
     for (uint32_t i = 0; i < LANES; i++)
         lane[i] = i;
 #pragma GCC unroll 4
-    for (uint32_t level = 0; 1u << level < LANES; level++)
-        if (1u << level < count)
-            v = partners(v, 1u << level) + (vec)((bit_vec)v ^ (lane >> level) << 31);
+    for (uint32_t level = 0, distance = 1; distance < LANES; level++, distance *= 2)
+        if (distance < count)
+            v = partners(v, distance) + (vec)((bit_vec)v ^ (lane >> level) << 31);
     return v;
 }
 

@@ -142,9 +142,9 @@ INLINE vec reduce(enum reduction how, vec a, vec b)
  */
 INLINE vec reduce_each(enum reduction how, vec waiting[LEVELS + 1], size_t i, vec v)
 {
-    size_t level = 0;
+    size_t level = 0, full_levels = (size_t)__builtin_ctzl(~i);
 #pragma GCC unroll 4
-    for (; i >> level & 1; level++)
+    for (; level < full_levels; level++)
         v = reduce(how, vec_evens(waiting[level], v, level), vec_odds(waiting[level], v, level));
     return waiting[level] = v;
 }

@@ -18,7 +18,7 @@ enum {
 };
 typedef uint8_t byte_vec __attribute__((vector_size(TEXT_BYTES)));
 
-INLINE uint64_t marks_of(const char *text, size_t bytes, char first, char last)
+INLINE uint64_t marks_of(const char *text, size_t bytes, int8_t first, int8_t last)
 {
     uint64_t marks = 0;
 #pragma GCC unroll 4
@@ -115,7 +115,7 @@ static size_t read_floats(const char **text, const char *end, float *out, size_t
     const char *next = *text;
     size_t count = 0;
     /* It starts small, so that text which it cannot read costs little. */
-    for (size_t scans = 2; end - next >= 2 * SCAN_BYTES; scans = 32) {
+    for (size_t scans = 2; end - next >= 2L * SCAN_BYTES; scans = 32) {
         const char *start = next;
         size_t commas = find_commas(start, min_size(scans, (size_t)(end - start) / SCAN_BYTES - 1),
                                     places),

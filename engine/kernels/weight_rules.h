@@ -67,8 +67,7 @@ INLINE float mxfp4_scale(float peak, enum dtype precision)
     return pick(peak >= 0x1.cp15f, INFINITY, scale);
 }
 
-/* The range holds zero. NVFP4 has no zero point, so that half gets its E4M3 scale as it is stored.
- */
+/* The range holds zero. NVFP4 has no zero point, so that half gets its stored E4M3 scale. */
 INLINE struct grid weight_grid(struct weight_scaling how, struct grid range)
 {
     range = (struct grid){.min = range.min * how.shrink, .max = range.max * how.shrink};

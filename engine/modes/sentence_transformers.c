@@ -1,5 +1,4 @@
-/* sentence-transformers' int8 and uint8: equal buckets from the minimum, whose range is not
- * adjusted. */
+/* sentence-transformers' int8 and uint8: equal buckets over a range that is not adjusted. */
 #include <math.h>
 
 #include "engine/modes/mode.h"

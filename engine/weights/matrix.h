@@ -28,6 +28,5 @@ size_t matrix_part_bytes(const struct matrix_plan *, enum part, size_t rows);
 /* A band is the rows that are converted together. No result depends on how bands are grouped. */
 size_t matrix_band_rows(const struct matrix_plan *);
 
-/* NVFP4's scale for a whole matrix, or for several that loaders fuse, from their greatest
- * magnitude. */
+/* NVFP4's scale for a whole matrix, or a fused set, from the greatest magnitude. */
 float nvfp4_global_scale(float peak, enum dtype precision);

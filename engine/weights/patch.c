@@ -24,8 +24,7 @@ struct worker {
     const char *in;
     char *const *out;
     struct weight_scaling scaling;
-    /* Kernels see a pass as units of this size. A unit is a block, or a part of a row that is one.
-     */
+    /* Kernels see a pass as units of this size: each a block, or a block's part in one row. */
     size_t unit;
     struct patch patch;
 
@@ -73,8 +72,7 @@ static void find_ranges(struct worker *w, struct grids ranges)
         struct grids units = is_first ? ranges : grids_in(&set, 0);
         units.count = w->units;
         w->kernels->block_ranges(w->values, w->unit, peaks_only, &units);
-        /* Only symmetric schemes have blocks of more than one unit, so the peaks are all to join.
-         */
+        /* Only symmetric schemes have blocks of several units, so only peaks need joining. */
         for (size_t unit = 0; (!is_first || is_by_row(w)) && unit < units.count; unit++)
             ranges.maxes[block_of_unit(w, unit)] =
                 greater(units.maxes[unit], ranges.maxes[block_of_unit(w, unit)]);

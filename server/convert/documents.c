@@ -3,8 +3,7 @@
 #include "api/checkpoint/quantization_config.h"
 #include "api/checkpoint/report.h"
 
-/* The text is kept as it is, since printing a tree again would turn 1.0 into 1, and Python cares.
- */
+/* The text is kept, as printing a tree again would turn 1.0 into 1, and Python cares. */
 static void write_config(const struct model *model, const struct source_folder *source,
                          struct buffer *out)
 {

@@ -77,7 +77,7 @@ static bool read_config(struct source_folder *source)
     bool ok = config && (!quantization || cJSON_IsNull(quantization) ||
                          fail(error, MALFORMED_BODY,
                               "%s/" CONFIG_FILE " has a quantization_config, so the model is "
-                                                "quantized already; start from the original",
+                              "quantized already; start from the original",
                               source->path));
     buffer_free(source->account, &tree);
     source->config = buffer_bytes(&source->config_storage);

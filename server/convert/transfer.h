@@ -11,7 +11,6 @@ struct transfer {
     struct watch *watch;
 };
 
-/* Converts every shard. Each thread of the pool takes a tensor at a time, reads and writes
- * included. */
+/* Converts every shard. Each thread reads, converts and writes one tensor at a time. */
 bool transfer_shards(const struct transfer *);
 bool transfer_other_files(const struct transfer *);

@@ -96,6 +96,7 @@ function drawPoints(svg, points, spellScore) {
     (bits) => `${bits} bits`,
     spellScore,
   );
+  let labelY = 0;
   for (const { bits, score, label, isBest } of points) {
     const point = draw(svg, "circle", {
       class: isBest ? "best" : "other",
@@ -105,6 +106,8 @@ function drawPoints(svg, points, spellScore) {
     });
     draw(point, "title", {}, `${label}: ${spellScore(score)}`);
     const [anchor, side] = bits < across.max / 3 ? ["start", 9] : ["end", -9];
-    if (isBest) draw(svg, "text", { class: "name", x: x(bits) + side, y: y(score) + 4, "text-anchor": anchor }, label);
+    if (!isBest) continue;
+    labelY = Math.max(y(score) + 4, labelY + 13); // below the label before it
+    draw(svg, "text", { class: "name", x: x(bits) + side, y: labelY, "text-anchor": anchor }, label);
   }
 }

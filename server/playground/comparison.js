@@ -38,8 +38,10 @@ function showComparison(trials) {
   /** No error at all has no SQNR, and is the best there is. @param {Trial} trial */
   const score = ({ loss }) => (byRecall ? loss.recall_at_10 : loss.rmse === 0 ? Infinity : loss.sqnr_db) ?? -Infinity;
   /** @param {Trial} trial */
-  const isBest = (trial) => trials.every((other) => other.width !== trial.width || score(other) <= score(trial));
-  trials.sort((a, b) => b.width - a.width || score(b) - score(a) || 0);
+  const bits = ({ loss }) => loss.bits_per_value;
+  trials.sort((a, b) => b.width - a.width || score(b) - score(a) || bits(a) - bits(b));
+  /** @param {Trial} trial */
+  const isBest = (trial) => trial === trials.find((other) => other.width === trial.width);
   const rows = trials.map((trial) => ({
     label: trial.label,
     badge: isBest(trial) && trial.width > 1 ? `${byRecall ? "best recall" : "least loss"} in ${trial.width} bits` : "",
@@ -50,11 +52,11 @@ function showComparison(trials) {
     ],
   }));
   showRows("modes", rows);
-  const points = trials.map((trial, i) => ({
-    bits: trial.loss.bits_per_value,
+  const points = trials.map((trial) => ({
+    bits: bits(trial),
     score: score(trial),
     label: trial.label,
-    isBest: trial.width !== trials[i - 1]?.width,
+    isBest: isBest(trial),
   }));
   drawPoints(
     element("tradeoff"),

@@ -25,6 +25,7 @@ static void expect_same_tensors(const struct opened_shard *got, const struct ope
 }
 
 /* The library leaves out members that have their default, and names its own version. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as a recorded file
 static void expect_within(const cJSON *theirs, const cJSON *ours)
 {
     for (const cJSON *item = theirs->child; item; item = item->next) {

@@ -40,6 +40,7 @@ Test(embeddings, a_fault_names_its_cause_and_its_place)
         {lines(IDENTITY, "[1,2]\n\n[3]\n"), SHAPE_MISMATCH, "line 3"},
         {lines(IDENTITY "&input_path=v", "{\"v\":[1]}\n{\"error\":1}"), MALFORMED_BODY, "line 2"},
         {lines(IDENTITY "&input_path=v&id_path=id", "{\"v\":[1]}"), MALFORMED_BODY, "id"},
+        {lines(IDENTITY "&input_path=v", "{\"v\":[1]},"), MALFORMED_BODY, "commas"},
         {lines(IDENTITY "&dimensions=3", "[1,2]"), SHAPE_MISMATCH, "dimensions"},
         {lines(IDENTITY "&input_path=v", "{\"v\":\"[1,2]\"}"), MALFORMED_BODY, "string"},
         {lines(IDENTITY "&input_path=v", "{\"v\":\"AACAPwA=\"}"), MALFORMED_BODY, "input_dtype"},
@@ -71,6 +72,8 @@ Test(embeddings, a_row_is_written_as_one_string_and_read_back)
 {
     expect_json("quantize?T=quint8&mode=BINARY&encoding=bits", "[[1,-1,2],[0,3,0]]",
                 "[\"101\",\"010\"]");
+    expect_text((struct call){IDENTITY "&encoding=hex", BYTES_OF(float, 1, 255), .type = RAW},
+                "\"01ff\"");
     static const char *const cases[][2] = {
         {IDENTITY "&encoding=hex", "[\"4d616e00\",\"fffefd01\"]"},
         {IDENTITY "&encoding=base64", "[\"TWFuAA==\",\"//79AQ==\"]"}};

@@ -39,6 +39,19 @@ static size_t block_of(struct blocking b, size_t i)
            i % b.inner;
 }
 
+static int nearest_code(enum dtype type, float quotient, float zero)
+{
+    return is_minifloat(type)
+               ? (int)nearest_minifloat(type, quotient)
+               : (int)fminf(fmaxf(rintf(quotient) + zero, (float)dtypes[type].lowest),
+                            (float)dtypes[type].highest);
+}
+
+static float value_of(enum dtype type, int code)
+{
+    return is_minifloat(type) ? (float)minifloat_value(type, (unsigned)code) : (float)code;
+}
+
 /* What a safetensors reply must hold after its header, and the floats that it stands for. */
 static struct blob by_the_formula(enum dtype type, bool is_mx, struct blocking b, const float *x,
                                   float *restored)
@@ -67,12 +80,8 @@ static struct blob by_the_formula(enum dtype type, bool is_mx, struct blocking b
     for (size_t i = 0; i < count; i++) {
         size_t k = block_of(b, i);
         float quotient = (isnan(x[i]) ? 0 : x[i]) / scales[k];
-        int code = is_minifloat(type) ? (int)nearest_minifloat(type, quotient)
-                                      : (int)fminf(fmaxf(rintf(quotient) + zeros[k], low), high);
-        restored[i] = (is_minifloat(type) ? (float)minifloat_value(type, (unsigned)code)
-                                          : (float)code - zeros[k]) *
-                          scales[k] +
-                      0.0f;
+        int code = nearest_code(type, quotient, zeros[k]);
+        restored[i] = (value_of(type, code) - zeros[k]) * scales[k] + 0.0f;
         codes[is_packed(type) ? i / 2 : i] |=
             (uint8_t)(is_packed(type) ? (code & 15) << i % 2 * 4 : code);
     }

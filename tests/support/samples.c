@@ -37,12 +37,11 @@ static void visit_replies(struct bytes floats, void (*visit)(struct call, void *
     static const char *const schemes[] = {"T=qint16&mode=AFFINE", "T=qint4&block_size=2",
                                           "T=float4_e2m1fn&mode=MX", "T=float8_e4m3fn",
                                           "T=qint8&rotation_seed=1"};
-    static const struct format *const whole_formats[] = {&json_format, &safetensors_format};
-    for (size_t i = 0; i < COUNT_OF(schemes) * COUNT_OF(whole_formats); i++) {
-        const struct format *format = whole_formats[i % COUNT_OF(whole_formats)];
+    for (size_t i = 0; i < 2 * COUNT_OF(schemes); i++) {
+        const struct format *format = i % 2 ? &safetensors_format : &json_format;
         char target[128];
         snprintf(target, sizeof target, "quantize?%s&shape=-1,5&axis=1&name=w&format=%s",
-                 schemes[i / COUNT_OF(whole_formats)], format->name);
+                 schemes[i / 2], format->name);
         SCOPED_ANSWER reply = call_api((struct call){target, floats, .type = RAW});
         visit((struct call){"dequantize", blob_bytes(reply.body), .type = format->media_type},
               context);
