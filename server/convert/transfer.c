@@ -147,6 +147,8 @@ static bool open_pair(struct file_pair *files, bool writes, size_t *size)
 
 static bool close_pair(const struct file_pair *files, bool ok)
 {
+    /* Or each shard's header would take over a used piece's pages, and hold them to the end. */
+    budget_trim(files->transfer->model->account->budget, INT64_MAX);
     if (files->in >= 0)
         close(files->in);
     return files->out < 0
