@@ -23,9 +23,9 @@ function resultName({ call }) {
 /** @param {Shown} shown */
 function showExports(shown) {
   const { input, operation, query } = shown.call;
-  const isBare = shown.needsScales || operation !== "quantize";
+  const needsMembers = shown.needsScales || operation !== "quantize";
   for (const option of menu("format").options)
-    option.disabled = isBare && !["json", "safetensors"].includes(option.value);
+    option.disabled = needsMembers && !["json", "safetensors"].includes(option.value);
   if (menu("format").selectedOptions[0].disabled) field("format").value = "safetensors";
   element("profile-download").hidden = operation !== "quantize" || !!query.profile;
   element("method-field").hidden = !calibrates(query);

@@ -29,9 +29,10 @@ function bracketsToJson(text) {
   if (hasCommas && hasBareGaps) throw new Error(MARKS_ARE_AMBIGUOUS);
   if (/[[,]\s*,/.test(lists)) spellNumber("", "A list");
 
-  let [json, depth, outermost] = ["", 0, 0];
+  let [json, previous, depth, outermost] = ["", "[", 0, 0];
   for (const token of lists.match(/[[\]]|[^\s,[\]]+/g) ?? []) {
-    if (json && token !== "]" && !json.endsWith("[")) json += ",";
+    if (token !== "]" && previous !== "[") json += ",";
+    previous = token;
     if (depth === 0) outermost++;
     depth += token === "[" ? 1 : token === "]" ? -1 : 0;
     if (depth < 0) break;
