@@ -52,8 +52,7 @@ static bool open_decoder(struct job *job, const struct format *format)
     bool has_path = format->path_decoder &&
                     (param_get(&job->params, P_INPUT_PATH) || param_get(&job->params, P_ID_PATH));
     job->decoder = has_path ? format->path_decoder : format->decoder;
-    job->negotiation.has_ids =
-        (has_path || format == &jsonl_format) && param_get(&job->params, P_ID_PATH);
+    job->negotiation.has_ids = has_path && param_get(&job->params, P_ID_PATH);
     struct decoding *decoding =
         buffer_extend_zeroed(task->account, &job->decoding, job->decoder->state_bytes);
     if (!decoding)
@@ -97,7 +96,7 @@ static struct job *open_job(const struct service *service, struct account *accou
                  read_content_type(&job->negotiation, head->content_type) &&
                  read_accept(&job->negotiation, head->accept) &&
                  inflater_open(&job->inflater, account, head->content_encoding) &&
-                 operation->open(&job->task) &&
+                 operation->open(&job->task, operation) &&
                  (must_sniff(&job->negotiation) || open_decoder(job, job->negotiation.declared));
     return ready ? job : NULL;
 }

@@ -62,12 +62,11 @@ static bool keep_table(struct profile *profile, struct conversion *conversion)
     float *grids = BUFFER_ITEMS(&profile->grid_storage, float);
     profile->grids = (struct grids){slices, {grids}, {grids + slices}};
     profile->table = BUFFER_ITEMS(&profile->table_storage, float);
-    float *backward =
-        buffer_extend(account, &profile->backward_storage, TABLE_FLOATS(slices) * sizeof(float));
-    if (backward && table_for_dequantize(conversion->engine, &conversion->scheme, profile->grids,
-                                         backward) == NO_INDEX)
-        profile->backward_table = backward;
-    return backward;
+    struct plan clamp;
+    if (conversion_clamp(conversion, &clamp) &&
+        copy_floats(account, &profile->backward_storage, clamp.rows[0], TABLE_FLOATS(slices)))
+        profile->backward_table = BUFFER_ITEMS(&profile->backward_storage, float);
+    return !account->error->code;
 }
 
 /* Checks the profile as a request's parameters are checked, and makes its table if it can. */

@@ -20,6 +20,11 @@ bool shape_add(struct shape *, size_t dim);
 size_t shape_count(const struct shape *, size_t first);
 /* The product of all dimensions but the last. */
 size_t shape_rows(const struct shape *);
+/* The last dimension. A scalar is one row of one value. */
+static inline size_t shape_width(const struct shape *shape)
+{
+    return shape->rank ? shape->dims[shape->rank - 1] : 1;
+}
 /* Gives a shape's unknown dimension the size that makes `count` values. False if none does. */
 bool shape_fit(struct shape *, size_t count);
 

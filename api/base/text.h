@@ -67,7 +67,11 @@ static inline bool bytes_is(struct bytes bytes, const char *word)
     return strlen(word) == bytes.size && bytes_drop_prefix(&bytes, word);
 }
 
-/* This one heeds it. */
+/* These two heed it. */
+static inline bool same_bytes(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
+}
 bool ends_with(const char *string, const char *suffix);
 
 bool is_utf8(struct bytes);

@@ -69,9 +69,7 @@ bool pattern_matches(const struct pattern *pattern, const char *weight_name, str
 {
     struct bytes module = module_of(weight_name);
     if (!pattern->code)
-        return !strcmp(weight_name, pattern->text) ||
-               (module.size == pattern->name.size &&
-                !memcmp(module.data, pattern->text, module.size));
+        return !strcmp(weight_name, pattern->text) || same_bytes(module, pattern->name);
     int found = pcre2_match(pattern->code, (PCRE2_SPTR)module.data, module.size, 0, 0,
                             pattern->match, pattern->limits);
     return found >= 0 ||

@@ -4,12 +4,6 @@
 #include "api/checkpoint/layout.h"
 #include "api/checkpoint/quantization_config.h"
 
-static void add_loss(struct weight_loss *total, struct weight_loss part)
-{
-    total->squared_signal += part.squared_signal;
-    total->squared_error += part.squared_error;
-}
-
 /* Shard by shard, so that reports of single shards add up to the very same figures. */
 struct totals model_totals(const struct model *model)
 {
@@ -19,10 +13,10 @@ struct totals model_totals(const struct model *model)
         struct weight_loss loss = {0};
         for (const struct model_tensor *t = shard->tensors; t < shard->tensors + shard->count;
              t++) {
-            add_loss(&loss, t->loss);
+            weight_loss_add(&loss, t->loss);
             ++*(t->reason ? &totals.copied : &totals.converted);
         }
-        add_loss(&totals.loss, loss);
+        weight_loss_add(&totals.loss, loss);
         totals.bytes_in += shard_bytes_in(shard);
         totals.bytes_out += shard_bytes_out(shard);
     }

@@ -38,5 +38,6 @@ const struct format jsonl_format = {
     .is_bare = true,
     .is_text = true,
     .decoder = &json_lines_decoder,
+    .path_decoder = &json_lines_decoder,
     .encoder = &json_lines_encoder,
 };

@@ -61,11 +61,6 @@ static bool read_path(struct reader *reader, struct path *path, enum param id, s
     return true;
 }
 
-static bool same_text(struct bytes a, struct bytes b)
-{
-    return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
-}
-
 static bool open_reader(struct reader *reader)
 {
     const struct params *params = reader->decoding.params;
@@ -79,7 +74,7 @@ static bool open_reader(struct reader *reader)
         !read_path(reader, id, P_ID_PATH, param_text(params, P_ID_PATH)))
         return false;
     while (reader->shared < input->count && reader->shared < id->count &&
-           same_text(input->names[reader->shared], id->names[reader->shared]))
+           same_bytes(input->names[reader->shared], id->names[reader->shared]))
         reader->shared++;
     return !id->count || (reader->shared < input->count && reader->shared < id->count) ||
            fail_on(
@@ -220,7 +215,7 @@ static bool take_key(struct reader *reader)
     }
     for (size_t p = 0; p < PATHS; p++) {
         size_t along = frame->place.along[p];
-        bool is_next = along != OFF_PATH && same_text(key, reader->paths[p].names[along]);
+        bool is_next = along != OFF_PATH && same_bytes(key, reader->paths[p].names[along]);
         if (is_next && frame->has_next[p])
             return fail(reader->lexer.error, MALFORMED_BODY,
                         "an object has the member %s twice, near row %zu", quoted(key).text,

@@ -108,16 +108,10 @@ static bool finish(struct tensor_task *self)
            (!self->intake.demand.keeps || narrow_ranges(self, state)) && report_ranges(self, state);
 }
 
-static bool open_task(struct task *task)
-{
-    static const struct tensor_hooks hooks = {
-        sizeof(struct state), check, start, observe, finish, false};
-    return tensor_task_open(task, &hooks);
-}
-
 const struct operation calibrate_operation = {
     .name = "calibrate",
     .params = (QUANTIZE_PARAMS & ~GRID_PARAMS) | BIT(P_METHOD) | BIT(P_PERCENTILE),
     .answers_json = true,
-    .open = open_task,
+    .open = tensor_task_open,
+    .hooks = &(const struct tensor_hooks){sizeof(struct state), check, start, observe, finish},
 };

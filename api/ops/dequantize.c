@@ -88,13 +88,6 @@ static bool finish(struct tensor_task *self)
     return true;
 }
 
-static bool open_task(struct task *task)
-{
-    static const struct tensor_hooks hooks = {
-        sizeof(struct state), check, start, take_span, finish, true};
-    return tensor_task_open(task, &hooks);
-}
-
 const struct operation dequantize_operation = {
     .name = "dequantize",
     .params = ANY_INPUT_PARAMS | CODE_PARAMS | GRID_PARAMS | ROW_PARAMS,
@@ -102,5 +95,6 @@ const struct operation dequantize_operation = {
     .inherits = CODE_PARAMS | GRID_PARAMS | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC) |
                 BIT(P_SHAPE) | BIT(P_ROTATION_SEED) | BIT(P_ENCODING),
     .reads_codes = true,
-    .open = open_task,
+    .open = tensor_task_open,
+    .hooks = &(const struct tensor_hooks){sizeof(struct state), check, start, take_span, finish},
 };

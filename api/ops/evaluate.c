@@ -144,16 +144,11 @@ static bool finish(struct tensor_task *self)
     return true;
 }
 
-static bool open_task(struct task *task)
-{
-    static const struct tensor_hooks hooks = {sizeof(struct report), check,  start_conversion,
-                                              convert_or_observe,    finish, false};
-    return tensor_task_open(task, &hooks);
-}
-
 const struct operation evaluate_operation = {
     .name = "evaluate",
     .params = QUANTIZE_PARAMS | BIT(P_BINS) | BIT(P_METRIC) | BIT(P_CANDIDATES),
     .answers_json = true,
-    .open = open_task,
+    .open = tensor_task_open,
+    .hooks = &(const struct tensor_hooks){sizeof(struct report), check, start_conversion,
+                                          convert_or_observe, finish},
 };

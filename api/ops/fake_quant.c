@@ -35,16 +35,11 @@ static bool finish(struct tensor_task *self)
     return true;
 }
 
-static bool open_task(struct task *task)
-{
-    static const struct tensor_hooks hooks = {sizeof(struct tensor_task), check,  start_conversion,
-                                              convert_or_observe,         finish, false};
-    return tensor_task_open(task, &hooks);
-}
-
 const struct operation fake_quant_operation = {
     .name = "fake_quant",
     .params = FLOAT_INPUT_PARAMS | BIT(P_MIN) | BIT(P_MAX) | BIT(P_FAKE_NUM_BITS) |
               BIT(P_NARROW_RANGE) | BIT(P_AXIS) | BIT(P_VARIANT),
-    .open = open_task,
+    .open = tensor_task_open,
+    .hooks = &(const struct tensor_hooks){sizeof(struct tensor_task), check, start_conversion,
+                                          convert_or_observe, finish},
 };

@@ -50,7 +50,8 @@ struct operation {
     /* It takes a file of many tensors and no parameters, and returns such a file or a report. */
     bool is_for_files;
     const char *size_advice; /* for a body past the limit, if not to cut it by rows */
-    bool (*open)(struct task *);
+    bool (*open)(struct task *, const struct operation *);
+    const struct tensor_hooks *hooks; /* for tensor_task_open() */
 };
 
 extern const struct operation quantize_operation, dequantize_operation,

@@ -179,15 +179,9 @@ static bool finish(struct tensor_task *self)
     return !self->task->params->profile || report_drift(state);
 }
 
-static bool open_task(struct task *task)
-{
-    static const struct tensor_hooks hooks = {
-        sizeof(struct state), check, start, take_span, finish, false};
-    return tensor_task_open(task, &hooks);
-}
-
 const struct operation quantize_operation = {
     .name = "quantize",
     .params = QUANTIZE_PARAMS,
-    .open = open_task,
+    .open = tensor_task_open,
+    .hooks = &(const struct tensor_hooks){sizeof(struct state), check, start, take_span, finish},
 };

@@ -43,17 +43,12 @@ static bool finish(struct tensor_task *self)
     return true;
 }
 
-static bool open_task(struct task *task)
-{
-    static const struct tensor_hooks hooks = {sizeof(struct tensor_task), check,  start_conversion,
-                                              convert_or_observe,         finish, false};
-    return tensor_task_open(task, &hooks);
-}
-
 const struct operation quantize_and_dequantize_operation = {
     .name = "quantize_and_dequantize",
     .params = FLOAT_INPUT_PARAMS | BIT(P_INPUT_MIN) | BIT(P_INPUT_MAX) | BIT(P_SIGNED_INPUT) |
               BIT(P_NUM_BITS) | BIT(P_RANGE_GIVEN) | BIT(P_ROUND_TRIP_ROUND_MODE) |
               BIT(P_NARROW_RANGE) | BIT(P_AXIS),
-    .open = open_task,
+    .open = tensor_task_open,
+    .hooks = &(const struct tensor_hooks){sizeof(struct tensor_task), check, start_conversion,
+                                          convert_or_observe, finish},
 };

@@ -186,8 +186,9 @@ static bool check(struct task *task)
     return model_open(model) && model_make_room(model, 1);
 }
 
-static bool open_task(struct task *task)
+static bool open_task(struct task *task, const struct operation *operation)
 {
+    (void)operation;
     struct state *state = BUFFER_ADD(task->account, &task->state, struct state);
     if (!state)
         return false;

@@ -37,7 +37,7 @@ static bool check(struct task *task)
     demand->axis = self->conversion.axis;
     demand->block_size = self->conversion.scheme.block_size;
     demand->derives_blocks = derives_blocks(&self->conversion);
-    demand->rotates = param_get(task->params, P_ROTATION_SEED) && !self->hooks->reads_codes;
+    demand->rotates = param_get(task->params, P_ROTATION_SEED) && !task->params->reads_replies;
     enum { LONGEST_HEADER = 65 << 10 };
     bool is_long = task->body_is_one_tensor && task->body_bytes > LONGEST_HEADER;
     return !is_long || check_room(self, (task->body_bytes - LONGEST_HEADER) / DTYPE_MAX_BYTES);
@@ -66,8 +66,9 @@ static bool finish(struct task *task)
     return true;
 }
 
-bool tensor_task_open(struct task *task, const struct tensor_hooks *hooks)
+bool tensor_task_open(struct task *task, const struct operation *operation)
 {
+    const struct tensor_hooks *hooks = operation->hooks;
     assert(hooks->state_bytes >= sizeof(struct tensor_task));
     struct tensor_task *self =
         buffer_extend_zeroed(task->account, &task->state, hooks->state_bytes);
@@ -75,7 +76,7 @@ bool tensor_task_open(struct task *task, const struct tensor_hooks *hooks)
         return false;
     self->receiver = (struct receiver){settle, start, take_span};
     self->hooks = hooks;
-    self->intake.keeps_type = hooks->reads_codes;
+    self->intake.keeps_type = operation->reads_codes;
     self->task = task;
     self->conversion.params = task->params;
     self->conversion.engine = task->engine;
@@ -110,8 +111,7 @@ void report_output(struct tensor_task *self, enum dtype dtype, const struct shap
                    enum encoding encoding)
 {
     const struct tensor *tensor = &self->intake.tensor;
-    size_t width = tensor->shape.rank ? tensor->shape.dims[tensor->shape.rank - 1] : 1;
-    self->rows = (struct row_style){encoding, width, tensor->ids};
+    self->rows = (struct row_style){encoding, shape_width(&tensor->shape), tensor->ids};
     result_add(&self->task->result,
                (struct member){"output", MEMBER_TENSOR, dtype, shape, tensor->is_flat && !encoding,
                                .rows = &self->rows, .data = self->conversion.output.data});

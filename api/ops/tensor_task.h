@@ -26,10 +26,9 @@ struct tensor_hooks {
     bool (*start)(struct tensor_task *); /* the layout is known */
     bool (*span)(struct tensor_task *, struct span);
     bool (*finish)(struct tensor_task *); /* every value has come, and is allowed */
-    bool reads_codes;
 };
 
-bool tensor_task_open(struct task *, const struct tensor_hooks *);
+bool tensor_task_open(struct task *, const struct operation *);
 
 /* Hooks that several operations share. */
 bool start_conversion(struct tensor_task *);

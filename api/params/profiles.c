@@ -9,8 +9,7 @@ const struct profile *profiles_find(const struct profiles *profiles, struct byte
                                     struct error *error)
 {
     for (size_t i = 0; profiles && i < profiles->count; i++)
-        if (name.size == profiles->items[i].name.size &&
-            bytes_is(name, profiles->items[i].name.data))
+        if (bytes_is(name, profiles->items[i].name.data))
             return &profiles->items[i];
     error_set(error, NOT_FOUND, "profile", "there is no profile %s; GET /v1/profiles lists them",
               quoted(name).text);

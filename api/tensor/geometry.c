@@ -2,9 +2,7 @@
 
 static bool check_width(const struct tensor *tensor, const struct params *params)
 {
-    const struct shape *shape = &tensor->shape;
-    size_t wanted = param_choice(params, P_DIMENSIONS),
-           width = shape->rank ? shape->dims[shape->rank - 1] : 1;
+    size_t wanted = param_choice(params, P_DIMENSIONS), width = shape_width(&tensor->shape);
     return !wanted || width == UNKNOWN_DIM || width == wanted ||
            fail_on(params->account->error, SHAPE_MISMATCH, "dimensions",
                    "dimensions is %zu, but the input's rows have %zu values; send vectors of the "

@@ -28,7 +28,7 @@ static bool read_metadata(struct params *params, struct index index)
 static const struct entry *entry_named(struct index index, struct bytes name)
 {
     for (const struct entry *entry = index.entries; entry < index.entries + index.count; entry++)
-        if (strlen(entry->name) == name.size && !memcmp(entry->name, name.data, name.size))
+        if (same_bytes(bytes_of(entry->name), name))
             return entry;
     return NULL;
 }

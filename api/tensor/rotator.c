@@ -8,7 +8,7 @@ bool rotator_open(struct rotator *rotator, const struct params *params, const st
                   const struct shape *shape)
 {
     struct account *account = params->account;
-    size_t width = shape->rank ? shape->dims[shape->rank - 1] : 0;
+    size_t width = shape_width(shape);
     assert(width != UNKNOWN_DIM);
     if (!shape->rank || width > WIDEST_ROTATION)
         return fail_on(account->error, INVALID_PARAMETER, "rotation_seed",

@@ -165,12 +165,12 @@ void add_drift(struct drift *drift, const struct plan *clamp, const struct engin
                struct span span)
 {
     _Alignas(64) float widened[LONG_STRIP], clamped[LONG_STRIP];
+    if (!clamp)
+        memset(clamped, 0, sizeof clamped);
     for (size_t done = 0; done < span.count && !engine_stopped(engine); done += LONG_STRIP) {
         struct span strip = as_floats(engine->kernels, span_part(span, done, LONG_STRIP), widened);
         if (clamp)
             walk_tile(clamp, engine->kernels, strip, clamped);
-        else
-            memset(clamped, 0, sizeof clamped);
         engine->kernels->drift(strip.data, clamped, strip.count, drift);
     }
     drift->clipped *= clamp != NULL;

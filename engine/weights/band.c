@@ -50,10 +50,8 @@ bool convert_rows(const struct matrix_plan *plan, const struct engine *engine, s
         bands.rows = rows_part(plan, rows, done, BANDS_AT_ONCE * height);
         size_t count = divide_up(bands.rows.count, height);
         engine_run(&runner, count, convert_band, &bands);
-        for (size_t band = 0; band < count && !engine_stopped(engine); band++) {
-            loss->squared_signal += bands.losses[band].squared_signal;
-            loss->squared_error += bands.losses[band].squared_error;
-        }
+        for (size_t band = 0; band < count && !engine_stopped(engine); band++)
+            weight_loss_add(loss, bands.losses[band]);
     }
     return !bands.failed;
 }

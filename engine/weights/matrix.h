@@ -21,6 +21,12 @@ struct weight_loss {
     double squared_signal, squared_error;
 };
 
+static inline void weight_loss_add(struct weight_loss *total, struct weight_loss part)
+{
+    total->squared_signal += part.squared_signal;
+    total->squared_error += part.squared_error;
+}
+
 /* The type of a stored scale: the weights' own, E4M3, or uint8 for E8M0. */
 enum dtype matrix_scale_type(const struct matrix_plan *);
 /* The bytes of a part for the first `rows` rows. */

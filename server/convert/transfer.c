@@ -147,8 +147,6 @@ static bool open_pair(struct file_pair *files, bool writes, size_t *size)
 
 static bool close_pair(const struct file_pair *files, bool ok)
 {
-    /* Or each shard's header would take over a used piece's pages, and hold them to the end. */
-    budget_trim(files->transfer->model->account->budget, INT64_MAX);
     if (files->in >= 0)
         close(files->in);
     return files->out < 0
@@ -172,6 +170,8 @@ static bool transfer_shard(const struct transfer *transfer, size_t number, bool 
     buffer_free(account, &header);
     if (ok)
         engine_run(model->engine, files.shard->count, take_tensor, &files);
+    /* Or each shard's header would take over a used piece's pages, and hold them to the end. */
+    budget_trim(account->budget, INT64_MAX);
     return close_pair(&files, ok && check_not_stopped(model->engine, account->error));
 }
 

@@ -19,11 +19,6 @@ static inline struct bytes blob_bytes(struct blob blob)
     return (struct bytes){blob.data ? blob.data : "", blob.size};
 }
 
-static inline bool same_bytes(struct bytes a, struct bytes b)
-{
-    return a.size == b.size && !memcmp(a.data, b.data, a.size);
-}
-
 #define ARRAY_BYTES(array) ((struct bytes){(const char *)(array), sizeof(array)})
 #define BYTES_OF(type, ...) ARRAY_BYTES(((type[]){__VA_ARGS__}))
 
