@@ -48,6 +48,8 @@ libengine_a_SOURCES = \
 	engine/kernels/plain.h \
 	engine/kernels/scalar.c \
 	engine/kernels/simd.h \
+	engine/kernels/simd_base64.h \
+	engine/kernels/simd_numbers.h \
 	engine/kernels/simd_scans.h \
 	engine/kernels/simd_text.h \
 	engine/kernels/table.h \

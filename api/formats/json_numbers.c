@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "api/base/decimal.h"
+#include "engine/layout.h"
 
 static bool ends_token(char c)
 {
@@ -121,12 +122,16 @@ static bool scan_mark(struct number_scanner *scanner, struct bytes mark)
     return c == ',' || refuse_syntax(scanner, mark, "a comma or ]");
 }
 
+/* A call of the kernel costs what the library takes for about KERNEL_PAYS numbers. */
+enum { FULL_BATCH = 1024, KERNEL_PAYS = 4, KERNEL_PAUSE = 32 };
+
 /* Numbers on their way to the owner, as the type that it asks for. */
 struct batch {
     size_t count;
+    size_t kernel_pause; /* the numbers that the library reads before the kernel is tried again */
     union {
-        float floats[NUMBER_BATCH];
-        double doubles[NUMBER_BATCH];
+        float floats[FULL_BATCH + WIDEST_VECTOR]; /* as the kernel reads whole vectors */
+        double doubles[FULL_BATCH];
     };
 };
 
@@ -146,6 +151,21 @@ static bool hand_on(const struct number_scanner *scanner, struct batch *batch)
     return !numbers.size || scanner->rules.take(scanner->rules.context, numbers);
 }
 
+/* Returns whether the kernel read any. Text that does not suit it gets a rest from it. */
+static bool try_kernel(const struct scanner_rules *rules, const char **next, const char *end,
+                       struct batch *batch)
+{
+    if (batch->kernel_pause) {
+        batch->kernel_pause--;
+        return false;
+    }
+    size_t read = rules->kernels->read_floats(next, end, batch->floats + batch->count,
+                                              COUNT_OF(batch->floats) - batch->count);
+    batch->count += read;
+    batch->kernel_pause = read < KERNEL_PAYS ? KERNEL_PAUSE : 0;
+    return read;
+}
+
 /*
  * Reads numbers that lie whole in the bytes, and the commas between them, until the batch is full.
  * The kernel takes all that it is sure of, and the library each one at which that stops.
@@ -153,20 +173,16 @@ static bool hand_on(const struct number_scanner *scanner, struct batch *batch)
 static void scan_in_place(const struct number_scanner *scanner, struct bytes *bytes,
                           struct batch *batch)
 {
-    const struct kernels *kernels =
-        scanner->rules.dtype == DTYPE_FLOAT32 && scanner->depth ? scanner->rules.kernels : NULL;
+    const struct scanner_rules *rules = &scanner->rules;
+    bool has_kernel = rules->kernels && rules->dtype == DTYPE_FLOAT32 && scanner->depth;
     const char *next = bytes->data, *end = next + bytes->size, *taken = next;
-    while (batch->count < NUMBER_BATCH) {
-        size_t sure = kernels ? kernels->read_floats(&next, end, batch->floats + batch->count,
-                                                     NUMBER_BATCH - batch->count)
-                              : 0;
-        batch->count += sure;
-        taken = sure ? next - 1 : taken;
+    while (batch->count < FULL_BATCH) {
+        if (has_kernel && try_kernel(rules, &next, end, batch))
+            taken = next - 1;
         next += next < end && *next == ' ';
         double number;
-        const char *stop = batch->count < NUMBER_BATCH && next < end
-                               ? parse_json_number(next, end, &number)
-                               : next;
+        const char *stop =
+            batch->count < FULL_BATCH && next < end ? parse_json_number(next, end, &number) : next;
         if (stop == next || stop == end || stop - next > MAX_NUMBER_BYTES || !ends_token(*stop))
             break;
         add_to_batch(scanner, batch, number);
@@ -264,10 +280,10 @@ void scanner_begin(struct number_scanner *scanner, const struct scanner_rules *r
 bool scan_numbers(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes)
 {
     struct batch batch;
-    batch.count = 0;
+    batch.count = batch.kernel_pause = 0;
     while (bytes->size && !scanner->done)
         if (!scan_some(scanner, token, bytes, &batch) ||
-            (batch.count == NUMBER_BATCH && !hand_on(scanner, &batch)))
+            (batch.count >= FULL_BATCH && !hand_on(scanner, &batch)))
             return false;
     return hand_on(scanner, &batch);
 }

@@ -5,7 +5,7 @@
 #include "api/base/shape.h"
 #include "engine/kernels/kernels.h"
 
-enum { MAX_NUMBER_BYTES = 2048, NUMBER_BATCH = 1024 };
+enum { MAX_NUMBER_BYTES = 2048 };
 
 /* What its owner decides. */
 struct scanner_rules {

@@ -1,4 +1,4 @@
-/* The primitives of simd.h in AVX2 with F16C. */
+/* The primitives of simd.h in AVX2 with F16C and BMI1. */
 #include <immintrin.h>
 #include <string.h>
 

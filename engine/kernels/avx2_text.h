@@ -7,6 +7,7 @@
 
 enum { TEXT_BYTES = 32 };
 typedef int8_t text_vec __attribute__((vector_size(TEXT_BYTES)));
+typedef double double_vec __attribute__((vector_size(TEXT_BYTES)));
 
 INLINE text_vec text_load(const void *in)
 {
@@ -23,6 +24,11 @@ INLINE uint32_t text_marks(text_vec mask)
     return (uint32_t)_mm256_movemask_epi8((__m256i)mask);
 }
 
+INLINE int32_t first_mark(uint64_t marks)
+{
+    return (int32_t)_tzcnt_u64(marks);
+}
+
 INLINE __m256i in_both_halves(const void *bytes)
 {
     return _mm256_broadcastsi128_si256(_mm_loadu_si128(bytes));
@@ -33,19 +39,48 @@ INLINE text_vec text_look_up(const int8_t table[16], text_vec index)
     return (text_vec)_mm256_shuffle_epi8(in_both_halves(table), (__m256i)index);
 }
 
-/* Neighbours join into numbers of two, four and eight digits. */
-INLINE double text_fraction(const void *text, size_t count)
+INLINE text_vec text_max(text_vec a, text_vec b)
 {
-    static const int8_t masks[48] = {15, 15, 15, 15, 15, 15, 15, 15, 15, 15, 15,
-                                     15, 15, 15, 15, 15, 15, 15, 15, 15, 15, 15,
-                                     15, 15, 15, 15, 15, 15, 15, 15, 15, 15};
-    __m128i digits = _mm_loadu_si128(text) & _mm_loadu_si128((const void *)(masks + 32 - count));
-    __m128i fours = _mm_madd_epi16(_mm_maddubs_epi16(digits, _mm_set1_epi16(10 | 1 << 8)),
-                                   _mm_set1_epi32(100 | 1 << 16));
-    __m128d eights = _mm_cvtepi32_pd(
-        _mm_madd_epi16(_mm_packs_epi32(fours, fours), _mm_set1_epi32(10000 | 1 << 16)));
-    eights *= _mm_setr_pd(1e-8, 1e-16);
-    return eights[0] + eights[1];
+    return (text_vec)_mm256_max_epu8((__m256i)a, (__m256i)b);
+}
+
+INLINE __m256i in_two_halves(const void *low, const void *high)
+{
+    return _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128(low)),
+                                   _mm_loadu_si128(high), 1);
+}
+
+INLINE void text_load_columns(const char *text, const int32_t *starts, text_vec columns[4])
+{
+    __m256i rows[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        rows[i] = in_two_halves(text + starts[i], text + starts[i + 4]);
+    __m256i fronts[] = {_mm256_unpacklo_epi32(rows[0], rows[1]),
+                        _mm256_unpacklo_epi32(rows[2], rows[3])},
+            backs[] = {_mm256_unpackhi_epi32(rows[0], rows[1]),
+                       _mm256_unpackhi_epi32(rows[2], rows[3])};
+    columns[0] = (text_vec)_mm256_unpacklo_epi64(fronts[0], fronts[1]);
+    columns[1] = (text_vec)_mm256_unpackhi_epi64(fronts[0], fronts[1]);
+    columns[2] = (text_vec)_mm256_unpacklo_epi64(backs[0], backs[1]);
+    columns[3] = (text_vec)_mm256_unpackhi_epi64(backs[0], backs[1]);
+}
+
+INLINE text_vec text_join(text_vec digits, uint8_t base)
+{
+    __m256i pairs =
+        _mm256_maddubs_epi16((__m256i)digits, _mm256_set1_epi16((int16_t)(base | 1 << 8)));
+    return (text_vec)_mm256_madd_epi16(pairs, _mm256_set1_epi32(base * base | 1 << 16));
+}
+
+INLINE double_vec doubles_load(const int32_t *in)
+{
+    return _mm256_cvtepi32_pd(_mm_loadu_si128((const void *)in));
+}
+
+INLINE text_vec doubles_narrow(const double_vec halves[2])
+{
+    return (text_vec)_mm256_set_m128(_mm256_cvtpd_ps(halves[1]), _mm256_cvtpd_ps(halves[0]));
 }
 
 INLINE void text_store_sextets(uint8_t *out, text_vec sextets)
@@ -62,8 +97,6 @@ INLINE text_vec text_load_sextets(const uint8_t *in)
 {
     typedef uint32_t words __attribute__((vector_size(TEXT_BYTES)));
     static const int8_t big_endian[16] = {2, 1, 0, -1, 5, 4, 3, -1, 8, 7, 6, -1, 11, 10, 9, -1};
-    __m256i halves =
-        _mm256_inserti128_si256(in_both_halves(in), _mm_loadu_si128((const void *)(in + 12)), 1);
-    words v = (words)_mm256_shuffle_epi8(halves, in_both_halves(big_endian));
+    words v = (words)_mm256_shuffle_epi8(in_two_halves(in, in + 12), in_both_halves(big_endian));
     return (text_vec)(v >> 18 | (v >> 4 & 0x3f00) | (v << 10 & 0x3f0000) | (v << 24 & 0x3f000000));
 }

@@ -14,13 +14,13 @@ static bool always(void)
 
 static bool has_avx2(void)
 {
-    unsigned eax, ebx, features = 0,
-                       edx; /* Clang's builtin has no name for F16C before version 19 */
+    /* Clang's builtin has no name for F16C before version 19. */
+    unsigned eax, ebx, features = 0, edx;
     __get_cpuid(1, &eax, &ebx, &features, &edx);
     return features & bit_F16C && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("avx") &&
            __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("sse4.1") &&
            __builtin_cpu_supports("ssse3") && __builtin_cpu_supports("sse3") &&
-           __builtin_cpu_supports("popcnt");
+           __builtin_cpu_supports("popcnt") && __builtin_cpu_supports("bmi");
 }
 #endif
 

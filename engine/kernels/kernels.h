@@ -146,7 +146,7 @@ struct kernels {
     /*
      * Reads up to `most` JSON numbers that each have a comma after them, as the float32 nearest to
      * their nearest double. It may stop at any number, and does at one of which it is not sure.
-     * Returns how many it read, and moves the text past their last comma.
+     * Returns how many it read, and moves the text past their last comma. It may write all `most`.
      */
     size_t (*read_floats)(const char **text, const char *end, float *out, size_t most);
     /* Between groups of four characters and three bytes. A stray character gives false. */

@@ -162,6 +162,7 @@ INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
 /* The primitives of simd_text.h. */
 enum { TEXT_BYTES = 16 };
 typedef int8_t text_vec __attribute__((vector_size(TEXT_BYTES)));
+typedef float64x2_t double_vec;
 
 INLINE text_vec text_load(const void *in)
 {
@@ -179,20 +180,50 @@ INLINE uint32_t text_marks(text_vec mask)
     return vaddv_u8(vget_low_u8(bits)) | (uint32_t)vaddv_u8(vget_high_u8(bits)) << 8;
 }
 
+INLINE int32_t first_mark(uint64_t marks)
+{
+    return marks ? __builtin_ctzll(marks) : 64;
+}
+
 INLINE text_vec text_look_up(const int8_t table[16], text_vec index)
 {
     return (text_vec)vqtbl1q_s8(vld1q_s8(table), (uint8x16_t)index);
 }
 
-/* Neighbours join into numbers of two, four and eight digits. */
-INLINE double text_fraction(const void *text, size_t count)
+INLINE text_vec text_max(text_vec a, text_vec b)
 {
-    uint8x16_t places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    uint8x16_t digits = vld1q_u8(text) & 15 & vcltq_u8(places, vdupq_n_u8((uint8_t)count));
-    uint16x8_t twos = vpaddlq_u8(digits * (uint8x16_t)vdupq_n_u16(10 | 1 << 8));
-    uint32x4_t fours = vpaddlq_u16(twos * (uint16x8_t)vdupq_n_u32(100 | 1 << 16));
-    float64x2_t eights = vcvtq_f64_u64(vpaddlq_u32(fours * (uint32x4_t){10000, 1, 10000, 1}));
-    return vaddvq_f64(eights * (float64x2_t){1e-8, 1e-16});
+    return (text_vec)vmaxq_u8((uint8x16_t)a, (uint8x16_t)b);
+}
+
+INLINE void text_load_columns(const char *text, const int32_t *starts, text_vec columns[4])
+{
+    uint32x4_t rows[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        rows[i] = (uint32x4_t)text_load(text + starts[i]);
+    uint32x4x2_t evens = vzipq_u32(rows[0], rows[2]), odds = vzipq_u32(rows[1], rows[3]);
+#pragma GCC unroll 2
+    for (size_t i = 0; i < 2; i++) {
+        columns[2 * i] = (text_vec)vzip1q_u32(evens.val[i], odds.val[i]);
+        columns[2 * i + 1] = (text_vec)vzip2q_u32(evens.val[i], odds.val[i]);
+    }
+}
+
+INLINE text_vec text_join(text_vec digits, uint8_t base)
+{
+    uint16x8_t pairs = vpaddlq_u8((uint8x16_t)digits * (uint8x16_t)vdupq_n_u16(base | 1 << 8));
+    return (text_vec)vpaddlq_u16(pairs *
+                                 (uint16x8_t)vdupq_n_u32((uint32_t)(base * base) | 1 << 16));
+}
+
+INLINE double_vec doubles_load(const int32_t *in)
+{
+    return vcvtq_f64_s64(vmovl_s32(vld1_s32(in)));
+}
+
+INLINE text_vec doubles_narrow(const double_vec halves[2])
+{
+    return (text_vec)vcvt_high_f32_f64(vcvt_f32_f64(halves[0]), halves[1]);
 }
 
 INLINE void text_store_sextets(uint8_t *out, text_vec sextets)

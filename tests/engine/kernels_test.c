@@ -68,7 +68,7 @@ Test(kernels, the_number_reader_agrees_with_the_c_library)
         if (!isa->runs_here())
             continue;
         struct number_tally tally = misread_numbers(isa->kernels, 2, count);
-        cr_expect(!tally.wrong && tally.read > count / 4, "%s: %zu wrong of %zu", isa->name,
+        cr_expect(!tally.wrong && tally.read > count / 2, "%s: %zu wrong of %zu", isa->name,
                   tally.wrong, tally.read);
     }
 }

@@ -1,4 +1,4 @@
-/* Holds a table's reader of JSON numbers against the C library. */
+/* Holds a table's reader of JSON numbers against the C library and JSON's grammar. */
 #pragma once
 
 #include "engine/kernels/kernels.h"

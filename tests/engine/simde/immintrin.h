@@ -66,3 +66,6 @@ static inline __m512 pick_fours(__m512 a, __m512 b, int picks, int stride)
 /* It lacks this one too. The compiler's own conversion rounds to even, as the instruction does. */
 #undef _mm512_cvtps_ph
 #define _mm512_cvtps_ph(v, how) ((__m256i)BY_LANES(v, float, _Float16))
+
+/* BMI1 is not among its instruction sets. */
+#define _tzcnt_u64(bits) ((bits) ? __builtin_ctzll(bits) : 64)
