@@ -89,6 +89,7 @@ const struct format *sniff_format(const struct negotiation *self, struct bytes p
 
 /* A preference is a quality in thousandths, with ties going to the more specific media range. */
 enum specificity { UNMATCHED, ANY_TYPE, ANY_SUBTYPE, NAMED, SPECIFICITIES };
+enum { BEST_QUALITY = 1000 };
 
 static enum specificity match(struct bytes range, const struct format *format)
 {
@@ -106,7 +107,7 @@ static unsigned quality_in(struct bytes parameters)
         if (bytes_drop_prefix(&parameter, "q="))
             parse_double(parameter.data, parameter.data + parameter.size, &quality);
     }
-    return quality >= 0 && quality < 1 ? (unsigned)(quality * 1000) : 1000;
+    return quality >= 0 && quality < 1 ? (unsigned)(quality * BEST_QUALITY) : BEST_QUALITY;
 }
 
 static bool can_write(const struct negotiation *self, const struct format *format)
@@ -135,8 +136,9 @@ static bool refuse_reply_format(const struct negotiation *self, bool by_paramete
 
 bool read_accept(struct negotiation *self, struct bytes header)
 {
-    if (!bytes_trim(header).size)
-        header = bytes_of("*/*");
+    header = bytes_trim(header);
+    for (size_t i = 0; !header.size && formats[i]; i++)
+        self->preferences[i] = BEST_QUALITY * SPECIFICITIES + ANY_TYPE;
     while (header.size) {
         struct bytes parameters = bytes_split_unquoted(&header, ',');
         struct bytes range = bytes_trim(bytes_split(&parameters, ';'));

@@ -34,21 +34,6 @@ struct bytes bytes_split_unquoted(struct bytes *bytes, char separator)
     return front;
 }
 
-static int lower_case(char c)
-{
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
-bool bytes_drop_prefix(struct bytes *bytes, const char *prefix)
-{
-    size_t length = 0;
-    for (; prefix[length]; length++)
-        if (length == bytes->size || lower_case(bytes->data[length]) != lower_case(prefix[length]))
-            return false;
-    bytes_take(bytes, length);
-    return true;
-}
-
 bool bytes_drop_token(struct bytes *bytes, const char *token)
 {
     *bytes = bytes_trim(*bytes);

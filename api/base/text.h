@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <strings.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
@@ -56,15 +57,23 @@ struct bytes bytes_split(struct bytes *, char separator);
 struct bytes bytes_split_unquoted(struct bytes *, char separator);
 /* These four ignore letter case. */
 bool bytes_contain(struct bytes, const char *part);
-bool bytes_drop_prefix(struct bytes *, const char *prefix);
 bool bytes_drop_token(struct bytes *, const char *token); /* trims the bytes first */
+
+static inline bool bytes_drop_prefix(struct bytes *bytes, const char *prefix)
+{
+    /* Tables are searched with this, and the first letter rules out most rows. */
+    if (*prefix && (!bytes->size || (*bytes->data | 0x20) != (*prefix | 0x20)))
+        return false;
+    size_t length = strlen(prefix);
+    if (length > bytes->size || (length && strncasecmp(bytes->data, prefix, length) != 0))
+        return false;
+    bytes_take(bytes, length);
+    return true;
+}
 
 static inline bool bytes_is(struct bytes bytes, const char *word)
 {
-    /* Tables are searched with this, and the first letter or the length rules out most rows. */
-    if (bytes.size && (*bytes.data | 0x20) != (*word | 0x20))
-        return false;
-    return strlen(word) == bytes.size && bytes_drop_prefix(&bytes, word);
+    return bytes_drop_prefix(&bytes, word) && !bytes.size;
 }
 
 /* These two heed it. */

@@ -91,31 +91,6 @@ bool params_set_floats(struct params *params, enum param id, const struct buffer
     return store(params, id, 0, buffer_bytes(floats), false);
 }
 
-const struct param_value *param_get(const struct params *params, enum param id)
-{
-    assert(id < PARAMS);
-    if (params->given & BIT(id))
-        return &params->values[id];
-    const struct params *profile = params->inherited;
-    return profile && params->inheritable & profile->given & BIT(id) ? &profile->values[id] : NULL;
-}
-
-double param_number(const struct params *params, enum param id)
-{
-    const struct param_value *value = param_get(params, id);
-    return value ? value->number : param_specs[id].fallback;
-}
-
-size_t param_choice(const struct params *params, enum param id)
-{
-    return (size_t)param_number(params, id);
-}
-
-bool param_flag(const struct params *params, enum param id)
-{
-    return param_number(params, id) != 0;
-}
-
 struct bytes param_text(const struct params *params, enum param id)
 {
     const struct param_value *value = param_get(params, id);

@@ -37,11 +37,32 @@ bool params_set_floats(struct params *, enum param, const struct buffer *floats,
 bool params_add(struct params *, enum param, struct bytes text);
 
 /* Null if neither the request nor its profile gives it. */
-const struct param_value *param_get(const struct params *, enum param);
+static inline const struct param_value *param_get(const struct params *params, enum param id)
+{
+    assert(id < PARAMS);
+    if (params->given & BIT(id))
+        return &params->values[id];
+    const struct params *profile = params->inherited;
+    return profile && params->inheritable & profile->given & BIT(id) ? &profile->values[id] : NULL;
+}
+
 /* These give the table's fallback, or nothing, for a parameter that is not given. */
-double param_number(const struct params *, enum param);
-size_t param_choice(const struct params *, enum param);
-bool param_flag(const struct params *, enum param);
+static inline double param_number(const struct params *params, enum param id)
+{
+    const struct param_value *value = param_get(params, id);
+    return value ? value->number : param_specs[id].fallback;
+}
+
+static inline size_t param_choice(const struct params *params, enum param id)
+{
+    return (size_t)param_number(params, id);
+}
+
+static inline bool param_flag(const struct params *params, enum param id)
+{
+    return param_number(params, id) != 0;
+}
+
 struct bytes param_text(const struct params *, enum param);
 struct floats {
     const float *items;

@@ -123,14 +123,18 @@ static bool append_item(struct account *account, const struct param_spec *spec, 
     return buffer_append(account, list, (struct bytes){(const char *)&dim, sizeof dim});
 }
 
+static bool separates(const struct param_spec *spec, char c)
+{
+    return c == ',' || (spec->kind == KIND_SHAPE && (c == 'x' || c == 'X'));
+}
+
 static bool parse_list(struct account *account, const struct param_spec *spec, struct bytes text,
                        struct buffer *list)
 {
-    const char *separators = spec->kind == KIND_SHAPE ? ",xX" : ",";
     struct bytes rest = inside(inside(text, '[', ']'), '(', ')');
     while (rest.size) {
         size_t length = 0;
-        while (length < rest.size && !is_one_of(rest.data[length], separators))
+        while (length < rest.size && !separates(spec, rest.data[length]))
             length++;
         if (!append_item(account, spec, text, bytes_take(&rest, length), list))
             return false;
