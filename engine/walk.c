@@ -16,6 +16,7 @@ struct walk {
     struct span rest;
     char *out;
     size_t unpacked_count;
+    size_t twin; /* of the runs that are now being cut */
 };
 
 /* Takes up to `most` values: as they are if a kernel reads their type, and else widened. */
@@ -98,6 +99,7 @@ static void advance(struct walk *walk, struct run run, size_t count)
         run.in = part.data;
         run.out = plan->packs ? (char *)walk->unpacked + walk->unpacked_count : walk->out;
         run.count = part.count;
+        run.twin = walk->twin;
         walk->met_nan |=
             walk->kernels->map[plan->form][plan->form == FORM_LINEAR ? part.dtype : written](&run);
         if (plan->skips_int32_min)
@@ -119,9 +121,13 @@ static void walk_table(struct walk *walk)
     const struct plan *plan = walk->plan;
     bool each = plan->layout.inner == 1;
     struct layout runs = each ? (struct layout){1, plan->layout.slices} : plan->layout;
-    for (struct cursor cursor = cursor_at(runs, walk->rest.first); walk->rest.count;) {
+    struct cursor cursor = cursor_at(runs, walk->rest.first);
+    struct cursor twin = walk->twin ? cursor_at(runs, walk->rest.first + walk->twin) : cursor;
+    while (walk->rest.count) {
         struct run run =
             run_from(plan, plan->rows, each ? runs.inner - cursor.left : cursor.slice, each);
+        run.twin_column = (ptrdiff_t)twin.slice - (ptrdiff_t)cursor.slice;
+        cursor_pass(&twin, runs, walk->rest.count);
         advance(walk, run, cursor_pass(&cursor, runs, walk->rest.count));
     }
 }
@@ -223,6 +229,36 @@ static bool spreads(struct layout layout, size_t count)
            (layout_cycle(layout) && count >= SPREAD_PAYS);
 }
 
+static void walk_slices(struct walk *walk)
+{
+    (spreads(walk->plan->layout, walk->rest.count) ? walk_spread : walk_table)(walk);
+}
+
+/* Whether a kernel reads the values and writes the output where they lie, with no step between. */
+static bool maps_in_place(const struct plan *plan, enum dtype type)
+{
+    return !plan->packs && !plan->skips_int32_min &&
+           (plan->form == FORM_LINEAR ? type <= DTYPE_INT32 && !is_minifloat(plan->type)
+                                      : type == DTYPE_FLOAT32);
+}
+
+/* Walks a tile's two halves together. Long runs pair with any run, and others with their like. */
+static void walk_twins(struct walk *walk)
+{
+    struct layout layout = walk->plan->layout;
+    struct span all = walk->rest;
+    size_t runs = all.count / 2 / layout.inner;
+    runs -= layout.inner < SHORT_RUN ? runs % layout.slices : 0;
+    if (!runs || !maps_in_place(walk->plan, all.dtype))
+        return;
+    walk->twin = runs * layout.inner;
+    walk->rest.count = walk->twin;
+    walk_slices(walk);
+    walk->out += plan_output_bytes(walk->plan, walk->twin);
+    walk->rest = span_part(all, 2 * walk->twin, SIZE_MAX);
+    walk->twin = 0;
+}
+
 bool walk_tile(const struct plan *plan, const struct kernels *kernels, struct span span, void *out)
 {
     struct walk walk; /* field by field, so that its arrays are not zeroed */
@@ -231,19 +267,21 @@ bool walk_tile(const struct plan *plan, const struct kernels *kernels, struct sp
     walk.rest = span;
     walk.out = out;
     walk.met_nan = false;
+    walk.twin = 0;
     walk.unpacked_count = plan->packs && walk.rest.first % 2;
     if (walk.unpacked_count)
         walk.unpacked[0] = (uint8_t) * --walk.out;
     struct layout layout =
         plan->block_size ? joined_rows(plan->layout, plan->block_size) : plan->layout;
-    if (plan->form == FORM_SIGNS)
+    if (plan->form == FORM_SIGNS) {
         walk_signs(&walk);
-    else if (plan->block_size ? has_short_block_runs(layout, plan->block_size)
-                              : spreads(layout, walk.rest.count))
+    } else if (!plan->block_size) {
+        walk_twins(&walk);
+        walk_slices(&walk);
+    } else if (has_short_block_runs(layout, plan->block_size)) {
         walk_spread(&walk);
-    else if (plan->block_size)
+    } else {
         walk_blocks(&walk, layout);
-    else
-        walk_table(&walk);
+    }
     return walk.met_nan;
 }

@@ -137,13 +137,31 @@ INLINE ivec ivec_join_low_bytes(ivec v, uint8_t weight)
     return _mm256_maddubs_epi16(v, _mm256_set1_epi32(1 | weight << 8));
 }
 
+INLINE ivec pack_bytes(enum dtype type, ivec front, ivec back)
+{
+    return type == DTYPE_UINT8 ? _mm256_packus_epi16(front, back) : _mm256_packs_epi16(front, back);
+}
+
+/* From a code that is in every lane. */
+INLINE ivec fill_bytes(enum dtype type, ivec code)
+{
+    ivec words = _mm256_packs_epi32(code, code);
+    return pack_bytes(type, words, words);
+}
+
+/* Packing works within each half of a vector, so a permutation restores the order. */
+INLINE void store_bytes(void *out, ivec bytes)
+{
+    _mm256_storeu_si256(
+        out, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+}
+
 INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
 {
     if (type == DTYPE_INT32) {
         memcpy(out, codes, 4 * sizeof *codes);
         return;
     }
-    /* Packing works within each half of a vector, so a permutation restores the order. */
     ivec front = type == DTYPE_UINT16 ? _mm256_packus_epi32(codes[0], codes[1])
                                       : _mm256_packs_epi32(codes[0], codes[1]);
     ivec back = type == DTYPE_UINT16 ? _mm256_packus_epi32(codes[2], codes[3])
@@ -154,10 +172,24 @@ INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
                             _mm256_permute4x64_epi64(back, 0xd8));
         return;
     }
-    ivec bytes =
-        type == DTYPE_UINT8 ? _mm256_packus_epi16(front, back) : _mm256_packs_epi16(front, back);
-    _mm256_storeu_si256(
-        out, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    store_bytes(out, pack_bytes(type, front, back));
+}
+
+/* NaN and overflows convert to the lowest int32, which packs to the lowest int16. */
+INLINE bool ivec_store_clamped(void *out, enum dtype type, const ivec codes[4], const vec from[4],
+                               const ivec ends[2])
+{
+    (void)from;
+    ivec front = _mm256_packs_epi32(codes[0], codes[1]),
+         back = _mm256_packs_epi32(codes[2], codes[3]);
+    ivec bytes = pack_bytes(type, front, back), least = fill_bytes(type, ends[0]),
+         most = fill_bytes(type, ends[1]);
+    store_bytes(out, type == DTYPE_UINT8 ? _mm256_min_epu8(_mm256_max_epu8(bytes, least), most)
+                                         : _mm256_min_epi8(_mm256_max_epi8(bytes, least), most));
+    /* That is the one int16 whose absolute value is negative. */
+    uint32_t signs =
+        (uint32_t)_mm256_movemask_epi8(_mm256_abs_epi16(_mm256_min_epi16(front, back)));
+    return !(signs & 0xaaaaaaaa);
 }
 
 #define KERNELS avx2_kernels

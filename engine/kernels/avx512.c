@@ -138,13 +138,31 @@ INLINE ivec ivec_join_low_bytes(ivec v, uint8_t weight)
     return _mm512_maddubs_epi16(v, _mm512_set1_epi32(1 | weight << 8));
 }
 
+INLINE ivec pack_bytes(enum dtype type, ivec front, ivec back)
+{
+    return type == DTYPE_UINT8 ? _mm512_packus_epi16(front, back) : _mm512_packs_epi16(front, back);
+}
+
+/* From a code that is in every lane. */
+INLINE ivec fill_bytes(enum dtype type, ivec code)
+{
+    ivec words = _mm512_packs_epi32(code, code);
+    return pack_bytes(type, words, words);
+}
+
+/* Packing works within each quarter of a vector, so a permutation restores the order. */
+INLINE void store_bytes(void *out, ivec bytes)
+{
+    ivec order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    _mm512_storeu_si512(out, _mm512_permutexvar_epi32(order, bytes));
+}
+
 INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
 {
     if (type == DTYPE_INT32) {
         memcpy(out, codes, 4 * sizeof *codes);
         return;
     }
-    /* Packing works within each quarter of a vector, so a permutation restores the order. */
     ivec front = type == DTYPE_UINT16 ? _mm512_packus_epi32(codes[0], codes[1])
                                       : _mm512_packs_epi32(codes[0], codes[1]);
     ivec back = type == DTYPE_UINT16 ? _mm512_packus_epi32(codes[2], codes[3])
@@ -155,10 +173,21 @@ INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
         _mm512_storeu_si512((char *)out + sizeof front, _mm512_permutexvar_epi64(order, back));
         return;
     }
-    ivec bytes =
-        type == DTYPE_UINT8 ? _mm512_packus_epi16(front, back) : _mm512_packs_epi16(front, back);
-    ivec order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    _mm512_storeu_si512(out, _mm512_permutexvar_epi32(order, bytes));
+    store_bytes(out, pack_bytes(type, front, back));
+}
+
+/* NaN and overflows convert to the lowest int32, which packs to the lowest int16. */
+INLINE bool ivec_store_clamped(void *out, enum dtype type, const ivec codes[4], const vec from[4],
+                               const ivec ends[2])
+{
+    (void)from;
+    ivec front = _mm512_packs_epi32(codes[0], codes[1]),
+         back = _mm512_packs_epi32(codes[2], codes[3]);
+    ivec bytes = pack_bytes(type, front, back), least = fill_bytes(type, ends[0]),
+         most = fill_bytes(type, ends[1]);
+    store_bytes(out, type == DTYPE_UINT8 ? _mm512_min_epu8(_mm512_max_epu8(bytes, least), most)
+                                         : _mm512_min_epi8(_mm512_max_epi8(bytes, least), most));
+    return !_mm512_cmple_epi16_mask(_mm512_min_epi16(front, back), _mm512_set1_epi16(INT16_MIN));
 }
 
 #define KERNELS avx512_kernels

@@ -56,6 +56,12 @@ struct run {
      * The weight forms take only the last.
      */
     size_t share;
+    /*
+     * If not 0, the `count` values this far on are mapped too, as memory serves two streams faster
+     * than one. With a share of 1 they take the same columns, and with one of 0, `twin_column`.
+     */
+    size_t twin;
+    ptrdiff_t twin_column;
 };
 
 /* Where a pivot cuts values, in order_key() terms. */
@@ -165,6 +171,11 @@ static inline uint64_t in_each_byte(uint8_t byte)
     return byte * UINT64_C(0x0101010101010101);
 }
 
+INLINE bool clamps_first(enum form form)
+{
+    return form <= FORM_SHIFTED_TRUNC;
+}
+
 /* Whether a form's kernels take runs of blocks. */
 INLINE bool takes_blocks(enum form form)
 {
@@ -203,6 +214,21 @@ INLINE enum dtype map_input(enum form form, enum dtype type)
 INLINE enum dtype map_output(enum form form, enum dtype type)
 {
     return form == FORM_LINEAR ? DTYPE_FLOAT32 : type;
+}
+
+/* Maps a run, and then its twin. */
+static inline bool map_apart(const struct kernels *kernels, const struct run *run, enum form form,
+                             enum dtype type)
+{
+    struct run one = *run;
+    one.twin = 0;
+    one.twin_column = 0;
+    bool met_nan = kernels->map[form][type](&one);
+    one.in = (const char *)one.in + run->twin * width_of(map_input(form, type));
+    one.out = (char *)one.out + run->twin * width_of(map_output(form, type));
+    for (enum coefficient k = 0; k < COEFFICIENTS; k++)
+        one.rows[k] += varies(form, k) ? run->twin_column : 0;
+    return kernels->map[form][type](&one) || met_nan;
 }
 
 /* X(form, type) for every entry of `map`. */

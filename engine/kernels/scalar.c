@@ -94,8 +94,12 @@ static inline float evaluate(enum form form, enum dtype type, float x, const flo
     }
 }
 
+extern const struct kernels scalar_kernels;
+
 static inline bool map_values(const struct run *run, enum form form, enum dtype type)
 {
+    if (run->twin)
+        return map_apart(&scalar_kernels, run, form, type);
     bool met_nan = false;
     enum dtype from = map_input(form, type), to = map_output(form, type);
     size_t bytes = width_of(to);

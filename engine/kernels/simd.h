@@ -18,6 +18,10 @@
  *   ivec_raise_low_byte(v, least)          each lane's lowest byte becomes `least` or more
  *   ivec_join_low_bytes(v, weight)         its lowest byte, plus `weight` times the next
  *   ivec_store_codes(out, type, codes[4])  narrow codes that are within their type
+ *   ivec_store_clamped(out, type, codes[4], from[4], ends[2])
+ *                                          narrow any codes to bytes, and clamp those; may refuse,
+ *                                          and must where `from` has a NaN or overflowed to
+ * nonsense
  */
 #include <float.h>
 #include <string.h>
@@ -25,28 +29,25 @@
 #include "engine/kernels/kernels.h"
 
 /* A turn is one pass through an unrolled loop. */
-enum { UNROLL = 4, TURN_VALUES = UNROLL * LANES, CACHE_LINE = 64 };
+enum { UNROLL = 4, TURN_VALUES = UNROLL * LANES, CACHE_LINE = 64, TWINS = 2 };
 typedef uint32_t bit_vec __attribute__((vector_size(sizeof(vec))));
 
 /*
- * Values are fetched ahead into L1, unless a table is read beside them: they would evict it, and
- * its loads would queue behind their misses, which halves the rate. The distances are measured.
- * Blocks are read twice. To keep the memory busy throughout, the loop for their ranges fetches
- * the first half of the next pass, and the loop for their codes the second.
+ * How far ahead values are fetched, as measured. Blocks are read twice. To keep the memory busy
+ * throughout, the loop for their ranges fetches the first half of the next pass, and the loop for
+ * their codes the second.
  */
-enum cache { L1, L2, NEXT_PASS };
-static const size_t distances[] = {
-    [L1] = 4096, [L2] = 6144, [NEXT_PASS] = sizeof(float[BLOCK_PASS])};
+enum reach { NEAR = 1024, FAR = 4096, INTO_L2 = 6144, NEXT_PASS = sizeof(float[BLOCK_PASS]) };
 
-INLINE void prefetch_ahead(const char *start, size_t bytes, enum cache cache)
+INLINE void prefetch_ahead(const char *start, size_t bytes, enum reach reach)
 {
     for (size_t line = 0; line < bytes; line += CACHE_LINE) {
         /* By way of an integer, as the address may lie past the buffer. A prefetch never faults. */
-        uintptr_t address = (uintptr_t)start + line + distances[cache];
+        uintptr_t address = (uintptr_t)start + line + reach;
         const void *ahead = (const void *)address; // NOLINT(performance-no-int-to-ptr)
-        if (cache == L2)
+        if (reach == INTO_L2)
             __builtin_prefetch(ahead, 0, 2);
-        else if (cache == NEXT_PASS || sizeof(vec) < CACHE_LINE) /* whole lines run ahead alone */
+        else if (reach == NEXT_PASS || sizeof(vec) < CACHE_LINE) /* whole lines run ahead alone */
             __builtin_prefetch(ahead, 0, 3);
     }
 }
@@ -91,18 +92,19 @@ INLINE vec weight_ratio(enum form form, enum dtype type, vec x, const vec *c)
     return type == DTYPE_E2M1 ? ratio + vec_splat(0) : type == DTYPE_E4M3 ? ratio : clamp(ratio, c);
 }
 
+INLINE vec stretch(enum form form, vec x, const vec *c)
+{
+    return form <= FORM_SCALED_AWAY ? x * c[SCALE] : (x - c[LOW]) * c[SCALE] + c[OFFSET];
+}
+
 /* Computes a form, but for any last rounding that convert() does on the way to an integer. */
 INLINE vec evaluate(enum form form, enum dtype type, vec x, const vec *c)
 {
     if (is_weight_form(form))
         return weight_ratio(form, type, x, c);
+    if (clamps_first(form))
+        return stretch(form, clamp(x, c), c);
     switch (form) {
-    case FORM_SCALED_EVEN:
-    case FORM_SCALED_AWAY:
-        return clamp(x, c) * c[SCALE];
-    case FORM_SHIFTED_AWAY:
-    case FORM_SHIFTED_TRUNC:
-        return (clamp(x, c) - c[LOW]) * c[SCALE] + c[OFFSET];
     case FORM_ROUNDED_FIRST:
         return clamp(vec_trunc(nudge_away(x * c[SCALE])) + c[OFFSET], c);
     case FORM_QUOTIENT_EVEN:
@@ -172,51 +174,107 @@ INLINE vec coefficient(struct run run, enum owner owner, enum coefficient k, siz
                                : vec_splat(run.rows[k][at >> __builtin_ctzl(run.share)]);
 }
 
-INLINE bool map_turn(struct run run, size_t at, enum form form, enum dtype type, enum owner owner,
-                     const vec *shared)
+/*
+ * Codes never fall as values rise, so clamping a turn's bytes equals clamping its four vectors.
+ * False if the turn has a value that needs the longer way.
+ */
+INLINE bool map_to_bytes(const char *in, char *out, enum form form, enum dtype type, const vec *c)
+{
+    vec y[UNROLL];
+    ivec codes[UNROLL], ends[] = {convert(form, type, stretch(form, c[LOW], c)),
+                                  convert(form, type, stretch(form, c[HIGH], c))};
+#pragma GCC unroll 4
+    for (size_t v = 0; v < UNROLL; v++) {
+        y[v] = stretch(form, vec_load(in + v * sizeof(vec)), c);
+        codes[v] = convert(form, type, y[v]);
+    }
+    return ivec_store_clamped(out, type, codes, y, ends);
+}
+
+/*
+ * With whole lines, values beside a table go to L2 only, as the table's loads would queue behind
+ * their misses. The CPU then has too much to follow, and does not prefetch the output.
+ */
+INLINE void prefetch_turn(struct run run, size_t at, enum dtype from, enum dtype to,
+                          enum owner owner)
+{
+    const char *in = run.in, *out = run.out;
+    if (owner > EACH_VALUE) {
+        prefetch_ahead(in + (run.count + at) * width_of(from) / 2, TURN_VALUES * width_of(from) / 2,
+                       NEXT_PASS);
+    } else if (owner == EACH_VALUE && sizeof(vec) == CACHE_LINE) {
+        prefetch_ahead(in + at * width_of(from), TURN_VALUES * width_of(from), INTO_L2);
+        prefetch_ahead(out + at * width_of(to), TURN_VALUES * width_of(to), INTO_L2);
+    } else {
+        prefetch_ahead(in + at * width_of(from), TURN_VALUES * width_of(from), NEAR);
+    }
+}
+
+/* The coefficients of a run's first value, and of its twin's. */
+struct firsts {
+    vec of[TWINS][COEFFICIENTS];
+};
+
+/* Maps a turn of the run, and with two streams the same turn of its twin. */
+INLINE bool map_turn(struct run run, size_t at, size_t streams, enum form form, enum dtype type,
+                     enum owner owner, const struct firsts *firsts)
 {
     enum dtype from = map_input(form, type), to = map_output(form, type);
-    char *out = (char *)run.out + at * width_of(to);
-    vec x[UNROLL], c[COEFFICIENTS];
-    ivec codes[UNROLL];
-    const char *in = (const char *)run.in + at * width_of(from);
-    if (owner <= EACH_VALUE)
-        prefetch_ahead(in, TURN_VALUES * width_of(from), owner == WHOLE_RUN ? L1 : L2);
-    else
-        prefetch_ahead((const char *)run.in + (run.count + at) * width_of(from) / 2,
-                       TURN_VALUES * width_of(from) / 2, NEXT_PASS);
-    bool met_nan = load_turn(in, from, x);
-    if (owner == EACH_VALUE) /* with a table to follow too, the CPU does not prefetch the output */
-        prefetch_ahead(out, TURN_VALUES * width_of(to), L2);
+    const char *in[TWINS];
+    char *out[TWINS];
+    bool met_nan = false, is_done = owner == WHOLE_RUN && clamps_first(form) && width_of(to) == 1;
+#pragma GCC unroll 2
+    for (size_t s = 0; s < streams; s++) {
+        in[s] = (const char *)run.in + (at + s * run.twin) * width_of(from);
+        out[s] = (char *)run.out + (at + s * run.twin) * width_of(to);
+        prefetch_turn(run, at + s * run.twin, from, to, owner);
+        is_done =
+            is_done && __builtin_expect(map_to_bytes(in[s], out[s], form, to, firsts->of[s]), true);
+    }
+    if (is_done)
+        return false;
+    vec x[TWINS][UNROLL], c[COEFFICIENTS];
+    ivec codes[TWINS][UNROLL];
+#pragma GCC unroll 2
+    for (size_t s = 0; s < streams; s++)
+        met_nan |= load_turn(in[s], from, x[s]);
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++) {
 #pragma GCC unroll 5
         for (enum coefficient k = 0; k < COEFFICIENTS; k++)
             c[k] = owner != WHOLE_RUN && varies(form, k)
                        ? coefficient(run, owner, k, owner == EACH_TURN ? at : at + v * LANES)
-                       : shared[k];
-        vec y = evaluate(form, to, x[v], c);
-        codes[v] =
-            to == DTYPE_INT32 ? ivec_saturate(convert(form, to, y), y) : convert(form, to, y);
-        if (to == DTYPE_FLOAT32)
-            vec_store(out + v * sizeof y, y);
+                       : firsts->of[0][k];
+#pragma GCC unroll 2
+        for (size_t s = 0; s < streams; s++) {
+            vec y = evaluate(form, to, x[s][v], owner == WHOLE_RUN ? firsts->of[s] : c);
+            codes[s][v] =
+                to == DTYPE_INT32 ? ivec_saturate(convert(form, to, y), y) : convert(form, to, y);
+            if (to == DTYPE_FLOAT32)
+                vec_store(out[s] + v * sizeof y, y);
+        }
     }
-    if (to != DTYPE_FLOAT32)
-        ivec_store_codes(out, holder_of(to), codes);
+#pragma GCC unroll 2
+    for (size_t s = 0; s < streams; s++)
+        if (to != DTYPE_FLOAT32)
+            ivec_store_codes(out[s], holder_of(to), codes[s]);
     return met_nan;
 }
 
 /* A run of a turn or more. The last turn steps back to end with the run, so there is no tail. */
-INLINE bool map_turns(struct run run, enum form form, enum dtype type, enum owner owner)
+INLINE bool map_turns(struct run run, size_t streams, enum form form, enum dtype type,
+                      enum owner owner)
 {
-    vec shared[COEFFICIENTS];
+    struct firsts firsts;
 #pragma GCC unroll 5
-    for (size_t k = 0; k < COEFFICIENTS; k++)
-        shared[k] = vec_splat(*run.rows[k]);
+    for (enum coefficient k = 0; k < COEFFICIENTS; k++) {
+        firsts.of[0][k] = vec_splat(run.rows[k][0]);
+        firsts.of[1][k] = vec_splat(run.rows[k][varies(form, k) ? run.twin_column : 0]);
+    }
     bool met_nan = false;
     for (size_t at = 0, last = run.count - TURN_VALUES; at < run.count;)
         for (at = min_size(at, last); at <= last; at += TURN_VALUES)
-            if (map_turn(run, at, form, type, owner, shared))
+            if (map_turn(run, at, streams, form, type, owner, &firsts))
                 met_nan = true;
     return met_nan;
 }
@@ -243,17 +301,32 @@ static __attribute__((noinline)) bool map_padded(const struct run *run, enum for
     return met_nan;
 }
 
+/* A run with one column is its own twin, from about the middle on. The halves may overlap. */
+INLINE struct run in_halves(struct run run)
+{
+    run.twin = run.count / 2 / TURN_VALUES * TURN_VALUES;
+    run.count -= run.twin;
+    return run;
+}
+
 INLINE bool map_values(const struct run *run, enum form form, enum dtype type)
 {
     assert(run->share <= 1 ||
-           (takes_blocks(form) && (run->share | run->count) % BLOCK_MULTIPLE == 0));
+           (takes_blocks(form) && !run->twin && (run->share | run->count) % BLOCK_MULTIPLE == 0));
+    assert(!run->twin_column || (run->twin && !run->share));
+    size_t streams = width_of(type) == 1 ? TWINS : 1; /* other codes are too rare for the space */
+    if (run->twin && (streams == 1 || run->count < TURN_VALUES))
+        return map_apart(&KERNELS, run, form, type);
     if (run->count < TURN_VALUES)
         return map_padded(run, form, type);
     if (is_weight_form(form) || (takes_blocks(form) && run->share > 1))
-        return (run->share | run->count) % TURN_VALUES ? map_turns(*run, form, type, EACH_VECTOR)
-                                                       : map_turns(*run, form, type, EACH_TURN);
-    return run->share ? map_turns(*run, form, type, EACH_VALUE)
-                      : map_turns(*run, form, type, WHOLE_RUN);
+        return (run->share | run->count) % TURN_VALUES ? map_turns(*run, 1, form, type, EACH_VECTOR)
+                                                       : map_turns(*run, 1, form, type, EACH_TURN);
+    if (!run->share)
+        return map_turns(streams == 1 || run->twin ? *run : in_halves(*run), streams, form, type,
+                         WHOLE_RUN);
+    return streams == TWINS && run->twin ? map_turns(*run, TWINS, form, type, EACH_VALUE)
+                                         : map_turns(*run, 1, form, type, EACH_VALUE);
 }
 
 /* A vector whose lane i is lane i ^ distance of `v`. A constant distance makes it one shuffle. */

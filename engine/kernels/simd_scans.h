@@ -3,7 +3,7 @@
 INLINE bool turn_signs(const char *in, uint8_t *out, size_t bytes, uint8_t flip)
 {
     vec x[UNROLL];
-    prefetch_ahead(in, sizeof x, L1);
+    prefetch_ahead(in, sizeof x, FAR);
     bool met_nan = load_turn(in, DTYPE_FLOAT32, x);
     uint64_t bits = 0;
 #pragma GCC unroll 4
@@ -37,7 +37,7 @@ INLINE vec nan_unless_finite(vec x)
 
 INLINE void extend_bounds(const char *in, vec *min, vec *max, vec *strays)
 {
-    prefetch_ahead(in, sizeof(vec), L1);
+    prefetch_ahead(in, sizeof(vec), FAR);
     vec x = vec_load(in), number = vec_zero_nan(x);
     *strays = vec_or(*strays, nan_unless_finite(x));
     vec finite = number + nan_unless_finite(number); /* infinity becomes a NaN, which loses */
@@ -48,7 +48,7 @@ INLINE void extend_bounds(const char *in, vec *min, vec *max, vec *strays)
 /* Finite values need none of that care. Their sum shows whether they all are. */
 INLINE bool load_finite_turn(const char *in, vec x[UNROLL])
 {
-    prefetch_ahead(in, UNROLL * sizeof *x, L1);
+    prefetch_ahead(in, UNROLL * sizeof *x, FAR);
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++)
         x[v] = vec_load(in + v * sizeof *x) + vec_splat(0); /* which turns -0 into 0 */

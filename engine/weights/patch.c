@@ -108,7 +108,7 @@ static bool encode_pass(struct worker *w, struct grids units)
                        [OFFSET] = units.zero_points,
                        [LOW] = &low,
                        [HIGH] = &high},
-                      w->unit};
+                      .share = w->unit};
     return w->kernels->map[form][is_minifloat(type) ? type : DTYPE_INT8](&run);
 }
 

@@ -59,8 +59,7 @@ static void fill_table(struct comparison *c, enum form form, enum dtype type, fl
 {
     struct scheme scheme = {.type = type == DTYPE_FLOAT32 ? DTYPE_INT16 : type};
     float low = lowest_code(&scheme), high = highest_code(&scheme);
-    bool clamps_first = form <= FORM_SHIFTED_TRUNC,
-         shifts = clamps_first && form >= FORM_SHIFTED_AWAY;
+    bool shifts = clamps_first(form) && form >= FORM_SHIFTED_AWAY;
     for (size_t i = 0; i < LONGEST; i++) {
         float scales[] = {1, 1, 0.5f, random_between(&c->seed, 0.1f, 1),
                           form < FORM_QUOTIENT_EVEN ? 0 : 1};
@@ -69,7 +68,7 @@ static void fill_table(struct comparison *c, enum form form, enum dtype type, fl
         table[OFFSET * (size_t)LONGEST + i] = shifts ? low + (form == FORM_SHIFTED_TRUNC ? 0.5f : 0)
                                                      : (float)random_below(&c->seed, 9);
         table[LOW * (size_t)LONGEST + i] = low + (float)random_below(&c->seed, 2);
-        table[HIGH * (size_t)LONGEST + i] = high;
+        table[HIGH * (size_t)LONGEST + i] = high - (float)random_below(&c->seed, 2);
     }
 }
 
@@ -81,6 +80,8 @@ static void compare_map(struct comparison *c, enum form form, enum dtype type, s
     for (size_t i = 0; is_minifloat(to) && i < c->count; i++) /* down to its subnormal values */
         values[i] =
             ldexpf(values[i], -(int)random_below(&c->seed, 4) * (int)random_below(&c->seed, 9));
+    for (size_t i = 0; clamps_first(form) && c->count % 5 == 0 && i < c->count; i++)
+        values[i] *= 256; /* around the ends of int16, through which bytes are packed */
     for (size_t i = 0; from != DTYPE_FLOAT32 && i < c->count; i++) /* any bits are codes */
         memcpy(&values[i], &(uint64_t){random_bits(&c->seed)}, sizeof *values);
     fill_table(c, form, to, table);
@@ -88,6 +89,11 @@ static void compare_map(struct comparison *c, enum form form, enum dtype type, s
                       .share = share};
     for (size_t k = 0; k < COEFFICIENTS; k++)
         run.rows[k] = table + k * LONGEST;
+    if (share <= 1 && c->count > 1 && random_below(&c->seed, 2)) {
+        run.twin = divide_up(c->count, 2);
+        run.count = c->count - run.twin;
+        run.twin_column = share ? 0 : (ptrdiff_t)random_below(&c->seed, 3);
+    }
     size_t offset = random_below(&c->seed, 8);
     bool met_nan[2];
     for (size_t side = 0; side < 2; side++) {

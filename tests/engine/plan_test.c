@@ -18,13 +18,14 @@ static void *allocate(struct blob *blob, size_t bytes)
     return blob->data = calloc(bytes + 1, 1);
 }
 
-Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
+static void check_every_layout(enum dtype type)
 {
     enum { COUNT = 9001, SLICES = 768 };
     SCOPED_BLOB input = random_floats(1, COUNT);
     const float *x = (const float *)input.data;
     struct span whole = {DTYPE_FLOAT32, x, 0, COUNT};
-    struct scheme scheme = {.mode = &min_combined_mode, .type = DTYPE_INT16};
+    struct scheme scheme = {.mode = &min_combined_mode, .type = type};
+    size_t width = width_of(type);
     struct engine engine = {.kernels = isa_best()->kernels};
     uint64_t seed = 2;
     for (const struct layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++) {
@@ -46,12 +47,12 @@ Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
 
         cr_assert_eq(table_for_quantize(&engine, &scheme, grids, table), NO_INDEX);
         struct plan plan = plan_for_quantize(&scheme, *layout, table, grids.count);
-        int16_t codes[COUNT], wanted[COUNT];
+        char codes[2 * COUNT] = {0}, wanted[2 * COUNT] = {0};
         for (size_t at = 0, size; at < COUNT; at += size)
             plan_run(&plan, &engine, span_part(whole, at, size = 1 + random_below(&seed, 2000)),
-                     codes + at);
+                     codes + at * width);
         for (size_t i = 0; i < COUNT; i++) {
-            struct run one = {&x[i], &wanted[i], .count = 1};
+            struct run one = {&x[i], &wanted[i * width], .count = 1};
             for (size_t k = 0; k < COEFFICIENTS; k++)
                 one.rows[k] = plan.rows[k] + i / layout->inner % layout->slices;
             isas[0].kernels->map[plan.form][plan.type](&one);
@@ -59,10 +60,17 @@ Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
         cr_assert_arr_eq(codes, wanted, sizeof codes, "%zu slices of %zu", layout->slices,
                          layout->inner);
         /* A long span may take another walk. */
-        memset(codes + 7, 0, sizeof codes - 7 * sizeof *codes);
-        plan_run(&plan, &engine, span_part(whole, 7, COUNT), codes + 7);
+        memset(codes + 7 * width, 0, sizeof codes - 7 * width);
+        plan_run(&plan, &engine, span_part(whole, 7, COUNT), codes + 7 * width);
         cr_assert_arr_eq(codes, wanted, sizeof codes, "%zu slices, uncut", layout->slices);
     }
+}
+
+/* The kernels take twins of 8-bit codes together, and others one after the other. */
+Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
+{
+    check_every_layout(DTYPE_INT8);
+    check_every_layout(DTYPE_INT16);
 }
 
 Test(plan, bits_restart_with_each_row_across_tiles)

@@ -88,7 +88,7 @@ Test(vanishing_clients, long_work_stops)
 
 Test(vanishing_clients, inflating_stops)
 {
-    SCOPED_DAEMON daemon = daemon_start("");
+    SCOPED_DAEMON daemon = daemon_start("--isa scalar"); /* the others read zeros too fast */
     SCOPED_BLOB text = {0};
     for (size_t i = 0; i < 4 * MIB; i++)
         blob_add(&text, "0,", 2);
