@@ -176,10 +176,8 @@ INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
 }
 
 /* NaN and overflows convert to the lowest int32, which packs to the lowest int16. */
-INLINE bool ivec_store_clamped(void *out, enum dtype type, const ivec codes[4], const vec from[4],
-                               const ivec ends[2])
+INLINE bool ivec_store_clamped(void *out, enum dtype type, const ivec codes[4], const ivec ends[2])
 {
-    (void)from;
     ivec front = _mm256_packs_epi32(codes[0], codes[1]),
          back = _mm256_packs_epi32(codes[2], codes[3]);
     ivec bytes = pack_bytes(type, front, back), least = fill_bytes(type, ends[0]),

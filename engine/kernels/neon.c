@@ -159,15 +159,11 @@ INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
         vst1q_s8(out, vuzp1q_s8(vreinterpretq_s8_s16(words[0]), vreinterpretq_s8_s16(words[1])));
 }
 
-INLINE bool ivec_store_clamped(void *out, enum dtype type, const ivec codes[4], const vec from[4],
-                               const ivec ends[2])
+/* NaN converts to 0 here, so any code may come from one. */
+INLINE bool ivec_store_clamped(void *out, enum dtype type, const ivec codes[4], const ivec ends[2])
 {
-    ivec clamped[4];
-#pragma GCC unroll 4
-    for (size_t v = 0; v < 4; v++)
-        clamped[v] = vminq_s32(vmaxq_s32(codes[v], ends[0]), ends[1]);
-    ivec_store_codes(out, type, clamped);
-    return !vec_any_nan(from[0], from[1], from[2], from[3]);
+    (void)out, (void)type, (void)codes, (void)ends;
+    return false;
 }
 
 /* The primitives of simd_text.h. */

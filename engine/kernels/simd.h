@@ -18,10 +18,9 @@
  *   ivec_raise_low_byte(v, least)          each lane's lowest byte becomes `least` or more
  *   ivec_join_low_bytes(v, weight)         its lowest byte, plus `weight` times the next
  *   ivec_store_codes(out, type, codes[4])  narrow codes that are within their type
- *   ivec_store_clamped(out, type, codes[4], from[4], ends[2])
- *                                          narrow any codes to bytes, and clamp those; may refuse,
- *                                          and must where `from` has a NaN or overflowed to
- * nonsense
+ *   ivec_store_clamped(out, type, codes[4], ends[2])
+ *                                          narrow any codes to bytes, and clamp those; false if
+ *                                          one may come from NaN or an overflow
  */
 #include <float.h>
 #include <string.h>
@@ -180,15 +179,12 @@ INLINE vec coefficient(struct run run, enum owner owner, enum coefficient k, siz
  */
 INLINE bool map_to_bytes(const char *in, char *out, enum form form, enum dtype type, const vec *c)
 {
-    vec y[UNROLL];
     ivec codes[UNROLL], ends[] = {convert(form, type, stretch(form, c[LOW], c)),
                                   convert(form, type, stretch(form, c[HIGH], c))};
 #pragma GCC unroll 4
-    for (size_t v = 0; v < UNROLL; v++) {
-        y[v] = stretch(form, vec_load(in + v * sizeof(vec)), c);
-        codes[v] = convert(form, type, y[v]);
-    }
-    return ivec_store_clamped(out, type, codes, y, ends);
+    for (size_t v = 0; v < UNROLL; v++)
+        codes[v] = convert(form, type, stretch(form, vec_load(in + v * sizeof(vec)), c));
+    return ivec_store_clamped(out, type, codes, ends);
 }
 
 /*
