@@ -43,6 +43,55 @@ const auto spellings = []() noexcept {
     return all;
 }();
 
+/* The eight digits of a number under 10^8, a byte each, the first in the lowest. */
+uint64_t eight_digits(uint64_t number)
+{
+    uint64_t fours = number / 10000 | number % 10000 << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
+/*
+ * The shortest fraction that reads back as `size`, in units of 10^-10. It takes as many places as
+ * make the gap between two floats 1 to 10 units. Then at most one multiple of 10 reads back right,
+ * and if none does, the nearest unit is shortest. Doubles hold all of this exactly.
+ */
+uint64_t shortest_fraction(float size, uint32_t whole)
+{
+    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10};
+    uint32_t bits;
+    std::memcpy(&bits, &size, sizeof bits);
+    uint32_t fraction_bits = std::min(150 - (bits >> 23), 33u);
+    uint32_t places = fraction_bits * 1233 / 4096 + 1; /* times log10(2) */
+    double units = (static_cast<double>(size) - whole) * powers[places];
+    double nearest = units + 0x1p52 - 0x1p52, ten = (units * 0.1 + 0x1p52 - 0x1p52) * 10;
+    double gaps = std::fabs(units - ten) * static_cast<double>(INT64_C(1) << fraction_bits);
+    const double choices[] = {nearest, ten}; /* a branch on this is a coin toss */
+    return static_cast<uint64_t>(
+        static_cast<int64_t>(choices[gaps < powers[places] / 2] * powers[10 - places]));
+}
+
+/* For 0, and sizes from 0.001 to under 100,000, which to_chars() writes without an exponent. */
+char *print_plain_float(char *out, float value)
+{
+    float size = std::fabs(value);
+    auto whole = static_cast<uint32_t>(size);
+    *out = '-';
+    out += std::signbit(value);
+    *out = static_cast<char>('0' + whole);
+    out = whole < 10 ? out + 1 : std::to_chars(out, out + 5, whole).ptr;
+
+    uint64_t fraction = shortest_fraction(size, whole), front = fraction / 100000000;
+    uint64_t back = eight_digits(fraction % 100000000), text = back + 0x3030303030303030;
+    out[0] = '.';
+    out[1] = static_cast<char>('0' + front / 10);
+    out[2] = static_cast<char>('0' + front % 10);
+    std::memcpy(out + 3, &text, sizeof text);
+    return out + (back ? 11 - __builtin_clzll(back) / 8 : front % 10 ? 3 : front ? 2 : 0);
+}
+
 } // namespace
 
 const char *parse_double(const char *text, const char *end, double *value)
@@ -73,6 +122,8 @@ char *print_bytes(char *out, const uint8_t *codes, size_t count, bool is_signed)
 
 char *print_float(char *out, float value)
 {
+    if (std::fabs(value) < 1e5f && (std::fabs(value) >= 1e-3f || value == 0))
+        return print_plain_float(out, value);
     /* The one float32 whose shortest text a double rounds to its neighbour needs one more digit. */
     if (std::fabs(value) == 7.038531e-26f)
         return std::to_chars(out, out + DECIMAL_BYTES, value, std::chars_format::scientific, 7).ptr;

@@ -1,4 +1,4 @@
-/* Decimal text, by the C++ library's <charconv>: C's own is four to fourteen times slower. */
+/* Decimal text, mostly by the C++ library's <charconv>: C's own is 4 to 14 times slower. */
 #pragma once
 
 #include <stdbool.h>

@@ -120,3 +120,30 @@ Test(properties, printed_floats_read_back_by_way_of_a_double)
     }
     cr_expect_eq(changed, 0);
 }
+
+/* The C library's rounding, with as few places as read back. */
+static void print_fewest_places(char *out, float value)
+{
+    int places = 0;
+    do
+        snprintf(out, DECIMAL_BYTES, "%.*f", places++, (double)value);
+    while (strtof(out, NULL) != value);
+}
+
+Test(properties, everyday_floats_are_printed_with_the_fewest_places)
+{
+    static const float edges[] = {0, 1e-3f,     0.01f, 0.099999994f, 0.1f,     0.99999994f,
+                                  1, 9.999999f, 10,    1e4f,         99999.99f};
+    uint64_t seed = 6;
+    for (size_t i = 0; i < 40000; i++) {
+        uint64_t bits = random_bits(&seed);
+        float digits = (float)(0x800000 | (bits & 0x7fffff) >> i / 2 % 24 << i / 2 % 24);
+        float size =
+            i / 2 < COUNT_OF(edges) ? edges[i / 2] : ldexpf(digits, (int)((bits >> 32) % 25) - 32);
+        float value = i % 2 ? -size : size;
+        char text[DECIMAL_BYTES + 1], expected[DECIMAL_BYTES];
+        *print_float(text, value) = '\0';
+        print_fewest_places(expected, value);
+        cr_assert_str_eq(text, expected, "%a is %s, not %s", (double)value, text, expected);
+    }
+}
