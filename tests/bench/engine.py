@@ -141,6 +141,15 @@ def beside_the_peers(rates: Rates) -> None:
         row([f"{'512 KiB' if size == IN_CACHE else '256 MiB'}, {layout}", *cells])
 
 
+def beside_xnnpack(rates: Rates) -> None:
+    work = Work(rounding="even")
+    timers = {name: rates.timer(work, IN_CACHE, "per tensor", name=name) for name in ("quantize", "xnnpack")}
+    if timers["xnnpack"]():
+        table(f"512 KiB on 1 thread, {work.label()} as in XNNPACK: GB/s", "quantd", "XNNPACK", "quantd / XNNPACK")
+        samples = alternate(timers, 21)
+        row([*(rate(samples, name) for name in timers), f"{ratio(samples, *timers):.2f}"])
+
+
 def on_the_pool(rates: Rates) -> None:
     sizes = {"4 KiB": 4 << 10, "512 KiB": IN_CACHE, **{f"{n} MiB": n << 20 for n in (2, 4, 8, 16, 64, 256)}}
     table(f"The pool of {CPUS} threads, as a multiple of 1 thread", *sizes)
@@ -182,7 +191,7 @@ def on_all_threads(rates: Rates) -> None:
 
 def main(build: str, word: str = "") -> None:
     rates = Rates(build)
-    for section in in_memory, with_blocks, on_all_threads, on_the_pool, in_cache, beside_the_peers:
+    for section in in_memory, with_blocks, on_all_threads, on_the_pool, in_cache, beside_xnnpack, beside_the_peers:
         if word in section.__name__:
             section(rates)
     rates.process.communicate()

@@ -198,6 +198,17 @@ def small_request_costs(bench: Bench, quantd: str) -> None:
     row(f"{ratio(samples, name, 'plain'):.2f}" for name in ("profile", "logged"))
 
 
+def small_request_bound(bench: Bench, quantd: str) -> None:
+    servers = {
+        "No work": bench.start(bench.build / "quantd-no-work", "{}"),
+        "No work, with quantd's threads and headers": bench.start(bench.build / "quantd-no-work", "{}", "like-quantd"),
+        "quantd": quantd,
+    }
+    table("Small raw requests, as a share of the no-work server's rate", *servers)
+    samples = alternate({name: partial(bench.per_second, url, SMALL) for name, url in servers.items()}, 2 * ROUNDS + 1)
+    row(f"{ratio(samples, name, 'No work'):.2f}" for name in servers)
+
+
 def small_beside_large(bench: Bench, quantd: str) -> None:
     table(
         "Latency in ms of small requests on 1 connection", "Beside", "p50", "p99", "Slowest", "The large requests' p50"
@@ -248,7 +259,7 @@ def main(build: str, word: str = "") -> None:
         quantd = bench.start_quantd("warn")
         if loads := {label: load for label, load in LOADS.items() if word in label}:
             beside_the_peers(bench, quantd, loads)
-        for section in small_request_costs, small_beside_large, analysis_costs:
+        for section in small_request_costs, small_request_bound, small_beside_large, analysis_costs:
             if word in section.__name__:
                 section(bench, quantd)
 
