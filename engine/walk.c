@@ -237,24 +237,31 @@ static void walk_slices(struct walk *walk)
 /* Whether a kernel reads the values and writes the output where they lie, with no step between. */
 static bool maps_in_place(const struct plan *plan, enum dtype type)
 {
-    return !plan->packs && !plan->skips_int32_min &&
-           (plan->form == FORM_LINEAR ? type <= DTYPE_INT32 && !is_minifloat(plan->type)
-                                      : type == DTYPE_FLOAT32);
+    return !plan->packs && !plan->skips_int32_min && type == DTYPE_FLOAT32;
 }
 
-/* Walks a tile's two halves together. Long runs pair with any run, and others with their like. */
+/* Long runs pair with any run, and others with their like. Whole cycles keep vectors aligned. */
+static size_t twin_step(struct layout layout)
+{
+    if (layout.inner >= SHORT_RUN)
+        return layout.inner;
+    return layout_cycle(layout) ? layout_cycle(layout) : layout.slices * layout.inner;
+}
+
+/* Walks a tile's two halves together, and leaves what has no twin. */
 static void walk_twins(struct walk *walk)
 {
-    struct layout layout = walk->plan->layout;
+    const struct plan *plan = walk->plan;
     struct span all = walk->rest;
-    size_t runs = all.count / 2 / layout.inner;
-    runs -= layout.inner < SHORT_RUN ? runs % layout.slices : 0;
-    if (!runs || !maps_in_place(walk->plan, all.dtype))
+    size_t step = twin_step(plan->layout),
+           columns = plan->layout.inner == 1 ? plan->layout.slices : 1;
+    if (all.count / 2 < step || !maps_in_place(plan, all.dtype) ||
+        !walk->kernels->gains_by_twins(map_output(plan->form, plan->type), columns))
         return;
-    walk->twin = runs * layout.inner;
+    walk->twin = all.count / 2 / step * step;
     walk->rest.count = walk->twin;
     walk_slices(walk);
-    walk->out += plan_output_bytes(walk->plan, walk->twin);
+    walk->out += plan_output_bytes(plan, walk->twin);
     walk->rest = span_part(all, 2 * walk->twin, SIZE_MAX);
     walk->twin = 0;
 }

@@ -9,6 +9,11 @@ enum { LANES = 8 };
 typedef float vec __attribute__((vector_size(32)));
 typedef __m256i ivec;
 
+INLINE bool runs_ahead_alone(void)
+{
+    return false;
+}
+
 INLINE vec vec_load(const void *in)
 {
     return _mm256_loadu_ps(in);
@@ -158,10 +163,6 @@ INLINE void store_bytes(void *out, ivec bytes)
 
 INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
 {
-    if (type == DTYPE_INT32) {
-        memcpy(out, codes, 4 * sizeof *codes);
-        return;
-    }
     ivec front = type == DTYPE_UINT16 ? _mm256_packus_epi32(codes[0], codes[1])
                                       : _mm256_packs_epi32(codes[0], codes[1]);
     ivec back = type == DTYPE_UINT16 ? _mm256_packus_epi32(codes[2], codes[3])

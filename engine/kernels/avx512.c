@@ -9,6 +9,12 @@ enum { LANES = 16 };
 typedef float vec __attribute__((vector_size(64)));
 typedef __m512i ivec;
 
+/* As measured on Zen 4, which does, and on Skylake, which does not. */
+INLINE bool runs_ahead_alone(void)
+{
+    return __builtin_cpu_is("amd");
+}
+
 INLINE vec vec_load(const void *in)
 {
     return _mm512_loadu_ps(in);
@@ -159,10 +165,6 @@ INLINE void store_bytes(void *out, ivec bytes)
 
 INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
 {
-    if (type == DTYPE_INT32) {
-        memcpy(out, codes, 4 * sizeof *codes);
-        return;
-    }
     ivec front = type == DTYPE_UINT16 ? _mm512_packus_epi32(codes[0], codes[1])
                                       : _mm512_packs_epi32(codes[0], codes[1]);
     ivec back = type == DTYPE_UINT16 ? _mm512_packus_epi32(codes[2], codes[3])

@@ -103,8 +103,11 @@ struct panel {
 
 /* Everywhere but in `widen`, an input that is NaN counts as 0. */
 struct kernels {
-    /* These two return whether they met a NaN. See map_input() and map_output() for the type. */
+    /* This and `signs` return whether they met a NaN. See map_input() and map_output() for the
+     * type. */
     bool (*map[MAP_FORMS][MAP_TYPES])(const struct run *);
+    /* Whether `map` is quicker with twins, if a run reads so many columns. It always takes them. */
+    bool (*gains_by_twins)(enum dtype output, size_t columns);
     /* One bit a value, set if it is positive, from the top bit down; each byte is XORed by flip. */
     bool (*signs)(const void *in, uint8_t *out, size_t count, uint8_t flip);
 

@@ -8,6 +8,11 @@ enum { LANES = 4 };
 typedef float32x4_t vec;
 typedef int32x4_t ivec;
 
+INLINE bool runs_ahead_alone(void)
+{
+    return false;
+}
+
 INLINE vec vec_load(const void *in)
 {
     return vreinterpretq_f32_u8(vld1q_u8(in));
@@ -145,10 +150,6 @@ INLINE ivec ivec_join_low_bytes(ivec v, uint8_t weight)
 
 INLINE void ivec_store_codes(void *out, enum dtype type, const ivec codes[4])
 {
-    if (type == DTYPE_INT32) {
-        memcpy(out, codes, 4 * sizeof *codes);
-        return;
-    }
     /* Narrowing keeps the even halves, which are the low ones. */
     int16x8_t words[2] = {
         vuzp1q_s16(vreinterpretq_s16_s32(codes[0]), vreinterpretq_s16_s32(codes[1])),

@@ -96,6 +96,12 @@ static inline float evaluate(enum form form, enum dtype type, float x, const flo
 
 extern const struct kernels scalar_kernels;
 
+static bool gains_by_twins(enum dtype output, size_t columns)
+{
+    (void)output, (void)columns;
+    return false;
+}
+
 static inline bool map_values(const struct run *run, enum form form, enum dtype type)
 {
     if (run->twin)

@@ -2,6 +2,7 @@
  * The SIMD loops, written once. The file that includes this one supplies LANES, the types `vec`
  * and `ivec`, and these primitives; + - * / work on a `vec` as they are.
  *
+ *   runs_ahead_alone                       whether this CPU keeps one plain stream well fetched
  *   vec_load, vec_store, vec_load_halves   at any alignment
  *   vec_load_codes(in, type)               as floats, and also at any alignment
  *   vec_splat, vec_or                      a float in every lane; the union of the bits
@@ -29,6 +30,7 @@
 
 /* A turn is one pass through an unrolled loop. */
 enum { UNROLL = 4, TURN_VALUES = UNROLL * LANES, CACHE_LINE = 64, TWINS = 2 };
+enum { HAS_WHOLE_LINES = sizeof(vec) == CACHE_LINE, COLUMNS_IN_L1 = 2048 };
 typedef uint32_t bit_vec __attribute__((vector_size(sizeof(vec))));
 
 /*
@@ -36,19 +38,31 @@ typedef uint32_t bit_vec __attribute__((vector_size(sizeof(vec))));
  * throughout, the loop for their ranges fetches the first half of the next pass, and the loop for
  * their codes the second.
  */
-enum reach { NEAR = 1024, FAR = 4096, INTO_L2 = 6144, NEXT_PASS = sizeof(float[BLOCK_PASS]) };
+enum reach {
+    NEAR = HAS_WHOLE_LINES ? 1536 : 1024,
+    FAR = 4096,
+    INTO_L2 = 6144,
+    NEXT_PASS = sizeof(float[BLOCK_PASS])
+};
 
 INLINE void prefetch_ahead(const char *start, size_t bytes, enum reach reach)
 {
+#pragma GCC unroll 4
     for (size_t line = 0; line < bytes; line += CACHE_LINE) {
         /* By way of an integer, as the address may lie past the buffer. A prefetch never faults. */
         uintptr_t address = (uintptr_t)start + line + reach;
         const void *ahead = (const void *)address; // NOLINT(performance-no-int-to-ptr)
         if (reach == INTO_L2)
             __builtin_prefetch(ahead, 0, 2);
-        else if (reach == NEXT_PASS || sizeof(vec) < CACHE_LINE) /* whole lines run ahead alone */
+        else if (reach != FAR || !HAS_WHOLE_LINES) /* one stream of whole lines needs none */
             __builtin_prefetch(ahead, 0, 3);
     }
+}
+
+/* Twins and a second prefetch slow a CPU that runs ahead alone, until a table overflows its L1. */
+INLINE bool needs_help(size_t columns)
+{
+    return !runs_ahead_alone() || columns > COLUMNS_IN_L1;
 }
 
 /* Loads a turn with 0 for NaN, and returns whether there was one. */
@@ -188,21 +202,22 @@ INLINE bool map_to_bytes(const char *in, char *out, enum form form, enum dtype t
 }
 
 /*
- * With whole lines, values beside a table go to L2 only, as the table's loads would queue behind
- * their misses. The CPU then has too much to follow, and does not prefetch the output.
+ * Values beside a table come by way of L2, as the table's loads would queue behind their misses.
+ * The CPU then has too much to follow, and does not prefetch the output. Twins of narrower vectors
+ * than a line do better without either.
  */
-INLINE void prefetch_turn(struct run run, size_t at, enum dtype from, enum dtype to,
+INLINE void prefetch_turn(struct run run, size_t at, size_t streams, enum dtype from, enum dtype to,
                           enum owner owner)
 {
     const char *in = run.in, *out = run.out;
-    if (owner > EACH_VALUE) {
-        prefetch_ahead(in + (run.count + at) * width_of(from) / 2, TURN_VALUES * width_of(from) / 2,
-                       NEXT_PASS);
-    } else if (owner == EACH_VALUE && sizeof(vec) == CACHE_LINE) {
-        prefetch_ahead(in + at * width_of(from), TURN_VALUES * width_of(from), INTO_L2);
+    size_t width = width_of(from);
+    if (owner > EACH_VALUE)
+        prefetch_ahead(in + (run.count + at) * width / 2, TURN_VALUES * width / 2, NEXT_PASS);
+    else if (streams == TWINS || owner == WHOLE_RUN)
+        prefetch_ahead(in + at * width, TURN_VALUES * width, streams == TWINS ? NEAR : FAR);
+    if (owner == EACH_VALUE && (streams == 1 || HAS_WHOLE_LINES)) {
+        prefetch_ahead(in + at * width, TURN_VALUES * width, INTO_L2);
         prefetch_ahead(out + at * width_of(to), TURN_VALUES * width_of(to), INTO_L2);
-    } else {
-        prefetch_ahead(in + at * width_of(from), TURN_VALUES * width_of(from), NEAR);
     }
 }
 
@@ -223,7 +238,7 @@ INLINE bool map_turn(struct run run, size_t at, size_t streams, enum form form, 
     for (size_t s = 0; s < streams; s++) {
         in[s] = (const char *)run.in + (at + s * run.twin) * width_of(from);
         out[s] = (char *)run.out + (at + s * run.twin) * width_of(to);
-        prefetch_turn(run, at + s * run.twin, from, to, owner);
+        prefetch_turn(run, at + s * run.twin, streams, from, to, owner);
         is_done =
             is_done && __builtin_expect(map_to_bytes(in[s], out[s], form, to, firsts->of[s]), true);
     }
@@ -244,15 +259,17 @@ INLINE bool map_turn(struct run run, size_t at, size_t streams, enum form form, 
 #pragma GCC unroll 2
         for (size_t s = 0; s < streams; s++) {
             vec y = evaluate(form, to, x[s][v], owner == WHOLE_RUN ? firsts->of[s] : c);
-            codes[s][v] =
-                to == DTYPE_INT32 ? ivec_saturate(convert(form, to, y), y) : convert(form, to, y);
             if (to == DTYPE_FLOAT32)
                 vec_store(out[s] + v * sizeof y, y);
+            else if (to == DTYPE_INT32)
+                vec_store(out[s] + v * sizeof y, (vec)ivec_saturate(convert(form, to, y), y));
+            else
+                codes[s][v] = convert(form, to, y);
         }
     }
 #pragma GCC unroll 2
     for (size_t s = 0; s < streams; s++)
-        if (to != DTYPE_FLOAT32)
+        if (to != DTYPE_FLOAT32 && to != DTYPE_INT32)
             ivec_store_codes(out[s], holder_of(to), codes[s]);
     return met_nan;
 }
@@ -305,24 +322,36 @@ INLINE struct run in_halves(struct run run)
     return run;
 }
 
+/* Floats are bound by their stores, and wide codes too rare for the space of a second loop. */
+INLINE bool has_twin_loops(enum dtype output)
+{
+    return width_of(output) == 1;
+}
+
+static bool gains_by_twins(enum dtype output, size_t columns)
+{
+    return has_twin_loops(output) && needs_help(columns);
+}
+
 INLINE bool map_values(const struct run *run, enum form form, enum dtype type)
 {
     assert(run->share <= 1 ||
            (takes_blocks(form) && !run->twin && (run->share | run->count) % BLOCK_MULTIPLE == 0));
     assert(!run->twin_column || (run->twin && !run->share));
-    size_t streams = width_of(type) == 1 ? TWINS : 1; /* other codes are too rare for the space */
-    if (run->twin && (streams == 1 || run->count < TURN_VALUES))
+    bool pairs = has_twin_loops(map_output(form, type));
+    if (run->twin && (!pairs || run->count < TURN_VALUES))
         return map_apart(&KERNELS, run, form, type);
     if (run->count < TURN_VALUES)
         return map_padded(run, form, type);
     if (is_weight_form(form) || (takes_blocks(form) && run->share > 1))
         return (run->share | run->count) % TURN_VALUES ? map_turns(*run, 1, form, type, EACH_VECTOR)
                                                        : map_turns(*run, 1, form, type, EACH_TURN);
-    if (!run->share)
-        return map_turns(streams == 1 || run->twin ? *run : in_halves(*run), streams, form, type,
-                         WHOLE_RUN);
-    return streams == TWINS && run->twin ? map_turns(*run, TWINS, form, type, EACH_VALUE)
-                                         : map_turns(*run, 1, form, type, EACH_VALUE);
+    if (run->share)
+        return pairs && run->twin ? map_turns(*run, TWINS, form, type, EACH_VALUE)
+                                  : map_turns(*run, 1, form, type, EACH_VALUE);
+    if (pairs && (needs_help(1) || run->twin))
+        return map_turns(run->twin ? *run : in_halves(*run), TWINS, form, type, WHOLE_RUN);
+    return map_turns(*run, 1, form, type, WHOLE_RUN);
 }
 
 /* A vector whose lane i is lane i ^ distance of `v`. A constant distance makes it one shuffle. */

@@ -88,27 +88,34 @@ static bool bounds(const void *in, size_t count, float *min, float *max)
     return vec_any_nan(strays, strays, strays, strays);
 }
 
-/* For a turn of finite values; false, with nothing done, for any other. */
-INLINE bool extend_turn_bounds(const char *in, float *mins, float *maxes)
+/* Takes whole turns until one has a value that is not finite, and returns how many values. */
+INLINE size_t extend_finite_bounds(const char *in, size_t count, float *mins, float *maxes,
+                                   bool prefetches)
 {
-    vec x[UNROLL];
-    if (!load_finite_turn(in, x))
-        return false;
+    size_t i = 0;
+    for (vec x[UNROLL]; i + TURN_VALUES <= count; i += TURN_VALUES, in += sizeof x) {
+        if (prefetches) {
+            prefetch_ahead(in, sizeof x, NEAR);
+            prefetch_ahead(in, sizeof x, INTO_L2);
+        }
+        if (!load_finite_turn(in, x))
+            break;
 #pragma GCC unroll 4
-    for (size_t v = 0; v < UNROLL; v++) {
-        vec_store(mins + v * LANES, vec_min(x[v], vec_load(mins + v * LANES)));
-        vec_store(maxes + v * LANES, vec_max(x[v], vec_load(maxes + v * LANES)));
+        for (size_t v = 0; v < UNROLL; v++) {
+            size_t at = i + v * LANES;
+            vec_store(mins + at, vec_min(x[v], vec_load(mins + at)));
+            vec_store(maxes + at, vec_max(x[v], vec_load(maxes + at)));
+        }
     }
-    return true;
+    return i;
 }
 
 static bool bounds_each(const void *in, size_t count, float *mins, float *maxes)
 {
     vec strays = vec_splat(0);
-    size_t i = 0;
-    while (i + TURN_VALUES <= count &&
-           extend_turn_bounds((const char *)in + i * sizeof(float), mins + i, maxes + i))
-        i += TURN_VALUES;
+    size_t i = HAS_WHOLE_LINES && count > COLUMNS_IN_L1
+                   ? extend_finite_bounds(in, count, mins, maxes, true)
+                   : extend_finite_bounds(in, count, mins, maxes, false);
     for (; i + LANES <= count; i += LANES) {
         vec min = vec_load(mins + i), max = vec_load(maxes + i);
         extend_bounds((const char *)in + i * sizeof(float), &min, &max, &strays);

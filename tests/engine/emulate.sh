@@ -13,7 +13,8 @@ set -- -std=c11 -D_GNU_SOURCE -I. -Wall -Wextra -Werror -ffp-contract=off -fno-m
 aarch64-linux-gnu-gcc -O2 -fvect-cost-model=dynamic -static -DHAVE_NEON engine/kernels/neon.c "$@" -o "$work/neon"
 qemu-aarch64 "$work/neon" neon
 
-gcc -O1 -Wno-psabi -DHAVE_AVX512 -Itests/engine/simde engine/kernels/avx512.c "$@" -o "$work/avx512"
+# As on an AMD CPU, whose loops differ a little. The suite tries those of the CPU that it runs on.
+gcc -Og -Wno-psabi '-D__builtin_cpu_is(vendor)=1' -DHAVE_AVX512 -Itests/engine/simde engine/kernels/avx512.c "$@" -o "$work/avx512"
 "$work/avx512" avx512
 
 qemu-x86_64 -cpu Nehalem build/quantd --version | grep -x 'instruction sets: scalar'

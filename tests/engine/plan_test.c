@@ -8,9 +8,9 @@
 #include "tests/support/blob.h"
 #include "tests/support/random.h"
 
-static const struct layout layouts[] = {{1, SIZE_MAX}, {1, 1},   {3, 1},   {63, 1}, {64, 1},
-                                        {100, 1},      {300, 1}, {768, 1}, {5, 3},  {700, 2},
-                                        {9, 63},       {9, 64},  {3, 1000}};
+static const struct layout layouts[] = {{1, SIZE_MAX}, {1, 1},   {3, 1},    {63, 1},  {64, 1},
+                                        {100, 1},      {300, 1}, {768, 1},  {5, 3},   {700, 2},
+                                        {9, 63},       {9, 64},  {3, 1000}, {2100, 1}};
 
 static void *allocate(struct blob *blob, size_t bytes)
 {
@@ -18,15 +18,15 @@ static void *allocate(struct blob *blob, size_t bytes)
     return blob->data = calloc(bytes + 1, 1);
 }
 
-static void check_every_layout(enum dtype type)
+static void check_every_layout(const struct kernels *kernels, enum dtype type)
 {
-    enum { COUNT = 9001, SLICES = 768 };
+    enum { COUNT = 9001, SLICES = 2100 };
     SCOPED_BLOB input = random_floats(1, COUNT);
     const float *x = (const float *)input.data;
     struct span whole = {DTYPE_FLOAT32, x, 0, COUNT};
     struct scheme scheme = {.mode = &min_combined_mode, .type = type};
     size_t width = width_of(type);
-    struct engine engine = {.kernels = isa_best()->kernels};
+    struct engine engine = {.kernels = kernels};
     uint64_t seed = 2;
     for (const struct layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++) {
         float mins[SLICES], maxes[SLICES], low[SLICES] = {0}, high[SLICES] = {0},
@@ -66,11 +66,15 @@ static void check_every_layout(enum dtype type)
     }
 }
 
-/* The kernels take twins of 8-bit codes together, and others one after the other. */
+/* Whether a tile is walked as twins depends on the kernels and on the width of the codes. */
 Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
 {
-    check_every_layout(DTYPE_INT8);
-    check_every_layout(DTYPE_INT16);
+    for (const struct isa *isa = isas; isa->name; isa++) {
+        if (isa->runs_here()) {
+            check_every_layout(isa->kernels, DTYPE_INT8);
+            check_every_layout(isa->kernels, DTYPE_INT16);
+        }
+    }
 }
 
 Test(plan, bits_restart_with_each_row_across_tiles)
