@@ -181,10 +181,15 @@ INLINE ivec convert(enum form form, enum dtype type, vec y)
 /* Who has a column of coefficients to itself. */
 enum owner { WHOLE_RUN, EACH_VALUE, EACH_VECTOR, EACH_TURN };
 
-INLINE vec coefficient(struct run run, enum owner owner, enum coefficient k, size_t at)
+/* The coefficients of the vector at `at`. Those that do not vary are taken from `first`. */
+INLINE void load_coefficients(struct run run, enum form form, enum owner owner, size_t at,
+                              const vec *first, vec *c)
 {
-    return owner == EACH_VALUE ? vec_load(run.rows[k] + at)
-                               : vec_splat(run.rows[k][at >> __builtin_ctzl(run.share)]);
+#pragma GCC unroll 5
+    for (enum coefficient k = 0; k < COEFFICIENTS; k++)
+        c[k] = owner == WHOLE_RUN || !varies(form, k) ? first[k]
+               : owner == EACH_VALUE                  ? vec_load(run.rows[k] + at)
+                                     : vec_splat(run.rows[k][at >> __builtin_ctzl(run.share)]);
 }
 
 /*
@@ -251,11 +256,8 @@ INLINE bool map_turn(struct run run, size_t at, size_t streams, enum form form, 
         met_nan |= load_turn(in[s], from, x[s]);
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++) {
-#pragma GCC unroll 5
-        for (enum coefficient k = 0; k < COEFFICIENTS; k++)
-            c[k] = owner != WHOLE_RUN && varies(form, k)
-                       ? coefficient(run, owner, k, owner == EACH_TURN ? at : at + v * LANES)
-                       : firsts->of[0][k];
+        load_coefficients(run, form, owner, owner == EACH_TURN ? at : at + v * LANES, firsts->of[0],
+                          c);
 #pragma GCC unroll 2
         for (size_t s = 0; s < streams; s++) {
             vec y = evaluate(form, to, x[s][v], owner == WHOLE_RUN ? firsts->of[s] : c);
