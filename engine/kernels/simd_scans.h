@@ -160,7 +160,7 @@ INLINE vec reduce_each(enum reduction how, vec waiting[LEVELS + 1], size_t i, ve
 INLINE void lane_block_ranges(const char *in, size_t first, size_t size, bool peaks_only,
                               size_t blocks, float *mins, float *maxes)
 {
-    vec waiting[2][LEVELS + 1], min, max;
+    vec waiting[2][LEVELS + 1], min = {0}, max = {0};
     uint32_t kept_bits = peaks_only ? INT32_MAX : UINT32_MAX;
 #pragma GCC unroll 16
     for (size_t lane = 0; lane < LANES; lane++) {
