@@ -264,14 +264,16 @@ INLINE bool map_turn(struct run run, size_t at, size_t streams, enum form form, 
             if (to == DTYPE_FLOAT32)
                 vec_store(out[s] + v * sizeof y, y);
             else if (to == DTYPE_INT32)
-                vec_store(out[s] + v * sizeof y, (vec)ivec_saturate(convert(form, to, y), y));
+                codes[s][v] = ivec_saturate(convert(form, to, y), y);
             else
                 codes[s][v] = convert(form, to, y);
         }
     }
 #pragma GCC unroll 2
     for (size_t s = 0; s < streams; s++)
-        if (to != DTYPE_FLOAT32 && to != DTYPE_INT32)
+        if (to == DTYPE_INT32)
+            memcpy(out[s], codes[s], sizeof codes[s]);
+        else if (to != DTYPE_FLOAT32)
             ivec_store_codes(out[s], holder_of(to), codes[s]);
     return met_nan;
 }
