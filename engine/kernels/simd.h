@@ -59,10 +59,13 @@ INLINE void prefetch_ahead(const char *start, size_t bytes, enum reach reach)
     }
 }
 
-/* Twins and a second prefetch slow a CPU that runs ahead alone, until a table overflows its L1. */
+/*
+ * Twins and a second prefetch slow a CPU that runs ahead alone. They pay again once a table
+ * overflows its L1, but only with vectors of a whole line.
+ */
 INLINE bool needs_help(size_t columns)
 {
-    return !runs_ahead_alone() || columns > COLUMNS_IN_L1;
+    return !runs_ahead_alone() || (HAS_WHOLE_LINES && columns > COLUMNS_IN_L1);
 }
 
 /* Loads a turn with 0 for NaN, and returns whether there was one. */
