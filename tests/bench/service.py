@@ -26,7 +26,7 @@ import peers
 from report import alternate, draw_chart, figure, rate, ratio, row, table
 
 HERE = Path(__file__).resolve().parent
-ROUNDS, SECONDS = 5, 2
+ROUNDS, SECONDS = 11, 2
 SCALED, GIVEN = "T=qint8&mode=SCALED", "&min_range=-4&max_range=4"
 
 
@@ -205,7 +205,7 @@ def small_request_bound(bench: Bench, quantd: str) -> None:
         "quantd": quantd,
     }
     table("Small raw requests, as a share of the no-work server's rate", *servers)
-    samples = alternate({name: partial(bench.per_second, url, SMALL) for name, url in servers.items()}, 2 * ROUNDS + 1)
+    samples = alternate({name: partial(bench.per_second, url, SMALL) for name, url in servers.items()}, ROUNDS)
     row(f"{ratio(samples, name, 'No work'):.2f}" for name in servers)
 
 
