@@ -20,6 +20,7 @@ struct job {
     const struct decoder *decoder;
     struct buffer decoding;
     struct reply reply;
+    size_t pieces_read;
 };
 
 bool refuse_large_body(struct error *error, const struct operation *operation, size_t max_body)
@@ -194,15 +195,33 @@ const struct reply *job_reply(const struct job *job)
     return &job->reply;
 }
 
+/* The piece that is being read, or null at the reply's end. */
+static struct bytes *unread_piece(struct job *job)
+{
+    struct bytes *pieces = BUFFER_ITEMS(&job->reply.pieces, struct bytes);
+    if (job->reply.continues) {
+        if (!pieces->size)
+            *pieces = job->reply_format->encoder->next(&job->reply);
+        return pieces->size ? pieces : NULL;
+    }
+    for (; job->pieces_read < BUFFER_COUNT(&job->reply.pieces, struct bytes); job->pieces_read++)
+        if (pieces[job->pieces_read].size)
+            return &pieces[job->pieces_read];
+    return NULL;
+}
+
 size_t job_read(struct job *job, char *out, size_t capacity)
 {
-    assert(job->reply.continues);
-    struct bytes *piece = BUFFER_ITEMS(&job->reply.pieces, struct bytes);
-    if (!piece->size)
-        *piece = job->reply_format->encoder->next(&job->reply);
-    struct bytes front = bytes_take(piece, capacity);
-    memcpy(out, front.data, front.size);
-    return front.size;
+    size_t size = 0;
+    while (size < capacity) {
+        struct bytes *piece = unread_piece(job);
+        if (!piece)
+            break;
+        struct bytes front = bytes_take(piece, capacity - size);
+        memcpy(out + size, front.data, front.size);
+        size += front.size;
+    }
+    return size;
 }
 
 struct profile_use job_profile_use(const struct job *job)

@@ -43,7 +43,7 @@ bool job_finish(struct job *);
 
 /* These are for a job that has finished. */
 const struct reply *job_reply(const struct job *);
-/* Reads a reply that continues, from its first byte. Returns 0 at its end. */
+/* Copies the next bytes of the reply's body. Returns 0 at its end. */
 size_t job_read(struct job *, char *out, size_t capacity);
 size_t job_values(const struct job *);
 struct profile_use job_profile_use(const struct job *);

@@ -82,12 +82,6 @@ static bool is_past_discarding(const struct request *request)
     return !request->is_authorised && is_far_too_long(request, request->received);
 }
 
-static void drop_job(struct request *request)
-{
-    request->job = NULL;
-    account_close(&request->account);
-}
-
 static void choose_id(struct request *request, struct bytes offered)
 {
     bool usable = offered.size && offered.size <= MAX_REQUEST_ID;
@@ -152,7 +146,7 @@ static void open_job(struct request *request, const struct head *head)
     if (head->length > service.max_body && !request->is_compressed)
         refuse_large_body(&request->error, job_head.operation, service.max_body);
     else if (!(request->job = job_open(&service, &request->account, &request->job_home, &job_head)))
-        drop_job(request);
+        request_drop_job(request);
 }
 
 static enum MHD_Result on_head(struct request *request, const char *path, const char *method)
@@ -201,7 +195,7 @@ static enum MHD_Result on_body(struct request *request, struct bytes bytes)
     request->received += bytes.size;
     begin_work(request);
     if (request->job && !job_feed(request->job, bytes))
-        drop_job(request);
+        request_drop_job(request);
     end_work(request);
     return request->job || !is_past_discarding(request) ? MHD_YES : MHD_NO;
 }
@@ -210,7 +204,7 @@ static enum MHD_Result on_body_end(struct request *request)
 {
     begin_work(request);
     if (request->job && !job_finish(request->job))
-        drop_job(request);
+        request_drop_job(request);
     end_work(request);
     return respond(request);
 }
@@ -289,7 +283,7 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
     if (use.profile)
         metrics_count_profile(
             request->config->profile_metrics[use.profile - request->config->profiles.items], use);
-    drop_job(request);
+    request_drop_job(request);
     config_release(request->config);
 
     int64_t now = clock_now();

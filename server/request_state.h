@@ -30,6 +30,13 @@ struct request {
     unsigned status;
     struct job *job; /* null for a page, and once refused: the rest of the body is then dropped */
     struct account account;
-    struct buffer job_home;
+    struct buffer job_home, joined_reply;
     struct error error;
 };
+
+/* Frees all the request's memory. */
+static inline void request_drop_job(struct request *request)
+{
+    request->job = NULL;
+    account_close(&request->account);
+}

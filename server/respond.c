@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-enum { STREAM_PIECE_BYTES = 16 << 10 };
+/* How much of a reply libmicrohttpd asks for at a time. */
+enum { TEXT_BLOCK_BYTES = 16 << 10, FILE_BLOCK_BYTES = 256 << 10 };
 
 /* Passes a null response on, and gives one if the header finds no memory. */
 static struct MHD_Response *with_header(struct MHD_Response *response, const char *name,
@@ -51,31 +52,38 @@ static ssize_t read_reply(void *job, uint64_t position, char *out, size_t capaci
     return size ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
 }
 
-static struct MHD_Response *reply_body(struct job *job)
+/*
+ * A list of iovecs would save a copy, but libmicrohttpd keeps that list in the connection's small
+ * pool, and aborts if it does not fit. The client chooses its length, by the tensors in a shard.
+ */
+static struct MHD_Response *reply_body(struct request *request)
 {
+    struct job *job = request->job;
     const struct reply *reply = job_reply(job);
     if (reply->continues)
-        return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_PIECE_BYTES, read_reply,
+        return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, TEXT_BLOCK_BYTES, read_reply,
                                                  job, NULL);
-    const struct bytes *pieces = BUFFER_ITEMS(&reply->pieces, struct bytes);
-    size_t count = BUFFER_COUNT(&reply->pieces, struct bytes);
-    if (count == 1) /* only this kind shares a system call with the headers */
-        return from_bytes(*pieces, MHD_RESPMEM_PERSISTENT);
-    struct buffer list = {0};
-    struct MHD_IoVec *vectors = buffer_extend(reply->account, &list, count * sizeof *vectors);
-    for (size_t i = 0; vectors && i < count; i++)
-        vectors[i] = (struct MHD_IoVec){pieces[i].data, pieces[i].size};
-    struct MHD_Response *response = /* it copies the list */
-        vectors ? MHD_create_response_from_iovec(vectors, (unsigned)count, NULL, NULL) : NULL;
-    buffer_free(reply->account, &list);
-    return response;
+    /* A reply from one buffer shares a system call with its headers, so a small one is joined. */
+    if (BUFFER_COUNT(&reply->pieces, struct bytes) == 1)
+        return from_bytes(*BUFFER_ITEMS(&reply->pieces, struct bytes), MHD_RESPMEM_PERSISTENT);
+    if (reply->size <= FILE_BLOCK_BYTES) {
+        char *joined = buffer_extend(&request->account, &request->joined_reply, reply->size);
+        if (!joined)
+            return NULL;
+        job_read(job, joined, reply->size);
+        return from_bytes(buffer_bytes(&request->joined_reply), MHD_RESPMEM_PERSISTENT);
+    }
+    if (!account_charge(&request->account, FILE_BLOCK_BYTES))
+        return NULL;
+    return MHD_create_response_from_callback(reply->size, FILE_BLOCK_BYTES, read_reply, job, NULL);
 }
 
-static struct MHD_Response *job_response(struct job *job)
+static struct MHD_Response *job_response(struct request *request)
 {
-    const struct reply *reply = job_reply(job);
+    const struct reply *reply = job_reply(request->job);
     const struct reply_header *headers = BUFFER_ITEMS(&reply->headers, struct reply_header);
-    struct MHD_Response *response = with_header(reply_body(job), "Content-Type", reply->media_type);
+    struct MHD_Response *response =
+        with_header(reply_body(request), "Content-Type", reply->media_type);
     for (size_t i = 0; i < BUFFER_COUNT(&reply->headers, struct reply_header); i++)
         response = with_header(response, headers[i].name, headers[i].value);
     return response;
@@ -119,9 +127,10 @@ enum MHD_Result respond(struct request *request)
 {
     struct MHD_Response *response = NULL;
     if (!request->error.code)
-        response = with_common_headers(request, request->job ? job_response(request->job)
+        response = with_common_headers(request, request->job ? job_response(request)
                                                              : page_response(request));
     if (!response) {
+        request_drop_job(request);             /* others may be waiting for its memory */
         refuse_out_of_memory(&request->error); /* unless there is an error already */
         response = with_common_headers(request, error_response(&request->error, request->route));
     }

@@ -35,6 +35,24 @@ static bool stays_small(const struct account *account, size_t more)
     return account->held + more < 2 * SMALL_REQUEST;
 }
 
+static bool charge(struct account *account, size_t bytes)
+{
+    if (account->refused || !account_check_room(account, bytes))
+        return false;
+    if (!budget_charge(account->budget, bytes, stays_small(account, bytes)))
+        return budget_spent(account);
+    account->held += bytes;
+    return true;
+}
+
+bool account_charge(struct account *account, size_t bytes)
+{
+    if (!charge(account, bytes))
+        return false;
+    account->for_libraries += bytes;
+    return true;
+}
+
 /* Like realloc(). The loan is only ever cut from its front, and gets nothing back. */
 static char *reallocate(struct account *account, struct buffer *buffer, size_t capacity)
 {
@@ -58,13 +76,9 @@ static bool grow_on_heap(struct account *account, struct buffer *buffer, size_t 
     capacity = min_size(capacity + buffer->capacity, MALLOC_LIMIT);
     size_t more = capacity - buffer->capacity;
     if (more > account->credit) {
-        size_t charge = more + EXTRA_CREDIT;
-        if (!account_check_room(account, charge))
+        if (!charge(account, more + EXTRA_CREDIT))
             return false;
-        if (!budget_charge(account->budget, charge, stays_small(account, charge)))
-            return budget_spent(account);
-        account->held += charge;
-        account->credit += charge;
+        account->credit += more + EXTRA_CREDIT;
     }
     char *data = reallocate(account, buffer, capacity);
     if (!data)
@@ -205,8 +219,8 @@ void account_close(struct account *account)
 {
     while (account->newest)
         buffer_free(account, account->newest);
-    if (account->credit)
-        budget_refund(account->budget, account->credit);
+    if (account->credit || account->for_libraries)
+        budget_refund(account->budget, account->credit + account->for_libraries);
     if (account->refused)
         budget_leave(account->budget);
     *account = (struct account){.budget = account->budget, .error = account->error};

@@ -19,6 +19,7 @@ struct account {
     struct error *error; /* gets the 413 or 503 when a buffer cannot grow */
     size_t held;
     size_t credit; /* charged to the budget ahead of need, so that small buffers share one charge */
+    size_t for_libraries; /* charged by account_charge() */
     bool refused;
     struct buffer *newest;
     /* What is left of any memory that the owner lends, aligned for all types, to save mallocs. */
@@ -50,6 +51,8 @@ static inline struct bytes buffer_bytes(const struct buffer *buffer)
 
 /* Refuses, as too large, this much more than the account could hold even with no other. */
 bool account_check_room(struct account *, size_t bytes);
+/* Pays for memory that a library allocates for this request, until the account closes. */
+bool account_charge(struct account *, size_t bytes);
 bool refuse_out_of_memory(struct error *);
 
 /* Frees the newest buffer first, so a buffer may lie within an older one. */

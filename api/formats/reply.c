@@ -4,6 +4,7 @@
 
 bool reply_add_piece(struct reply *reply, struct bytes piece)
 {
+    reply->size += piece.size;
     return buffer_append(reply->account, &reply->pieces,
                          (struct bytes){(char *)&piece, sizeof piece});
 }

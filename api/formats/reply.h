@@ -15,6 +15,7 @@ struct reply {
     const char *media_type;
     struct buffer headers; /* of struct reply_header */
     struct buffer pieces;  /* of struct bytes */
+    size_t size;           /* of the pieces together */
     bool continues;        /* the body goes on after its one piece, by the encoder's next() */
     struct buffer state;   /* the encoder's own */
 };

@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "tests/support/client.h"
+#include "tests/support/expect.h"
+#include "tests/support/model.h"
 
 Test(access, only_a_whole_token_gets_in)
 {
@@ -115,4 +117,38 @@ Test(access, tls_carries_a_tensor)
     cr_expect(is_ramp(blob_bytes(response.body), MIB));
     cr_expect_eq(status_of(&daemon, (struct fetch){.path = "/healthz"}), 0,
                  "the certificate is not ours");
+}
+
+Test(access, a_shard_of_30000_matrices_comes_back_whole_with_and_without_tls)
+{
+    struct path certificate = temporary_file("");
+    SCOPED_DAEMON secure = start_with_tls(certificate, temporary_file(""));
+    SCOPED_DAEMON plain = daemon_start("");
+    SCOPED_BLOB shard = shard_of_many(30000, "mlp.down_proj");
+    SCOPED_ANSWER wanted =
+        succeed((struct call){"quantize_checkpoint?scheme=W4A16", .body = blob_bytes(shard)});
+    SCOPED_SHARD opened;
+    shard_open(&opened, wanted.body);
+    cr_assert_eq(opened.header.index.count, 90000);
+    for (int has_tls = 0; has_tls < 2; has_tls++) {
+        SCOPED_RESPONSE response =
+            fetch(has_tls ? &secure : &plain,
+                  (struct fetch){"/v1/quantize_checkpoint?scheme=W4A16", blob_bytes(shard),
+                                 .certificate = certificate.text});
+        cr_expect(same_bytes(blob_bytes(response.body), blob_bytes(wanted.body)));
+    }
+}
+
+/* The head and the reply's headers share the connection's pool, which these heads all but fill. */
+Test(access, no_length_of_head_ends_the_server)
+{
+    SCOPED_DAEMON daemon = daemon_start("--log-level warn");
+    SCOPED_BLOB floats = ramp(MIB / 2);
+    for (int length = 63000; length < 65600; length += 16) {
+        SCOPED_BLOB padding = {0};
+        blob_printf(&padding, "X-Padding: %0*d", length, 0);
+        status_of(&daemon, (struct fetch){IDENTITY "&format=safetensors", blob_bytes(floats),
+                                          .headers = {RAW_TYPE, padding.data}});
+    }
+    cr_expect_eq(status_of(&daemon, (struct fetch){.path = "/healthz"}), 200);
 }

@@ -33,11 +33,9 @@ static void collect(struct job *job, struct answer *answer)
     const struct reply_header *headers = BUFFER_ITEMS(&reply->headers, struct reply_header);
     for (size_t i = 0; i < BUFFER_COUNT(&reply->headers, struct reply_header); i++)
         blob_printf(&answer->headers, "%s: %s\n", headers[i].name, headers[i].value);
-    for (size_t size; reply->continues && (size = job_read(job, block, sizeof block));)
+    for (size_t size; (size = job_read(job, block, sizeof block));)
         blob_add(&answer->body, block, size);
-    const struct bytes *pieces = BUFFER_ITEMS(&reply->pieces, struct bytes);
-    for (size_t i = 0; !reply->continues && i < BUFFER_COUNT(&reply->pieces, struct bytes); i++)
-        blob_add(&answer->body, pieces[i].data, pieces[i].size);
+    assert(reply->continues || answer->body.size == reply->size);
 }
 
 static void ignore(bool is_in_api)

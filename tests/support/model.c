@@ -44,6 +44,14 @@ struct blob shard_file(const char *tensors)
     return safetensors_file(header.data, blob_bytes(data));
 }
 
+struct blob shard_of_many(size_t count, const char *module)
+{
+    SCOPED_BLOB tensors = {0};
+    for (size_t i = 0; i < count; i++)
+        blob_printf(&tensors, "model.layers.%zu.%s.weight:BF16:1x128 ", i, module);
+    return shard_file(tensors.data);
+}
+
 void shard_open(struct opened_shard *shard, struct blob file)
 {
     *shard = (struct opened_shard){.account = {&shard->budget, .error = &shard->error},

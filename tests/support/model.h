@@ -10,6 +10,9 @@
  */
 struct blob shard_file(const char *tensors);
 
+/* A shard of this many matrices of 1 x 128, named model.layers.N.MODULE.weight. */
+struct blob shard_of_many(size_t count, const char *module);
+
 /* A safetensors file whose header has been read. It must stay where it is. */
 struct opened_shard {
     struct budget budget;
