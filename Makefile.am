@@ -100,8 +100,8 @@ libapi_a_SOURCES = \
 	api/negotiate.h \
 	api/openapi.c \
 	api/openapi.h \
-	api/profile_files.c \
-	api/profile_files.h \
+	api/profile_read.c \
+	api/profile_read.h \
 	api/base/budget.c \
 	api/base/budget.h \
 	api/base/buffer.c \
@@ -114,6 +114,10 @@ libapi_a_SOURCES = \
 	api/base/error.h \
 	api/base/file.c \
 	api/base/file.h \
+	api/base/json_lexer.c \
+	api/base/json_lexer.h \
+	api/base/json_members.c \
+	api/base/json_members.h \
 	api/base/json_tree.c \
 	api/base/json_tree.h \
 	api/base/shape.c \
@@ -144,8 +148,6 @@ libapi_a_SOURCES = \
 	api/formats/json.c \
 	api/formats/json_input.c \
 	api/formats/json_input.h \
-	api/formats/json_lexer.c \
-	api/formats/json_lexer.h \
 	api/formats/json_numbers.c \
 	api/formats/json_numbers.h \
 	api/formats/json_read.c \
@@ -182,6 +184,8 @@ libapi_a_SOURCES = \
 	api/ops/tensor_task.h \
 	api/params/params.c \
 	api/params/params.h \
+	api/params/profile.c \
+	api/params/profile.h \
 	api/params/profiles.c \
 	api/params/profiles.h \
 	api/params/query.c \
@@ -219,6 +223,8 @@ libserver_a_SOURCES = \
 	server/config.h \
 	server/connections.c \
 	server/connections.h \
+	server/file_watch.c \
+	server/file_watch.h \
 	server/head.c \
 	server/head.h \
 	server/listener.c \
@@ -231,6 +237,9 @@ libserver_a_SOURCES = \
 	server/metrics.h \
 	server/options.c \
 	server/options.h \
+	server/profile_folder.c \
+	server/profile_folder.h \
+	server/reload_round.h \
 	server/request.c \
 	server/request.h \
 	server/request_state.h \
@@ -239,13 +248,13 @@ libserver_a_SOURCES = \
 	server/route.h \
 	server/routes.c \
 	server/routes.h \
-	server/secrets.c \
-	server/secrets.h \
 	server/server.c \
 	server/server.h \
 	server/state.h \
 	server/tls.c \
 	server/tls.h \
+	server/tokens.c \
+	server/tokens.h \
 	server/convert/arguments.c \
 	server/convert/arguments.h \
 	server/convert/convert.c \
@@ -292,6 +301,6 @@ quantd.1: quantd$(EXEEXT) docs/manpage.awk
 	$(AWK) -v version=$(VERSION) -f $(srcdir)/docs/manpage.awk $@.help >$@ && rm $@.help
 
 CLEANFILES = quantd.1
-EXTRA_DIST = api/openapi.json $(PLAYGROUND) README.md Dockerfile .dockerignore deploy docs
+EXTRA_DIST = api/openapi.json $(PLAYGROUND) README.md CHANGELOG.md Dockerfile .dockerignore deploy docs
 
 include tests/tests.am

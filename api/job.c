@@ -79,7 +79,7 @@ static struct job *open_job(const struct service *service, struct account *accou
     job->engine = (struct engine){service->kernels, service->pool, head->stop};
     job->task = (struct task){account,
                               params,
-                              service->profiles,
+                              head->profile_hold,
                               &job->engine,
                               .on_settled = choose_reply,
                               .result = {.account = account}};
@@ -93,7 +93,7 @@ static struct job *open_job(const struct service *service, struct account *accou
 
     /* Whatever the head alone decides is refused now, before the client sends its body. */
     bool ready = params_read_query(params, head->query) && check_query(params) &&
-                 profiles_attach(service->profiles, params) &&
+                 profile_attach(head->profile_hold, params) &&
                  read_content_type(&job->negotiation, head->content_type) &&
                  read_accept(&job->negotiation, head->accept) &&
                  inflater_open(&job->inflater, account, head->content_encoding) &&
@@ -224,9 +224,9 @@ size_t job_read(struct job *job, char *out, size_t capacity)
     return size;
 }
 
-struct profile_use job_profile_use(const struct job *job)
+struct profile_totals job_profile_totals(const struct job *job)
 {
-    return job->task.use;
+    return job->task.profile_totals;
 }
 
 size_t job_values(const struct job *job)

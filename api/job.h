@@ -16,17 +16,17 @@
 struct service {
     const struct kernels *kernels;
     struct pool *pool;
-    const struct profiles *profiles;
     size_t max_body;
 };
 
-/* Borrowed until job_open() returns, but for `stop`. */
+/* Borrowed until job_open() returns, but for the last two, which outlive the job. */
 struct request_head {
     const struct operation *operation;
     struct bytes query, content_type, content_encoding, accept;
     size_t length;           /* of the body as announced, or 0 */
     bool awaits_consent;     /* the client sends its body only after a 100 Continue */
     const atomic_bool *stop; /* may be null; set it to abandon the work */
+    struct profile_hold *profile_hold;
 };
 
 struct job;
@@ -46,6 +46,6 @@ const struct reply *job_reply(const struct job *);
 /* Copies the next bytes of the reply's body. Returns 0 at its end. */
 size_t job_read(struct job *, char *out, size_t capacity);
 size_t job_values(const struct job *);
-struct profile_use job_profile_use(const struct job *);
+struct profile_totals job_profile_totals(const struct job *);
 
 bool refuse_large_body(struct error *, const struct operation *, size_t max_body);

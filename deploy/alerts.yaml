@@ -1,4 +1,4 @@
-# Prometheus rules for inputs that no longer suit their profile. Either costs recall, yet gets a 200.
+# Prometheus rules for faults that cost recall or safety, while every request still gets a 200.
 groups:
   - name: quantd
     rules:
@@ -22,3 +22,15 @@ groups:
         for: 15m
         annotations:
           summary: The inputs for profile {{ $labels.profile }} have changed in size by over a quarter. Has the model changed?
+
+      - alert: QuantdProfilesDiffer
+        expr: count by (profile) (count by (profile, digest) (quantd_profile_info)) > 1
+        for: 15m
+        annotations:
+          summary: The replicas have different versions of profile {{ $labels.profile }}, and so give different codes.
+
+      - alert: QuantdFileUnusable
+        expr: max by (files) (quantd_reload_failing) == 1
+        for: 5m
+        annotations:
+          summary: A replica cannot read its {{ $labels.files }}, and still uses the old ones. Its log says why.

@@ -1,4 +1,11 @@
-# Set the image to where you pushed it, and then: kubectl apply -f deploy/kubernetes.yaml
+# Set the image to where you pushed it, and then:
+#
+#   kubectl create secret generic quantd-tokens \
+#     --from-literal=clients="$(openssl rand -hex 32)" --from-literal=metrics="$(openssl rand -hex 32)"
+#   kubectl create configmap quantd-profiles --from-file=FOLDER   # if you have profiles
+#   kubectl apply -f deploy/kubernetes.yaml
+#
+# Changes to those two need no restart. prometheus.yaml scrapes the pods with the second token.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -44,12 +51,17 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+          # Whole folders, because the kubelet never updates a file that is mounted by subPath.
           volumeMounts:
+            - {name: tokens, mountPath: /etc/quantd/tokens, readOnly: true}
             - {name: profiles, mountPath: /etc/quantd/profiles, readOnly: true}
           env:
             - {name: QUANTD_PROFILES, value: /etc/quantd/profiles}
+            - {name: QUANTD_TOKEN_FILE, value: /etc/quantd/tokens/clients}
+            - {name: QUANTD_METRICS_TOKEN_FILE, value: /etc/quantd/tokens/metrics}
       volumes:
-        # kubectl create configmap quantd-profiles --from-file=FOLDER
+        - name: tokens
+          secret: {secretName: quantd-tokens}
         - name: profiles
           configMap: {name: quantd-profiles, optional: true}
 ---

@@ -108,6 +108,11 @@ static inline size_t min_size(size_t a, size_t b)
     return a < b ? a : b;
 }
 
+static inline size_t max_size(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
 static inline size_t divide_up(size_t count, size_t unit)
 {
     return count / unit + (count % unit != 0);

@@ -28,6 +28,15 @@ struct plan plan_for_floats(enum form form, const struct scheme *scheme, struct 
                       columns);
 }
 
+struct plan plan_for_counting(const struct scheme *scheme, struct layout layout,
+                              struct grids ranges)
+{
+    struct plan plan = {FORM_OUTSIDE, DTYPE_FLOAT32, layout, .block_size = scheme->block_size};
+    for (enum coefficient k = 0; k < COEFFICIENTS; k++) /* the walk wants every row to exist */
+        plan.rows[k] = k == HIGH ? ranges.maxes : ranges.mins;
+    return plan;
+}
+
 size_t plan_output_bytes(const struct plan *plan, size_t count)
 {
     if (plan->form != FORM_SIGNS)

@@ -29,6 +29,9 @@ struct plan plan_for_quantize(const struct scheme *, struct layout, const float 
 struct plan plan_for_floats(enum form, const struct scheme *, struct layout, const float *table,
                             size_t columns);
 
+/* The plan that count_outside() takes. It borrows a range for each slice or block. */
+struct plan plan_for_counting(const struct scheme *, struct layout, struct grids ranges);
+
 /* For blocks: the grids themselves are the rows that vary, so one column of a table is enough. */
 static inline void plan_use_grids(struct plan *plan, struct grids grids)
 {
@@ -47,7 +50,10 @@ size_t table_for_quantize(const struct engine *, const struct scheme *, struct g
 size_t table_for_dequantize(const struct engine *, const struct scheme *, struct grids,
                             float *table);
 
-/* One slice's part of those two. A column whose numbers leave float32 is left as it was. */
+/* Sets `covered` to the range that the codes of each grid cover. */
+void find_covered_ranges(const struct scheme *, struct grids, struct grids covered);
+
+/* One slice's part of the two tables. A column whose numbers leave float32 is left as it was. */
 bool column_for_quantize(const struct scheme *, struct grids, size_t slice, float *table);
 bool column_for_dequantize(const struct scheme *, struct grids, size_t slice, float *table);
 

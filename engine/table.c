@@ -57,3 +57,12 @@ size_t table_for_dequantize(const struct engine *engine, const struct scheme *sc
 {
     return fill(engine, scheme, grids, table, column_for_dequantize);
 }
+
+void find_covered_ranges(const struct scheme *scheme, struct grids grids, struct grids covered)
+{
+    for (size_t slice = 0; slice < grids.count; slice++) {
+        struct coefficients c = scheme->mode->invert(scheme, grid_of(grids, slice));
+        covered.mins[slice] = c.of[LOW];
+        covered.maxes[slice] = c.of[HIGH];
+    }
+}

@@ -11,6 +11,7 @@ struct walk {
     _Alignas(64) float widened[STRIP];
     uint8_t unpacked[BLOCK_PASS + 2]; /* codes that wait to be packed */
     bool met_nan;
+    size_t outside; /* the count that FORM_OUTSIDE makes */
     const struct plan *plan;
     const struct kernels *kernels;
     struct span rest;
@@ -89,27 +90,36 @@ static struct run run_from(const struct plan *plan, const float *const *rows, si
     return run;
 }
 
-/* Maps the next `count` values by the coefficients of `run`. */
-static void advance(struct walk *walk, struct run run, size_t count)
+static void map_run(struct walk *walk, struct run *run, enum dtype input_type)
 {
     const struct plan *plan = walk->plan;
     enum dtype written = is_minifloat(plan->type) ? plan->type : holder_of(plan->type);
+    run->out = plan->packs ? (char *)walk->unpacked + walk->unpacked_count : walk->out;
+    run->twin = walk->twin;
+    walk->met_nan |=
+        walk->kernels->map[plan->form][plan->form == FORM_LINEAR ? input_type : written](run);
+    if (plan->skips_int32_min)
+        skip_int32_min(walk->out, run->count);
+    if (plan->packs) {
+        walk->unpacked_count += run->count;
+        pack_waiting(walk);
+    } else {
+        walk->out += run->count * width_of(map_output(plan->form, plan->type));
+    }
+}
+
+/* Takes the next `count` values through the plan's kernel, with the coefficients of `run`. */
+static void advance(struct walk *walk, struct run run, size_t count)
+{
+    const struct plan *plan = walk->plan;
     while (count) {
         struct span part = take(walk, plan->packs ? min_size(count, BLOCK_PASS) : count);
         run.in = part.data;
-        run.out = plan->packs ? (char *)walk->unpacked + walk->unpacked_count : walk->out;
         run.count = part.count;
-        run.twin = walk->twin;
-        walk->met_nan |=
-            walk->kernels->map[plan->form][plan->form == FORM_LINEAR ? part.dtype : written](&run);
-        if (plan->skips_int32_min)
-            skip_int32_min(walk->out, run.count);
-        if (plan->packs) {
-            walk->unpacked_count += run.count;
-            pack_waiting(walk);
-        } else {
-            walk->out += run.count * width_of(map_output(plan->form, plan->type));
-        }
+        if (plan->form == FORM_OUTSIDE)
+            walk->outside += walk->kernels->count_outside(&run);
+        else
+            map_run(walk, &run, part.dtype);
         if ((count -= run.count) && run.share)
             run = run_from(plan, run.rows, run.count / run.share, run.share);
     }
@@ -237,7 +247,8 @@ static void walk_slices(struct walk *walk)
 /* Whether a kernel reads the values and writes the output where they lie, with no step between. */
 static bool maps_in_place(const struct plan *plan, enum dtype type)
 {
-    return !plan->packs && !plan->skips_int32_min && type == DTYPE_FLOAT32;
+    return plan->form != FORM_OUTSIDE && !plan->packs && !plan->skips_int32_min &&
+           type == DTYPE_FLOAT32;
 }
 
 /* Long runs pair with any run, and others with their like. Whole cycles keep vectors aligned. */
@@ -266,29 +277,48 @@ static void walk_twins(struct walk *walk)
     walk->twin = 0;
 }
 
-bool walk_tile(const struct plan *plan, const struct kernels *kernels, struct span span, void *out)
+static void walk_span(struct walk *walk, const struct plan *plan, const struct kernels *kernels,
+                      struct span span, void *out)
 {
-    struct walk walk; /* field by field, so that its arrays are not zeroed */
-    walk.plan = plan;
-    walk.kernels = kernels;
-    walk.rest = span;
-    walk.out = out;
-    walk.met_nan = false;
-    walk.twin = 0;
-    walk.unpacked_count = plan->packs && walk.rest.first % 2;
-    if (walk.unpacked_count)
-        walk.unpacked[0] = (uint8_t) * --walk.out;
+    walk->plan = plan; /* field by field, so that its arrays are not zeroed */
+    walk->kernels = kernels;
+    walk->rest = span;
+    walk->out = out;
+    walk->met_nan = false;
+    walk->outside = 0;
+    walk->twin = 0;
+    walk->unpacked_count = plan->packs && span.first % 2;
+    if (walk->unpacked_count) { /* the span completes a byte that another began */
+        walk->out--;
+        walk->unpacked[0] = (uint8_t)*walk->out;
+    }
     struct layout layout =
         plan->block_size ? joined_rows(plan->layout, plan->block_size) : plan->layout;
     if (plan->form == FORM_SIGNS) {
-        walk_signs(&walk);
+        walk_signs(walk);
     } else if (!plan->block_size) {
-        walk_twins(&walk);
-        walk_slices(&walk);
+        walk_twins(walk);
+        walk_slices(walk);
     } else if (has_short_block_runs(layout, plan->block_size)) {
-        walk_spread(&walk);
+        walk_spread(walk);
     } else {
-        walk_blocks(&walk, layout);
+        walk_blocks(walk, layout);
     }
+}
+
+bool walk_tile(const struct plan *plan, const struct kernels *kernels, struct span span, void *out)
+{
+    struct walk walk;
+    walk_span(&walk, plan, kernels, span, out);
     return walk.met_nan;
+}
+
+size_t count_outside(const struct plan *plan, const struct kernels *kernels, struct span span)
+{
+    assert(plan->form == FORM_OUTSIDE);
+    if (!span.count)
+        return 0;
+    struct walk walk;
+    walk_span(&walk, plan, kernels, span, NULL);
+    return walk.outside;
 }

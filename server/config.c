@@ -1,75 +1,167 @@
 #include "server/config.h"
 
-#include <stdlib.h>
+#include "api/base/clock.h"
+#include "api/base/file.h"
 
-static bool load_certificate(struct config *config, const struct options *options, bool is_reload,
-                             struct error *error)
+#define POLL_INTERVAL (500 * MILLISECOND)
+/* Files may always take this much, which is within the allowance beside --max-memory. */
+enum { LEAST_FILE_MEMORY = 4 << 20 };
+
+static bool take_tokens(struct config *config, const struct bytes *texts, struct error *error)
 {
-    if (!(config->tls_cert = read_text_file(options->tls_cert, is_reload, error)) ||
-        !(config->tls_key = read_text_file(options->tls_key, is_reload, error)))
+    return tokens_replace(&config->tokens, texts[0], error);
+}
+
+static bool take_metrics_tokens(struct config *config, const struct bytes *texts,
+                                struct error *error)
+{
+    return tokens_replace(&config->metrics_tokens, texts[0], error);
+}
+
+static bool take_certificate(struct config *config, const struct bytes *texts, struct error *error)
+{
+    return tls_replace(&config->tls, texts[0], texts[1], error);
+}
+
+/* One or two files of secrets that are taken up together. */
+struct secret {
+    enum file_kind kind;
+    const char *paths[MAX_WATCHED_FILES + 1];
+    bool (*take)(struct config *, const struct bytes *texts, struct error *);
+};
+
+/* Only the start may wait for a pipe, such as a shell's <(...). */
+static bool read_text(struct account *account, const char *path, enum occasion occasion,
+                      struct buffer *text)
+{
+    if (!(occasion == AT_START ? file_read_waiting : file_read)(account, path, text))
         return false;
-    config->certificate = certificate_load(config->tls_cert, config->tls_key, error);
-    return config->certificate;
+    if (!text->size)
+        return fail(account->error, INTERNAL_ERROR, "it is empty");
+    if (memchr(text->data, '\0', text->size))
+        return fail(account->error, INTERNAL_ERROR, "it is not UTF-8 text");
+    return true;
 }
 
-static bool load(struct config *config, const struct options *options, bool is_reload,
-                 struct error *error)
+static void reload_secret(struct config *config, const struct secret *secret,
+                          struct reload_round *round)
 {
-    if (!profiles_load(&config->profiles, options->profiles))
-        return fail(error, INTERNAL_ERROR, "%s", config->profiles.error.message);
-    return (!options->tls_cert || load_certificate(config, options, is_reload, error)) &&
-           (!options->token_file ||
-            tokens_load(&config->tokens, options->token_file, is_reload, error));
-}
-
-static bool find_counters(struct config *config, struct metrics *metrics, struct error *error)
-{
-    bool ok = (config->profile_metrics =
-                   (struct profile_metrics **)calloc(config->profiles.count + 1, sizeof(void *)));
-    for (size_t i = 0; ok && i < config->profiles.count; i++)
-        ok = (config->profile_metrics[i] =
-                  metrics_of_profile(metrics, config->profiles.items[i].name));
-    return ok || refuse_out_of_memory(error);
-}
-
-bool configs_load(struct configs *configs, const struct options *options, struct metrics *metrics,
-                  struct error *error)
-{
-    struct config *config = calloc(1, sizeof *config);
-    if (!config)
-        return refuse_out_of_memory(error);
-    config->holders = 1;
-    bool ok =
-        load(config, options, configs->current, error) && find_counters(config, metrics, error);
-    if (ok) {
-        pthread_mutex_lock(&configs->lock);
-        struct config *old = configs->current;
-        configs->current = config;
-        config = old;
-        pthread_mutex_unlock(&configs->lock);
-    }
-    config_release(config);
-    return ok;
-}
-
-struct config *config_hold(struct configs *configs)
-{
-    pthread_mutex_lock(&configs->lock);
-    struct config *config = configs->current;
-    config->holders++;
-    pthread_mutex_unlock(&configs->lock);
-    return config;
-}
-
-void config_release(struct config *config)
-{
-    if (!config || --config->holders)
+    struct file_watch *watch = &config->watches[secret->kind];
+    if (!secret->paths[0] || !file_watch_is_due(watch, secret->paths, round->occasion))
         return;
+    struct error error = {0};
+    struct account scratch = {.budget = &config->profiles.budget, .error = &error};
+    struct buffer storage[MAX_WATCHED_FILES] = {0};
+    struct bytes texts[MAX_WATCHED_FILES];
+    for (size_t i = 0; secret->paths[i] && !error.code; i++) {
+        if (!read_text(&scratch, secret->paths[i], round->occasion, &storage[i]))
+            error_prefix(&error, "%s", secret->paths[i]);
+        texts[i] = buffer_bytes(&storage[i]);
+    }
+    if (!file_watch_was_overtaken(watch, secret->paths, round->occasion)) {
+        if (!error.code && !secret->take(config, texts, &error))
+            error_prefix(&error, "%s", secret->paths[0]);
+        round_record(round, watch, &error);
+    }
+    account_close(&scratch);
+}
+
+static struct reload_round reload_files(struct config *config, enum occasion occasion)
+{
+    const struct options *options = config->options;
+    const struct secret secrets[] = {
+        {TOKEN_FILE, {options->token_file}, take_tokens},
+        {METRICS_TOKEN_FILE, {options->metrics_token_file}, take_metrics_tokens},
+        {CERTIFICATE_FILES, {options->tls_cert, options->tls_key}, take_certificate},
+    };
+    struct reload_round round = {occasion, .log = config->log};
+    for (size_t i = 0; i < COUNT_OF(secrets); i++) {
+        enum file_kind kind = secrets[i].kind;
+        reload_secret(config, &secrets[i], &round);
+        config->metrics->is_failing[kind] = config->watches[kind].is_failing;
+    }
+    if (options->profiles)
+        profile_folder_reload(&config->folder, &round);
+    config->metrics->is_failing[PROFILE_FILES] = profile_folder_is_failing(&config->folder);
+    return round;
+}
+
+static void report(struct config *config, const struct reload_round *round)
+{
+    bool has_failed = round->first_error.code;
+    if (round->occasion == ON_POLL && !round->changes && !has_failed)
+        return;
+    config->metrics->reloads++;
+    config->metrics->failures += has_failed;
+    if (round->changes || !has_failed)
+        log_message(config->log, LOG_INFO, "reloaded", "%zu profiles and %zu tokens are in use",
+                    config->profiles.count, config->tokens.count);
+}
+
+static void *keep_watch(void *argument)
+{
+    struct config *config = argument;
+    for (;;) {
+        int64_t next_poll = clock_now() + POLL_INTERVAL;
+        struct timespec deadline = {next_poll / SECOND, next_poll % SECOND};
+        bool was_woken = !sem_clockwait(&config->wake, CLOCK_MONOTONIC, &deadline);
+        if (config->is_closing)
+            return NULL;
+        struct reload_round round = reload_files(config, was_woken ? ON_SIGNAL : ON_POLL);
+        report(config, &round);
+    }
+}
+
+/* Profiles may take three quarters of --max-memory, so that requests always have room. */
+static size_t most_profile_bytes(const struct options *options)
+{
+    return options->max_memory / 4 * 3;
+}
+
+bool config_open(struct config *config, const struct options *options, struct log *log,
+                 struct reload_metrics *metrics, struct error *error)
+{
+    *config = (struct config){.tokens.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .metrics_tokens.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .tls.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .options = options,
+                              .log = log,
+                              .metrics = metrics,
+                              .folder = {options->profiles, .profiles = &config->profiles}};
+    sem_init(&config->wake, 0, 0);
+    profiles_init(&config->profiles, max_size(most_profile_bytes(options), LEAST_FILE_MEMORY));
+    *error = reload_files(config, AT_START).first_error;
+    return !error->code;
+}
+
+bool config_start_watching(struct config *config, struct error *error)
+{
+    if (pthread_create(&config->thread, NULL, keep_watch, config))
+        return fail(error, INTERNAL_ERROR, "the system has no room for another thread");
+    config->has_thread = true;
+    return true;
+}
+
+void config_reload(struct config *config)
+{
+    sem_post(&config->wake);
+}
+
+size_t config_profile_bytes(const struct config *config)
+{
+    return min_size(config->profiles.budget.used, most_profile_bytes(config->options));
+}
+
+void config_close(struct config *config)
+{
+    if (config->has_thread) {
+        config->is_closing = true;
+        sem_post(&config->wake);
+        pthread_join(config->thread, NULL);
+    }
+    profile_folder_free(&config->folder);
     profiles_free(&config->profiles);
-    free((void *)config->profile_metrics);
-    free(config->tokens.items);
-    free(config->tls_cert);
-    free(config->tls_key);
-    certificate_free(config->certificate);
-    free(config);
+    tokens_free(&config->tokens);
+    tokens_free(&config->metrics_tokens);
+    certificate_release(config->tls.current);
 }

@@ -1,31 +1,41 @@
 /*
- * What the server reads from files: profiles, tokens and the TLS certificate. A reload makes a new
- * set, and whoever holds the old one keeps it until done. One thread loads; any may hold.
+ * What the server reads from files: profiles, tokens and the TLS certificate. A thread of its own
+ * takes up their changes. Each file stands alone, so a bad one holds no other back.
  */
 #pragma once
 
-#include "api/profile_files.h"
+#include <semaphore.h>
+
 #include "server/metrics.h"
 #include "server/options.h"
-#include "server/secrets.h"
+#include "server/profile_folder.h"
 #include "server/tls.h"
+#include "server/tokens.h"
 
 struct config {
-    atomic_size_t holders;
     struct profiles profiles;
-    struct profile_metrics **profile_metrics; /* for each of those */
-    struct tokens tokens;
-    char *tls_cert, *tls_key;
-    struct certificate *certificate; /* null without TLS */
+    struct tokens tokens, metrics_tokens;
+    struct tls tls;
+
+    /* For the thread that reloads. */
+    const struct options *options;
+    struct log *log;
+    struct reload_metrics *metrics;
+    struct profile_folder folder;
+    struct file_watch watches[FILE_KINDS];
+    pthread_t thread;
+    bool has_thread;
+    sem_t wake;
+    atomic_bool is_closing;
 };
 
-struct configs {
-    pthread_mutex_t lock;
-    struct config *current;
-};
-
-/* Makes the files' contents current, all or nothing. */
-bool configs_load(struct configs *, const struct options *, struct metrics *, struct error *);
-struct config *config_hold(struct configs *);
-/* Takes null too. */
-void config_release(struct config *);
+/* Reads every file, and fails if any is bad. Either way config_close() follows. */
+bool config_open(struct config *, const struct options *, struct log *, struct reload_metrics *,
+                 struct error *);
+/* From now on, files that change are read again. */
+bool config_start_watching(struct config *, struct error *);
+/* Has every file read again as it stands, as SIGHUP asks. It does not wait for that. */
+void config_reload(struct config *);
+/* How much of --max-memory the profiles take from requests. */
+size_t config_profile_bytes(const struct config *);
+void config_close(struct config *);

@@ -50,25 +50,45 @@ int listener_open(const char *text, struct error *error)
     return listener;
 }
 
+struct address_text address_text(const struct sockaddr *address)
+{
+    bool is_ipv6 = address->sa_family == AF_INET6;
+    char host[INET6_ADDRSTRLEN] = "", port[8] = "";
+    getnameinfo(address, is_ipv6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in), host,
+                sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    struct address_text spelt;
+    snprintf(spelt.text, sizeof spelt.text, is_ipv6 ? "[%s]:%s" : "%s:%s", host, port);
+    return spelt;
+}
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in ipv4;
+    struct sockaddr_in6 ipv6;
+};
+
+static union address address_of(int listener)
+{
+    union address address = {0};
+    getsockname(listener, &address.any, &(socklen_t){sizeof address});
+    return address;
+}
+
 struct quotation listener_url(int listener, bool has_tls)
 {
-    struct sockaddr_storage address = {0};
-    socklen_t size = sizeof address;
-    char host[INET6_ADDRSTRLEN] = "", port[8] = "";
-    getsockname(listener, (struct sockaddr *)&address, &size);
-    getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
+    union address address = address_of(listener);
     struct quotation url;
-    snprintf(url.text, sizeof url.text,
-             address.ss_family == AF_INET6 ? "%s://[%s]:%s" : "%s://%s:%s",
-             has_tls ? "https" : "http", host, port);
+    snprintf(url.text, sizeof url.text, "%s://%s", has_tls ? "https" : "http",
+             address_text(&address.any).text);
     return url;
 }
 
 bool listener_is_loopback(int listener)
 {
-    struct quotation url = listener_url(listener, false);
-    struct bytes text = bytes_of(url.text);
-    return bytes_drop_prefix(&text, "http://127.") || bytes_drop_prefix(&text, "http://[::1]") ||
-           bytes_drop_prefix(&text, "http://[::ffff:127.");
+    union address address = address_of(listener);
+    if (address.any.sa_family == AF_INET)
+        return ntohl(address.ipv4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    const struct in6_addr *ipv6 = &address.ipv6.sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(ipv6) ||
+           (IN6_IS_ADDR_V4MAPPED(ipv6) && ipv6->s6_addr[12] == IN_LOOPBACKNET);
 }

@@ -1,7 +1,15 @@
 /* The listening socket. */
 #pragma once
 
+#include <sys/socket.h>
+
 #include "api/base/error.h"
+
+/* As 127.0.0.1:8080 or [::1]:8080. */
+struct address_text {
+    char text[72];
+};
+struct address_text address_text(const struct sockaddr *);
 
 /* A non-blocking socket that listens on ADDRESS:PORT, or -1 and why not. */
 int listener_open(const char *text, struct error *);

@@ -17,7 +17,7 @@ static bool tick(struct server *server, const sigset_t *signals, bool drop_idle)
 {
     int signal = sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = TICK});
     if (signal == SIGHUP)
-        server_reload(server);
+        config_reload(&server->config);
     server_tick(server, drop_idle);
     return signal == SIGTERM || signal == SIGINT;
 }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "api/base/clock.h"
 
@@ -22,42 +21,6 @@ void metrics_count(struct route_metrics *counters, unsigned status, int64_t dura
     counters->durations[bucket]++;
     counters->nanoseconds += (uint64_t)duration;
     counters->values += values;
-}
-
-struct profile_metrics *metrics_of_profile(struct metrics *metrics, struct bytes name)
-{
-    struct profile_metrics *counters = metrics->profiles;
-    while (counters && strcmp(counters->name, name.data) != 0)
-        counters = counters->next;
-    if (counters || !(counters = calloc(1, sizeof *counters + name.size + 1)))
-        return counters;
-    memcpy(counters->name, name.data, name.size);
-    counters->next = metrics->profiles;
-    return metrics->profiles = counters;
-}
-
-void metrics_count_profile(struct profile_metrics *counters, struct profile_use use)
-{
-    counters->values += use.values;
-    counters->clipped += use.clipped;
-    double squares = counters->squares;
-    while (!atomic_compare_exchange_weak(&counters->squares, &squares, squares + use.squares))
-        continue;
-}
-
-void metrics_free(struct metrics *metrics)
-{
-    for (struct profile_metrics *next; metrics->profiles; metrics->profiles = next) {
-        next = metrics->profiles->next;
-        free(metrics->profiles);
-    }
-}
-
-void metrics_count_reload(struct metrics *metrics, bool succeeded)
-{
-    metrics->reloads++;
-    metrics->failed_reloads += !succeeded;
-    metrics->last_reload_failed = !succeeded;
 }
 
 static void describe(FILE *out, const char *name, const char *type, const char *help)
@@ -104,23 +67,79 @@ static void print_values_read(FILE *out, const struct route *route,
                 (uint64_t)counters->values);
 }
 
-static void print_profiles(FILE *out, struct profile_metrics *const *profiles)
+/* Starts a sample of a profile, up to the quote that ends its label. */
+static void begin_sample(FILE *out, const char *name, const struct profile *profile)
 {
-    static const char *const families[][2] = {
-        {"profile_values_total", "Values quantized by a profile."},
-        {"profile_clipped_total", "Those of them outside its range."},
-        {"profile_squares_total", "The sum of their squares."}};
-    for (size_t family = 0; family < COUNT_OF(families); family++) {
-        describe(out, families[family][0], "counter", families[family][1]);
-        for (struct profile_metrics *const *profile = profiles; *profile; profile++) {
-            double figures[] = {(double)(*profile)->values, (double)(*profile)->clipped,
-                                (*profile)->squares};
-            fprintf(out, "quantd_%s{profile=\"", families[family][0]);
-            for (const char *c = (*profile)->name; *c; c++)
-                fprintf(out, is_one_of(*c, "\\\"\n") ? "\\%c" : "%c", *c == '\n' ? 'n' : *c);
-            fprintf(out, "\"} %.17g\n", figures[family]);
-        }
+    fprintf(out, "quantd_%s{profile=\"", name);
+    for (const char *c = profile->name.data; *c; c++) {
+        if (is_one_of(*c, "\\\"\n"))
+            fputc('\\', out);
+        fputc(*c == '\n' ? 'n' : *c, out);
     }
+    fputc('"', out);
+}
+
+static void print_profile_digest(void *out, const struct listed_profile *listed)
+{
+    begin_sample(out, "profile_info", listed->profile);
+    fprintf(out, ",digest=\"%s\"} 1\n", listed->profile->digest);
+}
+
+static void print_profile_values(void *out, const struct listed_profile *listed)
+{
+    begin_sample(out, "profile_values_total", listed->profile);
+    fprintf(out, "} %" PRIu64 "\n", listed->totals.values);
+}
+
+static void print_profile_clipped(void *out, const struct listed_profile *listed)
+{
+    begin_sample(out, "profile_clipped_total", listed->profile);
+    fprintf(out, "} %" PRIu64 "\n", listed->totals.clipped);
+}
+
+static void print_profile_squares(void *out, const struct listed_profile *listed)
+{
+    begin_sample(out, "profile_squares_total", listed->profile);
+    fprintf(out, "} %.17g\n", listed->totals.squares);
+}
+
+static void print_profiles(FILE *out, struct profiles *profiles)
+{
+    static const struct {
+        const char *name, *type, *help;
+        void (*print)(void *out, const struct listed_profile *);
+    } by_profile[] = {
+        {"profile_info", "gauge", "Each profile in use, with its digest.", print_profile_digest},
+        {"profile_values_total", "counter", "Values quantized by a profile.", print_profile_values},
+        {"profile_clipped_total", "counter", "Those of them outside its range.",
+         print_profile_clipped},
+        {"profile_squares_total", "counter", "The sum of their squares.", print_profile_squares},
+    };
+    for (size_t i = 0; i < COUNT_OF(by_profile); i++) {
+        describe(out, by_profile[i].name, by_profile[i].type, by_profile[i].help);
+        profiles_each(profiles, by_profile[i].print, out);
+    }
+}
+
+static void print_reloading(FILE *out, const struct reload_metrics *reloading)
+{
+    static const char *const kinds[FILE_KINDS] = {[PROFILE_FILES] = "profiles",
+                                                  [TOKEN_FILE] = "tokens",
+                                                  [METRICS_TOKEN_FILE] = "metrics_tokens",
+                                                  [CERTIFICATE_FILES] = "certificate"};
+    print_single(out, "reloads_total", "counter", "Reloads, on SIGHUP or because files changed.",
+                 reloading->reloads);
+    print_single(out, "reload_failures_total", "counter", "Reloads that met a bad file.",
+                 reloading->failures);
+    describe(out, "reload_failing", "gauge", "1 while a file of this kind cannot be used.");
+    bool any_is_failing = false;
+    for (enum file_kind kind = 0; kind < FILE_KINDS; kind++) {
+        bool is_failing = reloading->is_failing[kind];
+        fprintf(out, "quantd_reload_failing{files=\"%s\"} %d\n", kinds[kind], is_failing);
+        any_is_failing |= is_failing;
+    }
+    print_single(out, "last_reload_failed", "gauge", "1 while a file of any kind cannot be used.",
+                 any_is_failing);
 }
 
 void metrics_print(FILE *out, const struct metrics *metrics, const struct route *routes,
@@ -143,17 +162,13 @@ void metrics_print(FILE *out, const struct metrics *metrics, const struct route 
     }
     print_profiles(out, now->profiles);
     print_single(out, "connections", "gauge", "Open connections.", now->connections);
-    print_single(out, "memory_used_bytes", "gauge", "Held by requests, or kept for reuse.",
-                 now->memory_used);
+    print_single(out, "memory_used_bytes", "gauge", "Held by requests.", now->memory_used);
+    print_single(out, "memory_profiles_bytes", "gauge", "Held by profiles.",
+                 now->memory_of_profiles);
     print_single(out, "memory_limit_bytes", "gauge", "The --max-memory option.", now->memory_limit);
     print_single(out, "log_lines_dropped_total", "counter", "Log lines that stderr could not take.",
                  now->log_lines_dropped);
-    print_single(out, "reloads_total", "counter", "Reloads asked for by SIGHUP.", metrics->reloads);
-    print_single(out, "reload_failures_total", "counter", "Reloads that met a bad file.",
-                 metrics->failed_reloads);
-    print_single(out, "last_reload_failed", "gauge",
-                 "1 while the files in use are older than those on disk.",
-                 metrics->last_reload_failed);
+    print_reloading(out, &metrics->reloading);
     describe(out, "build_info", "gauge", "The version, and the instruction set in use.");
     fprintf(out, "quantd_build_info{version=\"%s\",isa=\"%s\"} 1\n", PACKAGE_VERSION, now->isa);
 }

@@ -118,7 +118,7 @@ static const struct setting {
      "scalar, avx2, avx512 or neon (default: the best)"},
     {"max-body", "SIZE", parse_size, FIELD(max_body), "1G", "one request's body, uncompressed"},
     {"max-memory", "SIZE", parse_size, FIELD(max_memory), NULL,
-     "all requests together (default: half of our memory, at most 4G)"},
+     "all requests and profiles together (default: half of our memory, at most 4G)"},
     {"max-connections", "N", parse_count, FIELD(max_connections), "1024", "open connections"},
     {"request-timeout", "SECONDS", parse_timeout, FIELD(request_timeout), "120",
      "from a request's first byte to its reply's last"},
@@ -129,6 +129,8 @@ static const struct setting {
     {"profiles", "FOLDER", parse_path, FIELD(profiles), NULL, "load each NAME.json as a profile"},
     {"token-file", "FILE", parse_path, FIELD(token_file), NULL,
      "require a bearer token; one a line"},
+    {"metrics-token-file", "FILE", parse_path, FIELD(metrics_token_file), NULL,
+     "bearer tokens that open /metrics and nothing else"},
     {"tls-cert", "FILE", parse_path, FIELD(tls_cert), NULL,
      "serve HTTPS with this PEM certificate chain"},
     {"tls-key", "FILE", parse_path, FIELD(tls_key), NULL, "the PEM key of that certificate"},
@@ -168,7 +170,8 @@ void options_print_help(void)
          "  A SIZE is in bytes, or ends in K, M or G for powers of 1024.\n\n"
          "Signals:\n"
          "  On SIGTERM or SIGINT, quantd finishes the requests in flight and exits 0.\n"
-         "  On SIGHUP, it reads its profiles, tokens and certificate again.\n\n"
+         "  It takes up changed profiles, tokens and certificates within seconds, or on SIGHUP at "
+         "once.\n\n"
          "Examples:\n"
          "  curl localhost:8080/v1/quantize -d '{\"input\": [0, 1, 3, 6], \"T\": \"quint8\"}'\n\n"
          "  quantd convert Llama-3.2-1B Llama-3.2-1B-W4A16 --scheme W4A16\n\n"

@@ -5,7 +5,7 @@
 #include "server/log.h"
 
 struct options {
-    const char *listen, *profiles, *token_file, *tls_cert, *tls_key;
+    const char *listen, *profiles, *token_file, *metrics_token_file, *tls_cert, *tls_key;
     const struct isa *isa;
     size_t threads, max_body, max_memory, max_connections;
     int64_t request_timeout, drain_delay, drain_timeout; /* in clock_now()'s units */

@@ -4,6 +4,7 @@
 
 #include "api/base/clock.h"
 #include "server/head.h"
+#include "server/listener.h"
 #include "server/respond.h"
 #include "server/routes.h"
 
@@ -14,7 +15,8 @@ enum { DISCARD_BYTES = 16 << 20 };
 struct client {
     struct connection connection;
     struct request request;
-    struct config *certified;                  /* the set whose certificate its TLS session uses */
+    struct address_text address;
+    struct certificate *certificate;           /* that its TLS session uses, or null */
     _Alignas(max_align_t) char loan[12 << 10]; /* enough for a request of one vector */
 };
 
@@ -29,14 +31,15 @@ void request_on_connection(void *context, struct MHD_Connection *http, void **so
             shutdown(socket, SHUT_RDWR); /* it could have no deadline */
             return;
         }
-        client->certified = server->options.tls_cert ? config_hold(&server->configs) : NULL;
-        if (client->certified)
-            certificate_use(client->certified->certificate, http);
+        client->address = address_text(
+            MHD_get_connection_info(http, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+        client->certificate =
+            server->options.tls_cert ? tls_secure(&server->config.tls, http) : NULL;
         connections_add(&server->connections, &client->connection, socket,
                         server->options.tls_cert);
     } else if (client) {
         connections_remove(&server->connections, &client->connection);
-        config_release(client->certified);
+        certificate_release(client->certificate);
         free(client);
     }
 }
@@ -53,6 +56,8 @@ void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
                                 .connection = &client->connection,
                                 .http = http,
                                 .began = clock_now(),
+                                .client_address = client->address.text,
+                                .profile_hold = {.profiles = &server->config.profiles},
                                 .account = {.budget = &server->budget,
                                             .error = &request->error,
                                             .loan = client->loan,
@@ -107,12 +112,27 @@ static bool admit(struct request *request)
                 request->server->connections.limit);
 }
 
+/* Notes the token that the request has, and returns whether that opens its route. */
+static bool authorise(struct request *request, struct bytes authorization)
+{
+    const struct options *options = &request->server->options;
+    struct config *config = &request->server->config;
+    if (options->token_file)
+        request->token_line = tokens_find(&config->tokens, authorization);
+    request->is_authorised = request->token_line || !options->token_file;
+    if (request->token_line || request->route->is_open)
+        return true;
+    if (!request->route->takes_metrics_token || !options->metrics_token_file)
+        return request->is_authorised;
+    request->token_line = tokens_find(&config->metrics_tokens, authorization);
+    request->has_metrics_token = request->token_line;
+    return request->has_metrics_token;
+}
+
 static bool check_route(struct request *request, const struct head *head, const char *path)
 {
     const struct route *route = request->route;
-    const struct tokens *tokens = &request->config->tokens;
-    request->is_authorised = !tokens->count || tokens_admit(tokens, head->values[AUTHORIZATION]);
-    if (!request->is_authorised && !route->is_open)
+    if (!authorise(request, head->values[AUTHORIZATION]))
         return fail(&request->error, UNAUTHORIZED,
                     "send a valid token as Authorization: Bearer TOKEN");
     if (!route->operation && !route->print)
@@ -129,8 +149,7 @@ static bool check_route(struct request *request, const struct head *head, const 
 static void open_job(struct request *request, const struct head *head)
 {
     const struct server *server = request->server;
-    struct service service = {server->options.isa->kernels, server->pool,
-                              &request->config->profiles, server->options.max_body};
+    struct service service = {server->options.isa->kernels, server->pool, server->options.max_body};
     if (request->query)
         request->query[0] = request->query_start;
     struct request_head job_head = {
@@ -142,6 +161,7 @@ static void open_job(struct request *request, const struct head *head)
         .length = head->length,
         .awaits_consent = head->values[EXPECT].size,
         .stop = &request->connection->is_cut,
+        .profile_hold = &request->profile_hold,
     };
     if (head->length > service.max_body && !request->is_compressed)
         refuse_large_body(&request->error, job_head.operation, service.max_body);
@@ -161,7 +181,6 @@ static enum MHD_Result on_head(struct request *request, const char *path, const 
     bool is_framed = head_read(&head, request->http, &request->error);
     choose_id(request, head.values[REQUEST_ID]);
     request->phase = RECEIVING;
-    request->config = config_hold(&request->server->configs);
     request->route = routes_find(request->server->routes, path, &request->name);
     request->is_compressed = head.values[CONTENT_ENCODING].size;
     /* Admitted last, so that clients without a token cannot take the places. */
@@ -250,8 +269,17 @@ static void log_request(const struct request *request, const char *ending, int64
     struct log_line line;
     log_begin(&line, LOG_REQUEST, "request");
     log_text(&line, "id", request->id);
+    log_text(&line, "client", request->client_address);
+    if (request->token_line)
+        log_integer(&line, request->has_metrics_token ? "metrics_token_line" : "token_line",
+                    (int64_t)request->token_line);
     log_text(&line, "method", request->method);
     log_text(&line, "route", request->route->path);
+    const struct profile *profile = request->profile_hold.profile;
+    if (profile) {
+        log_text(&line, "profile", profile->name.data);
+        log_text(&line, "profile_digest", profile->digest);
+    }
     log_integer(&line, "status", request->status);
     log_text(&line, "end", ending);
     log_integer(&line, "bytes_in", (int64_t)request->received);
@@ -279,12 +307,11 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
     if (!request->route)
         request->route = routes_find(server->routes, "", &request->name);
     size_t values = request->job && request->status == MHD_HTTP_OK ? job_values(request->job) : 0;
-    struct profile_use use = values ? job_profile_use(request->job) : (struct profile_use){0};
-    if (use.profile)
-        metrics_count_profile(
-            request->config->profile_metrics[use.profile - request->config->profiles.items], use);
+    struct profile *profile = request->profile_hold.profile;
+    if (values && profile)
+        profiles_add_totals(&server->config.profiles, profile->name,
+                            job_profile_totals(request->job));
     request_drop_job(request);
-    config_release(request->config);
 
     int64_t now = clock_now();
     connection_end_request(&server->connections, request->connection, request->admitted, now);
@@ -292,6 +319,7 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
                   now - request->began, values);
     if (log_wants(server->log, LOG_REQUEST))
         log_request(request, ending, now - request->began, values);
+    profile_release(profile);
     if (request->leaves_body && request->is_authorised && request->status != STATUS_UNFINISHED)
         connection_linger(request->connection, request->began);
 }

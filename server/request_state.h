@@ -22,7 +22,10 @@ struct request {
     char *query; /* in libmicrohttpd's buffer, with its first character moved to `query_start` */
     char query_start;
     char method[16], id[MAX_REQUEST_ID + 1];
-    struct config *config; /* held from the head to the end */
+    const char *client_address;
+    size_t token_line; /* in its file, from 1; or 0 */
+    bool has_metrics_token;
+    struct profile_hold profile_hold;
     const struct route *route;
     const char *name; /* what stood for {name} in the path */
 

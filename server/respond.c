@@ -5,6 +5,9 @@
 /* How much of a reply libmicrohttpd asks for at a time. */
 enum { TEXT_BLOCK_BYTES = 16 << 10, FILE_BLOCK_BYTES = 256 << 10 };
 
+/* A page of this size is within a connection's allowance, so probes answer at any load. */
+enum { FREE_PAGE_BYTES = 32 << 10 };
+
 /* Passes a null response on, and gives one if the header finds no memory. */
 static struct MHD_Response *with_header(struct MHD_Response *response, const char *name,
                                         const char *value)
@@ -89,12 +92,20 @@ static struct MHD_Response *job_response(struct request *request)
     return response;
 }
 
+/* A page that grows with the profiles is charged for, as a slow client could hold it for long. */
+static struct MHD_Response *page_copy(struct request *request, struct bytes text)
+{
+    if (text.size > FREE_PAGE_BYTES && !account_charge(&request->account, text.size))
+        return NULL;
+    return from_bytes(text, MHD_RESPMEM_MUST_COPY);
+}
+
 static struct MHD_Response *page_response(struct request *request)
 {
     char *text = NULL;
     size_t size = 0;
     struct page page = {.server = request->server,
-                        .config = request->config,
+                        .profile_hold = &request->profile_hold,
                         .name = request->name,
                         .error = &request->error,
                         .body = open_memstream(&text, &size)};
@@ -104,10 +115,10 @@ static struct MHD_Response *page_response(struct request *request)
     bool is_whole = !ferror(page.body);
     is_whole &= !fclose(page.body) && text;
     struct MHD_Response *response = NULL;
-    if (is_whole && !request->error.code)
-        response = page.fixed_body.size
-                       ? from_bytes(page.fixed_body, MHD_RESPMEM_PERSISTENT)
-                       : from_bytes((struct bytes){text, size}, MHD_RESPMEM_MUST_COPY);
+    if (is_whole && !request->error.code && page.fixed_body.size)
+        response = from_bytes(page.fixed_body, MHD_RESPMEM_PERSISTENT);
+    else if (is_whole && !request->error.code)
+        response = page_copy(request, (struct bytes){text, size});
     free(text);
     if (page.security_policy[0])
         response = with_header(response, "Content-Security-Policy", page.security_policy);

@@ -37,30 +37,49 @@ static void print_info(struct page *page)
 
 static void print_metrics(struct page *page)
 {
-    const struct server *server = page->server;
-    struct readings now = {server->connections.open,  server->budget.used,
-                           server->budget.limit,      log_dropped(server->log),
-                           server->options.isa->name, page->config->profile_metrics};
+    struct server *server = page->server;
+    struct readings now = {.connections = server->connections.open,
+                           .memory_used = budget_held(&server->budget),
+                           .memory_of_profiles = server->config.profiles.budget.used,
+                           .memory_limit = server->options.max_memory,
+                           .log_lines_dropped = log_dropped(server->log),
+                           .isa = server->options.isa->name,
+                           .profiles = &server->config.profiles};
     metrics_print(page->body, &server->metrics, server->routes, &now);
+}
+
+/* The two members of /v1/profiles. They are written in one pass, so that they agree. */
+struct profile_listing {
+    struct account *account;
+    struct buffer names, digests;
+};
+
+static void list_profile(void *context, const struct listed_profile *listed)
+{
+    struct profile_listing *listing = context;
+    struct bytes comma = bytes_of(listing->names.size ? "," : "");
+    buffer_append(listing->account, &listing->names, comma);
+    buffer_append_json(listing->account, &listing->names, listed->profile->name);
+    buffer_append(listing->account, &listing->digests, comma);
+    buffer_append_json(listing->account, &listing->digests, listed->profile->name);
+    buffer_printf(listing->account, &listing->digests, ":\"%s\"", listed->profile->digest);
 }
 
 static void print_profile_names(struct page *page)
 {
-    const struct profiles *profiles = &page->config->profiles;
-    fputs("{\"profiles\":[", page->body);
-    for (size_t i = 0; i < profiles->count; i++) {
-        char name[JSON_STRING_BYTES(NAME_MAX) + 1];
-        struct writer writer = WRITER_ON(name);
-        write_json_string(&writer, profiles->items[i].name);
-        fprintf(page->body, "%s%s", i ? "," : "", name);
-    }
-    fputs("]}\n", page->body);
+    struct account account = {.budget = &page->server->budget, .error = page->error};
+    struct profile_listing listing = {.account = &account};
+    profiles_each(&page->server->config.profiles, list_profile, &listing);
+    struct bytes names = buffer_bytes(&listing.names), digests = buffer_bytes(&listing.digests);
+    fprintf(page->body, "{\"profiles\":[%.*s],\"digests\":{%.*s}}\n", (int)names.size, names.data,
+            (int)digests.size, digests.data);
+    account_close(&account);
 }
 
 static void print_profile(struct page *page)
 {
     const struct profile *profile =
-        profiles_find(&page->config->profiles, bytes_of(page->name), page->error);
+        profile_hold_named(page->profile_hold, bytes_of(page->name), page->error);
     if (profile)
         page->fixed_body = profile->json;
 }
@@ -76,7 +95,7 @@ void routes_init(struct route routes[MAX_ROUTES])
         {"/healthz", JSON, .print = print_health, .is_open = true, .at_any_load = true},
         {"/readyz", JSON, .print = print_readiness, .is_open = true, .at_any_load = true},
         {"/metrics", "text/plain; version=0.0.4; charset=utf-8", .print = print_metrics,
-         .at_any_load = true},
+         .takes_metrics_token = true, .at_any_load = true},
         {"/v1/info", JSON, .print = print_info},
         {"/v1/profiles", JSON, .print = print_profile_names},
         {"/v1/profiles/{name}", JSON, .print = print_profile},

@@ -16,6 +16,7 @@ enum {
     CONNECTION_BYTES = 64 << 10,
     TLS_CONNECTION_BYTES = 40 << 10, /* leaves room for TLS's own buffers */
     STACK_BYTES = 512 << 10,
+    CLOSED_CONNECTIONS_TO_TRIM = 64,
 };
 #define SPARE_MEMORY_LIFE (10 * SECOND)
 
@@ -40,13 +41,14 @@ static size_t decode_path(void *context, struct MHD_Connection *http, char *path
 static bool start_daemon(struct server *server, int listener, struct error *error)
 {
     const struct connections *connections = &server->connections;
-    const struct config *config = server->configs.current;
-    bool has_tls = config->certificate;
+    const struct certificate *certificate = server->config.tls.current;
+    bool has_tls = certificate;
     static char tls_1_2_or_later[] = "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1";
-    struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, config->tls_cert},
-                                   {MHD_OPTION_HTTPS_MEM_KEY, 0, config->tls_key},
-                                   {MHD_OPTION_HTTPS_PRIORITIES, 0, tls_1_2_or_later},
-                                   {MHD_OPTION_END, 0, NULL}};
+    struct MHD_OptionItem tls[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, has_tls ? certificate->chain : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, has_tls ? certificate->key : NULL},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, tls_1_2_or_later},
+        {MHD_OPTION_END, 0, NULL}};
     /* A thread each: epoll mode misses clients that vanish, and there long work stalls others. */
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
                      MHD_USE_ERROR_LOG | (has_tls ? MHD_USE_TLS : 0);
@@ -90,8 +92,14 @@ static void log_start(struct server *server, int listener)
     log_text(&line, "isa", options->isa->name);
     log_integer(&line, "threads", (int64_t)options->threads);
     log_integer(&line, "max_memory", (int64_t)options->max_memory);
-    log_integer(&line, "profiles", (int64_t)server->configs.current->profiles.count);
+    log_integer(&line, "profiles", (int64_t)server->config.profiles.count);
     log_end(server->log, &line);
+}
+
+/* Profiles count against --max-memory, so requests get what they leave. */
+static void share_memory(struct server *server)
+{
+    server->budget.limit = server->options.max_memory - config_profile_bytes(&server->config);
 }
 
 bool server_start(struct server *server, struct error *error)
@@ -103,9 +111,9 @@ bool server_start(struct server *server, struct error *error)
     connections_init(&server->connections, options->max_connections, options->threads,
                      options->request_timeout);
     routes_init(server->routes);
-    pthread_mutex_init(&server->configs.lock, NULL);
-    if (!configs_load(&server->configs, options, &server->metrics, error))
+    if (!config_open(&server->config, options, server->log, &server->metrics.reloading, error))
         return false;
+    share_memory(server);
 
     uint64_t first_id; /* random, so that replicas' ids differ */
     server->pool = pool_create(options->threads);
@@ -119,26 +127,28 @@ bool server_start(struct server *server, struct error *error)
     if (listener < 0 || !start_daemon(server, listener, error))
         return false;
     log_start(server, listener);
-    return true;
+    return config_start_watching(&server->config, error);
 }
 
-void server_reload(struct server *server)
+/* malloc keeps what closed connections have freed, unless it is told to give it back. */
+static void trim_after_connections(struct server *server)
 {
-    struct error error = {0};
-    bool ok = configs_load(&server->configs, &server->options, &server->metrics, &error);
-    metrics_count_reload(&server->metrics, ok);
-    if (ok)
-        log_message(server->log, LOG_INFO, "reloaded", "%zu profiles and %zu tokens",
-                    server->configs.current->profiles.count, server->configs.current->tokens.count);
-    else
-        log_message(server->log, LOG_ERROR, "cannot_reload", "%s; the old files stay in use",
-                    error.message);
+    size_t open = server->connections.open;
+    server->most_connections = max_size(server->most_connections, open);
+    if (server->most_connections - open < CLOSED_CONNECTIONS_TO_TRIM &&
+        (open || !server->most_connections))
+        return;
+    malloc_trim(0);
+    server->most_connections = open;
 }
 
 void server_tick(struct server *server, bool drop_idle)
 {
     connections_sweep(&server->connections, drop_idle);
-    budget_trim(&server->budget, clock_now() - SPARE_MEMORY_LIFE);
+    trim_after_connections(server);
+    share_memory(server);
+    bool is_over_limit = server->budget.used > server->budget.limit;
+    budget_trim(&server->budget, is_over_limit ? INT64_MAX : clock_now() - SPARE_MEMORY_LIFE);
 }
 
 void server_stop_accepting(struct server *server)
@@ -165,7 +175,6 @@ void server_free(struct server *server)
     if (server->out_of_memory)
         MHD_destroy_response(server->out_of_memory);
     pool_destroy(server->pool);
-    config_release(server->configs.current);
-    metrics_free(&server->metrics);
+    config_close(&server->config);
     budget_trim(&server->budget, INT64_MAX);
 }

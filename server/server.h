@@ -5,8 +5,6 @@
 
 /* Starts serving, or says why not. Either way server_free() follows. */
 bool server_start(struct server *, struct error *);
-/* Reads the profiles, tokens and certificate again. If any is bad, all stay as they were. */
-void server_reload(struct server *);
 /* Deadlines and the return of spare memory: call this several times a second. */
 void server_tick(struct server *, bool drop_idle);
 void server_stop_accepting(struct server *);

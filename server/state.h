@@ -10,7 +10,7 @@ struct server {
     struct options options;
     struct log *log;
     struct budget budget;
-    struct configs configs;
+    struct config config;
     struct pool *pool;
 
     struct route routes[MAX_ROUTES];
@@ -20,4 +20,5 @@ struct server {
     struct MHD_Response *out_of_memory; /* made in advance, for when no other can be */
     atomic_bool serving, draining;
     atomic_uint_fast64_t next_request_id;
+    size_t most_connections; /* that were open at once, since malloc last gave memory back */
 };

@@ -2,14 +2,26 @@
 #pragma once
 
 #include <microhttpd.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
 #include "api/base/error.h"
 
-struct certificate;
+struct certificate {
+    atomic_size_t holders;
+    char *chain, *key; /* as PEM text */
+    void *credentials; /* GnuTLS's */
+};
 
-/* From the text of two PEM files. Null on failure. */
-struct certificate *certificate_load(char *chain, char *key, struct error *);
-/* For a connection before its handshake. The certificate must outlive it. */
-void certificate_use(struct certificate *, struct MHD_Connection *);
-/* Takes null too. */
-void certificate_free(struct certificate *);
+/* The certificate that new connections get. It starts zeroed, but for the lock. */
+struct tls {
+    pthread_mutex_t lock;
+    struct certificate *current;
+};
+
+/* Takes the text of two PEM files, or changes nothing. */
+bool tls_replace(struct tls *, struct bytes chain, struct bytes key, struct error *);
+/* For a connection before its handshake. It must release the certificate when it closes. */
+struct certificate *tls_secure(struct tls *, struct MHD_Connection *);
+/* The last holder frees it. Takes null too. */
+void certificate_release(struct certificate *);

@@ -11,6 +11,7 @@ enum { SMALL_UNIT = 64 << 10 };
 void budget_init(struct budget *budget, size_t limit)
 {
     *budget = (struct budget){.limit = limit,
+                              .reserve = RESERVE,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .someone_left = PTHREAD_COND_INITIALIZER};
 }
@@ -47,6 +48,18 @@ static size_t reclaim(struct budget *budget, size_t wanted, int64_t before)
     return freed;
 }
 
+size_t budget_held(struct budget *budget)
+{
+    pthread_mutex_lock(&budget->lock);
+    size_t held = budget->used;
+    for (size_t list = 0; list < MAPPING_LISTS; list++)
+        for (const struct mapping *mapping = LIST_FIRST(&budget->mappings[list]); mapping;
+             mapping = LIST_NEXT(mapping, link))
+            held -= mapping->resident - mapping->claimed;
+    pthread_mutex_unlock(&budget->lock);
+    return held;
+}
+
 void budget_trim(struct budget *budget, int64_t before)
 {
     pthread_mutex_lock(&budget->lock);
@@ -68,7 +81,7 @@ static bool charge_locked(struct budget *budget, size_t bytes, bool is_small)
     while (!try_charge(budget, bytes, budget->limit)) {
         if (reclaim(budget, bytes ? bytes : 1, INT64_MAX))
             continue;
-        if (is_small && try_charge(budget, bytes, budget->limit + RESERVE))
+        if (is_small && try_charge(budget, bytes, budget->limit + budget->reserve))
             return true;
         if (!budget->leaving) {
             budget->leaving++;

@@ -14,7 +14,8 @@
 #include <sys/queue.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
-/* A request that holds less than SMALL_REQUEST may take the budget this far past its limit. */
+/* A request that holds less than SMALL_REQUEST may take the budget past its limit, by its reserve.
+ */
 #define SMALL_REQUEST ((size_t)1 << 20)
 #define RESERVE ((size_t)8 << 20)
 
@@ -30,8 +31,9 @@ struct mapping {
 enum { IDLE_SMALL, IDLE_HUGE, IN_USE, MAPPING_LISTS };
 
 struct budget {
-    size_t limit;
-    atomic_size_t used;
+    atomic_size_t limit;  /* it may change while others use the budget */
+    size_t reserve;       /* RESERVE, unless its owner sets another before any use */
+    atomic_size_t used;   /* spare pages included */
     pthread_mutex_t lock; /* for all below, and every mapping's fields */
     pthread_cond_t someone_left;
     size_t leaving; /* refused requests that still hold memory */
@@ -39,6 +41,8 @@ struct budget {
 };
 
 void budget_init(struct budget *, size_t limit);
+/* What accounts hold now, which is all that is used but the spare pages. */
+size_t budget_held(struct budget *);
 /* Returns the pages that have been spare since `before`, on clock_now()'s clock, to the system. */
 void budget_trim(struct budget *, int64_t before);
 

@@ -22,11 +22,14 @@ static bool budget_spent(struct account *account)
 
 bool account_check_room(struct account *account, size_t bytes)
 {
-    return bytes <= account->budget->limit - account->held ||
-           fail(account->error, TOO_LARGE,
-                "the request needs more than all %zu bytes of --max-memory; send less at a time, "
-                "such as part of the rows under one profile, or raise that limit",
-                account->budget->limit);
+    size_t limit = account->budget->limit;
+    if (bytes <= limit && account->held <= limit - bytes)
+        return true;
+    return fail(
+        account->error, TOO_LARGE,
+        "the request needs more than all %zu bytes that --max-memory has for requests; send "
+        "less at a time, such as part of the rows under one profile, or raise that limit",
+        limit);
 }
 
 /* Twice the size, since sizes are rounded up and a growing buffer is briefly held twice. */

@@ -26,17 +26,38 @@ int file_open_regular(const char *path, size_t *size, struct error *error)
     return -1;
 }
 
+static bool read_to_end(struct account *account, int file, struct buffer *contents)
+{
+    for (;;) {
+        char piece[4096];
+        ssize_t got = read(file, piece, sizeof piece);
+        if (got == 0)
+            return true;
+        if (got < 0)
+            return fail_by_errno(account->error);
+        if (!buffer_append(account, contents, (struct bytes){piece, (size_t)got}))
+            return false;
+    }
+}
+
 bool file_read(struct account *account, const char *path, struct buffer *contents)
 {
-    char piece[4096];
     size_t size;
     int file = file_open_regular(path, &size, account->error);
     if (file < 0)
         return false;
-    bool ok = buffer_reserve(account, contents, contents->size + size);
-    for (ssize_t got; ok && (got = read(file, piece, sizeof piece));)
-        ok = got > 0 ? buffer_append(account, contents, (struct bytes){piece, (size_t)got})
-                     : fail_by_errno(account->error);
+    bool ok = buffer_reserve(account, contents, contents->size + size) &&
+              read_to_end(account, file, contents);
+    close(file);
+    return ok;
+}
+
+bool file_read_waiting(struct account *account, const char *path, struct buffer *contents)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return fail_by_errno(account->error);
+    bool ok = read_to_end(account, file, contents);
     close(file);
     return ok;
 }

@@ -7,6 +7,8 @@
 int file_open_regular(const char *path, size_t *size, struct error *);
 /* Appends such a file's bytes. */
 bool file_read(struct account *, const char *path, struct buffer *contents);
+/* The same for a file that may also be a pipe. It waits until the pipe's writer closes it. */
+bool file_read_waiting(struct account *, const char *path, struct buffer *contents);
 
 /* These do all of the bytes, or fail. */
 bool file_read_at(int file, size_t offset, void *out, size_t size, struct error *);

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-enum { MAX_DEPTH = 64, ALIGNMENT = _Alignof(cJSON) };
+#include "api/base/json_lexer.h"
+
+enum { ALIGNMENT = _Alignof(cJSON) };
 
 /*
  * Trees come from an arena, so that the budget sees them and malloc keeps nothing afterwards.
@@ -33,27 +35,18 @@ __attribute__((constructor)) static void install_hooks(void)
     cJSON_InitHooks(&(cJSON_Hooks){arena_allocate, arena_free});
 }
 
-/* Counts the values, and names a fault that cJSON would let pass or recurse into. */
-static const char *survey(struct bytes text, size_t *values)
+/* Refuses what cJSON would let pass or recurse into, such as a bad escape, and counts the values.
+ */
+static bool check_syntax(struct bytes text, const char *what, size_t *values, struct error *error)
 {
-    long depth = 0;
-    bool in_string = false;
-    for (size_t i = 0; i < text.size; i++) {
-        char c = text.data[i];
-        if ((unsigned char)c < ' ' && (in_string || !is_space(c)))
-            return "holds a control character";
-        if (in_string && c == '\\') {
-            i++;
-        } else if (c == '"') {
-            in_string = !in_string;
-        } else if (!in_string) {
-            *values += c == ',' || c == '[' || c == '{';
-            depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-            if (depth > MAX_DEPTH)
-                return "is nested more than 64 deep";
-        }
-    }
-    return is_utf8(text) ? NULL : "is not UTF-8";
+    if (!is_utf8(text))
+        return fail(error, MALFORMED_BODY, "%s is not UTF-8", what);
+    struct json_lexer lexer = {.error = error};
+    json_skip(&lexer);
+    if (json_next(&lexer, &text) == JSON_FAULT)
+        return error_prefix(error, "%s is not valid JSON", what);
+    *values = lexer.values + 1; /* cJSON makes a node before it finds that a value is missing */
+    return true;
 }
 
 /* Copies text for cJSON, which cuts a string at a NUL and reads one byte past a final comma. */
@@ -71,20 +64,20 @@ static struct bytes copy_for_parser(struct bytes text, char *out)
     return (struct bytes){start, (size_t)(out - start)};
 }
 
-bool json_check_no_nul(struct error *error, const char *string, const char *what)
+bool json_check_no_nul(struct error *error, struct bytes string, const char *what)
 {
-    return !strstr(string, ESCAPED_NUL) || fail(error, MALFORMED_BODY, "%s holds \\u0000", what);
+    if (memmem(string.data, string.size, ESCAPED_NUL, strlen(ESCAPED_NUL)))
+        return fail(error, MALFORMED_BODY, "%s holds \\u0000", what);
+    return true;
 }
 
 const cJSON *json_parse(struct account *account, struct buffer *arena, struct bytes text,
                         const char *what)
 {
-    size_t values = 1;
-    const char *fault = survey(text, &values), *end;
-    if (fault) {
-        error_set(account->error, MALFORMED_BODY, NULL, "%s %s", what, fault);
+    size_t values;
+    const char *end;
+    if (!check_syntax(text, what, &values, account->error))
         return NULL;
-    }
     /* A value takes a node, and padding for two strings; newer cJSON also copies each number. */
     arena->size = 0;
     size_t copy_bytes = text.size + ALIGNMENT - text.size % ALIGNMENT;
@@ -103,4 +96,17 @@ const cJSON *json_parse(struct account *account, struct buffer *arena, struct by
     error_set(account->error, MALFORMED_BODY, NULL, "%s is not valid JSON near %s", what,
               quoted(text).text);
     return NULL;
+}
+
+bool json_unquote(struct account *account, struct buffer *arena, struct bytes literal,
+                  const char *what, struct bytes *contents)
+{
+    *contents = (struct bytes){literal.data + 1, literal.size - 2};
+    if (!memchr(contents->data, '\\', contents->size) && is_utf8(*contents))
+        return true;
+    const cJSON *json = json_parse(account, arena, literal, what);
+    if (!json)
+        return false;
+    *contents = bytes_of(json->valuestring);
+    return true;
 }

@@ -93,9 +93,11 @@ bool shard_lay_out(struct model *model, struct shard *shard)
 {
     size_t most = 0, text_bytes = 0;
     for (const struct model_tensor *t = shard->tensors; t < shard->tensors + shard->count; t++) {
-        most += t->reason ? 1 : OUTPUTS;
-        text_bytes +=
-            t->reason ? 0 : OUTPUTS * (strlen(t->entry.name) + LONGEST_SUFFIX + 3 * sizeof(size_t));
+        size_t outputs = 0;
+        for (size_t i = 0; !t->reason && i < OUTPUTS; i++)
+            outputs += describe(&t->plan, i).suffix != NULL;
+        most += t->reason ? 1 : outputs;
+        text_bytes += outputs * (strlen(t->entry.name) + LONGEST_SUFFIX + 3 * sizeof(size_t));
     }
     struct buffer scratch = {0}, *storage = &shard->output_storage;
     if (!write_quantization_config(model, shard, 1, &shard->config) ||

@@ -8,8 +8,16 @@
 static bool check_patterns(const struct params *params, enum param id)
 {
     struct pattern_reader reader = patterns_of(params, id);
-    for (struct pattern pattern; pattern_open_next(&reader, &pattern, params->account->error);)
+    size_t expressions = 0;
+    for (struct pattern pattern; pattern_open_next(&reader, &pattern, params->account->error);) {
+        expressions += pattern.code != NULL;
         pattern_close(&pattern);
+    }
+    if (expressions > MAX_EXPRESSIONS)
+        return fail_on(params->account->error, INVALID_PARAMETER, param_specs[id].name,
+                       "%s has %zu regular expressions, and the limit is %d; give exact names, "
+                       "which have no limit, or join expressions with |",
+                       param_specs[id].name, expressions, MAX_EXPRESSIONS);
     return !params->account->error->code;
 }
 

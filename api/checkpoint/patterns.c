@@ -34,6 +34,7 @@ static bool compile(struct pattern *pattern, struct error *error)
         pattern_close(pattern);
         return refuse_out_of_memory(error);
     }
+    pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE); /* where it may not, PCRE2 interprets */
     pcre2_set_match_limit(pattern->limits, MATCH_STEPS);
     pcre2_set_heap_limit(pattern->limits, MATCH_KIB);
     return true;
@@ -52,7 +53,7 @@ bool pattern_open_next(struct pattern_reader *reader, struct pattern *pattern, s
         bytes_drop_prefix(&(struct bytes){reader->names.data, reader->names.size}, "re:");
     struct bytes text = is_expression ? bytes_take(&reader->names, SIZE_MAX)
                                       : bytes_trim(bytes_split(&reader->names, ','));
-    *pattern = (struct pattern){param_specs[reader->id].name, .name = text};
+    *pattern = (struct pattern){.parameter = param_specs[reader->id].name};
     struct writer writer = WRITER_ON(pattern->text);
     write_bytes(&writer, text);
     return !is_expression || compile(pattern, error);
@@ -68,8 +69,6 @@ void pattern_close(struct pattern *pattern)
 bool pattern_matches(const struct pattern *pattern, const char *weight_name, struct error *error)
 {
     struct bytes module = module_of(weight_name);
-    if (!pattern->code)
-        return !strcmp(weight_name, pattern->text) || same_bytes(module, pattern->name);
     int found = pcre2_match(pattern->code, (PCRE2_SPTR)module.data, module.size, 0, 0,
                             pattern->match, pattern->limits);
     return found >= 0 ||

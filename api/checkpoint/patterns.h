@@ -3,9 +3,10 @@
 
 #include "api/params/params.h"
 
+enum { MAX_EXPRESSIONS = 50 }; /* in each of the two; names are looked up, and have no limit */
+
 struct pattern {
     const char *parameter;
-    struct bytes name; /* if it is exact */
     char text[MAX_TEXT_BYTES + 1];
     void *code, *match, *limits; /* PCRE2's, outside the account: one pattern is open at a time */
 };
@@ -20,5 +21,5 @@ struct pattern_reader patterns_of(const struct params *, enum param);
 bool pattern_open_next(struct pattern_reader *, struct pattern *, struct error *);
 void pattern_close(struct pattern *);
 
-/* For the name of a module's weight. A pattern that runs past its limits sets the error. */
+/* For an expression, and the name of a module's weight. Running past its limits sets the error. */
 bool pattern_matches(const struct pattern *, const char *weight_name, struct error *);

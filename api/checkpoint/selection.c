@@ -16,9 +16,18 @@ static bool apply_patterns(struct model *model, enum param id, struct writer *un
     for (struct pattern pattern; !error->code && pattern_open_next(&reader, &pattern, error);
          pattern_close(&pattern)) {
         /* A tied head is in no shard, yet every recipe names it. */
-        bool is_used = id == P_IGNORE && pattern_matches(&pattern, "lm_head" WEIGHT_SUFFIX, error);
+        bool is_used = id == P_IGNORE &&
+                       (pattern.code ? pattern_matches(&pattern, "lm_head" WEIGHT_SUFFIX, error)
+                                     : !strncmp(pattern.text, "lm_head", 7));
+        struct model_tensor *named =
+            pattern.code
+                ? NULL
+                : model_find(model, bytes_of(pattern.text),
+                             ends_with(pattern.text, WEIGHT_SUFFIX) ? "" : WEIGHT_SUFFIX, "");
+        if (named)
+            is_used = *(id == P_IGNORE ? &named->is_ignored : &named->is_targeted) = true;
         for (struct model_tensor *const *t = model_tensors(model);
-             *t && !error->code && check_not_stopped(model->engine, error); t++) {
+             pattern.code && *t && !error->code && check_not_stopped(model->engine, error); t++) {
             if (ends_with((*t)->entry.name, WEIGHT_SUFFIX) &&
                 pattern_matches(&pattern, (*t)->entry.name, error))
                 is_used = *(id == P_IGNORE ? &(*t)->is_ignored : &(*t)->is_targeted) = true;

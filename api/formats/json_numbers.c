@@ -51,6 +51,15 @@ static bool parse_token(struct number_scanner *scanner, struct bytes token, doub
         *value = NAN;
         return true;
     }
+    if (token.data[0] == '{')
+        return fail(
+            scanner->rules.account->error, MALFORMED_BODY,
+            "%s has an object at position %zu, where a list of numbers belongs; " TYPED_ARRAY_ADVICE
+            "%s",
+            scanner->rules.name, scanner->count,
+            scanner->rules.take_string
+                ? ", or name the objects' member that has the row in input_path"
+                : "");
     const char *end = token.data + token.size;
     if (!scanner->rules.take_string && token.size > 2 && token.data[0] == '"' && end[-1] == '"' &&
         parse_double(token.data + 1, end - 1, value) == end - 1)

@@ -7,6 +7,10 @@
 
 enum { MAX_NUMBER_BYTES = 2048 };
 
+/* For an object in place of a row: JSON.stringify writes a typed array as {"0": ..., "1": ...}. */
+#define TYPED_ARRAY_ADVICE \
+    "in JavaScript, pass a Float32Array through Array.from before JSON.stringify"
+
 /* What its owner decides. */
 struct scanner_rules {
     struct account *account;

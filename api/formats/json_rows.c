@@ -1,8 +1,8 @@
 #include "api/formats/json_rows.h"
 
+#include "api/base/json_lexer.h"
 #include "api/base/json_tree.h"
 #include "api/formats/json_input.h"
-#include "api/formats/json_lexer.h"
 
 enum { MAX_NAMES = 16, MAX_FRAMES = 4 * MAX_NAMES, OFF_PATH = MAX_NAMES + 1 };
 enum { INPUT, ID, PATHS };
@@ -162,7 +162,7 @@ static bool begin_outermost(struct reader *reader, char mark)
     return mark != '{' || path->count ||
            fail_on(error, MISSING_PARAMETER, "input_path",
                    "the lines are objects, so input_path is required: the name of the member with "
-                   "the row");
+                   "the row; or " TYPED_ARRAY_ADVICE);
 }
 
 static bool begin_value(struct reader *reader, char mark)
@@ -184,13 +184,14 @@ static bool begin_value(struct reader *reader, char mark)
         struct scanner_rules rules = json_input_rules(&reader->input);
         scanner_begin(&reader->scanner, &rules);
         reader->in_rows = true;
-        return mark == '[' || mark == '"' ||
-               fail(reader->lexer.error, MALFORMED_BODY,
-                    "the value for row %zu%s%s starts with %s; it must be a list of numbers, or "
-                    "base64",
-                    reader->rows, input->count ? " at " : "",
-                    input->count ? quoted(input->text).text : "",
-                    quoted((struct bytes){&mark, 1}).text);
+        if (mark == '[' || mark == '"')
+            return true;
+        return fail(
+            reader->lexer.error, MALFORMED_BODY,
+            "the value for row %zu%s%s starts with %s; it must be a list of numbers, or "
+            "base64%s",
+            reader->rows, input->count ? " at " : "", input->count ? quoted(input->text).text : "",
+            quoted((struct bytes){&mark, 1}).text, mark == '{' ? "; " TYPED_ARRAY_ADVICE : "");
     }
     if (place.along[INPUT] != OFF_PATH)
         return mark == '{' || mark == '[' ? enter(reader, place, mark)
@@ -207,12 +208,9 @@ static bool take_key(struct reader *reader)
 {
     struct frame *frame = &reader->frames[reader->lexer.depth - 1];
     struct bytes text = json_text(&reader->lexer), key = {text.data + 1, text.size - 2};
-    if (text.size == reader->lexer.length && memchr(key.data, '\\', key.size)) {
-        const cJSON *json = json_parse(reader->decoding.account, &reader->arena, text, "a key");
-        if (!json)
-            return false;
-        key = bytes_of(json->valuestring);
-    }
+    bool has_escapes = text.size == reader->lexer.length && memchr(key.data, '\\', key.size);
+    if (has_escapes && !json_unquote(reader->decoding.account, &reader->arena, text, "a key", &key))
+        return false;
     for (size_t p = 0; p < PATHS; p++) {
         size_t along = frame->place.along[p];
         bool is_next = along != OFF_PATH && same_bytes(key, reader->paths[p].names[along]);
@@ -251,9 +249,10 @@ static bool take_id(struct reader *reader)
                     quoted(reader->paths[ID].text).text,
                     text.size ? quoted(text).text : "a list or an object", LEXER_TEXT_BYTES);
     /* It goes back as it was written, so it must be valid as it stands. */
-    bool is_plain = is_utf8(text) && !memchr(text.data, '\\', text.size);
-    return (is_plain || json_parse(reader->decoding.account, &reader->arena, text, "an id")) &&
-           buffer_append(reader->decoding.account, &reader->id, text) &&
+    if (text.data[0] == '"' &&
+        !json_unquote(reader->decoding.account, &reader->arena, text, "an id", &(struct bytes){0}))
+        return false;
+    return buffer_append(reader->decoding.account, &reader->id, text) &&
            buffer_append(reader->decoding.account, &reader->id, bytes_of("\n"));
 }
 

@@ -1,6 +1,6 @@
 #include "api/formats/json_write.h"
 
-#include "api/formats/json_lexer.h"
+#include "api/base/json_lexer.h"
 #include "api/formats/json_tensor.h"
 #include "api/formats/member_text.h"
 

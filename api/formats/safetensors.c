@@ -17,12 +17,11 @@ static bool continues_as_header(struct bytes text)
 
 static enum likeness recognises(struct bytes prefix)
 {
-    enum { LONGEST_HEADER = 100000000 }; /* the format's own limit */
     size_t length;
     if (prefix.size < LENGTH_BYTES + 2)
         return UNLIKE;
     memcpy(&length, bytes_take(&prefix, LENGTH_BYTES).data, LENGTH_BYTES);
-    if (length < 2 || length > LONGEST_HEADER || prefix.data[0] != '{' ||
+    if (length < 2 || length > MAX_SAFETENSORS_HEADER || prefix.data[0] != '{' ||
         !is_one_of(prefix.data[1], "\"} \t\r\n"))
         return UNLIKE;
     struct bytes header = bytes_take(&prefix, length);

@@ -21,32 +21,81 @@ static bool read_size(const cJSON *json, size_t *size)
     return is_size;
 }
 
-static bool read_metadata(struct account *account, const cJSON *json, struct buffer *list)
+/*
+ * The buffers of text and dimensions move as they grow, so nothing points into them until
+ * link_storage(). Until then a pointer only says, by being null or not, whether there is anything.
+ */
+static const size_t dims_to_come;
+static const char text_to_come[] = "";
+
+static bool keep_text(struct account *account, struct buffer *storage, struct bytes text)
 {
-    if (!cJSON_IsObject(json) && !cJSON_IsNull(json))
-        return fail(account->error, MALFORMED_BODY, METADATA_KEY " must be an object of strings");
-    for (const cJSON *item = json->child; item; item = item->next) {
-        struct metadata *metadata = BUFFER_ADD(account, list, struct metadata);
-        if (!metadata)
-            return false;
-        *metadata = (struct metadata){item->string, cJSON_GetStringValue(item)};
+    return buffer_append(account, storage, text) && buffer_extend_zeroed(account, storage, 1);
+}
+
+static const char *next_text(const char **storage)
+{
+    const char *text = *storage;
+    *storage += strlen(text) + 1;
+    return text;
+}
+
+static void link_storage(struct safetensors_header *header)
+{
+    const size_t *dims = BUFFER_ITEMS(&header->dims, size_t);
+    const char *text = header->entry_text.data;
+    for (size_t i = 0; i < header->index.count; i++) {
+        struct entry *entry = &header->index.entries[i];
+        entry->name = next_text(&text);
+        entry->type_name = next_text(&text);
+        entry->dims = entry->dims ? dims : NULL;
+        dims += entry->rank;
     }
-    return true;
+    text = header->metadata_text.data;
+    for (size_t i = 0; i < header->index.metadata_count; i++) {
+        struct metadata *item = &BUFFER_ITEMS(&header->metadata, struct metadata)[i];
+        item->key = next_text(&text);
+        item->value = item->value ? next_text(&text) : NULL;
+    }
+}
+
+static bool read_metadata_item(void *context, struct bytes key, struct bytes value)
+{
+    struct safetensors_header *header = context;
+    struct account *account = header->members.account;
+    struct metadata *item = BUFFER_ADD(account, &header->metadata, struct metadata);
+    if (!item || !keep_text(account, &header->metadata_text, key))
+        return false;
+    if (value.data[0] != '"')
+        return true;
+    item->value = text_to_come;
+    return json_unquote(account, &header->arena, value, header->members.what, &value) &&
+           keep_text(account, &header->metadata_text, value);
+}
+
+static bool read_metadata(struct safetensors_header *header, struct bytes text)
+{
+    struct account *account = header->members.account;
+    if (bytes_is(text, "null"))
+        return true;
+    if (text.data[0] != '{')
+        return fail(account->error, MALFORMED_BODY, METADATA_KEY " must be an object of strings");
+    return json_each_member(account, text, header->members.what, read_metadata_item, header);
 }
 
 /* A bad shape is not refused here, as it does no harm in a tensor that nobody wants. */
-static void read_shape(const cJSON *json, struct entry *entry, struct buffer *dims)
+static bool read_shape(struct safetensors_header *header, const cJSON *json, struct entry *entry)
 {
     struct shape shape;
     shape.rank = 0;
     size_t dim;
     for (const cJSON *item = json->child; item; item = item->next)
         if (!read_size(item, &dim) || !shape_add(&shape, dim))
-            return;
-    assert(dims->size + shape.rank * sizeof dim <= dims->capacity);
+            return true;
     entry->rank = shape.rank;
-    entry->dims = memcpy(dims->data + dims->size, shape.dims, shape.rank * sizeof dim);
-    dims->size += shape.rank * sizeof dim;
+    entry->dims = &dims_to_come;
+    return buffer_append(header->members.account, &header->dims,
+                         (struct bytes){(const char *)shape.dims, shape.rank * sizeof dim});
 }
 
 static const cJSON *field(const cJSON *json, const char *name)
@@ -54,28 +103,41 @@ static const cJSON *field(const cJSON *json, const char *name)
     return cJSON_IsObject(json) ? cJSON_GetObjectItemCaseSensitive(json, name) : NULL;
 }
 
-static bool read_entry(struct account *account, const cJSON *json,
-                       struct safetensors_header *header)
+static enum dtype dtype_named(const char *name)
 {
-    struct entry *entry = BUFFER_ADD(account, &header->entries, struct entry);
+    for (enum dtype dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        if (safetensors_dtypes[dtype] && !strcmp(name, safetensors_dtypes[dtype]))
+            return dtype;
+    return DTYPE_COUNT;
+}
+
+static bool read_offsets(const cJSON *json, struct entry *entry)
+{
+    return cJSON_IsArray(json) && cJSON_GetArraySize(json) == 2 &&
+           read_size(cJSON_GetArrayItem(json, 0), &entry->begin) &&
+           read_size(cJSON_GetArrayItem(json, 1), &entry->end) && entry->begin <= entry->end;
+}
+
+static bool read_member(void *context, struct bytes name, struct bytes text)
+{
+    struct safetensors_header *header = context;
+    struct account *account = header->members.account;
+    if (same_bytes(name, bytes_of(METADATA_KEY)))
+        return read_metadata(header, text);
+    const cJSON *json = json_parse(account, &header->arena, text, header->members.what);
+    struct entry *entry = json ? BUFFER_ADD(account, &header->entries, struct entry) : NULL;
     if (!entry)
         return false;
-    const cJSON *offsets = field(json, "data_offsets"), *shape = field(json, "shape");
-    entry->name = json->string;
-    entry->type_name = cJSON_GetStringValue(field(json, "dtype"));
-    if (!cJSON_IsArray(offsets) || cJSON_GetArraySize(offsets) != 2 ||
-        !read_size(cJSON_GetArrayItem(offsets, 0), &entry->begin) ||
-        !read_size(cJSON_GetArrayItem(offsets, 1), &entry->end) || entry->begin > entry->end ||
-        !entry->type_name || !cJSON_IsArray(shape))
+    const char *type_name = cJSON_GetStringValue(field(json, "dtype"));
+    const cJSON *shape = field(json, "shape");
+    if (!type_name || !cJSON_IsArray(shape) || !read_offsets(field(json, "data_offsets"), entry))
         return fail(account->error, MALFORMED_BODY,
                     "tensor %s needs a dtype, a shape and two ascending data_offsets",
-                    quoted(bytes_of(entry->name)).text);
-    while (entry->dtype < DTYPE_COUNT &&
-           (!safetensors_dtypes[entry->dtype] ||
-            strcmp(entry->type_name, safetensors_dtypes[entry->dtype]) != 0))
-        entry->dtype++;
-    read_shape(shape, entry, &header->dims);
-    return true;
+                    quoted(name).text);
+    entry->dtype = dtype_named(type_name);
+    return keep_text(account, &header->entry_text, name) &&
+           keep_text(account, &header->entry_text, bytes_of(type_name)) &&
+           read_shape(header, shape, entry);
 }
 
 static int by_name(const void *a, const void *b)
@@ -100,61 +162,79 @@ static bool check_entries(struct error *error, struct entry *entries, size_t cou
             return fail(error, MALFORMED_BODY, "two tensors are named %s",
                         quoted(bytes_of(entries[i].name)).text);
     qsort(entries, count, sizeof *entries, by_offset);
-    for (size_t i = 0; i < count; *data_bytes = entries[i++].end)
+    for (size_t i = 0; i < count; i++) {
         if (entries[i].begin != *data_bytes)
             return fail(
                 error, MALFORMED_BODY,
                 "tensor %s starts at offset %zu, not %zu; tensors may not overlap or leave gaps",
                 quoted(bytes_of(entries[i].name)).text, entries[i].begin, *data_bytes);
+        *data_bytes = entries[i].end;
+    }
     return true;
 }
 
-/* The entries point into the dimensions, so those get all their room at once and never move. */
-static bool reserve(struct account *account, const cJSON *tree, struct safetensors_header *header)
-{
-    size_t dims = 0;
-    for (const cJSON *item = tree->child; item; item = item->next)
-        dims += min_size((size_t)cJSON_GetArraySize(field(item, "shape")), MAX_RANK);
-    return buffer_reserve(account, &header->dims, dims * sizeof(size_t)) &&
-           buffer_reserve(account, &header->metadata, 0) &&
-           buffer_reserve(account, &header->entries, 0);
-}
-
-bool safetensors_check_length(size_t length, struct error *error)
+static bool check_length(size_t length, struct error *error)
 {
     if (length > UINT32_MAX)
         return fail(error, MALFORMED_BODY,
                     "it does not start like a safetensors file; a pickled checkpoint (.pt, "
                     ".bin) must be saved as safetensors first");
-    if (length > MAX_STRUCTURE_BYTES)
+    if (length > MAX_SAFETENSORS_HEADER)
         return fail(error, TOO_LARGE,
-                    "the safetensors header has %zu bytes; the limit is %d, so send fewer tensors",
-                    length, MAX_STRUCTURE_BYTES);
+                    "the safetensors header has %zu bytes; the format's limit is %d, so put fewer "
+                    "tensors in each shard",
+                    length, MAX_SAFETENSORS_HEADER);
     return true;
 }
 
-bool safetensors_read_header(struct account *account, struct bytes json,
-                             struct safetensors_header *header)
+static bool end_header(struct account *account, struct safetensors_header *header)
 {
-    const cJSON *tree = json_parse(account, &header->tree, json, "the safetensors header");
-    if (!cJSON_IsObject(tree))
-        return fail(account->error, MALFORMED_BODY, "the safetensors header must be a JSON object");
-    if (!reserve(account, tree, header))
-        return false;
-    for (const cJSON *item = tree->child; item; item = item->next)
-        if (!(strcmp(item->string, METADATA_KEY) ? read_entry(account, item, header)
-                                                 : read_metadata(account, item, &header->metadata)))
-            return false;
+    buffer_free(account, &header->arena);
     /* qsort() allocates two pointers an entry behind the budget's back, so we pay for as many. */
-    size_t sorting_bytes = BUFFER_COUNT(&header->entries, struct entry) * 2 * sizeof(void *);
-    if (!buffer_reserve(account, &header->entries, header->entries.size + sorting_bytes))
+    size_t count = BUFFER_COUNT(&header->entries, struct entry);
+    if (!json_members_end(&header->members) || !buffer_reserve(account, &header->dims, 0) ||
+        !buffer_reserve(account, &header->metadata, 0) ||
+        !buffer_reserve(account, &header->entries,
+                        header->entries.size + count * 2 * sizeof(void *)))
         return false;
-    struct index *index = &header->index;
-    *index = (struct index){BUFFER_ITEMS(&header->entries, struct entry),
-                            BUFFER_COUNT(&header->entries, struct entry),
-                            BUFFER_ITEMS(&header->metadata, struct metadata),
-                            BUFFER_COUNT(&header->metadata, struct metadata)};
-    return check_entries(account->error, index->entries, index->count, &header->data_bytes);
+    header->index = (struct index){BUFFER_ITEMS(&header->entries, struct entry), count,
+                                   BUFFER_ITEMS(&header->metadata, struct metadata),
+                                   BUFFER_COUNT(&header->metadata, struct metadata)};
+    link_storage(header);
+    header->is_whole = true;
+    header->data_start = header->received;
+    return check_entries(account->error, header->index.entries, count, &header->data_bytes);
+}
+
+bool safetensors_read_header(struct account *account, struct safetensors_header *header,
+                             struct bytes *bytes)
+{
+    if (header->received < LENGTH_BYTES) {
+        struct bytes part = bytes_take(bytes, LENGTH_BYTES - header->received);
+        memcpy((char *)&header->length + header->received, part.data, part.size);
+        header->received += part.size;
+        if (header->received < LENGTH_BYTES)
+            return true;
+        if (!check_length(header->length, account->error))
+            return false;
+        header->members = (struct json_members){account, "the safetensors header", read_member,
+                                                .context = header};
+    }
+    struct bytes json = bytes_take(bytes, LENGTH_BYTES + header->length - header->received);
+    header->received += json.size;
+    if (!json_members_feed(&header->members, json))
+        return false;
+    return header->received < LENGTH_BYTES + header->length || end_header(account, header);
+}
+
+void safetensors_drop_text(struct account *account, struct safetensors_header *header)
+{
+    buffer_free(account, &header->entry_text);
+    buffer_free(account, &header->metadata_text);
+    buffer_free(account, &header->metadata);
+    header->index = (struct index){header->index.entries, header->index.count, NULL, 0};
+    for (size_t i = 0; i < header->index.count; i++)
+        header->index.entries[i].name = header->index.entries[i].type_name = NULL;
 }
 
 bool safetensors_write_header(struct account *account, struct index index, struct buffer *out)
@@ -182,6 +262,12 @@ bool safetensors_write_header(struct account *account, struct index index, struc
     buffer_printf(account, out, "}%*s", (int)(-(out->size + 1) % DTYPE_MAX_BYTES), "");
     if (account->error->code)
         return false;
-    memcpy(out->data, &(size_t){out->size - LENGTH_BYTES}, LENGTH_BYTES);
+    size_t length = out->size - LENGTH_BYTES;
+    if (length > MAX_SAFETENSORS_HEADER)
+        return fail(account->error, TOO_LARGE,
+                    "the result's header would have %zu bytes, and no reader takes over %d; put "
+                    "fewer tensors in each shard",
+                    length, MAX_SAFETENSORS_HEADER);
+    memcpy(out->data, &length, LENGTH_BYTES);
     return true;
 }

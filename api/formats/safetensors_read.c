@@ -4,52 +4,10 @@
 
 struct reader {
     struct decoding decoding;
-    enum { IN_HEADER, BETWEEN_TENSORS, IN_TENSOR } place;
-    struct buffer head; /* the length and the header, as they arrive */
     struct safetensors_header header;
     size_t offset, entry; /* within the data, and within the index */
+    bool is_in_tensor;
 };
-
-static bool gather(struct reader *reader, struct bytes *bytes, size_t in_all)
-{
-    return reader->head.size >= in_all ||
-           buffer_append(reader->decoding.account, &reader->head,
-                         bytes_take(bytes, in_all - reader->head.size));
-}
-
-static bool end_header(struct reader *reader, struct bytes json)
-{
-    struct account *account = reader->decoding.account;
-    struct sink *sink = reader->decoding.sink;
-    if (!safetensors_read_header(account, json, &reader->header) ||
-        !sink->index(sink, reader->header.index))
-        return false;
-    /* The text can take many times the header's size, and an upload may be slow. */
-    buffer_free(account, &reader->header.tree);
-    buffer_free(account, &reader->header.metadata);
-    buffer_free(account, &reader->head);
-    struct index *index = &reader->header.index;
-    *index = (struct index){index->entries, index->count, NULL, 0};
-    for (struct entry *entry = index->entries; entry < index->entries + index->count; entry++)
-        entry->name = entry->type_name = NULL;
-    reader->place = BETWEEN_TENSORS;
-    return true;
-}
-
-static bool feed_header(struct reader *reader, struct bytes *bytes)
-{
-    struct error *error = reader->decoding.account->error;
-    size_t length;
-    if (!gather(reader, bytes, LENGTH_BYTES))
-        return false;
-    if (reader->head.size < LENGTH_BYTES)
-        return true;
-    memcpy(&length, reader->head.data, LENGTH_BYTES);
-    return safetensors_check_length(length, error) &&
-           gather(reader, bytes, LENGTH_BYTES + length) &&
-           (reader->head.size < LENGTH_BYTES + length ||
-            end_header(reader, (struct bytes){reader->head.data + LENGTH_BYTES, length}));
-}
 
 static bool begin_tensor(const struct reader *reader, const struct entry *entry)
 {
@@ -66,11 +24,12 @@ static bool feed_data(struct reader *reader, struct bytes bytes)
         const struct entry *entry = &reader->header.index.entries[reader->entry];
         struct bytes part = bytes_take(&bytes, entry->end - reader->offset);
         reader->offset += part.size;
-        if (entry->is_wanted && ((reader->place != IN_TENSOR && !begin_tensor(reader, entry)) ||
-                                 !sink->write(sink, part)))
+        if (entry->is_wanted && !reader->is_in_tensor && !begin_tensor(reader, entry))
             return false;
-        reader->place = reader->offset < entry->end ? IN_TENSOR : BETWEEN_TENSORS;
-        if (reader->place == IN_TENSOR)
+        if (entry->is_wanted && !sink->write(sink, part))
+            return false;
+        reader->is_in_tensor = reader->offset < entry->end;
+        if (reader->is_in_tensor)
             return true;
         if (entry->is_wanted && !sink->end(sink, NULL))
             return false;
@@ -84,14 +43,23 @@ static bool feed_data(struct reader *reader, struct bytes bytes)
 static bool decode_feed(struct decoding *decoding, struct bytes bytes)
 {
     struct reader *reader = (struct reader *)decoding;
-    return (reader->place != IN_HEADER || feed_header(reader, &bytes)) &&
-           (reader->place == IN_HEADER || feed_data(reader, bytes));
+    struct safetensors_header *header = &reader->header;
+    if (header->is_whole)
+        return feed_data(reader, bytes);
+    if (!safetensors_read_header(decoding->account, header, &bytes))
+        return false;
+    if (!header->is_whole)
+        return true;
+    if (!decoding->sink->index(decoding->sink, header->index))
+        return false;
+    safetensors_drop_text(decoding->account, header); /* the rest of the upload may be slow */
+    return feed_data(reader, bytes);
 }
 
 static bool decode_end(struct decoding *decoding)
 {
     const struct reader *reader = (const struct reader *)decoding;
-    if (reader->place == IN_HEADER)
+    if (!reader->header.is_whole)
         return fail(decoding->account->error, MALFORMED_BODY,
                     "the safetensors file is cut off in its header; with curl, use --data-binary, "
                     "not -d");

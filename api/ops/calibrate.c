@@ -22,6 +22,10 @@ static bool check(struct tensor_task *self)
         return fail_on(self->task->account->error, INVALID_PARAMETER, "block_size",
                        "with block_size or mode MX each block's scale comes from its own values, "
                        "so there is nothing to calibrate; use quantize or evaluate");
+    if (param_get(self->task->params, P_PERCENTILE) && !param_get(self->task->params, P_METHOD))
+        return fail_on(self->task->account->error, MISSING_PARAMETER, "method",
+                       "percentile counts only with method=percentile; add that to use it, or "
+                       "method=minmax to take the whole range");
     self->intake.demand.keeps =
         self->conversion.from_data && methods[param_choice(self->task->params, P_METHOD)];
     return true;

@@ -8,6 +8,6 @@ bool task_settle(struct task *task)
         return true;
     task->is_settled = true;
     override_profile(task->params);
-    return profiles_attach(task->profiles, task->params) && check_profile_digest(task->params) &&
+    return profile_attach(task->profile_hold, task->params) && check_profile_digest(task->params) &&
            task->check(task) && task->on_settled(task);
 }

@@ -6,19 +6,12 @@
 #include "api/tensor/sink.h"
 #include "engine/pool.h"
 
-/* What a quantize by profile has seen. The profile is null for any other request. */
-struct profile_use {
-    const struct profile *profile;
-    size_t values, clipped;
-    double squares;
-};
-
 /* One operation at work on one request: all that it may touch. */
 struct task {
     /* From the caller. */
     struct account *account;
     struct params *params;
-    const struct profiles *profiles;
+    struct profile_hold *profile_hold;
     const struct engine *engine;
     size_t body_bytes;                 /* as announced; 0 if that is unknown */
     bool body_is_one_tensor;           /* with a header of 64 KiB at most */
@@ -34,8 +27,8 @@ struct task {
     bool needs_all_members; /* from check(): nobody could decode the `output` tensor alone */
     bool wants_text;        /* from on_settled(): the reply is JSON or JSON Lines */
     struct result result;
-    size_t values; /* from finish(): how many it has read */
-    struct profile_use use;
+    size_t values;                        /* from finish(): how many it has read */
+    struct profile_totals profile_totals; /* from finish(), in a quantize by profile */
 };
 
 /* Declares the parameters final, and has them checked. Only the first call does anything. */

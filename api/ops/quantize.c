@@ -4,10 +4,12 @@
 struct state {
     struct tensor_task base;
     struct shape output_shape;
-    struct drift drift;
-    struct plan clamp;
-    bool has_clamp;
-    struct buffer narrowed; /* the zero points, or scales of one byte */
+    /* What the reply says of the input. */
+    bool counts_clipped;
+    struct plan clip_counter;
+    size_t clipped;
+    struct square_sums squares; /* only by profile */
+    struct buffer narrowed;     /* the zero points, or scales of one byte */
 };
 
 static bool check(struct tensor_task *self)
@@ -26,19 +28,28 @@ static bool check(struct tensor_task *self)
     return true;
 }
 
-/* These two are for once the plan is made. Only a request by profile has its drift measured. */
-static bool start_drift(struct state *state)
+/* For once the plan is made. Values can be clipped only by a range or a scale that was given. */
+static bool start_measuring(struct state *state)
 {
     struct conversion *conversion = &state->base.conversion;
-    state->has_clamp = conversion->params->profile && conversion_clamp(conversion, &state->clamp);
-    return !conversion->account->error->code;
+    state->counts_clipped =
+        conversion->grid_params[0] != PARAMS || conversion->grid_params[1] != PARAMS;
+    if (!state->counts_clipped)
+        return true;
+    struct grids covered;
+    if (!conversion_covered_ranges(conversion, &covered))
+        return false;
+    state->clip_counter = plan_for_counting(&conversion->scheme, conversion->layout, covered);
+    return true;
 }
 
-static void watch_drift(struct state *state, struct span span)
+static void measure(struct state *state, struct span span)
 {
     const struct task *task = state->base.task;
+    if (state->counts_clipped)
+        state->clipped += count_clipped(&state->clip_counter, task->engine, span);
     if (task->params->profile)
-        add_drift(&state->drift, state->has_clamp ? &state->clamp : NULL, task->engine, span);
+        add_span_squares(&state->squares, task->engine, span);
 }
 
 static bool start(struct tensor_task *self)
@@ -48,13 +59,13 @@ static bool start(struct tensor_task *self)
     /* Each row of bits starts a new byte, so with such rows a span could end within a byte. */
     self->intake.demand.keeps |=
         self->conversion.plan.form == FORM_SIGNS && self->conversion.layout.slices % SPAN_MULTIPLE;
-    return self->intake.demand.keeps || start_drift((struct state *)self);
+    return self->intake.demand.keeps || start_measuring((struct state *)self);
 }
 
 static bool take_span(struct tensor_task *self, struct span span)
 {
     if (!self->intake.demand.keeps)
-        watch_drift((struct state *)self, span);
+        measure((struct state *)self, span);
     return convert_or_observe(self, span);
 }
 
@@ -120,23 +131,25 @@ static bool report_grids(struct state *state)
     return true;
 }
 
-static bool report_drift(struct state *state)
+static bool report_measurements(struct state *state)
 {
     struct task *task = state->base.task;
     if (state->base.intake.demand.keeps) {
-        if (!start_drift(state))
+        if (!start_measuring(state))
             return false;
-        watch_drift(state, intake_kept(&state->base.intake));
+        measure(state, intake_kept(&state->base.intake));
     }
-    const struct drift *drift = &state->drift;
-    task->use = (struct profile_use){task->params->profile, drift->count, drift->clipped,
-                                     drift_squares(drift)};
-    result_add(&task->result,
-               (struct member){"clipped", state->has_clamp ? MEMBER_INTEGER : MEMBER_NULL,
-                               .header = "Quantd-Clipped", .integer = (int64_t)drift->clipped});
+    if (state->counts_clipped || task->params->profile)
+        result_add(&task->result,
+                   (struct member){"clipped", state->counts_clipped ? MEMBER_INTEGER : MEMBER_NULL,
+                                   .header = "Quantd-Clipped", .integer = (int64_t)state->clipped});
+    if (!task->params->profile)
+        return true;
+    double squares = sum_of_squares(&state->squares);
+    task->profile_totals = (struct profile_totals){state->squares.count, state->clipped, squares};
     result_add(&task->result,
                (struct member){"input_rms", MEMBER_NUMBER, .header = "Quantd-Input-Rms",
-                               .number = sqrt(task->use.squares / (double)drift->finite)});
+                               .number = sqrt(squares / (double)state->squares.finite)});
     result_add(&task->result,
                (struct member){"profile_digest", MEMBER_TEXT, .header = "Quantd-Profile-Digest",
                                .text = bytes_of(task->params->profile->digest)});
@@ -176,7 +189,7 @@ static bool finish(struct tensor_task *self)
         report_keyword(self, P_ENCODING, encoding);
     report_if_given(self, P_ROTATION_SEED, "Quantd-Rotation-Seed");
     report_name(self);
-    return !self->task->params->profile || report_drift(state);
+    return report_measurements(state);
 }
 
 const struct operation quantize_operation = {

@@ -2,6 +2,26 @@
 #include "api/ops/tensor_task.h"
 #include "engine/values.h"
 
+/* TensorFlow's callers must pass a range even when it is not used, and pass 0 and 0 for that. */
+static bool is_placeholder(struct floats bounds)
+{
+    for (size_t i = 0; i < bounds.count; i++)
+        if (bounds.items[i] != 0)
+            return false;
+    return true;
+}
+
+static bool check_range_is_not_dropped(const struct params *params)
+{
+    if (param_get(params, P_RANGE_GIVEN) || (is_placeholder(param_floats(params, P_INPUT_MIN)) &&
+                                             is_placeholder(param_floats(params, P_INPUT_MAX))))
+        return true;
+    return fail_on(
+        params->account->error, MISSING_PARAMETER, "range_given",
+        "input_min and input_max count only with range_given=true; add that to use them, "
+        "or range_given=false to take the range from the data");
+}
+
 static bool check(struct tensor_task *self)
 {
     const struct params *params = self->task->params;
@@ -18,7 +38,8 @@ static bool check(struct tensor_task *self)
     self->output_bits = 32;
     self->intake.demand.keeps = !range_given;
     if (!range_given)
-        return conversion_check_scheme(&self->conversion, scheme, PARAMS, PARAMS);
+        return check_range_is_not_dropped(params) &&
+               conversion_check_scheme(&self->conversion, scheme, PARAMS, PARAMS);
     for (enum param id = P_INPUT_MIN; id <= P_INPUT_MAX; id++)
         if (!param_get(params, id))
             return fail_on(self->task->account->error, MISSING_PARAMETER, param_specs[id].name,

@@ -12,7 +12,7 @@ enum { BANDS_FOR_A_SEARCH = 32 };
 /* What the task has of one tensor. */
 struct progress {
     size_t offsets[PARTS]; /* in the task's `parts` */
-    struct buffer held;    /* its weights, while it waits for the peaks of its fused set */
+    size_t held_at;        /* in the task's `held` */
     bool has_ended;
 };
 
@@ -25,6 +25,9 @@ struct state {
     struct model_tensor *tensor; /* that is arriving, or being converted */
     size_t received;
     struct gather bands;
+    /* Weights that wait for the peaks of their fused set. One buffer keeps them out of malloc. */
+    struct buffer held;
+    size_t held_tensors;
     /* The outputs in the order that they were made, so that memory is taken as the bytes arrive. */
     struct buffer parts[PARTS];
 
@@ -83,8 +86,7 @@ static bool hold_bands(void *context, struct span bytes)
     struct task *task = state->task;
     return tensor_find_peak(state->tensor, task->engine, bytes.first / row_bytes(state->tensor),
                             rows_in(state, bytes), task->account->error) &&
-           buffer_append(task->account, &progress_of(state, state->tensor)->held,
-                         (struct bytes){bytes.data, bytes.count});
+           buffer_append(task->account, &state->held, (struct bytes){bytes.data, bytes.count});
 }
 
 static void start_outputs(struct state *state, struct model_tensor *tensor)
@@ -102,6 +104,8 @@ static bool begin_tensor(struct sink *sink, const struct source *source)
     if (tensor->reason)
         return true;
     state->received = 0;
+    state->held_tensors += needs_peak(tensor);
+    progress_of(state, tensor)->held_at = state->held.size;
     state->bands.layout = (struct layout){tensor->plan.rows, row_bytes(tensor)};
     state->bands.size =
         matrix_band_rows(&tensor->plan) * (tensor->plan.searches ? BANDS_FOR_A_SEARCH : 1);
@@ -122,10 +126,14 @@ static bool write_tensor(struct sink *sink, struct bytes bytes)
 
 static bool convert_held(struct state *state, struct model_tensor *tensor)
 {
-    struct buffer *held = &progress_of(state, tensor)->held;
+    size_t start = progress_of(state, tensor)->held_at,
+           size = tensor->entry.end - tensor->entry.begin;
     start_outputs(state, tensor);
-    bool ok = convert_bands(state, (struct span){DTYPE_UINT8, held->data, 0, held->size});
-    buffer_free(state->task->account, held);
+    bool ok = convert_bands(state, (struct span){DTYPE_UINT8, state->held.data + start, 0, size});
+    if (--state->held_tensors == 0)
+        state->held.size = 0;
+    else if (start + size == state->held.size)
+        state->held.size = start;
     return ok;
 }
 
@@ -171,6 +179,7 @@ static bool finish(struct task *task)
 {
     struct state *state = BUFFER_ITEMS(&task->state, struct state);
     buffer_free(task->account, &state->bands.storage);
+    buffer_free(task->account, &state->held);
     if (!task->wants_text)
         return report_file(state);
     if (!write_report(&state->model, &state->reply_storage))

@@ -82,7 +82,7 @@ bool tensor_task_open(struct task *task, const struct operation *operation)
     self->conversion.engine = task->engine;
     self->conversion.account = task->account;
     task->sink =
-        picker_open(&self->picker, task->params, task->profiles, task->engine,
+        picker_open(&self->picker, task->params, task->profile_hold, task->engine,
                     intake_open(&self->intake, task->params, task->engine, &self->receiver));
     task->check = check;
     task->finish = finish;

@@ -1,97 +1,150 @@
 #include "api/params/profiles.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
 
-#include "api/params/scheme.h"
-
-const struct profile *profiles_find(const struct profiles *profiles, struct bytes name,
-                                    struct error *error)
+void profiles_init(struct profiles *profiles, size_t memory_limit)
 {
-    for (size_t i = 0; profiles && i < profiles->count; i++)
-        if (bytes_is(name, profiles->items[i].name.data))
-            return &profiles->items[i];
-    error_set(error, NOT_FOUND, "profile", "there is no profile %s; GET /v1/profiles lists them",
-              quoted(name).text);
-    return NULL;
+    *profiles = (struct profiles){.lock = PTHREAD_MUTEX_INITIALIZER};
+    budget_init(&profiles->budget, memory_limit);
+    profiles->budget.reserve = 0;
 }
 
-bool profiles_attach(const struct profiles *profiles, struct params *params)
+void profiles_free(struct profiles *profiles)
+{
+    for (size_t i = 0; i < profiles->count; i++)
+        profile_release(profiles->listed[i].profile);
+    free(profiles->listed);
+    budget_trim(&profiles->budget, INT64_MAX);
+}
+
+static int compare_names(struct bytes a, struct bytes b)
+{
+    int order = strncasecmp(a.data, b.data, min_size(a.size, b.size));
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+/* Where a name is, or where it would go. The caller holds the lock, as for find(). */
+static size_t place_of(const struct profiles *profiles, struct bytes name)
+{
+    size_t low = 0, high = profiles->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_names(profiles->listed[middle].profile->name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static struct listed_profile *find(const struct profiles *profiles, struct bytes name)
+{
+    size_t place = place_of(profiles, name);
+    if (place == profiles->count || compare_names(profiles->listed[place].profile->name, name))
+        return NULL;
+    return &profiles->listed[place];
+}
+
+/* Adds an empty place for a name. Null if there is no memory. */
+static struct listed_profile *insert(struct profiles *profiles, struct bytes name)
+{
+    size_t place = place_of(profiles, name);
+    struct listed_profile *listed =
+        realloc(profiles->listed, (profiles->count + 1) * sizeof *listed);
+    if (!listed)
+        return NULL;
+    memmove(&listed[place + 1], &listed[place], (profiles->count - place) * sizeof *listed);
+    listed[place] = (struct listed_profile){0};
+    profiles->listed = listed;
+    profiles->count++;
+    return &listed[place];
+}
+
+bool profiles_put(struct profiles *profiles, struct profile *profile, struct error *error)
+{
+    struct profile *unused = profile;
+    pthread_mutex_lock(&profiles->lock);
+    struct listed_profile *listed = find(profiles, profile->name);
+    if (!listed)
+        listed = insert(profiles, profile->name);
+    if (listed) {
+        unused = listed->profile;
+        listed->profile = profile;
+    }
+    pthread_mutex_unlock(&profiles->lock);
+    profile_release(unused);
+    return listed || refuse_out_of_memory(error);
+}
+
+void profiles_remove(struct profiles *profiles, struct bytes name)
+{
+    pthread_mutex_lock(&profiles->lock);
+    struct listed_profile *listed = find(profiles, name);
+    assert(listed);
+    struct profile *removed = listed->profile;
+    profiles->count--;
+    memmove(listed, listed + 1,
+            (profiles->count - (size_t)(listed - profiles->listed)) * sizeof *listed);
+    pthread_mutex_unlock(&profiles->lock);
+    profile_release(removed);
+}
+
+bool profiles_have(struct profiles *profiles, struct bytes name, struct bytes json)
+{
+    pthread_mutex_lock(&profiles->lock);
+    const struct listed_profile *listed = find(profiles, name);
+    bool is_same = listed && same_bytes(listed->profile->json, json);
+    pthread_mutex_unlock(&profiles->lock);
+    return is_same;
+}
+
+void profiles_add_totals(struct profiles *profiles, struct bytes name, struct profile_totals more)
+{
+    pthread_mutex_lock(&profiles->lock);
+    struct listed_profile *listed = find(profiles, name);
+    if (listed) {
+        listed->totals.values += more.values;
+        listed->totals.clipped += more.clipped;
+        listed->totals.squares += more.squares;
+    }
+    pthread_mutex_unlock(&profiles->lock);
+}
+
+void profiles_each(struct profiles *profiles, void (*visit)(void *, const struct listed_profile *),
+                   void *context)
+{
+    pthread_mutex_lock(&profiles->lock);
+    for (size_t i = 0; i < profiles->count; i++)
+        visit(context, &profiles->listed[i]);
+    pthread_mutex_unlock(&profiles->lock);
+}
+
+const struct profile *profile_hold_named(struct profile_hold *hold, struct bytes name,
+                                         struct error *error)
+{
+    if (!hold->profile && hold->profiles) {
+        pthread_mutex_lock(&hold->profiles->lock);
+        const struct listed_profile *listed = find(hold->profiles, name);
+        if (listed) {
+            hold->profile = listed->profile;
+            hold->profile->holders++;
+        }
+        pthread_mutex_unlock(&hold->profiles->lock);
+    }
+    if (!hold->profile)
+        error_set(error, NOT_FOUND, "profile",
+                  "there is no profile %s; GET /v1/profiles lists them", quoted(name).text);
+    return hold->profile;
+}
+
+bool profile_attach(struct profile_hold *hold, struct params *params)
 {
     if (params->profile || !param_get(params, P_PROFILE))
         return true;
     params->profile =
-        profiles_find(profiles, param_text(params, P_PROFILE), params->account->error);
-    params->inherited = params->profile ? &params->profile->params : NULL;
-    return params->profile;
-}
-
-bool check_profile_digest(const struct params *request)
-{
-    struct bytes sent = param_text(request, P_PROFILE_DIGEST);
-    struct error *error = request->account->error;
-    if (!request
-             ->profile) /* a reply that is posted back has a digest, and all that it stands for */
-        return !sent.size || request->reads_replies ||
-               fail_on(error, MISSING_PARAMETER, "profile",
-                       "profile_digest is given without the profile that it is of");
-    return !sent.size || bytes_is(sent, request->profile->digest) ||
-           fail_on(error, PROFILE_CHANGED, "profile_digest",
-                   "this server's profile %s has the digest %s, not %s; its codes would not match "
-                   "those that you have, so give every replica the same file",
-                   quoted(request->profile->name).text, request->profile->digest,
-                   quoted(sent).text);
-}
-
-/* FNV-1a is enough against accidents. The size comes first, so that parts cannot run together. */
-static void digest_add(uint64_t *digest, const void *data, size_t size)
-{
-    *digest = (*digest ^ size) * 0x100000001b3;
-    for (const uint8_t *byte = data; size--; byte++)
-        *digest = (*digest ^ *byte) * 0x100000001b3;
-}
-
-/* Whether leaving the parameter out would give the same. */
-static bool is_default(const struct params *params, enum param id)
-{
-    const struct param_spec *spec = &param_specs[id];
-    if (id == P_ROUND_MODE)
-        return param_choice(params, id) == read_mode(params, DTYPE_COUNT)->default_rounding;
-    bool has_default = spec->kind == KIND_BOOLEAN || spec->kind == KIND_NUMBER ||
-                       id == P_NON_FINITE || id == P_INPUT_DTYPE;
-    return has_default && (float)param_number(params, id) == (float)spec->fallback;
-}
-
-void profile_make_digest(struct profile *profile)
-{
-    const struct params *params = &profile->params;
-    const char *mode = read_mode(params, DTYPE_COUNT)->name;
-    uint64_t digest = 0xcbf29ce484222325;
-    digest_add(&digest, mode, strlen(mode));
-    for (enum param id = 0; id < PARAMS; id++) {
-        const struct param_spec *spec = &param_specs[id];
-        if (id == P_MODE || !param_get(params, id) || is_default(params, id))
-            continue;
-        struct bytes text = spec->choice ? bytes_of(spec->choice(param_choice(params, id)))
-                                         : param_text(params, id);
-        double number =
-            spec->kind == KIND_NUMBER ? (float)param_number(params, id) : param_number(params, id);
-        digest_add(&digest, spec->name, strlen(spec->name));
-        if (spec->kind == KIND_PER_SLICE) /* adding 0 turns -0 into 0 */
-            for (struct floats list = param_floats(params, id); list.count--; list.items++)
-                digest_add(&digest, &(float){*list.items + 0.0f}, sizeof(float));
-        else if (text.size)
-            digest_add(&digest, text.data, text.size);
-        else
-            digest_add(&digest, &(double){number + 0.0}, sizeof number);
-    }
-    snprintf(profile->digest, sizeof profile->digest, "%016" PRIx64, digest);
-}
-
-bool profile_fits(const struct params *request, size_t slices)
-{
-    const struct profile *profile = request->profile;
-    param_set harmless = PROFILE_PARAMS | BIT(P_AXIS);
-    return profile && profile->table && profile->grids.count == slices &&
-           !(request->given & (CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS) & ~harmless);
+        profile_hold_named(hold, param_text(params, P_PROFILE), params->account->error);
+    if (!params->profile)
+        return false;
+    params->inherited = &params->profile->params;
+    return true;
 }

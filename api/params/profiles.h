@@ -1,38 +1,48 @@
-/* Named sets of quantize's parameters. They never change, so any thread may read them. */
+/* The profiles in use. One thread changes the set while any number use it. */
 #pragma once
 
-#include "api/params/params.h"
-#include "engine/plan.h"
+#include "api/params/profile.h"
 
-struct profile {
-    struct bytes name, json;
-    struct params params;
-    /* Made in advance if the profile alone decides the codes; else the table is null. */
-    struct grids grids;
-    const float *table;
-    const float *backward_table; /* for the count of clipped values; null also if it overflows */
-    char digest[17];
+/* What quantize has seen under a profile's name. It outlives a change to the profile. */
+struct profile_totals {
+    uint64_t values, clipped;
+    double squares;
+};
 
-    struct buffer name_storage, json_storage, grid_storage, table_storage, backward_storage;
+struct listed_profile {
+    struct profile *profile;
+    struct profile_totals totals;
 };
 
 struct profiles {
+    struct budget budget;          /* of all profiles, also those that only a request still holds */
+    pthread_mutex_t lock;          /* for the rest */
+    struct listed_profile *listed; /* by name, without regard to letter case */
     size_t count;
-    struct profile *items; /* by name, without regard to letter case */
-
-    struct buffer storage;
-    struct account account;
-    struct budget budget; /* their own: profiles are no request's memory */
-    struct error error;
 };
 
-/* Null, with a 404 in `error`, if there is none of that name. `profiles` may be null. */
-const struct profile *profiles_find(const struct profiles *, struct bytes name, struct error *);
+void profiles_init(struct profiles *, size_t memory_limit);
+/* No request may be holding one. */
+void profiles_free(struct profiles *);
+
+/* Adds a profile, or replaces the one of its name. Takes over the caller's hold, even on failure.
+ */
+bool profiles_put(struct profiles *, struct profile *, struct error *);
+void profiles_remove(struct profiles *, struct bytes name);
+/* Whether it has a profile of this name that was made from this very text. */
+bool profiles_have(struct profiles *, struct bytes name, struct bytes json);
+void profiles_add_totals(struct profiles *, struct bytes name, struct profile_totals);
+/* Calls `visit` for each in order. The set cannot change meanwhile, so it must be quick. */
+void profiles_each(struct profiles *, void (*visit)(void *context, const struct listed_profile *),
+                   void *context);
+
+/* One request's use of a set. It keeps alive the one profile that the request names. */
+struct profile_hold {
+    struct profiles *profiles; /* may be null */
+    struct profile *profile;   /* the owner releases it when the request is over */
+};
+
+/* Null, with a 404 in `error`, if there is none of that name. */
+const struct profile *profile_hold_named(struct profile_hold *, struct bytes name, struct error *);
 /* Gives the parameters the profile that they name, if they name one and have none yet. */
-bool profiles_attach(const struct profiles *, struct params *);
-/* Refuses a request that names a digest other than its profile's. */
-bool check_profile_digest(const struct params *request);
-/* Sets the digest, from the values that the profile gives and not from their spelling. */
-void profile_make_digest(struct profile *);
-/* Whether a request with these parameters and slices can use its profile's grids and table. */
-bool profile_fits(const struct params *request, size_t slices);
+bool profile_attach(struct profile_hold *, struct params *);

@@ -1,6 +1,6 @@
 #include "api/tensor/conversion.h"
 
-#include "api/params/profiles.h"
+#include "api/params/profile.h"
 #include "api/tensor/given_grids.h"
 #include "engine/blocks.h"
 #include "engine/range.h"
@@ -184,6 +184,42 @@ bool conversion_check_values(const struct conversion *conversion)
                 conversion->first_non_finite);
 }
 
+/*
+ * With an axis, each value of a flat list is a slice, and would get the highest or lowest code.
+ * quantize_and_dequantize has no T, and stays as TensorFlow has it.
+ */
+static bool check_slices_have_ranges(const struct conversion *conversion,
+                                     const struct tensor *tensor)
+{
+    if (!conversion->has_axis || tensor->shape.rank != 1 || tensor->count == 1 ||
+        !(conversion->params->accepted & BIT(P_T)))
+        return true;
+    return fail_on(conversion->account->error, INVALID_PARAMETER, "axis",
+                   "the input is one flat list, so with axis each of its %zu values would get a "
+                   "range of its own, and the codes would keep only their signs. For one vector, "
+                   "leave out axis, or add shape=1,-1 beside axis=0; for several, give "
+                   "shape=-1,WIDTH",
+                   tensor->count);
+}
+
+/* Unsigned codes in a mode with no offset start at 0, whatever the range is. */
+static bool check_ranges_can_be_covered(const struct conversion *conversion)
+{
+    const struct scheme *scheme = &conversion->scheme;
+    bool is_min_given = conversion->grid_params[0] != PARAMS;
+    if (!scheme->mode->has_no_offset || lowest_code(scheme) < 0 || is_min_given)
+        return true;
+    for (size_t slice = 0; slice < conversion->grids.count; slice++)
+        if (conversion->grids.mins[slice] < 0)
+            return fail_on(
+                conversion->account->error, INVALID_PARAMETER, "T",
+                "the input goes down to %s, but %s in mode %s has no code below 0; use "
+                "T=%s or mode=MIN_COMBINED, or give min_range=0 to make negative values 0",
+                spelt(conversion->grids.mins[slice]).text, dtypes[scheme->type].code_name,
+                scheme->mode->name, scheme->type == DTYPE_UINT8 ? "qint8" : "qint16");
+    return true;
+}
+
 bool conversion_end_ranges(struct conversion *conversion, const struct tensor *tensor)
 {
     assert(conversion->from_data);
@@ -202,6 +238,8 @@ bool conversion_end_ranges(struct conversion *conversion, const struct tensor *t
                        "one value per slice gives no range in mode %s; send several vectors, or "
                        "give min_range and max_range or a profile",
                        conversion->scheme.mode->name);
+    if (!check_slices_have_ranges(conversion, tensor))
+        return false;
     ranges_end(ranges);
     if (min_given)
         take_half(conversion, 0, ranges.mins);
@@ -273,23 +311,20 @@ bool conversion_round_trip(struct conversion *conversion, struct round_trip *tri
     return table;
 }
 
-bool conversion_clamp(struct conversion *conversion, struct plan *plan)
+bool conversion_covered_ranges(struct conversion *conversion, struct grids *covered)
 {
-    const struct scheme *scheme = &conversion->scheme;
-    size_t columns = conversion->grids.count;
-    const float *table = NULL;
     if (profile_fits(conversion->params, conversion->layout.slices)) {
-        table = conversion->params->profile->backward_table;
-    } else if (scheme->mode->invert && !derives_blocks(conversion)) {
-        float *own = buffer_extend(conversion->account, &conversion->backward_table,
-                                   TABLE_FLOATS(columns) * sizeof(float));
-        table = own && table_for_dequantize(conversion->engine, scheme, conversion->grids, own) ==
-                            NO_INDEX
-                    ? own
-                    : NULL;
+        *covered = conversion->params->profile->covered;
+        return true;
     }
-    *plan = plan_for_floats(FORM_CLAMP, scheme, conversion->layout, table, columns);
-    return table;
+    size_t count = conversion->grids.count;
+    float *ends =
+        buffer_extend(conversion->account, &conversion->covered_ranges, 2 * count * sizeof(float));
+    if (!ends)
+        return false;
+    *covered = (struct grids){count, {ends}, {ends + count}};
+    find_covered_ranges(&conversion->scheme, conversion->grids, *covered);
+    return true;
 }
 
 bool conversion_reverse(struct conversion *conversion)
@@ -304,6 +339,7 @@ void conversion_trim(struct conversion *conversion)
 {
     buffer_free(conversion->account, &conversion->forward_table);
     buffer_free(conversion->account, &conversion->backward_table);
+    buffer_free(conversion->account, &conversion->covered_ranges);
     buffer_free(conversion->account, &conversion->stripes.storage);
     conversion->plan = (struct plan){0};
 }
@@ -327,6 +363,8 @@ bool conversion_finish(struct conversion *conversion, const struct tensor *tenso
         return gather_end(&conversion->stripes, conversion) &&
                conversion_check_values(conversion) &&
                check_not_stopped(conversion->engine, conversion->account->error);
-    return !conversion->from_data ||
-           (conversion_end_ranges(conversion, tensor) && conversion_plan(conversion));
+    if (!conversion->from_data)
+        return true;
+    return conversion_end_ranges(conversion, tensor) && check_ranges_can_be_covered(conversion) &&
+           conversion_plan(conversion);
 }

@@ -34,7 +34,7 @@ struct conversion {
     size_t first_non_finite; /* of the values that `non_finite` does not allow, or NO_INDEX */
     struct buffer output;
 
-    struct buffer halves[2], forward_table, backward_table;
+    struct buffer halves[2], forward_table, backward_table, covered_ranges;
     struct gather stripes;
 };
 
@@ -69,8 +69,8 @@ bool conversion_plan(struct conversion *);
 
 /* The way to codes and back, for the present grids. */
 bool conversion_round_trip(struct conversion *, struct round_trip *);
-/* The plan that clamps to what the codes cover. False if there is none, or with the error set. */
-bool conversion_clamp(struct conversion *, struct plan *);
+/* For a planned conversion whose mode has an inverse: the range that each grid's codes cover. */
+bool conversion_covered_ranges(struct conversion *, struct grids *covered);
 /* The shape of each half of the grids. */
 struct shape conversion_grid_shape(const struct conversion *, const struct tensor *);
 

@@ -17,8 +17,8 @@ static bool read_metadata(struct params *params, struct index index)
         if (!item->value)
             return fail(params->account->error, MALFORMED_BODY,
                         "%s in the metadata must be a string", quoted(bytes_of(item->key)).text);
-        if (!json_check_no_nul(params->account->error, item->key, "the metadata") ||
-            !json_check_no_nul(params->account->error, item->value, "the metadata") ||
+        if (!json_check_no_nul(params->account->error, bytes_of(item->key), "the metadata") ||
+            !json_check_no_nul(params->account->error, bytes_of(item->value), "the metadata") ||
             !params_find(params, key, &id) || !params_set(params, id, bytes_of(item->value)))
             return false;
     }
@@ -78,7 +78,8 @@ static bool pick_entries(struct sink *sink, struct index index)
         return fail(account->error, MALFORMED_BODY, "the file holds no tensor");
     bool has_params;
     const struct entry *input = /* the profile may say which tensor it is */
-        profiles_attach(picker->profiles, params) ? find_input(params, index, &has_params) : NULL;
+        profile_attach(picker->profile_hold, params) ? find_input(params, index, &has_params)
+                                                     : NULL;
     for (struct entry *entry = index.entries; input && entry < index.entries + index.count;
          entry++) {
         enum param id = THE_INPUT;
@@ -147,13 +148,13 @@ static bool end_tensor(struct sink *sink, const struct ending *ending)
 }
 
 struct sink *picker_open(struct picker *picker, struct params *params,
-                         const struct profiles *profiles, const struct engine *engine,
+                         struct profile_hold *profile_hold, const struct engine *engine,
                          struct sink *next)
 {
     *picker = (struct picker){{pick_entries, begin_tensor, write_tensor, end_tensor, take_shape},
                               next,
                               params,
-                              profiles,
+                              profile_hold,
                               .engine = engine};
     return &picker->sink;
 }

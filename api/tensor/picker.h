@@ -13,7 +13,7 @@ struct picker {
     struct sink sink;
     struct sink *next;
     struct params *params;
-    const struct profiles *profiles;
+    struct profile_hold *profile_hold;
     const struct engine *engine;
 
     struct buffer picks; /* the wanted entries in their order; empty without an index */
@@ -25,5 +25,5 @@ struct picker {
     struct buffer gathered;
 };
 
-struct sink *picker_open(struct picker *, struct params *, const struct profiles *,
+struct sink *picker_open(struct picker *, struct params *, struct profile_hold *,
                          const struct engine *, struct sink *next);

@@ -17,8 +17,9 @@ struct search {
     struct grid full, start, best, trial;
     double least_error;
     double from, to; /* the interval of shares that is left */
-    double inner,
-        inner_error; /* the best share so far, at the golden point from `from` towards `to` */
+    /* The best share so far, which lies at the golden point from `from` towards `to`. */
+    double inner, inner_error;
+    bool sits_out; /* the present move cannot help this slice */
 };
 
 struct searches {
@@ -36,6 +37,9 @@ static void measure_trials(struct searches *all)
     float mins[SLICES_AT_ONCE], maxes[SLICES_AT_ONCE];
     struct grids grids = {all->count, {mins}, {maxes}};
     for (size_t s = 0; s < all->count; s++) {
+        all->errors[s] = INFINITY;
+        if (all->of[s].sits_out) /* its column of the tables stays as it was, and is harmless */
+            continue;
         set_grid(grids, s, all->of[s].trial);
         bool fits = column_for_quantize(c->scheme, grids, s, all->forward) &&
                     column_for_dequantize(c->scheme, grids, s, all->backward);
@@ -58,8 +62,6 @@ static struct grid moved(const struct search *search, enum move move, double sha
 {
     struct grid range = search->start, full = search->full;
     if (move == BOTH_ENDS) {
-        if (full.min >= 0 || full.max <= 0) /* on one side of zero, this move is skipped */
-            return range;
         float reach = (float)(share * (double)greater(-full.min, full.max));
         return (struct grid){.min = greater(full.min, -reach), .max = lesser(full.max, reach)};
     }
@@ -89,15 +91,36 @@ static void narrow_interval(struct search *search, double error)
     }
 }
 
+/*
+ * No trial of a move comes closer to the full range than the last one that the search could take.
+ * If even that clips the end's own value by far more than the slice's whole error, all will lose.
+ * That is so for most short slices, which have too few values to gain by a finer step.
+ */
+static bool is_futile(const struct search *search, enum move move)
+{
+    struct grid full = search->full,
+                mildest = moved(search, move, 1 - pow(GOLDEN, SEARCH_STEPS + 1));
+    if (move == BOTH_ENDS && (full.min >= 0 || full.max <= 0))
+        return true;
+    double clipped = fmax(move == UPPER_END ? 0 : (double)mildest.min - (double)full.min,
+                          move == LOWER_END ? 0 : (double)full.max - (double)mildest.max);
+    return clipped * clipped >= 4 * search->least_error;
+}
+
 static void search_move(struct searches *all, enum move move)
 {
+    bool all_sit_out = true;
     for (struct search *search = all->of; search < all->of + all->count; search++) {
         search->start = search->best;
+        search->sits_out = is_futile(search, move);
+        all_sit_out &= search->sits_out;
         search->from = 0;
         search->to = 1;
         search->inner = GOLDEN;
         search->trial = moved(search, move, GOLDEN);
     }
+    if (all_sit_out)
+        return;
     measure_trials(all);
     for (size_t s = 0; s < all->count; s++)
         all->of[s].inner_error = all->errors[s];
@@ -114,15 +137,13 @@ void narrow_to_least_error(const struct calibration *c, const float *slices, str
 {
     assert(ranges.count <= SLICES_AT_ONCE);
     struct searches all = {c, slices, .count = ranges.count};
-    bool spans_zero = false;
     for (size_t s = 0; s < all.count; s++) {
         struct grid full = grid_of(ranges, s);
         all.of[s] = (struct search){full, full, full, full, .least_error = INFINITY};
-        spans_zero |= full.min < 0 && full.max > 0;
         all.forward[SCALE * all.count + s] = 1; /* so that even a column that never fits can run */
     }
     measure_trials(&all);
-    for (enum move move = spans_zero ? BOTH_ENDS : UPPER_END; move < MOVES; move++)
+    for (enum move move = 0; move < MOVES; move++)
         search_move(&all, move);
     for (size_t s = 0; s < all.count; s++)
         set_grid(ranges, s, all.of[s].best);

@@ -161,25 +161,27 @@ struct loss measure_loss(const struct round_trip *trip, const struct engine *eng
     return total;
 }
 
-void add_drift(struct drift *drift, const struct plan *clamp, const struct engine *engine,
-               struct span span)
+size_t count_clipped(const struct plan *plan, const struct engine *engine, struct span span)
 {
-    _Alignas(64) float widened[LONG_STRIP], clamped[LONG_STRIP];
-    if (!clamp)
-        memset(clamped, 0, sizeof clamped);
-    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += LONG_STRIP) {
-        struct span strip = as_floats(engine->kernels, span_part(span, done, LONG_STRIP), widened);
-        if (clamp)
-            walk_tile(clamp, engine->kernels, strip, clamped);
-        engine->kernels->drift(strip.data, clamped, strip.count, drift);
-    }
-    drift->clipped *= clamp != NULL;
+    size_t clipped = 0;
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += STOP_INTERVAL)
+        clipped += count_outside(plan, engine->kernels, span_part(span, done, STOP_INTERVAL));
+    return clipped;
 }
 
-double drift_squares(const struct drift *drift)
+void add_span_squares(struct square_sums *sums, const struct engine *engine, struct span span)
+{
+    _Alignas(64) float widened[LONG_STRIP];
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += LONG_STRIP) {
+        struct span floats = as_floats(engine->kernels, span_part(span, done, LONG_STRIP), widened);
+        engine->kernels->add_squares(floats.data, floats.count, sums);
+    }
+}
+
+double sum_of_squares(const struct square_sums *sums)
 {
     double sum = 0;
     for (size_t i = 0; i < PARTIAL_SUMS; i++)
-        sum += drift->squares[i];
+        sum += sums->squares[i];
     return sum;
 }

@@ -33,6 +33,7 @@ size_t loss_scratch_bytes(size_t count, size_t bins);
 struct loss measure_loss(const struct round_trip *, const struct engine *, struct span,
                          struct histogram, void *scratch);
 
-/* Adds a tensor's next span, of any type. Without `clamp`, no value counts as clipped. */
-void add_drift(struct drift *, const struct plan *clamp, const struct engine *, struct span);
-double drift_squares(const struct drift *);
+/* These two take a span of any type. The plan is from plan_for_counting(). */
+size_t count_clipped(const struct plan *, const struct engine *, struct span);
+void add_span_squares(struct square_sums *, const struct engine *, struct span);
+double sum_of_squares(const struct square_sums *);

@@ -35,7 +35,9 @@ enum form {
     FORM_FAKE_QUOTIENT,   /* floor((clamp(x) - LOW) / SCALE - SHIFT + 0.5) * STEP */
     MAP_FORMS,
     /* To bits, by the `signs` kernel. */
-    FORM_SIGNS = MAP_FORMS
+    FORM_SIGNS = MAP_FORMS,
+    /* To a count, by the `count_outside` kernel. */
+    FORM_OUTSIDE
 };
 
 enum coefficient { SHIFT, SCALE, OFFSET, LOW, HIGH, COEFFICIENTS, STEP = OFFSET };
@@ -88,9 +90,9 @@ static inline void loss_add(struct loss *total, struct loss part)
     total->max_error = part.max_error > total->max_error ? part.max_error : total->max_error;
 }
 
-/* Whether inputs still suit a profile. Value i of a tensor goes to sum i % PARTIAL_SUMS. */
-struct drift {
-    size_t count, finite, clipped;
+/* The size of a tensor's finite values. Value i goes to sum i % PARTIAL_SUMS. */
+struct square_sums {
+    size_t count, finite;
     double squares[PARTIAL_SUMS];
 };
 
@@ -110,6 +112,9 @@ struct kernels {
     bool (*gains_by_twins)(enum dtype output, size_t columns);
     /* One bit a value, set if it is positive, from the top bit down; each byte is XORed by flip. */
     bool (*signs)(const void *in, uint8_t *out, size_t count, uint8_t flip);
+
+    /* How many values are below their LOW or above their HIGH. It writes nothing. */
+    size_t (*count_outside)(const struct run *);
 
     /* Between a byte for each 4-bit code, and two in one. An odd count ends in a half of 0. */
     void (*pack)(const uint8_t *codes, uint8_t *out, size_t count);
@@ -145,8 +150,8 @@ struct kernels {
     /* Adds to a loss, given each value as restored from its code and as clamped to the range. */
     void (*loss)(const float *in, const float *restored, const float *clamped, size_t count,
                  struct loss *);
-    /* Adds a tensor's next values, given each as clamped to the range. */
-    void (*drift)(const void *in, const float *clamped, size_t count, struct drift *);
+    /* Adds a tensor's next values. */
+    void (*add_squares)(const void *in, size_t count, struct square_sums *);
     /* The Walsh-Hadamard transform of a power of two of values, unscaled and in place. */
     void (*hadamard)(float *values, size_t count);
     void (*dot_products)(const struct panel *, double out[PANEL_ROWS][PANEL_QUERIES]);

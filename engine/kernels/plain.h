@@ -237,9 +237,8 @@ static void loss(const float *in, const float *restored, const float *clamped, s
                                       sums.squared_error[i], sums.max_error[i]});
 }
 
-INLINE void add_drifts(double *restrict squares, uint32_t *restrict finite,
-                       uint32_t *restrict clipped, const void *in, const float *clamped,
-                       size_t count)
+INLINE void add_square_to_each(double *restrict squares, uint32_t *restrict finite, const void *in,
+                               size_t count)
 {
 #pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
     for (size_t i = 0; i < count; i++) {
@@ -247,30 +246,53 @@ INLINE void add_drifts(double *restrict squares, uint32_t *restrict finite,
         x = pick(x == x, x, 0);
         double signal = pick(fabsf(x) < INFINITY, x, 0);
         finite[i] += fabsf(x) < INFINITY;
-        clipped[i] += x != clamped[i];
         squares[i] += signal * signal;
     }
 }
 
-static void drift(const void *in, const float *clamped, size_t count, struct drift *total)
+static void add_squares(const void *in, size_t count, struct square_sums *total)
 {
+    const char *values = in;
     double squares[PARTIAL_SUMS];
-    uint32_t finite[PARTIAL_SUMS] = {0}, clipped[PARTIAL_SUMS] = {0};
-    size_t lane = total->count % PARTIAL_SUMS,
-           done = lane ? min_size(PARTIAL_SUMS - lane, count) : 0;
-    add_drifts(total->squares + lane, finite, clipped, in, clamped, done);
-    memcpy(squares, total->squares, sizeof squares);
+    uint32_t finite[PARTIAL_SUMS] = {0};
+    size_t first_sum = total->count % PARTIAL_SUMS;
+    size_t done = first_sum ? min_size(PARTIAL_SUMS - first_sum, count) : 0;
+    add_square_to_each(total->squares + first_sum, finite, values, done);
+    memcpy(squares, total->squares, sizeof squares); /* a local copy can stay in registers */
     for (; done + PARTIAL_SUMS <= count; done += PARTIAL_SUMS)
-        add_drifts(squares, finite, clipped, (const char *)in + done * sizeof(float),
-                   clamped + done, PARTIAL_SUMS);
+        add_square_to_each(squares, finite, values + done * sizeof(float), PARTIAL_SUMS);
     memcpy(total->squares, squares, sizeof squares);
-    add_drifts(total->squares, finite, clipped, (const char *)in + done * sizeof(float),
-               clamped + done, count - done);
+    add_square_to_each(total->squares, finite, values + done * sizeof(float), count - done);
     total->count += count;
-    for (size_t i = 0; i < PARTIAL_SUMS; i++) {
+    for (size_t i = 0; i < PARTIAL_SUMS; i++)
         total->finite += finite[i];
-        total->clipped += clipped[i];
+}
+
+/* `stride` is 1 if each value has its own range, and 0 if all share one. */
+INLINE uint32_t count_values_outside(const void *in, size_t count, const float *lows,
+                                     const float *highs, size_t stride)
+{
+    uint32_t outside = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        float x = FLOAT32_at(in, i);
+        x = pick(x == x, x, 0);
+        outside += (x < lows[i * stride]) | (x > highs[i * stride]);
     }
+    return outside;
+}
+
+static size_t count_run_outside(const struct run *run)
+{
+    assert(run->count <= UINT32_MAX);
+    const float *lows = run->rows[LOW], *highs = run->rows[HIGH];
+    if (run->share == 1)
+        return count_values_outside(run->in, run->count, lows, highs, 1);
+    size_t outside = 0, share = run->share ? run->share : run->count;
+    for (size_t done = 0; done < run->count; done += share)
+        outside += count_values_outside((const char *)run->in + done * sizeof(float),
+                                        min_size(share, run->count - done), lows++, highs++, 0);
+    return outside;
 }
 
 /* Each sum runs along its row in order; the queries lie side by side in a vector. */

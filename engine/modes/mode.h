@@ -30,6 +30,7 @@ struct mode {
     bool refuses_even_ties;
     bool bytes_only;     /* it has 8-bit codes only */
     bool per_dimension;  /* the axis defaults to the last, and one vector cannot give its ranges */
+    bool has_no_offset;  /* code 0 is always the value 0, and no range can move it */
     bool has_scale;      /* its grid is a scale and zero point */
     bool has_e8m0_scale; /* a scale is a power of two, and is sent as its exponent's byte */
 

@@ -32,4 +32,10 @@ static struct coefficients invert(const struct scheme *scheme, struct grid grid)
         {[SCALE] = step, [LOW] = grid.min * END_SLACK, [HIGH] = grid.max * END_SLACK}};
 }
 
-const struct mode scaled_mode = {.name = "SCALED", .form = form, .fit = fit, .invert = invert};
+const struct mode scaled_mode = {
+    .name = "SCALED",
+    .has_no_offset = true,
+    .form = form,
+    .fit = fit,
+    .invert = invert,
+};

@@ -227,18 +227,18 @@ static bool read_header(struct model *model, struct shard *shard, struct shard_f
     struct account scratch = {.budget = model->account->budget, .error = model->account->error};
     struct error *error = scratch.error;
     struct safetensors_header header = {0};
-    struct buffer text = {0};
-    char start[SNIFF_BYTES];
-    size_t length = 0, sniffed = min_size(size, sizeof start);
-    bool ok = file_read_at(descriptor, 0, start, sniffed, error) &&
-              check_not_foreign(error, (struct bytes){start, sniffed}) &&
-              file_read_at(descriptor, 0, &length, LENGTH_BYTES, error) &&
-              safetensors_check_length(length, error) && buffer_extend(&scratch, &text, length) &&
-              file_read_at(descriptor, LENGTH_BYTES, text.data, length, error) &&
-              safetensors_read_header(&scratch, buffer_bytes(&text), &header) &&
-              model_add_shard(model, shard, header.index);
+    char piece[16 << 10];
+    bool ok = true;
+    for (size_t offset = 0; ok && !header.is_whole; offset += sizeof piece) {
+        struct bytes bytes = {piece, offset < size ? min_size(size - offset, sizeof piece) : 1};
+        ok = file_read_at(descriptor, offset, piece, bytes.size, error) &&
+             (offset ||
+              check_not_foreign(error, (struct bytes){piece, min_size(size, SNIFF_BYTES)})) &&
+             safetensors_read_header(&scratch, &header, &bytes);
+    }
+    ok = ok && model_add_shard(model, shard, header.index);
     account_close(&scratch);
-    file->data_start = LENGTH_BYTES + length;
+    file->data_start = header.data_start;
     size_t wanted = file->data_start + header.data_bytes;
     return ok && (size == wanted ||
                   fail(error, MALFORMED_BODY,

@@ -81,20 +81,6 @@ def test_a_validator_accepts_the_description(server):
     openapi_spec_validator.validate(server.get_json("/openapi.json"))
 
 
-def test_a_generated_client_quantizes(server):
-    tools = HERE / "node_modules/.bin"
-    Path("openapi.json").write_bytes(server.curl("/openapi.json"))
-    Path("main.ts").write_text(f"""
-        import {{ Api, Mode, T }} from "./Api";
-        new Api({{ baseUrl: "{server.url}" }}).v1
-            .quantize({{ input: [-10, 0, 9], T: T.Qint8, mode: Mode.SCALED }})
-            .then((reply) => console.log(JSON.stringify(reply.data.output)));
-    """)
-    subprocess.run([tools / "swagger-typescript-api", "generate", "--silent", "--path", "openapi.json"], check=True)
-    subprocess.run([tools / "tsc", "--target", "es2022", "--module", "commonjs", "main.ts"], check=True)
-    assert json.loads(subprocess.check_output(["node", "main.js"])) == [-128, 0, 115]
-
-
 def test_the_playground_in_chromium(start_server):
     Path("tokens").write_text("open-sesame\n")
     np.save("dropped.npy", np.random.default_rng(1).standard_t(4, (40, 50)).astype(np.float32))

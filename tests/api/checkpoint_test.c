@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "engine/weights/schemes.h"
+#include "tests/support/dequantize.h"
 #include "tests/support/expect.h"
 #include "tests/support/model.h"
 
@@ -81,30 +82,44 @@ Test(golden, every_scheme_gives_llm_compressors_bytes)
 static double sqnr_of(const char *target, struct blob shard)
 {
     SCOPED_ANSWER answer = succeed((struct call){target, blob_bytes(shard), .accept = JSON});
-    return strtod(strstr(answer.body.data, "\"sqnr_db\":") + strlen("\"sqnr_db\":"), NULL);
+    return figure_in(answer, "sqnr_db");
+}
+
+static void expect_true_loss(const char *scheme, const char *method, const char *type)
+{
+    enum { ROWS = 128, COLUMNS = 2176 };
+    SCOPED_BLOB text = {0};
+    blob_printf(&text, "fc1.weight:%s:%dx%d", type, ROWS, COLUMNS);
+    SCOPED_BLOB input = shard_file(text.data);
+    text.size = 0;
+    blob_printf(&text, ROUTE "scheme=%s&method=%s", scheme, method);
+    SCOPED_ANSWER answer = succeed((struct call){text.data, .body = blob_bytes(input)});
+    SCOPED_SHARD before;
+    SCOPED_SHARD after;
+    shard_open(&before, input);
+    shard_open(&after, answer.body);
+    double signal = 0, error = 0;
+    for (size_t i = 0; i < (size_t)ROWS * COLUMNS; i++) {
+        double weight = stored_float(&before, "fc1.weight", i);
+        signal += pow(weight, 2);
+        error += pow(weight - restored_weight(&after, "fc1", COLUMNS, i / COLUMNS, i % COLUMNS), 2);
+    }
+    cr_expect_float_eq(sqnr_of(text.data, input), 10 * log10(signal / error), 0.002, "%s from %s",
+                       text.data, type);
 }
 
 Test(checkpoint, the_reported_loss_is_that_of_the_file)
 {
-    SCOPED_BLOB input = shard_file("fc1.weight:F32:3x2100");
-    SCOPED_ANSWER answer =
-        succeed((struct call){ROUTE "scheme=W8A8&method=mse", .body = blob_bytes(input)});
-    SCOPED_SHARD got;
-    shard_open(&got, answer.body);
-    const int8_t *codes = (const int8_t *)shard_tensor(&got, "fc1.weight").data;
-    const float *scales = (const float *)shard_tensor(&got, "fc1.weight_scale").data;
-    double signal = 0, error = 0;
-    for (size_t i = 0; i < 6300; i++) {
-        float w;
-        memcpy(&w, safetensors_data(input).data + i * sizeof w, sizeof w);
-        signal += pow(w, 2);
-        error += pow(w - codes[i] * (double)scales[i / 2100], 2);
+    static const char *const types[] = {"BF16", "F16", "F32"};
+    for (const struct weight_scheme *scheme = weight_schemes; scheme->name; scheme++) {
+        for (size_t i = 0; i < COUNT_OF(types); i++) {
+            expect_true_loss(scheme->name, "minmax", types[i]);
+            expect_true_loss(scheme->name, "mse", types[i]);
+        }
     }
-    cr_expect_float_eq(sqnr_of(ROUTE "scheme=W8A8&method=mse", input), 10 * log10(signal / error),
-                       0.002);
 }
 
-Test(checkpoint, a_search_never_loses_and_no_cpu_or_thread_count_shows_in_it)
+Test(checkpoint, a_search_gains_in_every_scheme_and_no_cpu_or_thread_count_shows_in_it)
 {
     SCOPED_BLOB input = shard_file("fc1.weight:BF16:256x2176");
     struct pool *pool = pool_create(3);
@@ -114,11 +129,13 @@ Test(checkpoint, a_search_never_loses_and_no_cpu_or_thread_count_shows_in_it)
         double plain = sqnr_of(target.data, input);
         blob_printf(&target, "&method=mse");
         double gain = sqnr_of(target.data, input) - plain;
-        cr_expect_geq(gain,
-                      scheme->codes != DTYPE_INT4         ? 0
-                      : scheme->rule == WEIGHTS_SYMMETRIC ? 0.7
-                                                          : 0.3,
-                      "%s: %f", scheme->name, gain);
+        /* A search that kept every first scale would gain 0, but for its exact division. */
+        SCOPED_BLOB exact = shard_file("fc1.weight:F32:256x2176");
+        SCOPED_BLOB minmax = {0};
+        blob_printf(&minmax, ROUTE "scheme=%s", scheme->name);
+        cr_expect_gt(sqnr_of(target.data, exact), sqnr_of(minmax.data, exact), "%s", scheme->name);
+        double least = scheme->codes != DTYPE_INT4 ? 0 : strstr(scheme->name, "ASYM") ? 0.3 : 0.7;
+        cr_expect_gt(gain, least, "%s: %f", scheme->name, gain);
         SCOPED_ANSWER best = succeed((struct call){target.data, blob_bytes(input), .pool = pool});
         expect_bytes((struct call){target.data, blob_bytes(input), .isa = isas, .cut_seed = 1,
                                    .longest_piece = 9999},
@@ -236,4 +253,33 @@ Test(checkpoint, the_route_holds_its_output_and_a_report_not_even_that)
     call.accept = JSON;
     call.max_memory = 1 << 18;
     expect_text(call, "\"bytes_in\":4194304,\"bytes_out\":1081360,");
+}
+
+Test(checkpoint, names_have_no_limit_and_expressions_have_one)
+{
+    SCOPED_BLOB input = shard_of_many(3000, "mlp.down_proj");
+    SCOPED_BLOB names = {0};
+    SCOPED_BLOB expressions = {0};
+    blob_printf(&names, ROUTE "scheme=W8A8&format=json");
+    blob_printf(&expressions, ROUTE "scheme=W8A8&format=json");
+    for (int i = 1; i < 3000; i++)
+        blob_printf(&names, "&ignore=model.layers.%d.mlp.down_proj%s", i, i % 2 ? "" : ".weight");
+    SCOPED_ANSWER answer = succeed((struct call){names.data, .body = blob_bytes(input)});
+    const char *converted = strstr(answer.body.data, "\"converted\":true");
+    cr_expect(converted && !strstr(converted + 1, "\"converted\":true"));
+    for (int i = 0; i < 50; i++)
+        blob_printf(&expressions, "&ignore=re:.*%d$", i);
+    expect_text((struct call){expressions.data, .body = blob_bytes(input)}, "\"converted\":true");
+    blob_printf(&expressions, "&ignore=re:x");
+    expect_refusal((struct call){expressions.data, .body = blob_bytes(input)}, INVALID_PARAMETER,
+                   "the limit is 50");
+}
+
+Test(checkpoint, a_header_of_over_4_mib_is_read_within_the_budget)
+{
+    SCOPED_BLOB input = shard_of_many(50000, "mlp.down_proj");
+    cr_assert_gt(input.size - safetensors_data(input).size, 4 << 20);
+    expect_text((struct call){ROUTE "scheme=W8A8&format=json", blob_bytes(input), .cut_seed = 1,
+                              .longest_piece = 60000, .max_memory = 64 << 20},
+                "\"bytes_in\":12800000,");
 }

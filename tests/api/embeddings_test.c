@@ -1,7 +1,6 @@
 /* From a service's reply to a store's rows. */
 #include <math.h>
 
-#include "api/profile_files.h"
 #include "tests/engine/numbers.h"
 #include "tests/support/expect.h"
 
@@ -88,7 +87,7 @@ Test(embeddings, a_row_is_written_as_one_string_and_read_back)
 Test(embeddings, a_reply_by_profile_shows_drift_and_the_profile)
 {
     struct profiles profiles;
-    cr_assert(profiles_load(&profiles, SOURCE_DIR "/tests/stored/0.1.0/profiles"));
+    cr_assert_not(load_profiles(&profiles, SOURCE_DIR "/tests/stored/0.1.0/profiles").code);
     /* Its ranges end at 127, 254 and 508. The squares sum to 3 * 300^2. */
     struct call call = {"quantize?profile=steps", bytes_of("[[300, -300, 300]]"),
                         .profiles = &profiles};
@@ -111,12 +110,27 @@ Test(embeddings, a_reply_by_profile_shows_drift_and_the_profile)
     profiles_free(&profiles);
 }
 
-Test(embeddings, rescoring_every_row_finds_every_neighbour)
+/* Row i is i + 1 alone. All rows have one sign bit, so every search by codes is a tie. */
+Test(embeddings, rescoring_finds_the_neighbours_that_are_among_the_candidates)
 {
-    SCOPED_BLOB rows = random_floats(1, (size_t)60 * 8);
-    expect_text((struct call){"evaluate?T=quint8&mode=BINARY&shape=60,8&metric=l2&candidates=59",
-                              blob_bytes(rows), .type = RAW},
-                "\"rescored_recall_at_10\":1");
+    enum { ROWS = 60 };
+    float rows[ROWS];
+    for (int i = 0; i < ROWS; i++)
+        rows[i] = (float)i + 1;
+    for (int candidates = 10; candidates < ROWS; candidates += 7) {
+        /* Ties go to the earlier row, so the candidates are the first rows but the query's own. */
+        double found = 0;
+        for (int query = 0; query < ROWS; query++) {
+            int first = query < 5 ? 0 : query > ROWS - 6 ? ROWS - 11 : query - 5;
+            for (int row = first; row <= first + 10; row++)
+                found += row != query && row - (row > query) < candidates;
+        }
+        SCOPED_BLOB target = {0};
+        blob_printf(&target, "evaluate?T=quint8&mode=BINARY&shape=-1,1&metric=l2&candidates=%d",
+                    candidates);
+        SCOPED_ANSWER answer = succeed((struct call){target.data, ARRAY_BYTES(rows), .type = RAW});
+        cr_expect_float_eq(figure_in(answer, "rescored_recall_at_10"), found / (10 * ROWS), 1e-9);
+    }
 }
 
 Test(embeddings, json_numbers_give_the_librarys_floats_at_every_cut)
@@ -131,7 +145,7 @@ Test(embeddings, json_numbers_give_the_librarys_floats_at_every_cut)
     }
     blob_printf(&text, "]");
     /* With a slice for each value, the profile's ranges tell every bit of it. */
-    const char *target = "calibrate?T=qint8&axis=0&format=json";
+    const char *target = "calibrate?T=qint8&axis=0&shape=-1,1&format=json";
     SCOPED_ANSWER wanted = succeed((struct call){target, blob_bytes(floats), .type = RAW});
     for (uint64_t cut = 0; cut < 100; cut++)
         expect_bytes((struct call){target, blob_bytes(text), .cut_seed = cut,

@@ -245,7 +245,7 @@ Test(negotiation, accept_picks_the_reply)
         {"quantize?T=qint8", JSON ";q=0.5, Application/X-NPY", NPY},
         {"quantize?T=qint8", RAW ";q=0, application/*", JSON},
         {"quantize?T=qint8&format=npy", JSON, NPY},
-        {"quantize?T=qint8&axis=0", RAW ", " SAFETENSORS ";q=0.1", SAFETENSORS},
+        {"quantize?T=qint8&axis=0&shape=2,2", RAW ", " SAFETENSORS ";q=0.1", SAFETENSORS},
         {"evaluate?T=qint8", "*/*", JSON},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)

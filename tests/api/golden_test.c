@@ -19,6 +19,19 @@ static bool same_floats(struct bytes a, struct bytes b)
     return same;
 }
 
+/* TensorFlow makes negative values 0 in unsigned SCALED. We do so only under a given minimum. */
+static void give_minimum_if_needed(struct blob *target, struct bytes body)
+{
+    SCOPED_ANSWER unasked = call_api((struct call){target->data, body, .type = RAW});
+    if (!strstr(unasked.error.message, "has no code below 0"))
+        return;
+    SCOPED_BLOB calibrate = {0};
+    blob_printf(&calibrate, "calibrate?%s", strchr(target->data, '&'));
+    SCOPED_ANSWER profile = succeed((struct call){calibrate.data, body, .type = RAW});
+    const char *minimum = strstr(profile.body.data, "\"min_range\":") + strlen("\"min_range\":");
+    blob_printf(target, "&min_range=%.*s", (int)(strstr(minimum, ",\"") - minimum), minimum);
+}
+
 static size_t replay(const char *path)
 {
     SCOPED_BLOB file = read_file(path);
@@ -30,6 +43,8 @@ static size_t replay(const char *path)
         SCOPED_BLOB target = {0};
         blob_printf(&target, "%.*s?format=safetensors&%.*s", (int)operation.size, operation.data,
                     (int)query.size, query.data);
+        if (bytes_is(operation, "quantize"))
+            give_minimum_if_needed(&target, body);
         for (const struct isa *isa = isas; isa->name; isa++) {
             if (!isa->runs_here())
                 continue;

@@ -66,10 +66,13 @@ Test(memory, each_failed_allocation_is_a_503)
 static void starve(struct call call, void *context)
 {
     (void)context;
+    /* Every sample needs more than the first of these limits, so it cannot just be ignored. */
     for (call.max_memory = 1000;; call.max_memory += call.max_memory / 4) {
         SCOPED_ANSWER answer = call_api(call);
-        if (!answer.error.code)
+        if (!answer.error.code && call.max_memory > 1000) {
+            cr_expect_leq(answer.most_memory, call.max_memory, "%s", call.target);
             return;
+        }
         cr_assert_eq(answer.error.code, TOO_LARGE, "%s: %s", call.target, answer.error.message);
     }
 }
@@ -91,6 +94,8 @@ Test(memory, a_given_range_keeps_only_the_codes)
                             .longest_piece = 60000,
                             .max_memory = 3 << 19};
         expect_headers(call, (*format)->media_type);
+        call.target = "quantize?T=qint8"; /* which must keep the floats, and so does not fit */
+        expect_refusal(call, TOO_LARGE, "--max-memory");
     }
 }
 
@@ -114,8 +119,8 @@ Test(memory, the_fixed_limits_hold)
     blob_printf(&long_name, "{\"name\":\"%*s\"}", 4 << 20, "");
     expect_refusal((struct call){GIVEN, .body = blob_bytes(long_name)}, TOO_LARGE,
                    "outside the lists");
-    SCOPED_BLOB long_header = safetensors_file(long_name.data, bytes_of(""));
-    expect_refusal((struct call){GIVEN, .body = blob_bytes(long_header)}, TOO_LARGE, "header");
+    expect_refusal((struct call){GIVEN, BYTES_OF(uint64_t, 100000001, '{'), .type = SAFETENSORS},
+                   TOO_LARGE, "100000000");
     SCOPED_BLOB long_number = {0};
     blob_printf(&long_number, "[0.%03000d]", 1);
     expect_refusal((struct call){GIVEN, .body = blob_bytes(long_number)}, MALFORMED_BODY, "2048");
@@ -136,6 +141,7 @@ Test(memory, spare_pages_yield_to_another_request_and_to_time)
     cr_assert(buffer_extend_zeroed(&first, &a, 24 << 20));
     account_close(&first);
     cr_expect_eq(budget.used, 24 << 20);
+    cr_expect_eq(budget_held(&budget), 0);
 
     cr_assert(buffer_extend_zeroed(&first, &a, 4 << 20)); /* takes those pages, and needs few */
     cr_assert(buffer_extend_zeroed(&second, &b, 28 << 20));

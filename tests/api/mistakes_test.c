@@ -158,7 +158,7 @@ Test(mistakes, a_nul_is_refused_only_in_our_own_metadata)
     "\":\"a\\u0000b\"},\"w\":{\"dtype\":\"U8\",\"shape\":[1],\"data_offsets\":[0,1]}}"
     SCOPED_BLOB theirs = safetensors_file(WITH_METADATA("note"), bytes_of("x"));
     SCOPED_BLOB ours = safetensors_file(WITH_METADATA("quantd.name"), bytes_of("x"));
-    SCOPED_BLOB comma = safetensors_file("{\"a\":1,", bytes_of(""));
+    SCOPED_BLOB comma = safetensors_file("{\"__metadata__\":{},", bytes_of(""));
     expect_text((struct call){IDENTITY, blob_bytes(theirs), .accept = JSON}, "[120]");
     expect_refusal((struct call){IDENTITY, .body = blob_bytes(ours)}, MALFORMED_BODY, "\\u0000");
     expect_refusal((struct call){IDENTITY, .body = blob_bytes(comma)}, MALFORMED_BODY,

@@ -1,10 +1,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "api/profile_files.h"
 #include "tests/support/expect.h"
 
-static bool load_text(struct profiles *profiles, const char *text)
+static struct error load_text(struct profiles *profiles, const char *text)
 {
     char folder[] = "/tmp/quantd-test-XXXXXX", path[64];
     cr_assert_not_null(mkdtemp(folder));
@@ -12,17 +11,18 @@ static bool load_text(struct profiles *profiles, const char *text)
     FILE *file = fopen(path, "w");
     fputs(text, file);
     fclose(file);
-    bool loaded = profiles_load(profiles, folder);
+    struct error error = load_profiles(profiles, folder);
     unlink(path);
     rmdir(folder);
-    return loaded;
+    return error;
 }
 
 Test(profiles, a_request_overrides_its_profile_and_dequantize_widens_it)
 {
     struct profiles profiles;
-    cr_assert(load_text(&profiles, UTF8_BOM
-                        "{\"t\": \"uint8\",\r\n \"min_range\": 2, \"max_range\": \"255\"}\r\n"));
+    cr_assert_not(load_text(&profiles, UTF8_BOM
+                            "{\"t\": \"uint8\",\r\n \"min_range\": 2, \"max_range\": \"255\"}\r\n")
+                      .code);
     static const char *const cases[][3] = {
         {"quantize?profile=p", "[7]", "[7],\"output_min\":0,\"output_max\":255"},
         {"quantize?profile=p&T=qint8", "[7]", "[-121]"},
@@ -47,7 +47,7 @@ Test(profiles, a_request_overrides_its_profile_and_dequantize_widens_it)
 Test(profiles, its_tensor_does_not_keep_a_reply_from_being_posted_back)
 {
     struct profiles profiles;
-    cr_assert(load_text(&profiles, "{\"T\": \"uint8\", \"tensor\": \"w\"}"));
+    cr_assert_not(load_text(&profiles, "{\"T\": \"uint8\", \"tensor\": \"w\"}").code);
     SCOPED_BLOB file = matrix_file("safetensors", BYTES_OF(float, 0, 255), 2);
     SCOPED_ANSWER codes =
         succeed((struct call){"quantize?profile=p", blob_bytes(file), .profiles = &profiles});
@@ -74,10 +74,18 @@ Test(profiles, a_bad_one_is_named)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct profiles profiles;
-        cr_expect_not(load_text(&profiles, cases[i][0]), "%s", cases[i][0]);
-        cr_expect(strstr(profiles.error.message, "p.JSON") &&
-                      strstr(profiles.error.message, cases[i][1]),
-                  "%s", profiles.error.message);
+        struct error error = load_text(&profiles, cases[i][0]);
+        cr_expect(strstr(error.message, "p.JSON") && strstr(error.message, cases[i][1]), "%s: %s",
+                  cases[i][0], error.message);
         profiles_free(&profiles);
     }
+}
+
+Test(profiles, one_without_a_range_clips_nothing_and_says_so_by_null)
+{
+    struct profiles profiles;
+    cr_assert_not(load_text(&profiles, "{\"T\": \"qint8\", \"mode\": \"SCALED\"}").code);
+    expect_text((struct call){"quantize?profile=p", bytes_of("[1, 2]"), .profiles = &profiles},
+                "\"clipped\":null");
+    profiles_free(&profiles);
 }

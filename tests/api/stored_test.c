@@ -1,5 +1,4 @@
 /* What each release wrote. These files never change: every later release must read them. */
-#include "api/profile_files.h"
 #include "tests/support/expect.h"
 
 #define STORED_0_1 SOURCE_DIR "/tests/stored/0.1.0"
@@ -9,7 +8,7 @@
 Test(stored, a_profile_of_0_1_0_gives_the_same_codes)
 {
     struct profiles profiles;
-    cr_assert(profiles_load(&profiles, STORED_0_1 "/profiles"), "%s", profiles.error.message);
+    cr_assert_not(load_profiles(&profiles, STORED_0_1 "/profiles").code);
     /* Its steps are 1, 2 and 4, and it rounds ties to even. */
     expect_text((struct call){"quantize?profile=steps", bytes_of(BATCH), .profiles = &profiles},
                 "[[-128,0,127],[3,-128,2],[127,127,-128]]");
@@ -54,7 +53,7 @@ Test(stored, replies_of_0_2_0_dequantize)
 Test(stored, a_profile_of_0_2_0_gives_the_same_codes_and_digest)
 {
     struct profiles profiles;
-    cr_assert(profiles_load(&profiles, STORED_0_2 "/profiles"), "%s", profiles.error.message);
+    cr_assert_not(load_profiles(&profiles, STORED_0_2 "/profiles").code);
     SCOPED_BLOB reply = read_file(STORED_0_2 "/by-profile.json");
     struct call call = {"quantize?profile=search",
                         bytes_of("{\"data\":[{\"embedding\":[-6,0,3,200]}]}"),

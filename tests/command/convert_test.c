@@ -100,6 +100,7 @@ Test(convert, a_fused_set_shares_its_global_scale_across_shards)
         succeed((struct call){"quantize_checkpoint?scheme=NVFP4A16", .body = blob_bytes(both)});
     SCOPED_SHARD wanted;
     shard_open(&wanted, together.body);
+    size_t count = 0;
     for (int i = 0; i < 2; i++) {
         SCOPED_BLOB file = load(folder, i ? "new/b.safetensors" : "new/a.safetensors");
         SCOPED_SHARD got;
@@ -108,7 +109,9 @@ Test(convert, a_fused_set_shares_its_global_scale_across_shards)
              e < got.header.index.entries + got.header.index.count; e++)
             cr_expect(same_bytes(shard_tensor(&got, e->name), shard_tensor(&wanted, e->name)), "%s",
                       e->name);
+        count += got.header.index.count;
     }
+    cr_expect(count == wanted.header.index.count && count == 3 * 3 + 2, "%zu tensors", count);
 }
 
 Test(convert, a_dry_run_writes_nothing)

@@ -30,3 +30,25 @@ tests:
           - exp_labels: {profile: shrunk}
             exp_annotations:
               summary: The inputs for profile shrunk have changed in size by over a quarter. Has the model changed?
+
+  - interval: 1m
+    input_series:
+      - {series: 'quantd_profile_info{pod="1",profile="same",digest="a"}', values: 1x30}
+      - {series: 'quantd_profile_info{pod="2",profile="same",digest="a"}', values: 1x30}
+      - {series: 'quantd_profile_info{pod="1",profile="split",digest="a"}', values: 1x30}
+      - {series: 'quantd_profile_info{pod="2",profile="split",digest="b"}', values: 1x30}
+      - {series: 'quantd_reload_failing{pod="1",files="tokens"}', values: 1x30}
+      - {series: 'quantd_reload_failing{pod="1",files="profiles"}', values: 0x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: QuantdProfilesDiffer
+        exp_alerts:
+          - exp_labels: {profile: split}
+            exp_annotations:
+              summary: The replicas have different versions of profile split, and so give different codes.
+      - eval_time: 20m
+        alertname: QuantdFileUnusable
+        exp_alerts:
+          - exp_labels: {files: tokens}
+            exp_annotations:
+              summary: A replica cannot read its tokens, and still uses the old ones. Its log says why.

@@ -250,23 +250,27 @@ static void compare_sums(struct comparison *c)
 
 static void compare_row_kernels(struct comparison *c)
 {
-    float values[LONGEST], clamped[LONGEST];
+    float values[LONGEST], lows[LONGEST], highs[LONGEST];
     fill(c, values, 100);
-    for (size_t i = 0; i < c->count; i++)
-        clamped[i] = fminf(fmaxf(values[i], -20), 20);
+    for (size_t i = 0; i < LONGEST; i++) {
+        lows[i] = random_between(&c->seed, -30, 5);
+        highs[i] = lows[i] + 30;
+    }
     const void *in = place(c, values, c->count * sizeof(float), false);
     size_t window = (size_t)1 << c->count % 8, earlier = random_below(&c->seed, 40);
     for (size_t side = 0; side < 2; side++) {
-        struct drift *drift = memset(c->out[side], 0, sizeof *drift);
-        float *row = (float *)(drift + 1);
-        drift->count = earlier;
-        c->sides[side]->drift(in, clamped, c->count, drift);
+        struct square_sums *sums = memset(c->out[side], 0, sizeof *sums);
+        float *row = (float *)(sums + 1);
+        sums->count = earlier;
+        c->sides[side]->add_squares(in, c->count, sums);
+        sums->count += c->sides[side]->count_outside(&(struct run){
+            in, .count = c->count, .rows = {[LOW] = lows, [HIGH] = highs}, .share = c->count % 2});
         uint64_t seed = c->count;
         for (size_t i = 0; i < window; i++)
             row[i] = random_between(&seed, -9, 9);
         c->sides[side]->hadamard(row, window);
     }
-    check(c, true, "drift or hadamard", 0);
+    check(c, true, "add_squares, count_outside or hadamard", 0);
 }
 
 static void compare_base64(struct comparison *c)

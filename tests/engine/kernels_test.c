@@ -64,6 +64,8 @@ Test(kernels, the_number_reader_agrees_with_the_c_library)
 {
     const char *setting = getenv("QUANTD_NUMBERS");
     size_t count = setting ? strtoul(setting, NULL, 10) : 300000;
+    if (isa_best() == isas)
+        cr_skip_test("this CPU has no vector kernels");
     for (const struct isa *isa = isas + 1; isa->name; isa++) {
         if (!isa->runs_here())
             continue;

@@ -152,3 +152,34 @@ Test(access, no_length_of_head_ends_the_server)
     }
     cr_expect_eq(status_of(&daemon, (struct fetch){.path = "/healthz"}), 200);
 }
+
+Test(access, a_metrics_token_opens_the_metrics_and_nothing_else)
+{
+    SCOPED_BLOB options = {0};
+    blob_printf(&options, "--metrics-token-file %s", temporary_file("scraper").text);
+    SCOPED_DAEMON open = daemon_start(options.data);
+    blob_printf(&options, " --token-file %s", temporary_file("client").text);
+    SCOPED_DAEMON guarded = daemon_start(options.data);
+    static const struct {
+        const char *path, *header;
+        long if_open, if_guarded;
+    } cases[] = {{"/metrics", "Authorization: Bearer scraper", 200, 200},
+                 {"/metrics", "Authorization: Bearer client", 401, 200},
+                 {"/metrics", NULL, 401, 401},
+                 {"/v1/profiles", "Authorization: Bearer scraper", 200, 401},
+                 {"/v1/quantize", "Authorization: Bearer scraper", 405, 401}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct fetch request = {cases[i].path, .headers = {cases[i].header}};
+        cr_expect_eq(status_of(&open, request), cases[i].if_open, "case %zu", i);
+        cr_expect_eq(status_of(&guarded, request), cases[i].if_guarded, "case %zu", i);
+    }
+}
+
+Test(access, a_changed_certificate_is_taken_up_without_a_signal)
+{
+    struct path certificate = temporary_file(""), key = temporary_file("");
+    SCOPED_DAEMON daemon = start_with_tls(certificate, key);
+    make_certificate(certificate, key);
+    EVENTUALLY(status_of(&daemon, (struct fetch){"/healthz", .certificate = certificate.text}) ==
+               200);
+}

@@ -58,7 +58,9 @@ static void expect_schema(const cJSON *schema, const struct param_spec *spec)
         [KIND_KEYWORD] = "string", [KIND_BOOLEAN] = "boolean", [KIND_INTEGER] = "integer",
         [KIND_NUMBER] = "number",  [KIND_SHAPE] = "array",     [KIND_TEXT] = "string",
         [KIND_TEXTS] = "array"};
-    const cJSON *fallback = at(schema, "default");
+    cr_expect_null(at(schema, "default"),
+                   "a generated client would send the default of %s as if it were given",
+                   spec->name);
     if (spec->kind == KIND_PER_SLICE)
         cr_expect_not_null(at(schema, "oneOf"), "%s", spec->name);
     else
@@ -70,11 +72,10 @@ static void expect_schema(const cJSON *schema, const struct param_spec *spec)
         cr_expect(at(schema, "minimum")->valuedouble == spec->lowest &&
                       at(schema, "maximum")->valuedouble == spec->highest,
                   "%s", spec->name);
-    if (cJSON_IsString(fallback) && spec->choice)
-        cr_expect_str_eq(fallback->valuestring, spec->choice((size_t)spec->fallback));
-    else if (fallback)
-        cr_expect_eq(cJSON_IsNumber(fallback) ? fallback->valuedouble : cJSON_IsTrue(fallback),
-                     spec->fallback, "%s", spec->name);
+    const char *said = strstr(at(schema, "description")->valuestring, "The default is ");
+    if (said && spec->kind == KIND_INTEGER && is_digit(said[strlen("The default is ")]))
+        cr_expect_eq(strtod(said + strlen("The default is "), NULL), spec->fallback, "%s",
+                     spec->name);
 }
 
 static void expect_operation(const cJSON *post, const struct operation *operation)
@@ -87,8 +88,6 @@ static void expect_operation(const cJSON *post, const struct operation *operatio
         enum param id = param_named(bytes_of(name), operation->params, false);
         cr_assert_neq(id, PARAMS, "%s has no %s", operation->name, name);
         described |= BIT(id);
-        cr_expect(!(BIT(id) & QUANTIZE_PARAMS && at(at(at(item, ""), "schema"), "default")),
-                  "a generated client would send the default of %s over a profile's value", name);
         expect_schema(at(at(item, ""), "schema"), &param_specs[id]);
         cr_expect(operation->is_for_files || id == P_INPUT_PATH || id == P_ID_PATH ||
                       at(members, name),

@@ -107,7 +107,7 @@ Test(overload, the_bound_holds_under_mixed_sizes_routes_and_formats)
     SCOPED_BLOB json = matrix_file("json", (struct bytes){floats.data, MIB}, 64);
     SCOPED_BLOB inflates = gzipped((struct bytes){floats.data, 24 * MIB}, false);
     const struct fetch routes[] = {
-        {FROM_DATA "&axis=0&format=safetensors",
+        {FROM_DATA "&axis=0&shape=-1,1&format=safetensors",
          {floats.data, 4 * MIB},
          .headers = {RAW_TYPE}}, /* a slice per value */
         {"/v1/dequantize?T=qint8&min_range=0&max_range=1", part, .headers = {RAW_TYPE}},

@@ -37,7 +37,7 @@ Test(routes, each_answers_its_own_method)
     expect_reply(&daemon, (struct fetch){.path = "/"}, 200,
                  "Content-Security-Policy: default-src 'none'");
     expect_reply(&daemon, (struct fetch){.path = "/v1/profiles"}, 200,
-                 "{\"profiles\":[\"steps\"]}");
+                 "{\"profiles\":[\"steps\"],\"digests\":{\"steps\":\"");
     expect_reply(&daemon, (struct fetch){.path = "/v1/profiles/steps"}, 200, "\"axis\":-1");
     expect_reply(&daemon, (struct fetch){.path = "/v1/profiles/..%2f"}, 404, "not_found");
     expect_reply(&daemon, (struct fetch){.path = "/v1/quantizer"}, 404, "not_found");

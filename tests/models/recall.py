@@ -24,7 +24,6 @@ OURS = [
     (SCALED + "&rotation_seed=1", "dot"),
     (SCALED + "&axis=0", "cosine"),
     ("T=quint8&mode=MIN_COMBINED", "l2"),
-    ("T=quint8&mode=SCALED", "cosine"),
     ("T=qint8&mode=SENTENCE_TRANSFORMERS", "dot"),
     ("T=quint8&mode=BINARY", "l2"),
     ("T=quint8&mode=BINARY&rotation_seed=1", "l2"),

@@ -48,7 +48,7 @@ struct answer call_api(struct call call)
     struct answer answer = {0};
     struct budget budget;
     budget_init(&budget, call.max_memory ? call.max_memory : 1 << 30);
-    struct service service = {(call.isa ? call.isa : isa_best())->kernels, call.pool, call.profiles,
+    struct service service = {(call.isa ? call.isa : isa_best())->kernels, call.pool,
                               call.max_body ? call.max_body : 1 << 30};
     char *target = strdup(call.target), *query = target;
     const char *name = strsep(&query, "?");
@@ -56,6 +56,7 @@ struct answer call_api(struct call call)
     while (strcmp((*operation)->name, name) != 0)
         operation++;
 
+    struct profile_hold hold = {.profiles = call.profiles};
     struct request_head head = {*operation,
                                 bytes_of(query),
                                 bytes_of(call.type),
@@ -63,19 +64,24 @@ struct answer call_api(struct call call)
                                 bytes_of(call.accept),
                                 call.length,
                                 call.length > 0,
-                                call.stop};
+                                call.stop,
+                                &hold};
     struct account account = {.budget = &budget, .error = &answer.error};
     struct buffer home = {0};
     void (*watch)(bool) = call.watch ? call.watch : ignore;
     watch(true);
     struct job *job = job_open(&service, &account, &home, &head);
-    bool ok = job && feed(job, &call, watch) && job_finish(job);
+    bool ok = job && feed(job, &call, watch);
+    answer.most_memory = account.held;
+    ok = ok && job_finish(job);
+    answer.most_memory = max_size(answer.most_memory, account.held);
     watch(false);
     assert(ok == !answer.error.code);
     blob_add(&answer.body, "", 0);
     if (ok)
         collect(job, &answer);
     account_close(&account);
+    profile_release(hold.profile);
     budget_trim(&budget, INT64_MAX);
     assert(budget.used == 0 && budget.leaving == 0 && LIST_EMPTY(&budget.mappings[IN_USE]));
     free(target);

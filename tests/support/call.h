@@ -21,7 +21,7 @@ struct call {
     size_t longest_piece;
     const struct isa *isa;
     struct pool *pool;
-    const struct profiles *profiles;
+    struct profiles *profiles;
     size_t max_body, max_memory;
     const atomic_bool *stop;
     void (*watch)(bool is_in_api); /* told when control passes to api/ and back */
@@ -30,6 +30,7 @@ struct call {
 struct answer {
     struct error error;
     struct blob body, headers; /* the headers as lines */
+    size_t most_memory;        /* that the job was seen to hold */
 };
 
 /* Aborts unless the job gives all of its memory back. */

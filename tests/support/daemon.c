@@ -120,10 +120,15 @@ size_t daemon_descriptors(const struct daemon *daemon)
     return count;
 }
 
-void expect_peak_memory(const struct daemon *daemon, size_t bound)
+bool daemon_has_sanitizer(const struct daemon *daemon)
 {
     SCOPED_BLOB maps = read_file(proc_path(daemon, "maps").text);
-    if (strstr(maps.data, "libasan") || strstr(maps.data, "libtsan"))
+    return strstr(maps.data, "libasan") || strstr(maps.data, "libtsan");
+}
+
+void expect_peak_memory(const struct daemon *daemon, size_t bound)
+{
+    if (daemon_has_sanitizer(daemon))
         return;
     size_t peak = daemon_status(daemon, "VmHWM:") << 10;
     cr_log_info("%s: a peak of %zu MiB, of %zu allowed", criterion_current_test->name, peak / MIB,

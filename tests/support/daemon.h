@@ -32,6 +32,7 @@ size_t daemon_log_count(const struct daemon *, const char *text);
 /* A figure from /proc/PID/status, such as "Threads:". */
 size_t daemon_status(const struct daemon *, const char *field);
 size_t daemon_descriptors(const struct daemon *);
+bool daemon_has_sanitizer(const struct daemon *);
 /* Holds peak resident memory to a bound, unless a sanitizer's own memory hides it. */
 void expect_peak_memory(const struct daemon *, size_t bound);
 

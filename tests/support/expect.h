@@ -3,13 +3,35 @@
 
 #include <criterion/criterion.h>
 
+#include "server/profile_folder.h"
 #include "tests/support/call.h"
+
+/* Reads a folder as the server does at its start. profiles_free() must follow. */
+static inline struct error load_profiles(struct profiles *profiles, const char *path)
+{
+    profiles_init(profiles, 1 << 30);
+    struct profile_folder folder = {path, .profiles = profiles};
+    struct reload_round round = {.occasion = AT_START};
+    profile_folder_reload(&folder, &round);
+    profile_folder_free(&folder);
+    return round.first_error;
+}
 
 static inline struct answer succeed(struct call call)
 {
     struct answer answer = call_api(call);
     cr_assert_eq(answer.error.code, NO_ERROR, "%s: %s", call.target, answer.error.message);
     return answer;
+}
+
+/* The number after the first member of this name in a JSON reply. */
+static inline double figure_in(struct answer answer, const char *name)
+{
+    SCOPED_BLOB key = {0};
+    blob_printf(&key, "\"%s\":", name);
+    const char *found = strstr(answer.body.data, key.data);
+    cr_assert_not_null(found, "no %s in %.300s", name, answer.body.data);
+    return strtod(found + key.size, NULL);
 }
 
 static inline void expect_text(struct call call, const char *part)

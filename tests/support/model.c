@@ -1,5 +1,6 @@
 #include "tests/support/model.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "tests/support/random.h"
@@ -9,13 +10,20 @@ static void add_values(struct blob *data, struct bytes name, struct bytes type, 
     uint64_t seed = 0;
     for (size_t i = 0; i < name.size; i++)
         seed = 31 * seed + (uint64_t)name.data[i];
-    size_t width = bytes_is(type, "BF16") ? 2 : bytes_is(type, "F32") ? 4 : 1;
+    bool is_half = bytes_is(type, "F16");
+    size_t width = is_half || bytes_is(type, "BF16") ? 2 : bytes_is(type, "F32") ? 4 : 1;
     char *values = calloc(count + 1, width);
     for (size_t i = 0; width > 1 && i < count; i++) {
         float sum = 0;
         for (int term = 0; term < 12; term++)
             sum += random_between(&seed, -0.01f, 0.01f);
-        memcpy(values + i * width, (char *)&sum + sizeof sum - width, width);
+        uint32_t bits;
+        memcpy(&bits, &sum, sizeof bits);
+        if (is_half) /* cut to 10 bits of mantissa, with 0 for what would be subnormal */
+            bits = fabsf(sum) < 0x1p-14f
+                       ? 0
+                       : (bits & 0x80000000) | ((bits & 0x7fffffff) - ((127 - 15) << 23)) << 3;
+        memcpy(values + i * width, (char *)&bits + sizeof bits - width, width);
     }
     blob_add(data, values, count * width);
     free(values);
@@ -57,8 +65,8 @@ void shard_open(struct opened_shard *shard, struct blob file)
     *shard = (struct opened_shard){.account = {&shard->budget, .error = &shard->error},
                                    .data = safetensors_data(file)};
     budget_init(&shard->budget, 1 << 30);
-    struct bytes json = {file.data + LENGTH_BYTES, file.size - shard->data.size - LENGTH_BYTES};
-    if (!safetensors_read_header(&shard->account, json, &shard->header) ||
+    struct bytes bytes = blob_bytes(file);
+    if (!safetensors_read_header(&shard->account, &shard->header, &bytes) ||
         shard->header.data_bytes != shard->data.size)
         abort();
 }

@@ -1,6 +1,6 @@
 /*
- * Walks any JSON that is cut anywhere, in constant memory. It stops for its owner at each value,
- * key and closing mark, but for those within a value that it was told to skip.
+ * The one lexer of JSON. Its text may be cut anywhere, and it needs constant memory. It stops for
+ * its owner at each value, key and closing mark, except within a value that it was told to skip.
  */
 #pragma once
 
@@ -11,16 +11,17 @@ enum { LEXER_DEPTH = 256, LEXER_TEXT_BYTES = 1024 };
 enum json_event {
     JSON_NEEDS_MORE,
     JSON_FAULT,   /* the error is set */
-    JSON_VALUE,   /* one starts at the next byte: enter it, skip it, or take it yourself */
-    JSON_KEY,     /* it is in `text` */
-    JSON_SKIPPED, /* if that value was no list or object, it is in `text` */
-    JSON_CLOSE,   /* of a list or object that was entered */
+    JSON_VALUE,   /* a value starts at the next byte; the owner must enter, skip or take it */
+    JSON_KEY,     /* a key has ended, and is in `text` with its quotes */
+    JSON_SKIPPED, /* a skipped value has ended; a string, number or word is in `text` */
+    JSON_CLOSE,   /* a list or object that was entered has ended */
 };
 
 /* It starts zeroed, but for the error. */
 struct json_lexer {
     struct error *error;
     size_t depth, line_ends;
+    size_t values; /* how many it has entered or skipped, nested ones included */
     size_t length; /* of the text as it was written; only its first LEXER_TEXT_BYTES are kept */
     char text[LEXER_TEXT_BYTES];
 
@@ -36,6 +37,7 @@ struct json_lexer {
         WITHIN_WORD
     } place;
     bool is_skipping, is_entering, after_backslash;
+    unsigned hex_digits_due; /* of a \u escape */
     size_t skipped_depth;
     char closers[LEXER_DEPTH];
 };
@@ -45,7 +47,7 @@ enum json_event json_next(struct json_lexer *, struct bytes *);
 /* The three answers to JSON_VALUE. Only a list or an object can be entered. */
 void json_enter(struct json_lexer *);
 void json_skip(struct json_lexer *);
-void json_taken(struct json_lexer *);
+void json_taken(struct json_lexer *); /* the owner has consumed the value's bytes itself */
 
 /* Whether it stands between two outermost values. */
 static inline bool json_is_idle(const struct json_lexer *lexer)

@@ -1,6 +1,7 @@
-#include "api/formats/json_lexer.h"
+#include "api/base/json_lexer.h"
 
 #include <assert.h>
+#include <ctype.h>
 
 #include "api/base/decimal.h"
 
@@ -23,8 +24,10 @@ void json_taken(struct json_lexer *lexer)
 static enum json_event refuse(const struct json_lexer *lexer, struct bytes found,
                               const char *wanted)
 {
-    error_set(lexer->error, MALFORMED_BODY, NULL, "the JSON has %s where %s belongs",
+    error_set(lexer->error, MALFORMED_BODY, NULL, "there is %s where %s belongs",
               quoted(found).text, wanted);
+    if (!found.data[0])
+        error_append(lexer->error, "; if it is UTF-16, save it as UTF-8");
     return JSON_FAULT;
 }
 
@@ -44,15 +47,45 @@ static void note(struct json_lexer *lexer, struct bytes part)
     memcpy(lexer->text + kept, part.data, json_text(lexer).size - kept);
 }
 
+/* Takes the next character of an escape, and returns whether JSON allows it there. */
+static bool continue_escape(struct json_lexer *lexer, char c)
+{
+    if (lexer->hex_digits_due) {
+        lexer->hex_digits_due--;
+        return isxdigit((unsigned char)c);
+    }
+    lexer->after_backslash = false;
+    lexer->hex_digits_due = c == 'u' ? 4 : 0;
+    return is_one_of(c, "\"\\/bfnrtu");
+}
+
+static enum json_event refuse_escape(const struct json_lexer *lexer, const char *character)
+{
+    error_set(lexer->error, MALFORMED_BODY, NULL,
+              "a string has %s in an escape, where JSON does not allow it; write a backslash "
+              "as \\\\, and four hex digits after \\u",
+              quoted((struct bytes){character, 1}).text);
+    return JSON_FAULT;
+}
+
 static enum json_event read_string(struct json_lexer *lexer, struct bytes *bytes)
 {
     size_t length = 0;
-    for (; length < bytes->size && (bytes->data[length] != '"' || lexer->after_backslash);
-         length++) {
-        char c = bytes->data[length];
-        if ((unsigned char)c < ' ' || (lexer->after_backslash && !is_one_of(c, "\"\\/bfnrtu")))
-            return refuse(lexer, (struct bytes){bytes->data + length, 1}, "the rest of a string");
-        lexer->after_backslash = c == '\\' && !lexer->after_backslash;
+    for (; length < bytes->size; length++) {
+        const char *next = &bytes->data[length];
+        if (lexer->after_backslash || lexer->hex_digits_due) {
+            if (!continue_escape(lexer, *next)) {
+                bytes_take(bytes, length); /* so that the owner can say where the fault is */
+                return refuse_escape(lexer, next);
+            }
+        } else if (*next == '"') {
+            break;
+        } else if (*next == '\\') {
+            lexer->after_backslash = true;
+        } else if ((unsigned char)*next < ' ') {
+            bytes_take(bytes, length);
+            return refuse(lexer, (struct bytes){next, 1}, "the rest of a string");
+        }
     }
     bool is_whole = length < bytes->size;
     note(lexer, bytes_take(bytes, length + is_whole));
@@ -64,22 +97,28 @@ static enum json_event read_string(struct json_lexer *lexer, struct bytes *bytes
     return lexer->is_skipping ? JSON_NEEDS_MORE : JSON_KEY;
 }
 
+static bool ends_word(char c)
+{
+    return is_space(c) || c == ',' || c == ']' || c == '}';
+}
+
+/* A word is a number, or true, false or null. Python's NaN and Infinity pass as numbers. */
 static enum json_event read_word(struct json_lexer *lexer, struct bytes *bytes)
 {
     size_t length = 0;
-    while (length < bytes->size && !is_space(bytes->data[length]) &&
-           !is_one_of(bytes->data[length], ",]}"))
+    while (length < bytes->size && !ends_word(bytes->data[length]))
         length++;
     note(lexer, bytes_take(bytes, length));
     if (!bytes->size)
         return JSON_NEEDS_MORE;
     struct bytes word = json_text(lexer);
-    bool is_valid =
-        word.size &&
-        (parse_double(word.data, word.data + word.size, &(double){0}) == word.data + word.size ||
-         bytes_is(word, "null") || bytes_is(word, "true") || bytes_is(word, "false"));
-    return is_valid ? end_value(lexer)
-                    : refuse(lexer, word.size ? word : (struct bytes){bytes->data, 1}, "a value");
+    if (!word.size)
+        return refuse(lexer, (struct bytes){bytes->data, 1}, "a value");
+    const char *end = word.data + word.size;
+    if (parse_double(word.data, end, &(double){0}) == end || bytes_is(word, "null") ||
+        bytes_is(word, "true") || bytes_is(word, "false"))
+        return end_value(lexer);
+    return refuse(lexer, word, "a value");
 }
 
 static enum json_event begin_value(struct json_lexer *lexer, struct bytes *bytes)
@@ -90,6 +129,7 @@ static enum json_event begin_value(struct json_lexer *lexer, struct bytes *bytes
     assert(!lexer->is_entering || c == '[' || c == '{');
     lexer->is_entering = false;
     lexer->length = 0;
+    lexer->values++;
     if (c == '[' || c == '{') {
         if (lexer->depth == LEXER_DEPTH) {
             error_set(lexer->error, MALFORMED_BODY, NULL, "the JSON is nested more than %d deep",
@@ -97,12 +137,14 @@ static enum json_event begin_value(struct json_lexer *lexer, struct bytes *bytes
             return JSON_FAULT;
         }
         lexer->closers[lexer->depth++] = c == '[' ? ']' : '}';
+        lexer->place = c == '[' ? AT_VALUE_OR_CLOSE : AT_KEY_OR_CLOSE;
+        bytes_take(bytes, 1);
+    } else if (c == '"') {
+        lexer->place = WITHIN_STRING;
+        note(lexer, bytes_take(bytes, 1));
+    } else {
+        lexer->place = WITHIN_WORD;
     }
-    lexer->place = c == '['   ? AT_VALUE_OR_CLOSE
-                   : c == '{' ? AT_KEY_OR_CLOSE
-                   : c == '"' ? WITHIN_STRING
-                              : WITHIN_WORD;
-    note(lexer, bytes_take(bytes, lexer->place != WITHIN_WORD));
     return JSON_NEEDS_MORE;
 }
 
@@ -140,10 +182,14 @@ static enum json_event read_mark(struct json_lexer *lexer, struct bytes *bytes)
 enum json_event json_next(struct json_lexer *lexer, struct bytes *bytes)
 {
     enum json_event event = JSON_NEEDS_MORE;
-    while (event == JSON_NEEDS_MORE && bytes->size)
-        event = (lexer->place == WITHIN_WORD  ? read_word
-                 : lexer->place >= WITHIN_KEY ? read_string
-                                              : read_mark)(lexer, bytes);
+    while (event == JSON_NEEDS_MORE && bytes->size) {
+        if (lexer->place == WITHIN_WORD)
+            event = read_word(lexer, bytes);
+        else if (lexer->place == WITHIN_KEY || lexer->place == WITHIN_STRING)
+            event = read_string(lexer, bytes);
+        else
+            event = read_mark(lexer, bytes);
+    }
     return event;
 }
 

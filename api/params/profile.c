@@ -1,0 +1,89 @@
+#include "api/params/profile.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "api/params/scheme.h"
+
+void profile_release(struct profile *profile)
+{
+    if (!profile || --profile->holders)
+        return;
+    struct budget *budget = profile->account.budget;
+    account_close(&profile->account);
+    free(profile);
+    budget_trim(budget, INT64_MAX); /* profiles change too seldom for spare pages to pay */
+}
+
+bool check_profile_digest(const struct params *request)
+{
+    struct bytes sent = param_text(request, P_PROFILE_DIGEST);
+    struct error *error = request->account->error;
+    /* A reply that is posted back has a digest without a profile, and all that it stands for. */
+    if (!sent.size || (!request->profile && request->reads_replies))
+        return true;
+    if (!request->profile)
+        return fail_on(error, MISSING_PARAMETER, "profile",
+                       "profile_digest is given without the profile that it is of");
+    if (bytes_is(sent, request->profile->digest))
+        return true;
+    return fail_on(error, PROFILE_CHANGED, "profile_digest",
+                   "this server's profile %s has the digest %s, not %s; its codes would not match "
+                   "those that you have, so give every replica the same file",
+                   quoted(request->profile->name).text, request->profile->digest,
+                   quoted(sent).text);
+}
+
+/* FNV-1a is enough against accidents. The size comes first, so that parts cannot run together. */
+static void digest_add(uint64_t *digest, const void *data, size_t size)
+{
+    *digest = (*digest ^ size) * 0x100000001b3;
+    for (const uint8_t *byte = data; size--; byte++)
+        *digest = (*digest ^ *byte) * 0x100000001b3;
+}
+
+/* Whether leaving the parameter out would give the same. */
+static bool is_default(const struct params *params, enum param id)
+{
+    const struct param_spec *spec = &param_specs[id];
+    if (id == P_ROUND_MODE)
+        return param_choice(params, id) == read_mode(params, DTYPE_COUNT)->default_rounding;
+    bool has_default = spec->kind == KIND_BOOLEAN || spec->kind == KIND_NUMBER ||
+                       id == P_NON_FINITE || id == P_INPUT_DTYPE;
+    return has_default && (float)param_number(params, id) == (float)spec->fallback;
+}
+
+void profile_make_digest(struct profile *profile)
+{
+    const struct params *params = &profile->params;
+    const char *mode = read_mode(params, DTYPE_COUNT)->name;
+    uint64_t digest = 0xcbf29ce484222325;
+    digest_add(&digest, mode, strlen(mode));
+    for (enum param id = 0; id < PARAMS; id++) {
+        const struct param_spec *spec = &param_specs[id];
+        if (id == P_MODE || !param_get(params, id) || is_default(params, id))
+            continue;
+        struct bytes text = spec->choice ? bytes_of(spec->choice(param_choice(params, id)))
+                                         : param_text(params, id);
+        double number =
+            spec->kind == KIND_NUMBER ? (float)param_number(params, id) : param_number(params, id);
+        digest_add(&digest, spec->name, strlen(spec->name));
+        if (spec->kind == KIND_PER_SLICE) /* adding 0 turns -0 into 0 */
+            for (struct floats list = param_floats(params, id); list.count--; list.items++)
+                digest_add(&digest, &(float){*list.items + 0.0f}, sizeof(float));
+        else if (text.size)
+            digest_add(&digest, text.data, text.size);
+        else
+            digest_add(&digest, &(double){number + 0.0}, sizeof number);
+    }
+    snprintf(profile->digest, sizeof profile->digest, "%016" PRIx64, digest);
+}
+
+bool profile_fits(const struct params *request, size_t slices)
+{
+    const struct profile *profile = request->profile;
+    param_set harmless = PROFILE_PARAMS | BIT(P_AXIS);
+    return profile && profile->table && profile->grids.count == slices &&
+           !(request->given & (CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS) & ~harmless);
+}

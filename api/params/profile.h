@@ -1,0 +1,30 @@
+/* A named set of quantize's parameters. It never changes, so any thread may read it. */
+#pragma once
+
+#include "api/params/params.h"
+#include "engine/plan.h"
+
+struct profile {
+    atomic_size_t holders;
+    struct bytes name, json; /* the name has a NUL after it */
+    struct params params;
+    char digest[17];
+
+    /* Made in advance if the profile alone decides the codes; else the table is null. */
+    struct grids grids;
+    const float *table;
+    struct grids covered; /* the range that each slice's codes cover */
+
+    struct account account;
+    struct buffer name_storage, json_storage, number_storage;
+};
+
+/* The last holder frees it. Takes null too. */
+void profile_release(struct profile *);
+
+/* Refuses a request that names a digest other than its profile's. */
+bool check_profile_digest(const struct params *request);
+/* Sets the digest, from the values that the profile gives and not from their spelling. */
+void profile_make_digest(struct profile *);
+/* Whether a request with these parameters and slices can use its profile's grids and table. */
+bool profile_fits(const struct params *request, size_t slices);

@@ -1,0 +1,119 @@
+#include "api/profile_read.h"
+
+#include <stdlib.h>
+
+#include "api/formats/json_read.h"
+#include "api/tensor/conversion.h"
+
+/* Requests may bring the type. This one stands in for it, as it accepts the most profiles. */
+static enum dtype lenient_type(const struct params *params)
+{
+    const struct mode *mode = read_mode(params, DTYPE_COUNT);
+    if (mode->bytes_only || mode->has_e8m0_scale)
+        return mode->bytes_only ? DTYPE_INT8 : DTYPE_E4M3;
+    struct floats zero_points = param_floats(params, P_ZERO_POINT);
+    for (size_t i = 0; i < zero_points.count; i++)
+        if (zero_points.items[i] > INT16_MAX)
+            return DTYPE_UINT16;
+    return DTYPE_INT16;
+}
+
+static float *copy_floats(float **next, const float *floats, size_t count)
+{
+    float *copy = memcpy(*next, floats, count * sizeof(float));
+    *next += count;
+    return copy;
+}
+
+static struct grids copy_grids(float **next, struct grids grids)
+{
+    grids.mins = copy_floats(next, grids.mins, grids.count);
+    grids.maxes = copy_floats(next, grids.maxes, grids.count);
+    return grids;
+}
+
+static bool keep_table(struct profile *profile, struct conversion *conversion)
+{
+    size_t slices = 1;
+    for (size_t i = 0; i < COUNT_OF(conversion->grid_params); i++) {
+        enum param id = conversion->grid_params[i];
+        if (id != PARAMS && param_floats(&profile->params, id).count > 1)
+            slices = param_floats(&profile->params, id).count;
+    }
+    struct grids covered;
+    if (!conversion_start(conversion, &(struct tensor){.layout = {slices, 1}}) ||
+        !conversion_covered_ranges(conversion, &covered))
+        return false;
+    float *next = buffer_extend(&profile->account, &profile->number_storage,
+                                (TABLE_FLOATS(slices) + 4 * slices) * sizeof(float));
+    if (!next)
+        return false;
+    profile->table = copy_floats(&next, conversion->plan.rows[0], TABLE_FLOATS(slices));
+    profile->grids = copy_grids(&next, conversion->grids);
+    profile->covered = copy_grids(&next, covered);
+    return true;
+}
+
+/* Checks the profile as a request's parameters are checked, and makes its table if it can. */
+static bool try_out(struct profile *profile, struct conversion *conversion)
+{
+    /* These stand for a request that names the profile, and brings the axis if that is missing. */
+    struct params params = {conversion->account, .inherited = &profile->params,
+                            .inheritable = QUANTIZE_PARAMS};
+    struct shape shape;
+    if (!check_range_order(&profile->params, P_MIN_RANGE, P_MAX_RANGE) ||
+        (param_get(&params, P_SHAPE) && !param_shape(&params, &shape)) ||
+        (!param_get(&params, P_AXIS) && !params_set(&params, P_AXIS, bytes_of("-1"))))
+        return false;
+    conversion->params = &params;
+    bool ok =
+        conversion_check(conversion, lenient_type(&params)) &&
+        (conversion->from_data || conversion->scheme.block_size || !conversion->scheme.mode->fit ||
+         !param_get(&params, P_T) || keep_table(profile, conversion));
+    conversion->params = NULL;
+    return ok;
+}
+
+static bool fill(struct profile *profile, struct bytes name, struct bytes json)
+{
+    struct account *account = &profile->account;
+    if (!is_utf8(name) || bytes_trim(name).size != name.size)
+        return fail(account->error, INVALID_PARAMETER,
+                    "its name must be UTF-8, with no space around it");
+    if (!account_charge(account, sizeof *profile) ||
+        !buffer_append(account, &profile->name_storage, name) ||
+        !buffer_extend_zeroed(account, &profile->name_storage, 1) ||
+        !buffer_append(account, &profile->json_storage, json))
+        return false;
+    profile->name = bytes_of(profile->name_storage.data);
+    profile->json = buffer_bytes(&profile->json_storage);
+    profile->params =
+        (struct params){.account = account, .accepted = QUANTIZE_PARAMS & ~PROFILE_PARAMS};
+    if (!json_read_params(&profile->params, profile->json))
+        return false;
+    buffer_free(account, &profile->params.incoming);
+
+    struct account scratch = {.budget = account->budget, .error = account->error};
+    struct conversion conversion = {.account = &scratch, .engine = &(struct engine){0}};
+    bool is_usable = try_out(profile, &conversion);
+    account_close(&scratch);
+    return is_usable;
+}
+
+struct profile *profile_read(struct budget *budget, struct bytes name, struct bytes json,
+                             struct error *error)
+{
+    struct profile *profile = malloc(sizeof *profile);
+    if (!profile) {
+        refuse_out_of_memory(error);
+        return NULL;
+    }
+    *profile = (struct profile){.holders = 1, .account = {.budget = budget, .error = error}};
+    if (!fill(profile, name, json)) {
+        profile_release(profile);
+        return NULL;
+    }
+    profile->account.error = NULL; /* it is the caller's, and nothing can fail from here on */
+    profile_make_digest(profile);
+    return profile;
+}
