@@ -17,7 +17,6 @@ struct walk {
     struct span rest;
     char *out;
     size_t unpacked_count;
-    size_t twin; /* of the runs that are now being cut */
 };
 
 /* Takes up to `most` values: as they are if a kernel reads their type, and else widened. */
@@ -95,7 +94,6 @@ static void map_run(struct walk *walk, struct run *run, enum dtype input_type)
     const struct plan *plan = walk->plan;
     enum dtype written = is_minifloat(plan->type) ? plan->type : holder_of(plan->type);
     run->out = plan->packs ? (char *)walk->unpacked + walk->unpacked_count : walk->out;
-    run->twin = walk->twin;
     walk->met_nan |=
         walk->kernels->map[plan->form][plan->form == FORM_LINEAR ? input_type : written](run);
     if (plan->skips_int32_min)
@@ -132,12 +130,9 @@ static void walk_table(struct walk *walk)
     bool each = plan->layout.inner == 1;
     struct layout runs = each ? (struct layout){1, plan->layout.slices} : plan->layout;
     struct cursor cursor = cursor_at(runs, walk->rest.first);
-    struct cursor twin = walk->twin ? cursor_at(runs, walk->rest.first + walk->twin) : cursor;
     while (walk->rest.count) {
         struct run run =
             run_from(plan, plan->rows, each ? runs.inner - cursor.left : cursor.slice, each);
-        run.twin_column = (ptrdiff_t)twin.slice - (ptrdiff_t)cursor.slice;
-        cursor_pass(&twin, runs, walk->rest.count);
         advance(walk, run, cursor_pass(&cursor, runs, walk->rest.count));
     }
 }
@@ -239,44 +234,6 @@ static bool spreads(struct layout layout, size_t count)
            (layout_cycle(layout) && count >= SPREAD_PAYS);
 }
 
-static void walk_slices(struct walk *walk)
-{
-    (spreads(walk->plan->layout, walk->rest.count) ? walk_spread : walk_table)(walk);
-}
-
-/* Whether a kernel reads the values and writes the output where they lie, with no step between. */
-static bool maps_in_place(const struct plan *plan, enum dtype type)
-{
-    return plan->form != FORM_OUTSIDE && !plan->packs && !plan->skips_int32_min &&
-           type == DTYPE_FLOAT32;
-}
-
-/* Long runs pair with any run, and others with their like. Whole cycles keep vectors aligned. */
-static size_t twin_step(struct layout layout)
-{
-    if (layout.inner >= SHORT_RUN)
-        return layout.inner;
-    return layout_cycle(layout) ? layout_cycle(layout) : layout.slices * layout.inner;
-}
-
-/* Walks a tile's two halves together, and leaves what has no twin. */
-static void walk_twins(struct walk *walk)
-{
-    const struct plan *plan = walk->plan;
-    struct span all = walk->rest;
-    size_t step = twin_step(plan->layout),
-           columns = plan->layout.inner == 1 ? plan->layout.slices : 1;
-    if (all.count / 2 < step || !maps_in_place(plan, all.dtype) ||
-        !walk->kernels->gains_by_twins(map_output(plan->form, plan->type), columns))
-        return;
-    walk->twin = all.count / 2 / step * step;
-    walk->rest.count = walk->twin;
-    walk_slices(walk);
-    walk->out += plan_output_bytes(plan, walk->twin);
-    walk->rest = span_part(all, 2 * walk->twin, SIZE_MAX);
-    walk->twin = 0;
-}
-
 static void walk_span(struct walk *walk, const struct plan *plan, const struct kernels *kernels,
                       struct span span, void *out)
 {
@@ -286,7 +243,6 @@ static void walk_span(struct walk *walk, const struct plan *plan, const struct k
     walk->out = out;
     walk->met_nan = false;
     walk->outside = 0;
-    walk->twin = 0;
     walk->unpacked_count = plan->packs && span.first % 2;
     if (walk->unpacked_count) { /* the span completes a byte that another began */
         walk->out--;
@@ -296,10 +252,9 @@ static void walk_span(struct walk *walk, const struct plan *plan, const struct k
         plan->block_size ? joined_rows(plan->layout, plan->block_size) : plan->layout;
     if (plan->form == FORM_SIGNS) {
         walk_signs(walk);
-    } else if (!plan->block_size) {
-        walk_twins(walk);
-        walk_slices(walk);
-    } else if (has_short_block_runs(layout, plan->block_size)) {
+    } else if (!plan->block_size && !spreads(layout, span.count)) {
+        walk_table(walk);
+    } else if (!plan->block_size || has_short_block_runs(layout, plan->block_size)) {
         walk_spread(walk);
     } else {
         walk_blocks(walk, layout);

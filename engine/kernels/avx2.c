@@ -9,12 +9,6 @@ enum { LANES = 8 };
 typedef float vec __attribute__((vector_size(32)));
 typedef __m256i ivec;
 
-/* As measured on Zen 4, which does, and on Zen 3 and Skylake, which do not. */
-INLINE bool runs_ahead_alone(void)
-{
-    return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f");
-}
-
 INLINE vec vec_load(const void *in)
 {
     return _mm256_loadu_ps(in);

@@ -9,12 +9,6 @@ enum { LANES = 16 };
 typedef float vec __attribute__((vector_size(64)));
 typedef __m512i ivec;
 
-/* As measured on Zen 4, which does, and on Skylake, which does not. */
-INLINE bool runs_ahead_alone(void)
-{
-    return __builtin_cpu_is("amd");
-}
-
 INLINE vec vec_load(const void *in)
 {
     return _mm512_loadu_ps(in);

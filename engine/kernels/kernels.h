@@ -58,12 +58,6 @@ struct run {
      * The weight forms take only the last.
      */
     size_t share;
-    /*
-     * If not 0, the `count` values this far on are mapped too, as memory serves two streams faster
-     * than one. With a share of 1 they take the same columns, and with one of 0, `twin_column`.
-     */
-    size_t twin;
-    ptrdiff_t twin_column;
 };
 
 /* Where a pivot cuts values, in order_key() terms. */
@@ -105,11 +99,11 @@ struct panel {
 
 /* Everywhere but in `widen`, an input that is NaN counts as 0. */
 struct kernels {
-    /* This and `signs` return whether they met a NaN. See map_input() and map_output() for the
-     * type. */
+    /*
+     * Computes a form for each value of a run, and returns whether it met a NaN, as `signs` does.
+     * map_input() and map_output() say which side has the type.
+     */
     bool (*map[MAP_FORMS][MAP_TYPES])(const struct run *);
-    /* Whether `map` is quicker with twins, if a run reads so many columns. It always takes them. */
-    bool (*gains_by_twins)(enum dtype output, size_t columns);
     /* One bit a value, set if it is positive, from the top bit down; each byte is XORed by flip. */
     bool (*signs)(const void *in, uint8_t *out, size_t count, uint8_t flip);
 
@@ -222,21 +216,6 @@ INLINE enum dtype map_input(enum form form, enum dtype type)
 INLINE enum dtype map_output(enum form form, enum dtype type)
 {
     return form == FORM_LINEAR ? DTYPE_FLOAT32 : type;
-}
-
-/* Maps a run, and then its twin. */
-static inline bool map_apart(const struct kernels *kernels, const struct run *run, enum form form,
-                             enum dtype type)
-{
-    struct run one = *run;
-    one.twin = 0;
-    one.twin_column = 0;
-    bool met_nan = kernels->map[form][type](&one);
-    one.in = (const char *)one.in + run->twin * width_of(map_input(form, type));
-    one.out = (char *)one.out + run->twin * width_of(map_output(form, type));
-    for (enum coefficient k = 0; k < COEFFICIENTS; k++)
-        one.rows[k] += varies(form, k) ? run->twin_column : 0;
-    return kernels->map[form][type](&one) || met_nan;
 }
 
 /* X(form, type) for every entry of `map`. */

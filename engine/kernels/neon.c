@@ -8,11 +8,6 @@ enum { LANES = 4 };
 typedef float32x4_t vec;
 typedef int32x4_t ivec;
 
-INLINE bool runs_ahead_alone(void)
-{
-    return false;
-}
-
 INLINE vec vec_load(const void *in)
 {
     return vreinterpretq_f32_u8(vld1q_u8(in));

@@ -282,6 +282,17 @@ INLINE uint32_t count_values_outside(const void *in, size_t count, const float *
     return outside;
 }
 
+/* Few values are outside as a rule, so a cheaper look at each part spares most of the counting. */
+static size_t count_outside_one_range(const char *in, size_t count, float low, float high)
+{
+    enum { PART = 128 };
+    size_t outside = 0;
+    for (; count >= PART; count -= PART, in += PART * sizeof(float))
+        if (may_have_outside(in, PART, low, high))
+            outside += count_values_outside(in, PART, &low, &high, 0);
+    return outside + count_values_outside(in, count, &low, &high, 0);
+}
+
 static size_t count_run_outside(const struct run *run)
 {
     assert(run->count <= UINT32_MAX);
@@ -290,8 +301,8 @@ static size_t count_run_outside(const struct run *run)
         return count_values_outside(run->in, run->count, lows, highs, 1);
     size_t outside = 0, share = run->share ? run->share : run->count;
     for (size_t done = 0; done < run->count; done += share)
-        outside += count_values_outside((const char *)run->in + done * sizeof(float),
-                                        min_size(share, run->count - done), lows++, highs++, 0);
+        outside += count_outside_one_range((const char *)run->in + done * sizeof(float),
+                                           min_size(share, run->count - done), *lows++, *highs++);
     return outside;
 }
 

@@ -94,18 +94,8 @@ static inline float evaluate(enum form form, enum dtype type, float x, const flo
     }
 }
 
-extern const struct kernels scalar_kernels;
-
-static bool gains_by_twins(enum dtype output, size_t columns)
-{
-    (void)output, (void)columns;
-    return false;
-}
-
 static inline bool map_values(const struct run *run, enum form form, enum dtype type)
 {
-    if (run->twin)
-        return map_apart(&scalar_kernels, run, form, type);
     bool met_nan = false;
     enum dtype from = map_input(form, type), to = map_output(form, type);
     size_t bytes = width_of(to);
@@ -138,6 +128,12 @@ static bool signs(const void *in, uint8_t *out, size_t count, uint8_t flip)
             out[i / 8] ^= (uint8_t)(0x80 >> i % 8);
     }
     return met_nan;
+}
+
+static bool may_have_outside(const void *in, size_t count, float low, float high)
+{
+    (void)in, (void)count, (void)low, (void)high;
+    return true;
 }
 
 static bool bounds(const void *in, size_t count, float *min, float *max)

@@ -2,7 +2,6 @@
  * The SIMD loops, written once. The file that includes this one supplies LANES, the types `vec`
  * and `ivec`, and these primitives; + - * / work on a `vec` as they are.
  *
- *   runs_ahead_alone                       whether this CPU keeps one plain stream well fetched
  *   vec_load, vec_store, vec_load_halves   at any alignment
  *   vec_load_codes(in, type)               as floats, and also at any alignment
  *   vec_splat, vec_or                      a float in every lane; the union of the bits
@@ -28,21 +27,21 @@
 
 #include "engine/kernels/kernels.h"
 
-/* A turn is one pass through an unrolled loop. */
-enum { UNROLL = 4, TURN_VALUES = UNROLL * LANES, CACHE_LINE = 64, TWINS = 2 };
+/* The loops take a quad of four vectors at a time, which makes one vector of 8-bit codes. */
+enum { UNROLL = 4, QUAD_VALUES = UNROLL * LANES, CACHE_LINE = 64 };
 enum { HAS_WHOLE_LINES = sizeof(vec) == CACHE_LINE, COLUMNS_IN_L1 = 2048 };
 typedef uint32_t bit_vec __attribute__((vector_size(sizeof(vec))));
 
 /*
- * How far ahead values are fetched, as measured. Blocks are read twice. To keep the memory busy
- * throughout, the loop for their ranges fetches the first half of the next pass, and the loop for
- * their codes the second.
+ * How many bytes ahead values are prefetched, as measured. A chunk of blocks is read twice: for its
+ * ranges, and for its codes. To keep the memory busy throughout, each of those loops prefetches one
+ * half of the next chunk.
  */
 enum reach {
     NEAR = HAS_WHOLE_LINES ? 1536 : 1024,
     FAR = 4096,
     INTO_L2 = 6144,
-    NEXT_PASS = sizeof(float[BLOCK_PASS])
+    NEXT_CHUNK = sizeof(float[BLOCK_PASS])
 };
 
 INLINE void prefetch_ahead(const char *start, size_t bytes, enum reach reach)
@@ -54,22 +53,13 @@ INLINE void prefetch_ahead(const char *start, size_t bytes, enum reach reach)
         const void *ahead = (const void *)address; // NOLINT(performance-no-int-to-ptr)
         if (reach == INTO_L2)
             __builtin_prefetch(ahead, 0, 2);
-        else if (reach != FAR || !HAS_WHOLE_LINES) /* one stream of whole lines needs none */
+        else if (reach != FAR || !HAS_WHOLE_LINES) /* the CPU follows whole lines by itself */
             __builtin_prefetch(ahead, 0, 3);
     }
 }
 
-/*
- * Twins and a second prefetch slow a CPU that runs ahead alone. They pay again once a table
- * overflows its L1, but only with vectors of a whole line.
- */
-INLINE bool needs_help(size_t columns)
-{
-    return !runs_ahead_alone() || (HAS_WHOLE_LINES && columns > COLUMNS_IN_L1);
-}
-
-/* Loads a turn with 0 for NaN, and returns whether there was one. */
-INLINE bool load_turn(const char *in, enum dtype type, vec x[UNROLL])
+/* Loads a quad with 0 for NaN, and returns whether there was one. */
+INLINE bool load_quad(const char *in, enum dtype type, vec x[UNROLL])
 {
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++, in += LANES * width_of(type))
@@ -105,7 +95,9 @@ INLINE vec weight_ratio(enum form form, enum dtype type, vec x, const vec *c)
     vec ratio = vec_narrow(x / c[SCALE], precision_of(form));
     if (form >= FORM_SHIFTED_WEIGHT_F32)
         ratio = vec_narrow(ratio + c[OFFSET], precision_of(form));
-    return type == DTYPE_E2M1 ? ratio + vec_splat(0) : type == DTYPE_E4M3 ? ratio : clamp(ratio, c);
+    if (type == DTYPE_E2M1)
+        return ratio + vec_splat(0); /* which turns -0 into 0 */
+    return is_minifloat(type) ? ratio : clamp(ratio, c);
 }
 
 INLINE vec stretch(enum form form, vec x, const vec *c)
@@ -181,23 +173,28 @@ INLINE ivec convert(enum form form, enum dtype type, vec y)
                                : ivec_even(vec_or(y, vec_splat(FLT_TRUE_MIN)));
 }
 
-/* Who has a column of coefficients to itself. */
-enum owner { WHOLE_RUN, EACH_VALUE, EACH_VECTOR, EACH_TURN };
-
-/* The coefficients of the vector at `at`. Those that do not vary are taken from `first`. */
-INLINE void load_coefficients(struct run run, enum form form, enum owner owner, size_t at,
-                              const vec *first, vec *c)
+/* Rounds a quad that evaluate() has computed, and stores it as the form's output type. */
+INLINE void store_quad(char *out, enum form form, enum dtype type, const vec y[UNROLL])
 {
-#pragma GCC unroll 5
-    for (enum coefficient k = 0; k < COEFFICIENTS; k++)
-        c[k] = owner == WHOLE_RUN || !varies(form, k) ? first[k]
-               : owner == EACH_VALUE                  ? vec_load(run.rows[k] + at)
-                                     : vec_splat(run.rows[k][at >> __builtin_ctzl(run.share)]);
+    ivec codes[UNROLL];
+#pragma GCC unroll 4
+    for (size_t v = 0; v < UNROLL; v++) {
+        if (type == DTYPE_FLOAT32)
+            vec_store(out + v * sizeof *y, y[v]);
+        else if (type == DTYPE_INT32)
+            codes[v] = ivec_saturate(convert(form, type, y[v]), y[v]);
+        else
+            codes[v] = convert(form, type, y[v]);
+    }
+    if (type == DTYPE_INT32)
+        memcpy(out, codes, sizeof codes);
+    else if (type != DTYPE_FLOAT32)
+        ivec_store_codes(out, holder_of(type), codes);
 }
 
 /*
- * Codes never fall as values rise, so clamping a turn's bytes equals clamping its four vectors.
- * False if the turn has a value that needs the longer way.
+ * The short way to 8-bit codes. Codes never fall as values rise, so one clamp of the bytes equals
+ * four of the floats. False if the quad has a NaN or a huge value, and so needs the long way.
  */
 INLINE bool map_to_bytes(const char *in, char *out, enum form form, enum dtype type, const vec *c)
 {
@@ -209,109 +206,112 @@ INLINE bool map_to_bytes(const char *in, char *out, enum form form, enum dtype t
     return ivec_store_clamped(out, type, codes, ends);
 }
 
-/*
- * Values beside a table come by way of L2, as the table's loads would queue behind their misses.
- * The CPU then has too much to follow, and does not prefetch the output. Twins of narrower vectors
- * than a line do better without either.
- */
-INLINE void prefetch_turn(struct run run, size_t at, size_t streams, enum dtype from, enum dtype to,
-                          enum owner owner)
+INLINE void splat_first_column(const struct run *run, vec c[COEFFICIENTS])
 {
-    const char *in = run.in, *out = run.out;
-    size_t width = width_of(from);
-    if (owner > EACH_VALUE)
-        prefetch_ahead(in + (run.count + at) * width / 2, TURN_VALUES * width / 2, NEXT_PASS);
-    else if (streams == TWINS || owner == WHOLE_RUN)
-        prefetch_ahead(in + at * width, TURN_VALUES * width, streams == TWINS ? NEAR : FAR);
-    if (owner == EACH_VALUE && (streams == 1 || HAS_WHOLE_LINES)) {
-        prefetch_ahead(in + at * width, TURN_VALUES * width, INTO_L2);
-        prefetch_ahead(out + at * width_of(to), TURN_VALUES * width_of(to), INTO_L2);
-    }
+#pragma GCC unroll 5
+    for (enum coefficient k = 0; k < COEFFICIENTS; k++)
+        c[k] = vec_splat(run->rows[k][0]);
 }
 
-/* The coefficients of a run's first value, and of its twin's. */
-struct firsts {
-    vec of[TWINS][COEFFICIENTS];
-};
+/*
+ * The three loops below take a run of a quad or more. Their last quad steps back to end with the
+ * run, so there is no tail. They take the run by value, so that no store can change it.
+ */
+INLINE size_t quad_start(size_t done, size_t count)
+{
+    return min_size(done, count - QUAD_VALUES);
+}
 
-/* Maps a turn of the run, and with two streams the same turn of its twin. */
-INLINE bool map_turn(struct run run, size_t at, size_t streams, enum form form, enum dtype type,
-                     enum owner owner, const struct firsts *firsts)
+/* All values share one column of coefficients. */
+INLINE bool map_with_one_column(struct run run, enum form form, enum dtype type)
 {
     enum dtype from = map_input(form, type), to = map_output(form, type);
-    const char *in[TWINS];
-    char *out[TWINS];
-    bool met_nan = false, is_done = owner == WHOLE_RUN && clamps_first(form) && width_of(to) == 1;
-#pragma GCC unroll 2
-    for (size_t s = 0; s < streams; s++) {
-        in[s] = (const char *)run.in + (at + s * run.twin) * width_of(from);
-        out[s] = (char *)run.out + (at + s * run.twin) * width_of(to);
-        prefetch_turn(run, at + s * run.twin, streams, from, to, owner);
-        is_done =
-            is_done && __builtin_expect(map_to_bytes(in[s], out[s], form, to, firsts->of[s]), true);
-    }
-    if (is_done)
-        return false;
-    vec x[TWINS][UNROLL], c[COEFFICIENTS];
-    ivec codes[TWINS][UNROLL];
-#pragma GCC unroll 2
-    for (size_t s = 0; s < streams; s++)
-        met_nan |= load_turn(in[s], from, x[s]);
+    bool has_short_way = clamps_first(form) && width_of(to) == 1, met_nan = false;
+    vec c[COEFFICIENTS], x[UNROLL];
+    splat_first_column(&run, c);
+    for (size_t done = 0; done < run.count; done += QUAD_VALUES) {
+        size_t at = quad_start(done, run.count);
+        const char *in = (const char *)run.in + at * width_of(from);
+        char *out = (char *)run.out + at * width_of(to);
+        prefetch_ahead(in, QUAD_VALUES * width_of(from), FAR);
+        if (has_short_way && __builtin_expect(map_to_bytes(in, out, form, to, c), true))
+            continue;
+        met_nan |= load_quad(in, from, x);
 #pragma GCC unroll 4
-    for (size_t v = 0; v < UNROLL; v++) {
-        load_coefficients(run, form, owner, owner == EACH_TURN ? at : at + v * LANES, firsts->of[0],
-                          c);
-#pragma GCC unroll 2
-        for (size_t s = 0; s < streams; s++) {
-            vec y = evaluate(form, to, x[s][v], owner == WHOLE_RUN ? firsts->of[s] : c);
-            if (to == DTYPE_FLOAT32)
-                vec_store(out[s] + v * sizeof y, y);
-            else if (to == DTYPE_INT32)
-                codes[s][v] = ivec_saturate(convert(form, to, y), y);
-            else
-                codes[s][v] = convert(form, to, y);
-        }
+        for (size_t v = 0; v < UNROLL; v++)
+            x[v] = evaluate(form, to, x[v], c);
+        store_quad(out, form, to, x);
     }
-#pragma GCC unroll 2
-    for (size_t s = 0; s < streams; s++)
-        if (to == DTYPE_INT32)
-            memcpy(out[s], codes[s], sizeof codes[s]);
-        else if (to != DTYPE_FLOAT32)
-            ivec_store_codes(out[s], holder_of(to), codes[s]);
     return met_nan;
 }
 
-/* A run of a turn or more. The last turn steps back to end with the run, so there is no tail. */
-INLINE bool map_turns(struct run run, size_t streams, enum form form, enum dtype type,
-                      enum owner owner)
+/* Each value has its own column. */
+INLINE bool map_with_a_column_each(struct run run, enum form form, enum dtype type)
 {
-    struct firsts firsts;
-#pragma GCC unroll 5
-    for (enum coefficient k = 0; k < COEFFICIENTS; k++) {
-        firsts.of[0][k] = vec_splat(run.rows[k][0]);
-        firsts.of[1][k] = vec_splat(run.rows[k][varies(form, k) ? run.twin_column : 0]);
-    }
+    enum dtype from = map_input(form, type), to = map_output(form, type);
     bool met_nan = false;
-    for (size_t at = 0, last = run.count - TURN_VALUES; at < run.count;)
-        for (at = min_size(at, last); at <= last; at += TURN_VALUES)
-            if (map_turn(run, at, streams, form, type, owner, &firsts))
-                met_nan = true;
+    vec c[COEFFICIENTS], x[UNROLL];
+    splat_first_column(&run, c);
+    for (size_t done = 0; done < run.count; done += QUAD_VALUES) {
+        size_t at = quad_start(done, run.count);
+        const char *in = (const char *)run.in + at * width_of(from);
+        char *out = (char *)run.out + at * width_of(to);
+        /* Only into L2, or the table's loads would queue behind the values' misses. */
+        prefetch_ahead(in, QUAD_VALUES * width_of(from), INTO_L2);
+        prefetch_ahead(out, QUAD_VALUES * width_of(to), INTO_L2);
+        met_nan |= load_quad(in, from, x);
+#pragma GCC unroll 4
+        for (size_t v = 0; v < UNROLL; v++) {
+#pragma GCC unroll 5
+            for (enum coefficient k = 0; k < COEFFICIENTS; k++)
+                if (varies(form, k))
+                    c[k] = vec_load(run.rows[k] + at + v * LANES);
+            x[v] = evaluate(form, to, x[v], c);
+        }
+        store_quad(out, form, to, x);
+    }
+    return met_nan;
+}
+
+/* Each block has its own column, which is loaded anew for every so many vectors. */
+INLINE bool map_blocks(struct run run, enum form form, enum dtype type, size_t vectors_per_load)
+{
+    enum dtype from = map_input(form, type), to = map_output(form, type);
+    int block_shift = __builtin_ctzl(run.share);
+    bool met_nan = false;
+    vec c[COEFFICIENTS], x[UNROLL];
+    splat_first_column(&run, c);
+    for (size_t done = 0; done < run.count; done += QUAD_VALUES) {
+        size_t at = quad_start(done, run.count);
+        prefetch_ahead((const char *)run.in + (run.count + at) * width_of(from) / 2,
+                       QUAD_VALUES * width_of(from) / 2, NEXT_CHUNK);
+        met_nan |= load_quad((const char *)run.in + at * width_of(from), from, x);
+#pragma GCC unroll 4
+        for (size_t v = 0; v < UNROLL; v++) {
+#pragma GCC unroll 5
+            for (enum coefficient k = 0; k < COEFFICIENTS; k++)
+                if (varies(form, k) && v % vectors_per_load == 0)
+                    c[k] = vec_splat(run.rows[k][(at + v * LANES) >> block_shift]);
+            x[v] = evaluate(form, to, x[v], c);
+        }
+        store_quad((char *)run.out + at * width_of(to), form, to, x);
+    }
     return met_nan;
 }
 
 extern const struct kernels KERNELS;
 
-/* A run of less than a turn takes the same kernel, through padded copies. */
+/* A run of less than a quad takes the same kernel, through padded copies. */
 static __attribute__((noinline)) bool map_padded(const struct run *run, enum form form,
                                                  enum dtype type)
 {
     if (!run->count)
         return false;
-    float in[TURN_VALUES] = {0}, out[TURN_VALUES], rows[COEFFICIENTS][TURN_VALUES];
+    float in[QUAD_VALUES] = {0}, out[QUAD_VALUES], rows[COEFFICIENTS][QUAD_VALUES];
     struct run padded = *run;
     padded.in = memcpy(in, run->in, run->count * width_of(map_input(form, type)));
     padded.out = out;
-    padded.count = TURN_VALUES;
+    padded.count = QUAD_VALUES;
     for (enum coefficient k = 0; run->share && k < COEFFICIENTS; k++)
         if (varies(form, k))
             padded.rows[k] = memcpy(memset(rows[k], 0, sizeof *rows), run->rows[k],
@@ -321,44 +321,19 @@ static __attribute__((noinline)) bool map_padded(const struct run *run, enum for
     return met_nan;
 }
 
-/* A run with one column is its own twin, from about the middle on. The halves may overlap. */
-INLINE struct run in_halves(struct run run)
-{
-    run.twin = run.count / 2 / TURN_VALUES * TURN_VALUES;
-    run.count -= run.twin;
-    return run;
-}
-
-/* Floats are bound by their stores, and wide codes too rare for the space of a second loop. */
-INLINE bool has_twin_loops(enum dtype output)
-{
-    return width_of(output) == 1;
-}
-
-static bool gains_by_twins(enum dtype output, size_t columns)
-{
-    return has_twin_loops(output) && needs_help(columns);
-}
-
 INLINE bool map_values(const struct run *run, enum form form, enum dtype type)
 {
     assert(run->share <= 1 ||
-           (takes_blocks(form) && !run->twin && (run->share | run->count) % BLOCK_MULTIPLE == 0));
-    assert(!run->twin_column || (run->twin && !run->share));
-    bool pairs = has_twin_loops(map_output(form, type));
-    if (run->twin && (!pairs || run->count < TURN_VALUES))
-        return map_apart(&KERNELS, run, form, type);
-    if (run->count < TURN_VALUES)
+           (takes_blocks(form) && (run->share | run->count) % BLOCK_MULTIPLE == 0));
+    if (run->count < QUAD_VALUES)
         return map_padded(run, form, type);
-    if (is_weight_form(form) || (takes_blocks(form) && run->share > 1))
-        return (run->share | run->count) % TURN_VALUES ? map_turns(*run, 1, form, type, EACH_VECTOR)
-                                                       : map_turns(*run, 1, form, type, EACH_TURN);
-    if (run->share)
-        return pairs && run->twin ? map_turns(*run, TWINS, form, type, EACH_VALUE)
-                                  : map_turns(*run, 1, form, type, EACH_VALUE);
-    if (pairs && (needs_help(1) || run->twin))
-        return map_turns(run->twin ? *run : in_halves(*run), TWINS, form, type, WHOLE_RUN);
-    return map_turns(*run, 1, form, type, WHOLE_RUN);
+    if (is_weight_form(form) || (takes_blocks(form) && run->share > 1)) {
+        bool has_whole_quads = run->share % QUAD_VALUES == 0 && run->count % QUAD_VALUES == 0;
+        return has_whole_quads ? map_blocks(*run, form, type, UNROLL)
+                               : map_blocks(*run, form, type, 1);
+    }
+    return run->share ? map_with_a_column_each(*run, form, type)
+                      : map_with_one_column(*run, form, type);
 }
 
 /* A vector whose lane i is lane i ^ distance of `v`. A constant distance makes it one shuffle. */

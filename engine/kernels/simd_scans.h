@@ -1,10 +1,10 @@
 /* The SIMD loops that only read: signs, ranges and widening. simd.h includes this. */
 
-INLINE bool turn_signs(const char *in, uint8_t *out, size_t bytes, uint8_t flip)
+INLINE bool quad_signs(const char *in, uint8_t *out, size_t bytes, uint8_t flip)
 {
     vec x[UNROLL];
     prefetch_ahead(in, sizeof x, FAR);
-    bool met_nan = load_turn(in, DTYPE_FLOAT32, x);
+    bool met_nan = load_quad(in, DTYPE_FLOAT32, x);
     uint64_t bits = 0;
 #pragma GCC unroll 4
     for (size_t v = 0; v < UNROLL; v++)
@@ -18,15 +18,28 @@ static bool signs(const void *in, uint8_t *out, size_t count, uint8_t flip)
 {
     const char *next = in;
     bool met_nan = false;
-    for (; count >= TURN_VALUES;
-         count -= TURN_VALUES, next += TURN_VALUES * sizeof(float), out += TURN_VALUES / 8)
-        met_nan |= turn_signs(next, out, TURN_VALUES / 8, flip);
+    for (; count >= QUAD_VALUES;
+         count -= QUAD_VALUES, next += QUAD_VALUES * sizeof(float), out += QUAD_VALUES / 8)
+        met_nan |= quad_signs(next, out, QUAD_VALUES / 8, flip);
     if (count) {
-        float padded[TURN_VALUES] = {0};
+        float padded[QUAD_VALUES] = {0};
         memcpy(padded, next, count * sizeof *padded);
-        met_nan |= turn_signs((const char *)padded, out, divide_up(count, 8), flip);
+        met_nan |= quad_signs((const char *)padded, out, divide_up(count, 8), flip);
     }
     return met_nan;
+}
+
+/* For whole vectors. The ends start at 0, which is what a NaN counts as. */
+INLINE bool may_have_outside(const void *in, size_t count, float low, float high)
+{
+    vec min = vec_splat(0), max = vec_splat(0);
+#pragma GCC unroll 32
+    for (size_t i = 0; i < count; i += LANES) {
+        vec x = vec_load((const char *)in + i * sizeof(float));
+        min = vec_min(x, min);
+        max = vec_max(x, max);
+    }
+    return vec_positive_bits(vec_splat(low) - min) | vec_positive_bits(max - vec_splat(high));
 }
 
 /* NaN for NaN and infinity, else +0. Adding +0 to a value also turns -0 into 0. */
@@ -46,7 +59,7 @@ INLINE void extend_bounds(const char *in, vec *min, vec *max, vec *strays)
 }
 
 /* Finite values need none of that care. Their sum shows whether they all are. */
-INLINE bool load_finite_turn(const char *in, vec x[UNROLL])
+INLINE bool load_finite_quad(const char *in, vec x[UNROLL])
 {
     prefetch_ahead(in, UNROLL * sizeof *x, FAR);
 #pragma GCC unroll 4
@@ -70,9 +83,9 @@ static bool bounds(const void *in, size_t count, float *min, float *max)
     }
     vec mins = vec_splat(*min), maxes = vec_splat(*max), strays = vec_splat(0);
     size_t next = 0;
-    for (vec x[UNROLL]; next + TURN_VALUES <= count &&
-                        load_finite_turn((const char *)in + next * sizeof(float), x);
-         next += TURN_VALUES) {
+    for (vec x[UNROLL]; next + QUAD_VALUES <= count &&
+                        load_finite_quad((const char *)in + next * sizeof(float), x);
+         next += QUAD_VALUES) {
         mins = vec_min(vec_min(vec_min(x[0], x[1]), vec_min(x[2], x[3])), mins);
         maxes = vec_max(vec_max(vec_max(x[0], x[1]), vec_max(x[2], x[3])), maxes);
     }
@@ -88,17 +101,17 @@ static bool bounds(const void *in, size_t count, float *min, float *max)
     return vec_any_nan(strays, strays, strays, strays);
 }
 
-/* Takes whole turns until one has a value that is not finite, and returns how many values. */
+/* Takes whole quads until one has a value that is not finite, and returns how many values. */
 INLINE size_t extend_finite_bounds(const char *in, size_t count, float *mins, float *maxes,
                                    bool prefetches)
 {
     size_t i = 0;
-    for (vec x[UNROLL]; i + TURN_VALUES <= count; i += TURN_VALUES, in += sizeof x) {
+    for (vec x[UNROLL]; i + QUAD_VALUES <= count; i += QUAD_VALUES, in += sizeof x) {
         if (prefetches) {
             prefetch_ahead(in, sizeof x, NEAR);
             prefetch_ahead(in, sizeof x, INTO_L2);
         }
-        if (!load_finite_turn(in, x))
+        if (!load_finite_quad(in, x))
             break;
 #pragma GCC unroll 4
         for (size_t v = 0; v < UNROLL; v++) {
@@ -166,7 +179,7 @@ INLINE void lane_block_ranges(const char *in, size_t first, size_t size, bool pe
     for (size_t lane = 0; lane < LANES; lane++) {
         const char *block = in + (first + min_size(lane, blocks - 1)) * size * sizeof(float);
         prefetch_ahead(in + (first + lane) * size * sizeof(float) / 2, size * sizeof(float) / 2,
-                       NEXT_PASS);
+                       NEXT_CHUNK);
         min = max = (vec)((bit_vec)vec_load(block) & kept_bits);
 #pragma GCC unroll 4
         for (size_t at = LANES; at < size; at += LANES) {

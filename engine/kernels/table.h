@@ -18,7 +18,6 @@ EACH_MAP(DEFINE_MAP)
 
 const struct kernels KERNELS = {
     .map = {EACH_MAP(MAP_ENTRY)},
-    .gains_by_twins = gains_by_twins,
     .signs = signs,
     .pack = pack,
     .unpack = unpack,

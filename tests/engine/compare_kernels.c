@@ -89,11 +89,6 @@ static void compare_map(struct comparison *c, enum form form, enum dtype type, s
                       .share = share};
     for (size_t k = 0; k < COEFFICIENTS; k++)
         run.rows[k] = table + k * LONGEST;
-    if (share <= 1 && c->count > 1 && random_below(&c->seed, 2)) {
-        run.twin = divide_up(c->count, 2);
-        run.count = c->count - run.twin;
-        run.twin_column = share ? 0 : (ptrdiff_t)random_below(&c->seed, 3);
-    }
     size_t offset = random_below(&c->seed, 8);
     bool met_nan[2];
     for (size_t side = 0; side < 2; side++) {
