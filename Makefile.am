@@ -41,6 +41,23 @@ libengine_a_SOURCES = \
 	engine/analysis/percentile.c \
 	engine/analysis/recall.c \
 	engine/analysis/recall.h \
+	engine/codecs/asymmetric_int4.c \
+	engine/codecs/block_batch.c \
+	engine/codecs/block_batch.h \
+	engine/codecs/codec.h \
+	engine/codecs/common.c \
+	engine/codecs/common.h \
+	engine/codecs/encode.c \
+	engine/codecs/encode.h \
+	engine/codecs/fp8.c \
+	engine/codecs/int4.c \
+	engine/codecs/int8.c \
+	engine/codecs/mxfp4.c \
+	engine/codecs/nvfp4.c \
+	engine/codecs/offset_int8.c \
+	engine/codecs/rounding.h \
+	engine/codecs/search.c \
+	engine/codecs/search.h \
 	engine/kernels/avx2_text.h \
 	engine/kernels/grid.h \
 	engine/kernels/isa.c \
@@ -53,7 +70,6 @@ libengine_a_SOURCES = \
 	engine/kernels/simd_scans.h \
 	engine/kernels/simd_text.h \
 	engine/kernels/table.h \
-	engine/kernels/weight_rules.h \
 	engine/modes/affine.c \
 	engine/modes/binary.c \
 	engine/modes/fake_quant.c \
@@ -63,15 +79,7 @@ libengine_a_SOURCES = \
 	engine/modes/mode.h \
 	engine/modes/round_trip.c \
 	engine/modes/scaled.c \
-	engine/modes/sentence_transformers.c \
-	engine/weights/band.c \
-	engine/weights/band.h \
-	engine/weights/matrix.c \
-	engine/weights/matrix.h \
-	engine/weights/patch.c \
-	engine/weights/patch.h \
-	engine/weights/schemes.c \
-	engine/weights/schemes.h
+	engine/modes/sentence_transformers.c
 ENGINE = libengine.a
 
 # Each instruction set is a library, so that its flags reach no other code.
@@ -109,6 +117,7 @@ libapi_a_SOURCES = \
 	api/base/clock.h \
 	api/base/decimal.cc \
 	api/base/decimal.h \
+	api/base/document.h \
 	api/base/embed.h \
 	api/base/error.c \
 	api/base/error.h \
@@ -122,24 +131,9 @@ libapi_a_SOURCES = \
 	api/base/json_tree.h \
 	api/base/shape.c \
 	api/base/shape.h \
+	api/base/stop.h \
 	api/base/text.c \
 	api/base/text.h \
-	api/checkpoint/layer_names.c \
-	api/checkpoint/layer_names.h \
-	api/checkpoint/layout.c \
-	api/checkpoint/layout.h \
-	api/checkpoint/model.c \
-	api/checkpoint/model.h \
-	api/checkpoint/patterns.c \
-	api/checkpoint/patterns.h \
-	api/checkpoint/quantization_config.c \
-	api/checkpoint/quantization_config.h \
-	api/checkpoint/report.c \
-	api/checkpoint/report.h \
-	api/checkpoint/rows.c \
-	api/checkpoint/rows.h \
-	api/checkpoint/selection.c \
-	api/checkpoint/selection.h \
 	api/formats/foreign.c \
 	api/formats/foreign.h \
 	api/formats/format.h \
@@ -169,6 +163,46 @@ libapi_a_SOURCES = \
 	api/formats/safetensors_header.h \
 	api/formats/safetensors_read.c \
 	api/formats/safetensors_read.h \
+	api/model/driver.c \
+	api/model/driver.h \
+	api/model/loadable.c \
+	api/model/loadable.h \
+	api/model/module_names.c \
+	api/model/module_names.h \
+	api/model/patterns.c \
+	api/model/patterns.h \
+	api/model/plan.h \
+	api/model/planner.c \
+	api/model/planner.h \
+	api/model/report.c \
+	api/model/report.h \
+	api/model/scheme.c \
+	api/model/scheme.h \
+	api/model/selection.c \
+	api/model/selection.h \
+	api/model/source.c \
+	api/model/source.h \
+	api/model/containers/compressed_tensors.c \
+	api/model/containers/compressed_tensors.h \
+	api/model/containers/ignore_list.c \
+	api/model/containers/ignore_list.h \
+	api/model/containers/quantization_config.c \
+	api/model/containers/quantization_config.h \
+	api/model/containers/storage.c \
+	api/model/containers/storage.h \
+	api/model/families/family.c \
+	api/model/families/family.h \
+	api/model/families/table.c \
+	api/model/sources/folder.c \
+	api/model/sources/folder.h \
+	api/model/sources/model_config.c \
+	api/model/sources/model_config.h \
+	api/model/sources/shard_index.c \
+	api/model/sources/shard_index.h \
+	api/model/sources/upload.c \
+	api/model/sources/upload.h \
+	api/model/sources/weight_files.c \
+	api/model/sources/weight_files.h \
 	api/ops/calibrate.c \
 	api/ops/dequantize.c \
 	api/ops/evaluate.c \
@@ -188,10 +222,10 @@ libapi_a_SOURCES = \
 	api/params/profile.h \
 	api/params/profiles.c \
 	api/params/profiles.h \
+	api/params/quantizer.c \
+	api/params/quantizer.h \
 	api/params/query.c \
 	api/params/query.h \
-	api/params/scheme.c \
-	api/params/scheme.h \
 	api/params/spelling.c \
 	api/params/spelling.h \
 	api/params/table.c \
@@ -214,7 +248,9 @@ libapi_a_SOURCES = \
 	api/tensor/rotator.h \
 	api/tensor/sink.c \
 	api/tensor/sink.h \
-	api/tensor/tensor.h
+	api/tensor/tensor.h \
+	api/tensor/value_reader.c \
+	api/tensor/value_reader.h
 API = libapi.a $(ENGINE)
 api/openapi.$(OBJEXT): api/openapi.json
 
@@ -259,14 +295,14 @@ libserver_a_SOURCES = \
 	server/convert/arguments.h \
 	server/convert/convert.c \
 	server/convert/convert.h \
-	server/convert/documents.c \
-	server/convert/documents.h \
-	server/convert/source.c \
-	server/convert/source.h \
+	server/convert/model_writer.c \
+	server/convert/model_writer.h \
+	server/convert/other_files.c \
+	server/convert/other_files.h \
+	server/convert/summary.c \
+	server/convert/summary.h \
 	server/convert/target.c \
 	server/convert/target.h \
-	server/convert/transfer.c \
-	server/convert/transfer.h \
 	server/convert/watch.c \
 	server/convert/watch.h \
 	server/playground/playground.c \

@@ -20,37 +20,37 @@ static enum dtype lenient_type(const struct params *params)
 
 static float *copy_floats(float **next, const float *floats, size_t count)
 {
+    if (!floats)
+        return NULL;
     float *copy = memcpy(*next, floats, count * sizeof(float));
     *next += count;
     return copy;
 }
 
-static struct grids copy_grids(float **next, struct grids grids)
-{
-    grids.mins = copy_floats(next, grids.mins, grids.count);
-    grids.maxes = copy_floats(next, grids.maxes, grids.count);
-    return grids;
-}
-
 static bool keep_table(struct profile *profile, struct conversion *conversion)
 {
     size_t slices = 1;
-    for (size_t i = 0; i < COUNT_OF(conversion->grid_params); i++) {
-        enum param id = conversion->grid_params[i];
-        if (id != PARAMS && param_floats(&profile->params, id).count > 1)
-            slices = param_floats(&profile->params, id).count;
-    }
-    struct grids covered;
+    for (enum param id = 0; id < PARAMS; id++)
+        if (BIT(id) & GRID_PARAMS)
+            slices = max_size(slices, param_floats(&profile->params, id).count);
+    struct ranges covered;
     if (!conversion_start(conversion, &(struct tensor){.layout = {slices, 1}}) ||
         !conversion_covered_ranges(conversion, &covered))
         return false;
+    struct grids grids = conversion->grids;
+    size_t arrays = 2 + (grids.mins ? 2u : 0) + (grids.scales ? 2u : 0);
     float *next = buffer_extend(&profile->account, &profile->number_storage,
-                                (TABLE_FLOATS(slices) + 4 * slices) * sizeof(float));
+                                (TABLE_FLOATS(slices) + arrays * slices) * sizeof(float));
     if (!next)
         return false;
     profile->table = copy_floats(&next, conversion->plan.rows[0], TABLE_FLOATS(slices));
-    profile->grids = copy_grids(&next, conversion->grids);
-    profile->covered = copy_grids(&next, covered);
+    profile->grids.count = profile->covered.count = slices;
+    profile->grids.mins = copy_floats(&next, grids.mins, slices);
+    profile->grids.maxes = copy_floats(&next, grids.maxes, slices);
+    profile->grids.scales = copy_floats(&next, grids.scales, slices);
+    profile->grids.zero_points = copy_floats(&next, grids.zero_points, slices);
+    profile->covered.mins = copy_floats(&next, covered.mins, slices);
+    profile->covered.maxes = copy_floats(&next, covered.maxes, slices);
     return true;
 }
 
@@ -66,10 +66,12 @@ static bool try_out(struct profile *profile, struct conversion *conversion)
         (!param_get(&params, P_AXIS) && !params_set(&params, P_AXIS, bytes_of("-1"))))
         return false;
     conversion->params = &params;
-    bool ok =
-        conversion_check(conversion, lenient_type(&params)) &&
-        (conversion->from_data || conversion->scheme.block_size || !conversion->scheme.mode->fit ||
-         !param_get(&params, P_T) || keep_table(profile, conversion));
+    bool ok = conversion_check(conversion, lenient_type(&params));
+    const struct quantizer *quantizer = &conversion->quantizer;
+    bool decides_codes = ok && param_get(&params, P_T) && quantizer->mode->fit &&
+                         !quantizer->block_size && !conversion->from_data;
+    if (decides_codes)
+        ok = keep_table(profile, conversion);
     conversion->params = NULL;
     return ok;
 }

@@ -1,4 +1,4 @@
-/* Stripes are converted faster than they arrive, so only a huge one takes the pool. */
+/* Block rows are converted faster than they arrive, so only a huge one takes the pool. */
 #include "engine/blocks.h"
 
 #include "engine/range.h"
@@ -6,97 +6,105 @@
 #include "engine/values.h"
 #include "engine/walk.h"
 
-enum {
-    SHORT_STRIPE = 128
-}; /* below this, a kernel call for each stripe costs more than it saves */
+/* Below this many values, a kernel call for each block row costs more than it saves. */
+enum { SHORT_BLOCK_ROW = 128 };
 
-/* A few whole stripes, or one long one. */
-struct pass {
+/* A few whole block rows, or one long one. */
+struct chunk {
     const struct engine *engine;
     struct layout layout;
     size_t size;
     struct span span;
-    struct grids grids; /* of these stripes alone */
+    struct ranges ranges; /* of these block rows alone */
 };
 
 /* For blocks along the last axis. It trusts that there is no NaN. */
-static void ranges_of_rows(const struct pass *pass, bool peaks_only)
+static void ranges_of_rows(const struct chunk *chunk, bool peaks_only)
 {
-    const struct kernels *kernels = pass->engine->kernels;
-    if (pass->span.count == pass->grids.count * pass->size) { /* no block is short */
-        kernels->block_ranges(pass->span.data, pass->size, peaks_only, &pass->grids);
+    const struct kernels *kernels = chunk->engine->kernels;
+    if (chunk->span.count == chunk->ranges.count * chunk->size) { /* no block is short */
+        kernels->block_ranges(chunk->span.data, chunk->size, peaks_only, &chunk->ranges);
         return;
     }
-    struct grids rest = pass->grids;
-    for (size_t done = 0, count; done < pass->span.count; done += count) {
-        count = min_size(pass->span.count - done,
-                         pass->layout.slices - (pass->span.first + done) % pass->layout.slices);
-        const char *row = span_part(pass->span, done, count).data;
-        struct grids whole = grids_part(rest, 0, count / pass->size);
-        size_t tail = count % pass->size;
-        kernels->block_ranges(row, pass->size, peaks_only, &whole);
-        rest = grids_part(rest, whole.count, SIZE_MAX);
+    struct ranges rest = chunk->ranges;
+    for (size_t done = 0, count; done < chunk->span.count; done += count) {
+        count = min_size(chunk->span.count - done,
+                         chunk->layout.slices - (chunk->span.first + done) % chunk->layout.slices);
+        const char *row = span_part(chunk->span, done, count).data;
+        struct ranges whole = ranges_part(rest, 0, count / chunk->size);
+        size_t tail = count % chunk->size;
+        kernels->block_ranges(row, chunk->size, peaks_only, &whole);
+        rest = ranges_part(rest, whole.count, SIZE_MAX);
         if (tail) {
             *rest.mins = *rest.maxes = 0;
             if (kernels->bounds(row + (count - tail) * sizeof(float), tail, rest.mins, rest.maxes))
                 *rest.maxes = INFINITY; /* as block_ranges() would show an infinity */
-            rest = grids_part(rest, 1, SIZE_MAX);
+            rest = ranges_part(rest, 1, SIZE_MAX);
         }
     }
 }
 
-static bool ranges_by_value(const struct pass *pass)
+static bool ranges_by_value(const struct chunk *chunk)
 {
-    struct block_cursor cursor = block_cursor_at(pass->layout, pass->size, pass->span.first);
+    struct block_cursor cursor = block_cursor_at(chunk->layout, chunk->size, chunk->span.first);
     size_t first_block = cursor.block;
     bool met_non_finite = false;
-    for (size_t i = 0; i < pass->span.count; i++) {
-        size_t block = block_cursor_next(&cursor, pass->layout, pass->size) - first_block;
+    for (size_t i = 0; i < chunk->span.count; i++) {
+        size_t block = block_cursor_next(&cursor, chunk->layout, chunk->size) - first_block;
         float x;
-        memcpy(&x, (const char *)pass->span.data + i * sizeof x, sizeof x);
+        memcpy(&x, (const char *)chunk->span.data + i * sizeof x, sizeof x);
         met_non_finite |= !isfinite(x);
         x = isfinite(x) ? x : 0;
-        pass->grids.mins[block] = lesser(x, pass->grids.mins[block]);
-        pass->grids.maxes[block] = greater(x, pass->grids.maxes[block]);
+        chunk->ranges.mins[block] = lesser(x, chunk->ranges.mins[block]);
+        chunk->ranges.maxes[block] = greater(x, chunk->ranges.maxes[block]);
     }
     return met_non_finite;
 }
 
 /* For any layout and any values. Returns whether one is not finite. */
-static bool careful_ranges(const struct pass *pass)
+static bool careful_ranges(const struct chunk *chunk)
 {
-    size_t inner = pass->layout.inner;
-    memset(pass->grids.mins, 0, pass->grids.count * sizeof(float));
-    memset(pass->grids.maxes, 0, pass->grids.count * sizeof(float));
-    if (pass->span.count <= BLOCK_PASS &&
-        min_size(pass->size, pass->layout.slices) * inner < SHORT_STRIPE)
-        return ranges_by_value(pass);
+    size_t inner = chunk->layout.inner;
+    memset(chunk->ranges.mins, 0, chunk->ranges.count * sizeof(float));
+    memset(chunk->ranges.maxes, 0, chunk->ranges.count * sizeof(float));
+    if (chunk->span.count <= BLOCK_CHUNK &&
+        min_size(chunk->size, chunk->layout.slices) * inner < SHORT_BLOCK_ROW)
+        return ranges_by_value(chunk);
     bool met_non_finite = false;
-    for (size_t done = 0, block = 0; done < pass->span.count; block += inner) {
-        struct span stripe = span_part(
-            pass->span, done, stripe_length(pass->layout, pass->size, pass->span.first + done));
-        done += stripe.count;
-        stripe.first = 0;
-        met_non_finite |= ranges_add(grids_part(pass->grids, block, inner), pass->engine,
-                                     inner > 1 ? (struct layout){inner, 1} : WHOLE_TENSOR, stripe);
+    for (size_t done = 0, block = 0; done < chunk->span.count; block += inner) {
+        struct span block_row =
+            span_part(chunk->span, done,
+                      block_row_length(chunk->layout, chunk->size, chunk->span.first + done));
+        done += block_row.count;
+        block_row.first = 0;
+        met_non_finite |=
+            ranges_add(ranges_part(chunk->ranges, block, inner), chunk->engine,
+                       inner > 1 ? (struct layout){inner, 1} : WHOLE_TENSOR, block_row);
     }
     return met_non_finite;
 }
 
-/* The values of a pass, and their blocks. */
+/* The values of a chunk, and their blocks. */
 struct extent {
     size_t values, blocks;
 };
 
 static struct extent next_extent(struct layout layout, size_t size, struct span rest)
 {
-    size_t count = stripe_start(layout, size, rest.first + BLOCK_PASS) - rest.first;
-    count = min_size(count ? count : stripe_length(layout, size, rest.first), rest.count);
+    size_t count = block_row_start(layout, size, rest.first + BLOCK_CHUNK) - rest.first;
+    count = min_size(count ? count : block_row_length(layout, size, rest.first), rest.count);
     return (struct extent){count, blocks_within(layout, size, rest.first + count) -
                                       block_at(layout, size, rest.first)};
 }
 
-struct block_outcome quantize_blocks(const struct scheme *scheme, const struct plan *plan,
+static bool derive_scales(const struct quantizer *quantizer, const struct chunk *chunk,
+                          float *scales, float *zero_points)
+{
+    return chunk->engine->kernels->derive[scale_rule(quantizer)](
+        &chunk->ranges, code_limits(quantizer), scales, zero_points);
+}
+
+struct block_outcome quantize_blocks(const struct quantizer *quantizer, const struct plan *plan,
                                      struct grids grids, const struct engine *engine,
                                      struct span span, void *out)
 {
@@ -104,38 +112,41 @@ struct block_outcome quantize_blocks(const struct scheme *scheme, const struct p
     struct block_outcome outcome = {0};
     if (!span.count)
         return outcome;
-    struct pass pass = {engine, joined_rows(plan->layout, plan->block_size),
-                        .size = plan->block_size};
-    bool (*derive)(const struct grids *, struct code_limits) = kernels->derive[scale_rule(scheme)];
-    bool has_rows = pass.layout.inner == 1 && pass.size % BLOCK_MULTIPLE == 0 &&
-                    pass.layout.slices >= SHORT_STRIPE;
-    assert(stripe_start(pass.layout, pass.size, span.first) == span.first);
-    _Alignas(64) float widened[BLOCK_PASS];
-    size_t block = block_at(pass.layout, pass.size, span.first),
+    struct chunk chunk = {engine, joined_rows(plan->layout, plan->block_size),
+                          .size = plan->block_size};
+    bool has_rows = chunk.layout.inner == 1 && chunk.size % BLOCK_MULTIPLE == 0 &&
+                    chunk.layout.slices >= SHORT_BLOCK_ROW;
+    assert(block_row_start(chunk.layout, chunk.size, span.first) == span.first);
+    _Alignas(64) float widened[BLOCK_CHUNK];
+    size_t block = block_at(chunk.layout, chunk.size, span.first),
            bytes_before = plan_output_bytes(plan, span.first);
     struct extent extent = {SIZE_MAX, 0};
-    for (; span.count && !outcome.overflows && !engine_stopped(engine); block += pass.grids.count) {
-        /* In an endless row all passes but the last are alike, which saves their divisions. */
-        if (pass.layout.slices != SIZE_MAX || span.count < extent.values)
-            extent = next_extent(pass.layout, pass.size, span);
-        pass.span = span_part(span, 0, extent.values);
-        span = span_part(span, pass.span.count, SIZE_MAX);
-        if (pass.span.count <= BLOCK_PASS)
-            pass.span = as_floats(kernels, pass.span, widened);
-        pass.grids = grids_part(grids, block, extent.blocks);
-        char *codes = (char *)out + (plan_output_bytes(plan, pass.span.first) - bytes_before);
+    for (; span.count && !outcome.overflows && !engine_stopped(engine);
+         block += chunk.ranges.count) {
+        /* In an endless row all chunks but the last are alike, which saves their divisions. */
+        if (chunk.layout.slices != SIZE_MAX || span.count < extent.values)
+            extent = next_extent(chunk.layout, chunk.size, span);
+        chunk.span = span_part(span, 0, extent.values);
+        span = span_part(span, chunk.span.count, SIZE_MAX);
+        if (chunk.span.count <= BLOCK_CHUNK)
+            chunk.span = as_floats(kernels, chunk.span, widened);
+        /* The ranges are needed only for a moment, so they borrow the room of their results. */
+        float *scales = grids.scales + block, *zero_points = grids.zero_points + block;
+        chunk.ranges = (struct ranges){extent.blocks, scales, zero_points};
+        char *codes = (char *)out + (plan_output_bytes(plan, chunk.span.first) - bytes_before);
 
-        /* A NaN or an infinity shows on the way, and only then is the pass made again with care. */
-        if (has_rows && pass.span.count <= BLOCK_PASS) {
-            ranges_of_rows(&pass, scheme->symmetric);
-            if (derive(&pass.grids, code_limits(scheme)) &&
-                !walk_tile(plan, kernels, pass.span, codes))
+        /* A NaN or an infinity shows on the way, and only then is the chunk made again with care.
+         */
+        if (has_rows && chunk.span.count <= BLOCK_CHUNK) {
+            ranges_of_rows(&chunk, quantizer->symmetric);
+            if (derive_scales(quantizer, &chunk, scales, zero_points) &&
+                !walk_tile(plan, kernels, chunk.span, codes))
                 continue;
         }
-        outcome.met_non_finite |= careful_ranges(&pass);
-        outcome.overflows = !derive(&pass.grids, code_limits(scheme));
+        outcome.met_non_finite |= careful_ranges(&chunk);
+        outcome.overflows = !derive_scales(quantizer, &chunk, scales, zero_points);
         if (!outcome.overflows)
-            plan_run(plan, engine, pass.span, codes);
+            plan_run(plan, engine, chunk.span, codes);
     }
     return outcome;
 }

@@ -9,8 +9,8 @@ struct block_outcome {
 };
 
 /*
- * The span is whole stripes, or ends with the tensor. `grids` are those of the whole tensor, and
+ * The span is whole block rows, or ends with the tensor. `grids` are those of the whole tensor, and
  * the plan uses them: this fills the span's part, and writes its codes as plan_run() does.
  */
-struct block_outcome quantize_blocks(const struct scheme *, const struct plan *, struct grids,
+struct block_outcome quantize_blocks(const struct quantizer *, const struct plan *, struct grids,
                                      const struct engine *, struct span, void *out);

@@ -37,8 +37,8 @@ struct dtype_traits {
     /* For codes only. */
     const char *code_name; /* as the parameter T has it */
     int64_t lowest, highest;
-    int mantissa_bits,
-        least_exponent; /* of a minifloat; the exponent is its least normal value's */
+    /* For minifloats only. The exponent is that of the least normal value. */
+    int mantissa_bits, least_exponent;
 };
 
 /* In the header, so that a kernel's look-ups fold to constants. */
@@ -82,15 +82,17 @@ static inline bool is_low_bit(enum dtype type)
     return is_packed(type) || is_minifloat(type);
 }
 
-/* The ordinary type that holds one of its values as a number. */
-static inline enum dtype holder_of(enum dtype type)
+/* The ordinary type that holds one value as a number. A low-bit code takes a whole byte in it. */
+static inline enum dtype unpacked_type(enum dtype type)
 {
-    return type == DTYPE_INT4 ? DTYPE_INT8 : is_low_bit(type) ? DTYPE_UINT8 : type;
+    if (!is_low_bit(type))
+        return type;
+    return type == DTYPE_INT4 ? DTYPE_INT8 : DTYPE_UINT8;
 }
 
 /*
  * Values `first` to `first + count` of a row-major tensor: little-endian, at any alignment.
- * Its type is never a low-bit one: such codes are in their holder.
+ * Its type is never a low-bit one: such codes have their unpacked_type().
  */
 struct span {
     enum dtype dtype;
@@ -100,8 +102,8 @@ struct span {
 
 #define NO_INDEX SIZE_MAX
 
-/* A strip is as many values as a loop keeps on its stack, where they stay in the first cache. */
-enum { STRIP = 512 };
+/* A chunk is as many values as a loop keeps on its stack, where they stay in the first cache. */
+enum { CHUNK = 512 };
 
 static inline size_t min_size(size_t a, size_t b)
 {

@@ -38,20 +38,21 @@ static inline size_t cursor_pass(struct cursor *cursor, struct layout layout, si
     return count;
 }
 
-/* The most values, up to a strip, after which the slices repeat; 0 if that takes too many. */
+/* The most values, up to a chunk, after which the slices repeat; 0 if that takes too many. */
 static inline size_t layout_cycle(struct layout layout)
 {
-    if (layout.inner >= SHORT_RUN || layout.slices * layout.inner > STRIP / 2)
+    if (layout.inner >= SHORT_RUN || layout.slices * layout.inner > CHUNK / 2)
         return 0;
     size_t period = layout.slices * layout.inner;
-    if (period * WIDEST_VECTOR <= STRIP) /* so that no vector is cut */
+    if (period * WIDEST_VECTOR <= CHUNK) /* so that no vector is cut */
         period *= WIDEST_VECTOR;
-    return STRIP - STRIP % period;
+    return CHUNK - CHUNK % period;
 }
 
 /*
- * With blocks, `size` neighbouring slices form a stripe, in which the values at each of the `inner`
- * places are one block. Stripes start afresh when the slices do, so the last may be short.
+ * With blocks, `size` neighbouring slices form a block row. It has a block at each of the `inner`
+ * places. For example, blocks of 32 down the columns of a matrix make block rows of 32 matrix rows.
+ * Block rows start afresh when the slices do, so the last may be short.
  */
 
 /* Where no block is short, the same blocks as one endless row, which makes for longer runs. */
@@ -60,15 +61,15 @@ static inline struct layout joined_rows(struct layout layout, size_t size)
     return (struct layout){layout.slices % size ? layout.slices : SIZE_MAX, layout.inner};
 }
 
-/* The index of the first value of the stripe that holds value `index`. */
-static inline size_t stripe_start(struct layout layout, size_t size, size_t index)
+/* The index of the first value of the block row that holds value `index`. */
+static inline size_t block_row_start(struct layout layout, size_t size, size_t index)
 {
     size_t run = index / layout.inner;
     return (run - run % layout.slices % size) * layout.inner;
 }
 
-/* The values of the stripe that starts at `start`, or SIZE_MAX if they are more than that. */
-static inline size_t stripe_length(struct layout layout, size_t size, size_t start)
+/* The values of the block row that starts at `start`, or SIZE_MAX if they are more than that. */
+static inline size_t block_row_length(struct layout layout, size_t size, size_t start)
 {
     size_t length, slices = min_size(size, layout.slices - start / layout.inner % layout.slices);
     return __builtin_mul_overflow(slices, layout.inner, &length) ? SIZE_MAX : length;
@@ -78,20 +79,21 @@ static inline size_t stripe_length(struct layout layout, size_t size, size_t sta
 static inline size_t block_at(struct layout layout, size_t size, size_t index)
 {
     size_t run = index / layout.inner;
-    size_t stripe =
+    size_t block_row =
         run / layout.slices * divide_up(layout.slices, size) + run % layout.slices / size;
-    return stripe * layout.inner + index % layout.inner;
+    return block_row * layout.inner + index % layout.inner;
 }
 
-/* The blocks of the stripes that a tensor's first `count` values reach into. */
+/* The blocks of the block rows that a tensor's first `count` values reach into. */
 static inline size_t blocks_within(struct layout layout, size_t size, size_t count)
 {
-    return count ? block_at(layout, size, stripe_start(layout, size, count - 1)) + layout.inner : 0;
+    return count ? block_at(layout, size, block_row_start(layout, size, count - 1)) + layout.inner
+                 : 0;
 }
 
 /* A place among blocks, which moves on a value at a time without dividing. */
 struct block_cursor {
-    size_t block, place, slice, slices_left; /* the last counts to the stripe's end */
+    size_t block, place, slice, slices_left; /* the last counts to the block row's end */
 };
 
 static inline struct block_cursor block_cursor_at(struct layout layout, size_t size, size_t index)

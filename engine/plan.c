@@ -7,31 +7,32 @@ static struct plan with_table(struct plan plan, const float *table, size_t colum
     return plan;
 }
 
-struct plan plan_for_quantize(const struct scheme *scheme, struct layout layout, const float *table,
-                              size_t columns)
+struct plan plan_for_quantize(const struct quantizer *quantizer, struct layout layout,
+                              const float *table, size_t columns)
 {
-    struct plan plan = {scheme->mode->form(scheme),
-                        scheme->type,
+    struct plan plan = {quantizer->mode->form(quantizer),
+                        quantizer->type,
                         layout,
-                        scheme->block_size,
-                        .packs = is_packed(scheme->type),
-                        .skips_int32_min = scheme->mode->has_scale && scheme->type == DTYPE_INT32 &&
-                                           scheme->narrow_range};
+                        quantizer->block_size,
+                        .packs = is_packed(quantizer->type),
+                        .skips_int32_min = quantizer->mode->has_scale &&
+                                           quantizer->type == DTYPE_INT32 &&
+                                           quantizer->narrow_range};
     return with_table(plan, table, columns);
 }
 
-struct plan plan_for_floats(enum form form, const struct scheme *scheme, struct layout layout,
+struct plan plan_for_floats(enum form form, const struct quantizer *quantizer, struct layout layout,
                             const float *table, size_t columns)
 {
-    enum dtype type = form == FORM_LINEAR ? scheme->type : DTYPE_FLOAT32;
-    return with_table((struct plan){form, type, layout, .block_size = scheme->block_size}, table,
+    enum dtype type = form == FORM_LINEAR ? quantizer->type : DTYPE_FLOAT32;
+    return with_table((struct plan){form, type, layout, .block_size = quantizer->block_size}, table,
                       columns);
 }
 
-struct plan plan_for_counting(const struct scheme *scheme, struct layout layout,
-                              struct grids ranges)
+struct plan plan_for_counting(const struct quantizer *quantizer, struct layout layout,
+                              struct ranges ranges)
 {
-    struct plan plan = {FORM_OUTSIDE, DTYPE_FLOAT32, layout, .block_size = scheme->block_size};
+    struct plan plan = {FORM_OUTSIDE, DTYPE_FLOAT32, layout, .block_size = quantizer->block_size};
     for (enum coefficient k = 0; k < COEFFICIENTS; k++) /* the walk wants every row to exist */
         plan.rows[k] = k == HIGH ? ranges.maxes : ranges.mins;
     return plan;

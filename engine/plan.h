@@ -23,14 +23,14 @@ struct plan {
 #define TABLE_FLOATS(columns) (COEFFICIENTS * (size_t)(columns))
 
 /* With a table from table_for_quantize(). It may be null for FORM_SIGNS. */
-struct plan plan_for_quantize(const struct scheme *, struct layout, const float *table,
+struct plan plan_for_quantize(const struct quantizer *, struct layout, const float *table,
                               size_t columns);
 /* With a table from table_for_dequantize(), and FORM_LINEAR or FORM_CLAMP. */
-struct plan plan_for_floats(enum form, const struct scheme *, struct layout, const float *table,
+struct plan plan_for_floats(enum form, const struct quantizer *, struct layout, const float *table,
                             size_t columns);
 
 /* The plan that count_outside() takes. It borrows a range for each slice or block. */
-struct plan plan_for_counting(const struct scheme *, struct layout, struct grids ranges);
+struct plan plan_for_counting(const struct quantizer *, struct layout, struct ranges);
 
 /* For blocks: the grids themselves are the rows that vary, so one column of a table is enough. */
 static inline void plan_use_grids(struct plan *plan, struct grids grids)
@@ -44,18 +44,19 @@ static inline void plan_use_grids(struct plan *plan, struct grids grids)
  * These fill a table of TABLE_FLOATS(grids.count), and return the first slice whose numbers leave
  * float32, or NO_INDEX.
  */
-/* For the mode's form. Ranges become the grids that the caller is told. */
-size_t table_for_quantize(const struct engine *, const struct scheme *, struct grids, float *table);
+/* For the mode's form. It also completes the grids, as the mode's fit() does. */
+size_t table_for_quantize(const struct engine *, const struct quantizer *, struct grids,
+                          float *table);
 /* For FORM_LINEAR from codes to floats, and FORM_CLAMP to the range that the codes cover. */
-size_t table_for_dequantize(const struct engine *, const struct scheme *, struct grids,
+size_t table_for_dequantize(const struct engine *, const struct quantizer *, struct grids,
                             float *table);
 
 /* Sets `covered` to the range that the codes of each grid cover. */
-void find_covered_ranges(const struct scheme *, struct grids, struct grids covered);
+void find_covered_ranges(const struct quantizer *, struct grids, struct ranges covered);
 
 /* One slice's part of the two tables. A column whose numbers leave float32 is left as it was. */
-bool column_for_quantize(const struct scheme *, struct grids, size_t slice, float *table);
-bool column_for_dequantize(const struct scheme *, struct grids, size_t slice, float *table);
+bool column_for_quantize(const struct quantizer *, struct grids, size_t slice, float *table);
+bool column_for_dequantize(const struct quantizer *, struct grids, size_t slice, float *table);
 
 /* The bytes of output for a tensor's first `count` values. */
 size_t plan_output_bytes(const struct plan *, size_t count);

@@ -8,7 +8,7 @@
 
 enum { GATHER_BELOW = 24 }; /* from this length on, a call for each run is quicker */
 
-void ranges_begin(struct grids ranges)
+void ranges_begin(struct ranges ranges)
 {
     for (size_t slice = 0; slice < ranges.count; slice++) {
         ranges.mins[slice] = INFINITY;
@@ -16,7 +16,7 @@ void ranges_begin(struct grids ranges)
     }
 }
 
-void ranges_end(struct grids ranges)
+void ranges_end(struct ranges ranges)
 {
     for (size_t slice = 0; slice < ranges.count; slice++)
         if (ranges.mins[slice] > ranges.maxes[slice])
@@ -24,7 +24,7 @@ void ranges_end(struct grids ranges)
 }
 
 /* A run extends its slice's bounds; on the last axis, a row extends all of them at once. */
-static bool add_runs(struct grids ranges, const struct kernels *kernels, struct layout layout,
+static bool add_runs(struct ranges ranges, const struct kernels *kernels, struct layout layout,
                      struct span span)
 {
     bool each = layout.inner == 1, met_non_finite = false;
@@ -39,12 +39,12 @@ static bool add_runs(struct grids ranges, const struct kernels *kernels, struct 
     return met_non_finite;
 }
 
-/* Where the slices repeat within a strip, finds bounds for each place in it and merges those. */
-static bool add_cycles(struct grids ranges, const struct kernels *kernels, struct layout layout,
+/* Where the slices repeat within a chunk, finds bounds for each place in it and merges those. */
+static bool add_cycles(struct ranges ranges, const struct kernels *kernels, struct layout layout,
                        struct span span)
 {
-    float mins[STRIP] = {0}, maxes[STRIP] = {0};
-    struct grids places = {layout_cycle(layout), {mins}, {maxes}};
+    float mins[CHUNK] = {0}, maxes[CHUNK] = {0};
+    struct ranges places = {layout_cycle(layout), mins, maxes};
     struct cursor cursor = cursor_at(layout, span.first);
     ranges_begin(places);
     span.first = 0;
@@ -57,8 +57,8 @@ static bool add_cycles(struct grids ranges, const struct kernels *kernels, struc
 }
 
 /* For many slices of a few values each: gathers one value of each into the lanes of a vector. */
-static bool add_short_runs(struct grids ranges, const struct kernels *kernels, struct layout layout,
-                           struct span span)
+static bool add_short_runs(struct ranges ranges, const struct kernels *kernels,
+                           struct layout layout, struct span span)
 {
     float column[SHORT_RUN];
     bool met_non_finite = false;
@@ -84,14 +84,14 @@ static bool add_short_runs(struct grids ranges, const struct kernels *kernels, s
     return met_non_finite;
 }
 
-bool ranges_add(struct grids ranges, const struct engine *engine, struct layout layout,
+bool ranges_add(struct ranges ranges, const struct engine *engine, struct layout layout,
                 struct span span)
 {
-    float strip[STRIP];
+    float chunk[CHUNK];
     bool is_short = layout.inner > 1 && layout.inner < GATHER_BELOW, met_non_finite = false;
     size_t most = min_size(floats_at_once(span), STOP_INTERVAL);
     for (size_t done = 0; done < span.count && !engine_stopped(engine); done += most) {
-        struct span floats = as_floats(engine->kernels, span_part(span, done, most), strip);
+        struct span floats = as_floats(engine->kernels, span_part(span, done, most), chunk);
         met_non_finite |= (layout_cycle(layout) ? add_cycles
                            : is_short           ? add_short_runs
                                       : add_runs)(ranges, engine->kernels, layout, floats);

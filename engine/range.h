@@ -3,8 +3,8 @@
 
 #include "engine/plan.h"
 
-void ranges_begin(struct grids);
+void ranges_begin(struct ranges);
 /* Returns whether the span holds a NaN, which counts as 0, or an infinity, which is left out. */
-bool ranges_add(struct grids, const struct engine *, struct layout, struct span);
+bool ranges_add(struct ranges, const struct engine *, struct layout, struct span);
 /* A slice with no finite value gets [0, 0]. */
-void ranges_end(struct grids);
+void ranges_end(struct ranges);

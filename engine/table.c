@@ -9,12 +9,12 @@ static void set_column(float *table, size_t slices, size_t slice, const struct c
         table[k * slices + slice] = c->of[k];
 }
 
-bool column_for_quantize(const struct scheme *scheme, struct grids grids, size_t slice,
+bool column_for_quantize(const struct quantizer *quantizer, struct grids grids, size_t slice,
                          float *table)
 {
     struct coefficients c;
     struct grid grid = grid_of(grids, slice);
-    if (!scheme->mode->fit(scheme, &grid, &c))
+    if (!quantizer->mode->fit(quantizer, &grid, &c))
         return false;
     set_grid(grids, slice, grid);
     set_column(table, grids.count, slice, &c);
@@ -26,42 +26,44 @@ static float decode(float code, const struct coefficients *c)
     return (code - c->of[SHIFT]) * c->of[SCALE] + c->of[OFFSET];
 }
 
-bool column_for_dequantize(const struct scheme *scheme, struct grids grids, size_t slice,
+bool column_for_dequantize(const struct quantizer *quantizer, struct grids grids, size_t slice,
                            float *table)
 {
-    struct coefficients c = scheme->mode->invert(scheme, grid_of(grids, slice));
-    if (!isfinite(decode(lowest_code(scheme), &c)) || !isfinite(decode(highest_code(scheme), &c)))
+    struct coefficients c = quantizer->mode->invert(quantizer, grid_of(grids, slice));
+    if (!isfinite(decode(lowest_code(quantizer), &c)) ||
+        !isfinite(decode(highest_code(quantizer), &c)))
         return false;
     set_column(table, grids.count, slice, &c);
     return true;
 }
 
-static size_t fill(const struct engine *engine, const struct scheme *scheme, struct grids grids,
-                   float *table,
-                   bool (*column)(const struct scheme *, struct grids, size_t, float *))
+static size_t fill(const struct engine *engine, const struct quantizer *quantizer,
+                   struct grids grids, float *table,
+                   bool (*column)(const struct quantizer *, struct grids, size_t, float *))
 {
     for (size_t slice = 0; slice < grids.count && !engine_stopped(engine); slice++)
-        if (!column(scheme, grids, slice, table))
+        if (!column(quantizer, grids, slice, table))
             return slice;
     return NO_INDEX;
 }
 
-size_t table_for_quantize(const struct engine *engine, const struct scheme *scheme,
+size_t table_for_quantize(const struct engine *engine, const struct quantizer *quantizer,
                           struct grids grids, float *table)
 {
-    return fill(engine, scheme, grids, table, column_for_quantize);
+    return fill(engine, quantizer, grids, table, column_for_quantize);
 }
 
-size_t table_for_dequantize(const struct engine *engine, const struct scheme *scheme,
+size_t table_for_dequantize(const struct engine *engine, const struct quantizer *quantizer,
                             struct grids grids, float *table)
 {
-    return fill(engine, scheme, grids, table, column_for_dequantize);
+    return fill(engine, quantizer, grids, table, column_for_dequantize);
 }
 
-void find_covered_ranges(const struct scheme *scheme, struct grids grids, struct grids covered)
+void find_covered_ranges(const struct quantizer *quantizer, struct grids grids,
+                         struct ranges covered)
 {
     for (size_t slice = 0; slice < grids.count; slice++) {
-        struct coefficients c = scheme->mode->invert(scheme, grid_of(grids, slice));
+        struct coefficients c = quantizer->mode->invert(quantizer, grid_of(grids, slice));
         covered.mins[slice] = c.of[LOW];
         covered.maxes[slice] = c.of[HIGH];
     }

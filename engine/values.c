@@ -6,32 +6,32 @@
 size_t first_non_finite(const struct engine *engine, struct span span, bool infinity_counts)
 {
     const struct kernels *kernels = engine->kernels;
-    float strip[STRIP], min = 0, max = 0;
-    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += STRIP) {
-        struct span part = span_part(span, done, STRIP);
-        kernels->widen[part.dtype](part.data, strip, part.count);
-        if (!kernels->bounds(strip, part.count, &min, &max))
+    float chunk[CHUNK], min = 0, max = 0;
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += CHUNK) {
+        struct span part = span_part(span, done, CHUNK);
+        kernels->widen[part.dtype](part.data, chunk, part.count);
+        if (!kernels->bounds(chunk, part.count, &min, &max))
             continue;
         for (size_t i = 0; i < part.count; i++)
-            if (isnan(strip[i]) || (infinity_counts && isinf(strip[i])))
+            if (isnan(chunk[i]) || (infinity_counts && isinf(chunk[i])))
                 return part.first + i;
     }
     return NO_INDEX;
 }
 
 struct span as_minifloat_values(const struct kernels *kernels, struct span span,
-                                enum dtype minifloat, float strip[STRIP])
+                                enum dtype minifloat, float chunk[CHUNK])
 {
-    assert(span.count <= STRIP);
-    uint8_t patterns[STRIP];
+    assert(span.count <= CHUNK);
+    uint8_t patterns[CHUNK];
     if (span.dtype != DTYPE_UINT8) {
-        kernels->widen[span.dtype](span.data, strip, span.count);
+        kernels->widen[span.dtype](span.data, chunk, span.count);
         for (size_t i = 0; i < span.count; i++)
-            patterns[i] = (uint8_t)strip[i];
+            patterns[i] = (uint8_t)chunk[i];
         span.data = patterns;
     }
-    kernels->widen[minifloat](span.data, strip, span.count);
-    return (struct span){DTYPE_FLOAT32, strip, span.first, span.count};
+    kernels->widen[minifloat](span.data, chunk, span.count);
+    return (struct span){DTYPE_FLOAT32, chunk, span.first, span.count};
 }
 
 static bool all_codes(const struct kernels *kernels, struct span span, enum dtype code_type)
@@ -41,12 +41,12 @@ static bool all_codes(const struct kernels *kernels, struct span span, enum dtyp
     if (!is_minifloat(code_type))
         return kernels->all_codes[span.dtype](span.data, span.count, (int32_t)type->lowest,
                                               (int32_t)type->highest);
-    float strip[STRIP], min = 0, max = 0;
+    float chunk[CHUNK], min = 0, max = 0;
     bool are_patterns =
         (span.dtype == DTYPE_UINT8 && !is_packed(code_type)) ||
         kernels->all_codes[span.dtype](span.data, span.count, 0, (1 << type->bits) - 1);
     return are_patterns &&
-           !kernels->bounds(as_minifloat_values(kernels, span, code_type, strip).data, span.count,
+           !kernels->bounds(as_minifloat_values(kernels, span, code_type, chunk).data, span.count,
                             &min, &max);
 }
 
@@ -55,11 +55,11 @@ size_t first_non_code(const struct engine *engine, struct span span, enum dtype 
     const struct kernels *kernels = engine->kernels;
     if (span.dtype == code_type)
         return NO_INDEX;
-    float strip[STRIP];
-    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += STRIP) {
-        struct span part = span_part(span, done, STRIP);
+    float chunk[CHUNK];
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += CHUNK) {
+        struct span part = span_part(span, done, CHUNK);
         if (!kernels->all_codes[part.dtype])
-            part = as_floats(kernels, part, strip);
+            part = as_floats(kernels, part, chunk);
         if (all_codes(kernels, part, code_type))
             continue;
         for (size_t i = 0; i < part.count; i++)

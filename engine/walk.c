@@ -4,12 +4,12 @@
 #include "engine/bit_rows.h"
 #include "engine/values.h"
 
-enum { SPREAD_PAYS = 16 * STRIP };
+enum { SPREAD_PAYS = 16 * CHUNK };
 
 /* A tile on its way through a plan. */
 struct walk {
-    _Alignas(64) float widened[STRIP];
-    uint8_t unpacked[BLOCK_PASS + 2]; /* codes that wait to be packed */
+    _Alignas(64) float widened[CHUNK];
+    uint8_t unpacked[BLOCK_CHUNK + 2]; /* codes that wait to be packed */
     bool met_nan;
     size_t outside; /* the count that FORM_OUTSIDE makes */
     const struct plan *plan;
@@ -25,7 +25,7 @@ static struct span take(struct walk *walk, size_t most)
     const struct plan *plan = walk->plan;
     struct span part = span_part(walk->rest, 0, most);
     if (plan->form == FORM_LINEAR && is_minifloat(plan->type))
-        part = as_minifloat_values(walk->kernels, span_part(part, 0, STRIP), plan->type,
+        part = as_minifloat_values(walk->kernels, span_part(part, 0, CHUNK), plan->type,
                                    walk->widened);
     else if (plan->form != FORM_LINEAR || part.dtype > DTYPE_INT32)
         part = as_floats(walk->kernels, span_part(part, 0, floats_at_once(part)), walk->widened);
@@ -36,7 +36,7 @@ static struct span take(struct walk *walk, size_t most)
 /* Packs as one row, and then starts each of the true rows on a byte of its own. */
 static void pack_odd_rows(struct walk *walk, size_t count, uint8_t flip)
 {
-    uint8_t bits[STRIP / 8 + BIT_ROWS_SLACK] = {0}, padded[STRIP + BIT_ROWS_SLACK];
+    uint8_t bits[CHUNK / 8 + BIT_ROWS_SLACK] = {0}, padded[CHUNK + BIT_ROWS_SLACK];
     size_t row = walk->plan->layout.slices;
     struct bit_rows rows = {bits, count, row, walk->rest.first % row, flip};
     walk->met_nan |= walk->kernels->signs(take(walk, count).data, bits, count, 0);
@@ -48,7 +48,7 @@ static void walk_signs(struct walk *walk)
     uint8_t flip = walk->plan->type == DTYPE_INT8 ? 0x80 : 0; /* which takes 128 from a byte */
     while (walk->rest.count) {
         if (walk->plan->layout.slices % 8) {
-            pack_odd_rows(walk, plan_cut(walk->plan, walk->rest, STRIP), flip);
+            pack_odd_rows(walk, plan_cut(walk->plan, walk->rest, CHUNK), flip);
             continue;
         }
         struct span part = take(walk, SIZE_MAX);
@@ -92,7 +92,7 @@ static struct run run_from(const struct plan *plan, const float *const *rows, si
 static void map_run(struct walk *walk, struct run *run, enum dtype input_type)
 {
     const struct plan *plan = walk->plan;
-    enum dtype written = is_minifloat(plan->type) ? plan->type : holder_of(plan->type);
+    enum dtype written = is_minifloat(plan->type) ? plan->type : unpacked_type(plan->type);
     run->out = plan->packs ? (char *)walk->unpacked + walk->unpacked_count : walk->out;
     walk->met_nan |=
         walk->kernels->map[plan->form][plan->form == FORM_LINEAR ? input_type : written](run);
@@ -111,7 +111,7 @@ static void advance(struct walk *walk, struct run run, size_t count)
 {
     const struct plan *plan = walk->plan;
     while (count) {
-        struct span part = take(walk, plan->packs ? min_size(count, BLOCK_PASS) : count);
+        struct span part = take(walk, plan->packs ? min_size(count, BLOCK_CHUNK) : count);
         run.in = part.data;
         run.count = part.count;
         if (plan->form == FORM_OUTSIDE)
@@ -137,7 +137,7 @@ static void walk_table(struct walk *walk)
     }
 }
 
-enum { SPLAT = 8, SPREAD_STRIDE = STRIP + 2 * SPLAT /* whole cache lines */ };
+enum { SPLAT = 8, SPREAD_STRIDE = CHUNK + 2 * SPLAT /* whole cache lines */ };
 typedef float spread_table[COEFFICIENTS][SPREAD_STRIDE];
 
 /* Gives `count` values a column each. Writing past a run is harmless: the next overwrites it. */
@@ -163,7 +163,7 @@ static void spread_slices(const struct plan *plan, size_t first, size_t count, s
 
 static void spread_blocks(const struct plan *plan, size_t first, size_t count, spread_table columns)
 {
-    size_t blocks[STRIP];
+    size_t blocks[CHUNK];
     struct block_cursor cursor = block_cursor_at(plan->layout, plan->block_size, first);
     for (size_t i = 0; i < count; i++)
         blocks[i] = block_cursor_next(&cursor, plan->layout, plan->block_size);
@@ -187,7 +187,7 @@ static __attribute__((noinline)) void walk_spread(struct walk *walk)
         run.rows[k] = columns[k];
     size_t cycle = plan->block_size ? 0 : layout_cycle(plan->layout);
     for (bool is_made = false; walk->rest.count; is_made = cycle) {
-        size_t count = min_size(cycle ? cycle : STRIP, walk->rest.count);
+        size_t count = min_size(cycle ? cycle : CHUNK, walk->rest.count);
         if (!is_made)
             (plan->block_size ? spread_blocks : spread_slices)(plan, walk->rest.first, count,
                                                                columns);
@@ -198,7 +198,7 @@ static __attribute__((noinline)) void walk_spread(struct walk *walk)
 /* Whether a kernel can take many blocks of this size in one run. */
 static bool is_kernel_block(size_t size)
 {
-    return size % BLOCK_MULTIPLE == 0 && STRIP % size == 0;
+    return size % BLOCK_MULTIPLE == 0 && CHUNK % size == 0;
 }
 
 /* Along the last axis a block is a run of values; along another, a slice crosses many blocks. */
@@ -227,7 +227,7 @@ static bool has_short_block_runs(struct layout layout, size_t size)
     return (is_kernel_block(size) ? layout.slices : min_size(size, layout.slices)) < SHORT_RUN / 2;
 }
 
-/* Rows that fit a strip several times are worth spreading too, once there are enough of them. */
+/* Rows that fit a chunk several times are worth spreading too, once there are enough of them. */
 static bool spreads(struct layout layout, size_t count)
 {
     return (layout.inner == 1 ? layout.slices : layout.inner) < SHORT_RUN ||

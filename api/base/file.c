@@ -2,8 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+struct file_path path_in(const char *folder, const char *name)
+{
+    struct file_path path;
+    if ((size_t)snprintf(path.text, sizeof path.text, "%s/%s", folder, name) >= sizeof path.text)
+        path.text[0] = '\0';
+    return path;
+}
+
+bool file_exists(const char *folder, const char *name)
+{
+    return !access(path_in(folder, name).text, F_OK);
+}
 
 bool fail_by_errno(struct error *error)
 {

@@ -1,7 +1,16 @@
 /* Reading and writing files. An error's message does not name the file. */
 #pragma once
 
+#include <limits.h>
+
 #include "api/base/buffer.h"
+
+/* A path that would be too long is empty, and so names no file. */
+struct file_path {
+    char text[PATH_MAX];
+};
+struct file_path path_in(const char *folder, const char *name);
+bool file_exists(const char *folder, const char *name);
 
 /* Opens a regular file, never a pipe that would block. On failure, -1 and an error. */
 int file_open_regular(const char *path, size_t *size, struct error *);

@@ -2,9 +2,28 @@
 
 #include "api/base/json_tree.h"
 
+static struct bytes key_literal(const struct json_members *members)
+{
+    return (struct bytes){members->text.data + members->key_start,
+                          members->key_end - members->key_start};
+}
+
+static bool is_at_inner_object(const struct json_members *members, char mark)
+{
+    if (!members->inner_key || members->lexer.depth != 1 || mark != '{')
+        return false;
+    struct bytes literal = key_literal(members);
+    return same_bytes((struct bytes){literal.data + 1, literal.size - 2},
+                      bytes_of(members->inner_key));
+}
+
 static bool begin_value(struct json_members *members, char mark)
 {
     struct json_lexer *lexer = &members->lexer;
+    if (is_at_inner_object(members, mark)) {
+        json_enter(lexer);
+        return true;
+    }
     if (lexer->depth) {
         members->value_start = members->text.size;
         json_skip(lexer);
@@ -20,12 +39,13 @@ static bool begin_value(struct json_members *members, char mark)
 static bool end_member(struct json_members *members)
 {
     const char *text = members->text.data;
-    struct bytes literal = {text + members->key_start, members->key_end - members->key_start};
+    json_member_taker *take = members->lexer.depth > 1 ? members->take_inner : members->take;
     struct bytes value = {text + members->value_start, members->text.size - members->value_start};
     struct bytes key;
     members->text.size = 0;
-    return json_unquote(members->account, &members->arena, literal, members->what, &key) &&
-           members->take(members->context, key, value);
+    return json_unquote(members->account, &members->arena, key_literal(members), members->what,
+                        &key) &&
+           take(members->context, key, value);
 }
 
 bool json_members_feed(struct json_members *members, struct bytes bytes)

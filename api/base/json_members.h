@@ -17,6 +17,10 @@ struct json_members {
     json_member_taker *take;
     void *context;
 
+    /* If the owner sets these, the object under this key is read a member at a time as well. */
+    const char *inner_key;
+    json_member_taker *take_inner;
+
     struct json_lexer lexer;
     struct buffer text, arena;              /* the first has the member that is arriving */
     size_t key_start, key_end, value_start; /* within that text */

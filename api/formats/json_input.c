@@ -13,9 +13,10 @@ static bool begin(struct json_input *input, bool has_strings)
                     "some rows are lists of numbers and others strings; send one kind");
     input->has_begun = true;
     input->has_strings = has_strings;
-    struct source source = {has_strings ? UNTYPED : TYPED_BY_DECODER, json_input_rules(input).dtype,
-                            .params_may_follow = input->params_may_follow, .shape_follows = true};
-    return decoding->sink->begin(decoding->sink, &source);
+    struct beginning beginning = {
+        has_strings ? UNTYPED : TYPED_BY_DECODER, json_input_rules(input).dtype,
+        .params_may_follow = input->params_may_follow, .shape_follows = true};
+    return decoding->sink->begin(decoding->sink, &beginning);
 }
 
 static bool take_numbers(void *context, struct bytes numbers)

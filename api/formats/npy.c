@@ -50,7 +50,7 @@ static bool take_shape(struct bytes *text, struct shape *shape)
     return true;
 }
 
-static bool read_dtype(struct error *error, struct bytes descr, struct source *source)
+static bool read_dtype(struct error *error, struct bytes descr, struct beginning *beginning)
 {
     struct bytes code = descr;
     bool big_endian = code.size && code.data[0] == '>';
@@ -59,8 +59,8 @@ static bool read_dtype(struct error *error, struct bytes descr, struct source *s
     for (enum dtype dtype = 0; code.size == 2 && dtype < DTYPE_COUNT; dtype++) {
         const struct dtype_traits *type = &dtypes[dtype];
         if (type->kind && type->kind == code.data[0] && (int)type->bits / 8 == code.data[1] - '0') {
-            source->dtype = dtype;
-            source->big_endian = big_endian && type->bits > 8;
+            beginning->dtype = dtype;
+            beginning->big_endian = big_endian && type->bits > 8;
             return true;
         }
     }
@@ -71,7 +71,7 @@ static bool read_dtype(struct error *error, struct bytes descr, struct source *s
 
 enum { DESCR = 1, SHAPE = 2, ORDER = 4, ALL_ENTRIES = 7 };
 
-static bool read_entry(struct reader *reader, struct bytes *text, struct source *source,
+static bool read_entry(struct reader *reader, struct bytes *text, struct beginning *beginning,
                        unsigned *seen)
 {
     struct bytes key, descr;
@@ -86,21 +86,21 @@ static bool read_entry(struct reader *reader, struct bytes *text, struct source 
     *seen |= entry;
     if (entry == DESCR) /* a list is a structured dtype, which read_dtype() names and refuses */
         return read_dtype(reader->decoding.account->error,
-                          take_string(text, &descr) ? descr : *text, source);
+                          take_string(text, &descr) ? descr : *text, beginning);
     if (entry == SHAPE)
         return take_shape(text, &reader->shape);
-    source->column_major = bytes_drop_token(text, "True");
-    return source->column_major || bytes_drop_token(text, "False");
+    beginning->column_major = bytes_drop_token(text, "True");
+    return beginning->column_major || bytes_drop_token(text, "False");
 }
 
 static bool read_header(struct reader *reader, struct bytes header)
 {
-    struct source source = {.typing = TYPED_BY_CLIENT, .shape = &reader->shape};
+    struct beginning beginning = {.typing = TYPED_BY_CLIENT, .shape = &reader->shape};
     struct bytes text = header;
     unsigned seen = 0;
     bool ok = bytes_drop_token(&text, "{");
     while (ok && seen != ALL_ENTRIES)
-        ok = read_entry(reader, &text, &source, &seen) &&
+        ok = read_entry(reader, &text, &beginning, &seen) &&
              (bytes_drop_token(&text, ",") || seen == ALL_ENTRIES);
     if (!ok || !bytes_drop_token(&text, "}") || text.size)
         return fail(
@@ -109,8 +109,8 @@ static bool read_header(struct reader *reader, struct bytes header)
             "a shape of up to %d dimensions",
             quoted(text.size ? text : header).text, MAX_RANK);
     reader->in_values = true;
-    reader->bytes_left = dtype_bytes(source.dtype, shape_count(&reader->shape, 0));
-    return reader->decoding.sink->begin(reader->decoding.sink, &source);
+    reader->bytes_left = dtype_bytes(beginning.dtype, shape_count(&reader->shape, 0));
+    return reader->decoding.sink->begin(reader->decoding.sink, &beginning);
 }
 
 /* Reads what the head's bytes so far allow, and says how many it needs in all. */

@@ -10,7 +10,7 @@ static bool decode_feed(struct decoding *decoding, struct bytes bytes)
 {
     struct reader *reader = (struct reader *)decoding;
     struct sink *sink = decoding->sink;
-    if (!reader->has_begun && !sink->begin(sink, &(struct source){.typing = UNTYPED}))
+    if (!reader->has_begun && !sink->begin(sink, &(struct beginning){.typing = UNTYPED}))
         return false;
     reader->has_begun = true;
     reader->has_bytes |= bytes.size > 0;

@@ -13,8 +13,9 @@ static bool begin_tensor(const struct reader *reader, const struct entry *entry)
 {
     assert(entry->dims);
     struct shape shape = shape_of(entry->dims, entry->rank);
-    struct source source = {TYPED_BY_CLIENT, entry->dtype, .shape = &shape, .entry = reader->entry};
-    return reader->decoding.sink->begin(reader->decoding.sink, &source);
+    struct beginning beginning = {TYPED_BY_CLIENT, entry->dtype, .shape = &shape,
+                                  .entry = reader->entry};
+    return reader->decoding.sink->begin(reader->decoding.sink, &beginning);
 }
 
 static bool feed_data(struct reader *reader, struct bytes bytes)

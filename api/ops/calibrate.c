@@ -18,7 +18,7 @@ static bool check(struct tensor_task *self)
 {
     if (!conversion_check(&self->conversion, DTYPE_COUNT))
         return false;
-    if (self->conversion.scheme.block_size)
+    if (self->conversion.quantizer.block_size)
         return fail_on(self->task->account->error, INVALID_PARAMETER, "block_size",
                        "with block_size or mode MX each block's scale comes from its own values, "
                        "so there is nothing to calibrate; use quantize or evaluate");
@@ -56,11 +56,11 @@ static bool narrow_ranges(struct tensor_task *self, struct state *state)
         transpose(self->task->engine, values, by_slice, dims, 2, layout.inner * sizeof(float));
         values = by_slice;
     }
-    struct calibration calibration = {self->task->engine, &self->conversion.scheme,
+    struct calibration calibration = {self->task->engine, &self->conversion.quantizer,
                                       param_number(self->task->params, P_PERCENTILE),
                                       sample.count / layout.slices};
     calibrate(&calibration, methods[param_choice(self->task->params, P_METHOD)], values,
-              self->conversion.grids);
+              ranges_of(self->conversion.grids));
     buffer_free(self->task->account, &state->by_slice);
     return true;
 }
@@ -83,22 +83,22 @@ static bool report_ranges(struct tensor_task *self, struct state *state)
 static bool finish(struct tensor_task *self)
 {
     const struct params *params = self->task->params;
-    const struct scheme *scheme = &self->conversion.scheme;
+    const struct quantizer *quantizer = &self->conversion.quantizer;
     struct result *result = &self->task->result;
     bool has_ranges = self->conversion.from_data;
-    report_keyword(self, P_T, scheme->type);
-    result_add_text(result, "mode", bytes_of(scheme->mode->name));
+    report_keyword(self, P_T, quantizer->type);
+    result_add_text(result, "mode", bytes_of(quantizer->mode->name));
     if (param_get(params, P_ROUND_MODE))
-        report_keyword(self, P_ROUND_MODE, scheme->rounding);
+        report_keyword(self, P_ROUND_MODE, quantizer->rounding);
     if (param_get(params, P_NON_FINITE))
         report_keyword(self, P_NON_FINITE, param_choice(params, P_NON_FINITE));
     if (param_get(params, P_NARROW_RANGE))
-        result_add_boolean(result, "narrow_range", scheme->narrow_range);
+        result_add_boolean(result, "narrow_range", quantizer->narrow_range);
     if (param_get(params, P_SYMMETRIC))
-        result_add_boolean(result, "symmetric", scheme->symmetric);
+        result_add_boolean(result, "symmetric", quantizer->symmetric);
     if (param_get(params, P_ENSURE_MINIMUM_RANGE))
         result_add_tensor(result, "ensure_minimum_range", DTYPE_FLOAT32, NULL,
-                          &scheme->ensure_minimum_range);
+                          &quantizer->ensure_minimum_range);
     report_if_given(self, P_DIMENSIONS, NULL);
     report_if_given(self, P_ROTATION_SEED, NULL);
     if (!has_ranges)

@@ -17,27 +17,31 @@ static bool check(struct tensor_task *self)
                        "mode %s has no inverse; keep the floats if you need them back", mode->name);
     if (!conversion_check(&self->conversion, stated))
         return false;
-    if (stated != DTYPE_COUNT && is_minifloat(stated) && stated != conversion->scheme.type)
+    if (stated != DTYPE_COUNT && is_minifloat(stated) && stated != conversion->quantizer.type)
         return fail_on(self->task->account->error, INVALID_PARAMETER, "T",
                        "T is %s, but the tensor's dtype is %s; leave out T",
-                       dtypes[conversion->scheme.type].code_name, dtypes[stated].code_name);
+                       dtypes[conversion->quantizer.type].code_name, dtypes[stated].code_name);
     self->output_bits = 32;
-    self->intake.demand.untyped = conversion->scheme.type;
-    const char *missing = mode->has_scale                        ? "scale"
-                          : conversion->grid_params[0] == PARAMS ? "min_range"
-                                                                 : "max_range";
-    return !conversion->from_data ||
-           fail_on(self->task->account->error, MISSING_PARAMETER, missing,
+    self->intake.demand.untyped = conversion->quantizer.type;
+    if (!conversion->from_data)
+        return true;
+    const char *missing = conversion->min_param == PARAMS ? "min_range" : "max_range";
+    if (mode->has_scale)
+        missing = "scale";
+    return fail_on(self->task->account->error, MISSING_PARAMETER, missing,
                    "%s is required: give the ranges, or scale and zero_point, that quantize "
                    "returned, or its profile",
                    missing);
 }
 
-/* A request's ranges count as they stand; a profile's become what quantize would return. */
+/*
+ * Ranges in the request are the ones that quantize returned, so they are used unchanged. A profile
+ * has the ones that quantize was given, so they are first adjusted as quantize adjusts them.
+ */
 static bool start(struct tensor_task *self)
 {
     struct conversion *conversion = &self->conversion;
-    bool as_given = !conversion->scheme.mode->has_scale &&
+    bool as_given = !conversion->quantizer.mode->has_scale &&
                     (self->task->params->given & RANGE_PARAMS) == RANGE_PARAMS;
     if (!(as_given ? conversion_start_unplanned(&self->conversion, &self->intake.tensor)
                    : start_conversion(self)))
@@ -47,13 +51,13 @@ static bool start(struct tensor_task *self)
 
 static bool take_span(struct tensor_task *self, struct span codes)
 {
-    const struct dtype_traits *type = &dtypes[self->conversion.scheme.type];
-    size_t stray = first_non_code(self->task->engine, codes, self->conversion.scheme.type);
+    const struct dtype_traits *type = &dtypes[self->conversion.quantizer.type];
+    size_t stray = first_non_code(self->task->engine, codes, self->conversion.quantizer.type);
     if (stray == NO_INDEX)
         return convert_or_observe(self, codes);
     const struct kernels *kernels = self->task->engine->kernels;
     struct quotation value = spelt(span_value(kernels, span_part(codes, stray - codes.first, 1)));
-    if (is_minifloat(self->conversion.scheme.type))
+    if (is_minifloat(self->conversion.quantizer.type))
         return fail(self->task->account->error, MALFORMED_BODY,
                     "the input is %s at position %zu; a code of %s is the %zu-bit pattern of a "
                     "finite number",

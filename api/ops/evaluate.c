@@ -23,7 +23,7 @@ static bool check(struct tensor_task *self)
     if (param_get(self->task->params, P_CANDIDATES) && !param_get(self->task->params, P_METRIC))
         return fail_on(self->task->account->error, MISSING_PARAMETER, "metric",
                        "candidates needs a metric to rescore by: dot, cosine or l2");
-    const struct mode *mode = self->conversion.scheme.mode;
+    const struct mode *mode = self->conversion.quantizer.mode;
     return mode->invert || !param_get(self->task->params, P_BINS) ||
            fail_on(self->task->account->error, INVALID_PARAMETER, "bins",
                    "mode %s has no error to put in bins; leave out bins, and judge it by metric",
@@ -41,7 +41,7 @@ static bool make_histogram(struct tensor_task *self, struct report *report,
     *histogram =
         (struct histogram){bins, numbers, (uint64_t *)(numbers + bins + 1), numbers + 2 * bins + 1};
     float min = INFINITY, max = -INFINITY;
-    struct grids range = {1, {&min}, {&max}};
+    struct ranges range = {1, &min, &max};
     ranges_add(range, self->task->engine, WHOLE_TENSOR, intake_kept(&self->intake));
     /* With no finite value the bounds stay infinite, and the edges come out as null. */
     for (size_t edge = 0; edge < bins; edge++)
@@ -69,19 +69,21 @@ static void report_histogram(struct result *result, struct report *report,
 /* Of the tensors in a binary reply of quantize. */
 static size_t stored_bytes(const struct tensor_task *self)
 {
-    const struct scheme *scheme = &self->conversion.scheme;
-    size_t first_half = scheme->mode->has_e8m0_scale ? 1 : sizeof(float);
-    size_t second_half = !scheme->mode->has_scale     ? sizeof(float)
-                         : is_minifloat(scheme->type) ? 0
-                                                      : width_of(scheme->type);
+    const struct quantizer *quantizer = &self->conversion.quantizer;
+    size_t grid_bytes = 2 * sizeof(float); /* a range */
+    if (quantizer->mode->has_scale) {
+        size_t scale_bytes = quantizer->mode->has_e8m0_scale ? 1 : sizeof(float);
+        size_t zero_point_bytes = is_minifloat(quantizer->type) ? 0 : width_of(quantizer->type);
+        grid_bytes = scale_bytes + zero_point_bytes;
+    }
     return plan_output_bytes(&self->conversion.plan, self->intake.tensor.count) +
-           self->conversion.grids.count * (first_half + second_half);
+           self->conversion.grids.count * grid_bytes;
 }
 
 static bool report_loss(struct tensor_task *self, struct report *report)
 {
     struct result *result = &self->task->result;
-    bool has_inverse = self->conversion.scheme.mode->invert;
+    bool has_inverse = self->conversion.quantizer.mode->invert;
     struct histogram histogram = {.bins = (size_t)param_number(self->task->params, P_BINS)};
     struct loss loss = {0};
     report->trip.forward = self->conversion.plan;

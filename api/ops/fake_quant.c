@@ -17,7 +17,7 @@ static bool check_not_empty(const struct params *params)
 static bool check(struct tensor_task *self)
 {
     const struct params *params = self->task->params;
-    struct scheme scheme = {
+    struct quantizer quantizer = {
         .mode = &fake_quant_mode,
         .type = DTYPE_FLOAT32,
         .narrow_range = param_flag(params, P_NARROW_RANGE),
@@ -25,7 +25,7 @@ static bool check(struct tensor_task *self)
         .divides = param_choice(params, P_VARIANT) == VARIANT_VARS,
     };
     self->output_bits = 32;
-    return conversion_check_scheme(&self->conversion, scheme, P_MIN, P_MAX) &&
+    return conversion_check_quantizer(&self->conversion, quantizer, P_MIN, P_MAX) &&
            check_not_empty(params);
 }
 

@@ -1,6 +1,6 @@
 #include "api/ops/operation.h"
 
-#include "api/params/scheme.h"
+#include "api/params/quantizer.h"
 
 bool task_settle(struct task *task)
 {

@@ -18,28 +18,28 @@ static bool check(struct tensor_task *self)
     if (!conversion_check(conversion, DTYPE_COUNT))
         return false;
     if (param_choice(conversion->params, P_ENCODING) == ENCODING_BITS &&
-        conversion->scheme.mode->fit)
+        conversion->quantizer.mode->fit)
         return fail_on(conversion->account->error, INVALID_PARAMETER, "encoding",
                        "encoding bits needs mode BINARY, not %s; use base64 or hex",
-                       conversion->scheme.mode->name);
+                       conversion->quantizer.mode->name);
     self->intake.demand.keeps = conversion->from_data && !derives_blocks(conversion);
-    self->output_bits = conversion->scheme.mode->fit ? dtypes[conversion->scheme.type].bits : 1;
+    self->output_bits =
+        conversion->quantizer.mode->fit ? dtypes[conversion->quantizer.type].bits : 1;
     self->task->needs_all_members = conversion->from_data && conversion->has_axis;
     return true;
 }
 
-/* For once the plan is made. Values can be clipped only by a range or a scale that was given. */
+/* The plan must have been made. */
 static bool start_measuring(struct state *state)
 {
     struct conversion *conversion = &state->base.conversion;
-    state->counts_clipped =
-        conversion->grid_params[0] != PARAMS || conversion->grid_params[1] != PARAMS;
+    state->counts_clipped = has_given_grids(conversion);
     if (!state->counts_clipped)
         return true;
-    struct grids covered;
+    struct ranges covered;
     if (!conversion_covered_ranges(conversion, &covered))
         return false;
-    state->clip_counter = plan_for_counting(&conversion->scheme, conversion->layout, covered);
+    state->clip_counter = plan_for_counting(&conversion->quantizer, conversion->layout, covered);
     return true;
 }
 
@@ -75,7 +75,7 @@ static bool report_zero_points(struct tensor_task *self, struct buffer *storage)
     static const float zero = 0, one = 1, low = INT16_MIN, high = UINT16_MAX;
     const struct conversion *conversion = &self->conversion;
     struct plan narrow = {
-        FORM_SCALED_EVEN, holder_of(conversion->scheme.type), WHOLE_TENSOR,
+        FORM_SCALED_EVEN, unpacked_type(conversion->quantizer.type), WHOLE_TENSOR,
         .rows = {[SHIFT] = &zero, [SCALE] = &one, [OFFSET] = &zero, [LOW] = &low, [HIGH] = &high}};
     struct span floats = {DTYPE_FLOAT32, conversion->grids.zero_points, 0, conversion->grids.count};
     void *codes =
@@ -115,11 +115,11 @@ static bool report_grids(struct state *state)
 {
     struct tensor_task *self = &state->base;
     struct grids grids = self->conversion.grids;
-    if (self->conversion.scheme.mode->has_e8m0_scale)
+    if (self->conversion.quantizer.mode->has_e8m0_scale)
         return report_e8m0_scales(self, &state->narrowed);
-    if (self->conversion.scheme.mode->has_scale) {
+    if (self->conversion.quantizer.mode->has_scale) {
         report_per_grid(self, "scale", "Quantd-Scale", DTYPE_FLOAT32, grids.scales);
-        return is_minifloat(self->conversion.scheme.type) ||
+        return is_minifloat(self->conversion.quantizer.type) ||
                report_zero_points(self, &state->narrowed);
     }
     report_per_grid(self, "output_min", "Quantd-Output-Min", DTYPE_FLOAT32, grids.mins);
@@ -159,31 +159,31 @@ static bool report_measurements(struct state *state)
 static bool finish(struct tensor_task *self)
 {
     struct state *state = (struct state *)self;
-    const struct scheme *scheme = &self->conversion.scheme;
+    const struct quantizer *quantizer = &self->conversion.quantizer;
     const struct tensor *tensor = &self->intake.tensor;
     struct result *result = &self->task->result;
     if (!convert_kept(self))
         return false;
 
-    bool has_grids = scheme->mode->fit;
+    bool has_grids = quantizer->mode->fit;
     state->output_shape = tensor->shape;
     if (!has_grids)
         state->output_shape.dims[tensor->axis] = divide_up(tensor->shape.dims[tensor->axis], 8);
     enum encoding encoding = self->task->wants_text
                                  ? (enum encoding)param_choice(self->task->params, P_ENCODING)
                                  : ENCODING_NONE;
-    report_output(self, scheme->type, &state->output_shape, encoding);
+    report_output(self, quantizer->type, &state->output_shape, encoding);
     if (has_grids && !report_grids(state))
         return false;
-    report_keyword(self, P_T, scheme->type);
-    result_add_text(result, "mode", bytes_of(scheme->mode->name));
-    result_add_boolean(result, "narrow_range", scheme->narrow_range);
+    report_keyword(self, P_T, quantizer->type);
+    result_add_text(result, "mode", bytes_of(quantizer->mode->name));
+    result_add_boolean(result, "narrow_range", quantizer->narrow_range);
     if (has_grids && self->conversion.has_axis)
         result_add_integer(result, "axis", (int64_t)tensor->axis);
     else
         result_add_mark(result, "axis", MEMBER_NULL);
-    if (scheme->block_size)
-        result_add_integer(result, "block_size", (int64_t)scheme->block_size);
+    if (quantizer->block_size)
+        result_add_integer(result, "block_size", (int64_t)quantizer->block_size);
     result_add_shape(result, "shape", &state->output_shape);
     if (encoding)
         report_keyword(self, P_ENCODING, encoding);

@@ -26,7 +26,7 @@ static bool check(struct tensor_task *self)
 {
     const struct params *params = self->task->params;
     bool range_given = param_flag(params, P_RANGE_GIVEN);
-    struct scheme scheme = {
+    struct quantizer quantizer = {
         .mode = &round_trip_mode,
         .type = DTYPE_FLOAT32,
         .rounding = (enum rounding)param_choice(params, P_ROUND_TRIP_ROUND_MODE),
@@ -39,12 +39,12 @@ static bool check(struct tensor_task *self)
     self->intake.demand.keeps = !range_given;
     if (!range_given)
         return check_range_is_not_dropped(params) &&
-               conversion_check_scheme(&self->conversion, scheme, PARAMS, PARAMS);
+               conversion_check_quantizer(&self->conversion, quantizer, PARAMS, PARAMS);
     for (enum param id = P_INPUT_MIN; id <= P_INPUT_MAX; id++)
         if (!param_get(params, id))
             return fail_on(self->task->account->error, MISSING_PARAMETER, param_specs[id].name,
                            "range_given is true, so %s is required", param_specs[id].name);
-    return conversion_check_scheme(&self->conversion, scheme, P_INPUT_MIN, P_INPUT_MAX);
+    return conversion_check_quantizer(&self->conversion, quantizer, P_INPUT_MIN, P_INPUT_MAX);
 }
 
 static bool finish(struct tensor_task *self)

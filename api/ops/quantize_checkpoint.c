@@ -1,176 +1,177 @@
-/* A shard of a model in; the same shard in the compressed-tensors format, or its report, out. */
-#include "api/checkpoint/layout.h"
-#include "api/checkpoint/report.h"
-#include "api/checkpoint/rows.h"
-#include "api/checkpoint/selection.h"
+/*
+ * A shard of a model in; the same shard in the compressed-tensors format, or its report, out.
+ * The body is the driver's source, and the reply's buffers are its sink.
+ */
+#include <stdlib.h>
+
+#include "api/model/containers/compressed_tensors.h"
+#include "api/model/driver.h"
+#include "api/model/planner.h"
+#include "api/model/report.h"
+#include "api/model/sources/upload.h"
 #include "api/ops/operation.h"
 #include "api/tensor/gather.h"
 
-/* A search takes long enough to be worth the pool, which needs several bands at a time. */
-enum { BANDS_FOR_A_SEARCH = 32 };
-
-/* What the task has of one tensor. */
-struct progress {
-    size_t offsets[PARTS]; /* in the task's `parts` */
-    size_t held_at;        /* in the task's `held` */
-    bool has_ended;
-};
+/* A search takes long enough to be worth the pool, which needs several tiles at a time. */
+enum { TILES_FOR_A_SEARCH = 32 };
 
 struct state {
     struct sink sink;
     struct task *task;
-    struct model model;
-    struct buffer progress;
+    struct upload upload;
+    struct model_plan plan;
+    struct driver driver;
+    struct worker worker;
 
-    struct model_tensor *tensor; /* that is arriving, or being converted */
+    struct step *arriving;
     size_t received;
-    struct gather bands;
-    /* Weights that wait for the peaks of their fused set. One buffer keeps them out of malloc. */
-    struct buffer held;
-    size_t held_tensors;
-    /* The outputs in the order that they were made, so that memory is taken as the bytes arrive. */
-    struct buffer parts[PARTS];
+    struct gather tiles; /* cuts the arriving matrix where the driver can take it */
+
+    struct output_sink output_sink;
+    struct shard_layout layout;
+    /* Each kind of output, in the order that it was made, so memory is taken as the bytes arrive.
+     */
+    struct buffer outputs[OUTPUTS];
+    struct buffer starts; /* in those, of each output of each step */
 
     struct file file;
-    struct buffer reply_storage;
+    struct buffer file_data;
+    struct document report;
 };
 
-static struct progress *progress_of(const struct state *state, const struct model_tensor *tensor)
+static size_t *start_of(const struct state *state, const struct step *step, enum output output)
 {
-    return &BUFFER_ITEMS(&state->progress, struct progress)[tensor - state->model.shards->tensors];
+    return &BUFFER_ITEMS(&state->starts,
+                         size_t)[(size_t)(step - state->plan.steps.first) * OUTPUTS + output];
+}
+
+static bool keep_output(struct output_sink *sink, const struct step *step, enum output output,
+                        size_t offset, struct bytes bytes, struct error *error)
+{
+    (void)error; /* it is the account's own */
+    struct state *state = (struct state *)((char *)sink - offsetof(struct state, output_sink));
+    if (output_offset(&state->layout, step, output) == NO_INDEX)
+        return true;
+    if (!offset)
+        *start_of(state, step, output) = state->outputs[output].size;
+    return buffer_append(state->task->account, &state->outputs[output], bytes);
+}
+
+static bool prepare_reply(struct state *state)
+{
+    struct task *task = state->task;
+    struct steps steps = state->plan.steps;
+    if (!lay_out_shard(&state->plan, state->upload.source.shards, &state->layout) ||
+        !buffer_extend_zeroed(task->account, &state->starts,
+                              steps.count * OUTPUTS * sizeof(size_t)))
+        return false;
+    /* Only a body that is long enough to be real gets this refusal in place of its own fault. */
+    struct totals totals = steps_totals(steps);
+    return task->body_bytes < totals.bytes_in ||
+           account_check_room(task->account, totals.bytes_out);
 }
 
 static bool take_index(struct sink *sink, struct index index)
 {
     struct state *state = (struct state *)sink;
     struct task *task = state->task;
-    struct shard *shard = state->model.shards;
-    if (!model_add_shard(&state->model, shard, index) ||
-        !model_plan(&state->model, task->wants_text, NULL) ||
-        !shard_lay_out(&state->model, shard) ||
-        !buffer_extend_zeroed(task->account, &state->progress,
-                              index.count * sizeof(struct progress)))
+    if (!upload_open(&state->upload, task->account, index) ||
+        !make_plan(&state->plan, &state->upload.source, NULL))
         return false;
+    bool wants_shard = !task->wants_text;
+    state->driver = (struct driver){&state->plan, wants_shard ? &state->output_sink : NULL,
+                                    .measures = !wants_shard};
     for (size_t i = 0; i < index.count; i++)
-        index.entries[i].is_wanted = !shard->tensors[i].reason || !task->wants_text;
-    return task->wants_text || task->body_bytes < shard_bytes_in(shard) ||
-           account_check_room(task->account, shard_bytes_out(shard));
+        index.entries[i].is_wanted = wants_shard || is_converted(&state->plan.steps.first[i]);
+    return !wants_shard || prepare_reply(state);
 }
 
-static struct rows rows_in(const struct state *state, struct span bytes)
+static bool pass_on(struct state *state, struct bytes bytes)
 {
-    return (struct rows){bytes.data, .count = bytes.count / row_bytes(state->tensor)};
+    upload_pass(&state->upload, state->arriving->tensor, bytes);
+    return driver_advance(&state->driver, &state->worker, state->arriving);
 }
 
-static bool convert_bands(void *context, struct span bytes)
+static bool take_tiles(void *state, struct span bytes)
 {
-    struct state *state = context;
-    struct task *task = state->task;
-    const struct matrix_plan *plan = &state->tensor->plan;
-    struct rows rows = rows_in(state, bytes);
-    for (enum part part = 0; part < PARTS; part++) {
-        if (task->wants_text)
-            state->parts[part].size = 0;
-        if (!(rows.out[part] = buffer_extend(task->account, &state->parts[part],
-                                             matrix_part_bytes(plan, part, rows.count))))
-            return false;
-    }
-    task->values += rows.count * plan->columns;
-    return tensor_convert(state->tensor, task->engine, bytes.first / row_bytes(state->tensor), rows,
-                          task->account->error);
+    return pass_on(state, (struct bytes){bytes.data, bytes.count});
 }
 
-static bool hold_bands(void *context, struct span bytes)
-{
-    struct state *state = context;
-    struct task *task = state->task;
-    return tensor_find_peak(state->tensor, task->engine, bytes.first / row_bytes(state->tensor),
-                            rows_in(state, bytes), task->account->error) &&
-           buffer_append(task->account, &state->held, (struct bytes){bytes.data, bytes.count});
-}
-
-static void start_outputs(struct state *state, struct model_tensor *tensor)
-{
-    state->tensor = tensor;
-    for (enum part part = 0; part < PARTS; part++)
-        progress_of(state, tensor)->offsets[part] = state->parts[part].size;
-}
-
-static bool begin_tensor(struct sink *sink, const struct source *source)
+static bool begin_tensor(struct sink *sink, const struct beginning *beginning)
 {
     struct state *state = (struct state *)sink;
-    struct model_tensor *tensor = &state->model.shards->tensors[source->entry];
-    start_outputs(state, tensor);
-    if (tensor->reason)
-        return true;
+    struct step *step =
+        step_of(&state->plan, &state->upload.source.shards->tensors[beginning->entry]);
+    state->arriving = step;
     state->received = 0;
-    state->held_tensors += needs_peak(tensor);
-    progress_of(state, tensor)->held_at = state->held.size;
-    state->bands.layout = (struct layout){tensor->plan.rows, row_bytes(tensor)};
-    state->bands.size =
-        matrix_band_rows(&tensor->plan) * (tensor->plan.searches ? BANDS_FOR_A_SEARCH : 1);
-    state->bands.take = needs_peak(tensor) ? hold_bands : convert_bands;
+    if (is_converted(step)) {
+        const struct matrix_format *format = &step->format;
+        state->tiles.layout =
+            (struct layout){format->rows, dtype_bytes(format->input_type, format->columns)};
+        state->tiles.size = tile_rows(format) * (format->searches ? TILES_FOR_A_SEARCH : 1);
+        state->task->values += format->rows * format->columns;
+    }
     return true;
 }
 
 static bool write_tensor(struct sink *sink, struct bytes bytes)
 {
     struct state *state = (struct state *)sink;
-    if (state->tensor->reason)
-        return buffer_append(state->task->account, &state->parts[CODES], bytes);
+    struct span span = {DTYPE_UINT8, bytes.data, state->received, bytes.size};
     state->received += bytes.size;
-    return gather_add(
-        &state->bands,
-        (struct span){DTYPE_UINT8, bytes.data, state->received - bytes.size, bytes.size}, state);
+    if (needs_peak(state->arriving))
+        return upload_hold(&state->upload, state->arriving->tensor, bytes);
+    if (is_converted(state->arriving))
+        return gather_add(&state->tiles, span, state);
+    return pass_on(state, bytes);
 }
 
-static bool convert_held(struct state *state, struct model_tensor *tensor)
-{
-    size_t start = progress_of(state, tensor)->held_at,
-           size = tensor->entry.end - tensor->entry.begin;
-    start_outputs(state, tensor);
-    bool ok = convert_bands(state, (struct span){DTYPE_UINT8, state->held.data + start, 0, size});
-    if (--state->held_tensors == 0)
-        state->held.size = 0;
-    else if (start + size == state->held.size)
-        state->held.size = start;
-    return ok;
-}
-
+/* A held matrix may complete its fused set, whose members have waited for its peak. */
 static bool end_tensor(struct sink *sink, const struct ending *ending)
 {
     (void)ending;
     struct state *state = (struct state *)sink;
-    struct model_tensor *last = state->tensor;
-    if (!needs_peak(last))
+    if (!needs_peak(state->arriving))
         return true;
-    progress_of(state, last)->has_ended = true;
-    for (const struct model_tensor *other = last->next_fused; other != last;
-         other = other->next_fused)
-        if (!progress_of(state, other)->has_ended)
-            return true;
+    struct step *step = state->arriving;
     do {
-        if (!convert_held(state, state->tensor->next_fused))
+        if (!driver_advance(&state->driver, &state->worker, step))
             return false;
-    } while (state->tensor != last);
+        if (step_is_done(step))
+            upload_release(&state->upload, step->tensor);
+        step = step->next_fused;
+    } while (step != state->arriving);
     return true;
+}
+
+static int by_offset(const void *offset, const void *item)
+{
+    const struct entry *entry = item;
+    if (*(const size_t *)offset < entry->begin)
+        return -1;
+    return *(const size_t *)offset >= entry->end;
 }
 
 static bool report_file(struct state *state)
 {
-    const struct shard *shard = state->model.shards;
-    const void **data = buffer_extend(state->task->account, &state->reply_storage,
-                                      shard->output.count * sizeof *data);
+    const struct shard_layout *layout = &state->layout;
+    const void **data = buffer_extend_zeroed(state->task->account, &state->file_data,
+                                             layout->index.count * sizeof *data);
     if (!data)
         return false;
-    for (const struct model_tensor *t = shard->tensors; t < shard->tensors + shard->count; t++)
-        for (size_t i = 0; i < OUTPUTS; i++)
-            if (t->outputs[i])
-                data[t->outputs[i] - shard->output.entries] =
-                    i < PARTS
-                        ? buffer_bytes(&state->parts[i]).data + progress_of(state, t)->offsets[i]
-                        : fixed_output(t, i);
-    state->file = (struct file){shard->output, data};
+    for (const struct step *step = layout->steps.first;
+         step < layout->steps.first + layout->steps.count; step++) {
+        for (enum output output = 0; output < OUTPUTS; output++) {
+            if (!describe_output(step, output).bytes)
+                continue;
+            size_t offset = output_offset(layout, step, output);
+            const struct entry *entry = bsearch(&offset, layout->index.entries, layout->index.count,
+                                                sizeof *entry, by_offset);
+            data[entry - layout->index.entries] =
+                state->outputs[output].data + *start_of(state, step, output);
+        }
+    }
+    state->file = (struct file){layout->index, data};
     result_add(&state->task->result, (struct member){.kind = MEMBER_FILE, .file = &state->file});
     return true;
 }
@@ -178,21 +179,21 @@ static bool report_file(struct state *state)
 static bool finish(struct task *task)
 {
     struct state *state = BUFFER_ITEMS(&task->state, struct state);
-    buffer_free(task->account, &state->bands.storage);
-    buffer_free(task->account, &state->held);
+    /* A client that reads slowly then holds no more than its reply. */
+    worker_close(&state->worker);
+    buffer_free(task->account, &state->tiles.storage);
+    buffer_free(task->account, &state->upload.held);
     if (!task->wants_text)
         return report_file(state);
-    if (!write_report(&state->model, &state->reply_storage))
-        return false;
-    result_add(&task->result, (struct member){.kind = MEMBER_DOCUMENT,
-                                              .text = buffer_bytes(&state->reply_storage)});
+    write_report(&state->plan, &state->report);
+    result_add(&task->result,
+               (struct member){.kind = MEMBER_DOCUMENT, .text = buffer_bytes(&state->report.text)});
     return true;
 }
 
 static bool check(struct task *task)
 {
-    struct model *model = &BUFFER_ITEMS(&task->state, struct state)->model;
-    return model_open(model) && model_make_room(model, 1);
+    return read_model_options(&BUFFER_ITEMS(&task->state, struct state)->plan);
 }
 
 static bool open_task(struct task *task, const struct operation *operation)
@@ -203,8 +204,11 @@ static bool open_task(struct task *task, const struct operation *operation)
         return false;
     state->sink = (struct sink){take_index, begin_tensor, write_tensor, end_tensor, NULL};
     state->task = task;
-    state->model = (struct model){task->account, task->params, .engine = task->engine};
-    state->bands.account = task->account;
+    state->plan = (struct model_plan){task->account, task->params, .engine = task->engine};
+    state->worker = worker_on(task->account);
+    state->tiles = (struct gather){task->account, .take = take_tiles};
+    state->output_sink.write = keep_output;
+    state->report.account = task->account;
     task->sink = &state->sink;
     task->check = check;
     task->finish = finish;

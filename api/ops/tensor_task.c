@@ -35,7 +35,7 @@ static bool check(struct task *task)
         return false;
     demand->has_axis = self->conversion.has_axis;
     demand->axis = self->conversion.axis;
-    demand->block_size = self->conversion.scheme.block_size;
+    demand->block_size = self->conversion.quantizer.block_size;
     demand->derives_blocks = derives_blocks(&self->conversion);
     demand->rotates = param_get(task->params, P_ROTATION_SEED) && !task->params->reads_replies;
     enum { LONGEST_HEADER = 65 << 10 };

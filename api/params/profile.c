@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/params/scheme.h"
+#include "api/params/quantizer.h"
 
 void profile_release(struct profile *profile)
 {

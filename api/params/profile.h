@@ -13,7 +13,7 @@ struct profile {
     /* Made in advance if the profile alone decides the codes; else the table is null. */
     struct grids grids;
     const float *table;
-    struct grids covered; /* the range that each slice's codes cover */
+    struct ranges covered; /* the range that each slice's codes cover */
 
     struct account account;
     struct buffer name_storage, json_storage, number_storage;

@@ -5,7 +5,6 @@
 
 #include "engine/analysis/recall.h"
 #include "engine/modes/mode.h"
-#include "engine/weights/schemes.h"
 
 #define CHOICES(function, ...)                                                     \
     static const char *function(size_t index)                                      \
@@ -20,6 +19,7 @@ CHOICES(non_finite_rules, [NON_FINITE_ERROR] = "error", [NON_FINITE_CLAMP] = "cl
 CHOICES(
     methods, [METHOD_MINMAX] = "minmax", [METHOD_PERCENTILE] = "percentile", [METHOD_MSE] = "mse")
 CHOICES(weight_methods, [METHOD_MINMAX] = "minmax", [METHOD_MSE] = "mse")
+CHOICES(runtimes, [VLLM] = "vllm", [TRANSFORMERS] = "transformers", [BOTH_RUNTIMES] = "both")
 CHOICES(encodings, [ENCODING_BASE64] = "base64", [ENCODING_HEX] = "hex", [ENCODING_BITS] = "bits")
 CHOICES(variants, [VARIANT_ARGS] = "args", [VARIANT_VARS] = "vars")
 CHOICES(metrics, [METRIC_DOT] = "dot", [METRIC_COSINE] = "cosine", [METRIC_L2] = "l2")
@@ -32,11 +32,6 @@ static const char *code_types(size_t index)
 static const char *float_types(size_t index)
 {
     return index < DTYPE_FLOAT32 ? "" : index <= DTYPE_FLOAT64 ? dtypes[index].name : NULL;
-}
-
-static const char *scheme_names(size_t index)
-{
-    return weight_schemes[index].name;
 }
 
 static const char *mode_names(size_t index)
@@ -94,11 +89,13 @@ const struct param_spec param_specs[PARAMS] = {
     [P_MAX] = {"max", .kind = KIND_PER_SLICE, .slice_fallback = 6},
     [P_FAKE_NUM_BITS] = {"num_bits", INTEGER(2, 16), .fallback = 8},
     [P_VARIANT] = {"variant", KEYWORD(variants)},
-    [P_SCHEME] = {"scheme", KEYWORD(scheme_names)},
+    [P_SCHEME] = {"scheme", .kind = KIND_TEXT},
     [P_GROUP_SIZE] = {"group_size", INTEGER(32, 128), .fallback = 128},
     [P_IGNORE] = {"ignore", .kind = KIND_TEXTS},
     [P_TARGETS] = {"targets", .kind = KIND_TEXTS},
     [P_WEIGHT_METHOD] = {"method", KEYWORD(weight_methods)},
+    [P_RUNTIME] = {"runtime", KEYWORD(runtimes), .fallback = BOTH_RUNTIMES},
+    [P_MODEL_TYPE] = {"model_type", .kind = KIND_TEXT},
     [P_INPUT_PATH] = {"input_path", .kind = KIND_TEXT},
     [P_ID_PATH] = {"id_path", .kind = KIND_TEXT},
     [P_DIMENSIONS] = {"dimensions", INTEGER(1, INT32_MAX)},

@@ -43,6 +43,8 @@ enum param {
     P_IGNORE,
     P_TARGETS,
     P_WEIGHT_METHOD,
+    P_RUNTIME,
+    P_MODEL_TYPE,
     P_INPUT_PATH,
     P_ID_PATH,
     P_DIMENSIONS,
@@ -69,8 +71,9 @@ _Static_assert(PARAMS <= 8 * sizeof(param_set), "a set has a bit for each parame
      BIT(P_ROTATION_SEED))
 #define PROFILE_PARAMS \
     (BIT(P_PROFILE) | BIT(P_PROFILE_DIGEST)) /* which name one, and so are in none */
-#define CHECKPOINT_PARAMS \
-    (BIT(P_SCHEME) | BIT(P_GROUP_SIZE) | BIT(P_IGNORE) | BIT(P_TARGETS) | BIT(P_WEIGHT_METHOD))
+#define CHECKPOINT_PARAMS                                                                        \
+    (BIT(P_SCHEME) | BIT(P_GROUP_SIZE) | BIT(P_IGNORE) | BIT(P_TARGETS) | BIT(P_WEIGHT_METHOD) | \
+     BIT(P_RUNTIME) | BIT(P_MODEL_TYPE))
 #define QUANTIZE_PARAMS \
     (FLOAT_INPUT_PARAMS | CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS | ROW_PARAMS)
 
@@ -96,6 +99,7 @@ enum { NON_FINITE_ERROR, NON_FINITE_CLAMP };
 enum encoding { ENCODING_NONE, ENCODING_BASE64, ENCODING_HEX, ENCODING_BITS };
 enum { VARIANT_ARGS, VARIANT_VARS };
 enum { METHOD_MINMAX, METHOD_PERCENTILE, METHOD_MSE };
+enum runtime { VLLM, TRANSFORMERS, RUNTIMES, BOTH_RUNTIMES = RUNTIMES }; /* that loads a model */
 
 extern const struct param_spec {
     const char *name;

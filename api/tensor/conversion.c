@@ -6,116 +6,163 @@
 #include "engine/range.h"
 #include "engine/values.h"
 
-bool check_not_stopped(const struct engine *engine, struct error *error)
+/* The parameter if it is given or has a default, and else PARAMS. */
+static enum param if_given(const struct params *params, enum param id)
 {
-    return !engine_stopped(engine) ||
-           fail(error, OVERLOADED, "the request was abandoned before it was done");
+    return id != PARAMS && (param_get(params, id) || param_floats(params, id).count) ? id : PARAMS;
 }
 
-static bool check_sources(struct conversion *conversion, enum param first, enum param second)
+static bool check_one_without_axis(const struct conversion *conversion, enum param id)
+{
+    if (id == PARAMS || conversion->has_axis || param_floats(conversion->params, id).count == 1)
+        return true;
+    return fail_on(conversion->account->error, INVALID_PARAMETER, param_specs[id].name,
+                   "%s has %zu values; give one number (with a decimal point, not a comma), or "
+                   "give axis for one value per slice",
+                   param_specs[id].name, param_floats(conversion->params, id).count);
+}
+
+/* The parameters that may give the grids, each of them PARAMS if it does not. */
+struct grid_params {
+    enum param ids[4];
+};
+
+static struct grid_params grid_params(const struct conversion *conversion)
+{
+    bool has_scale = conversion->quantizer.scale_given;
+    return (struct grid_params){{conversion->min_param, conversion->max_param,
+                                 has_scale ? P_SCALE : PARAMS,
+                                 has_scale ? if_given(conversion->params, P_ZERO_POINT) : PARAMS}};
+}
+
+/* Finds the axis, and which parts of the grids are given. */
+static bool check_grids(struct conversion *conversion, enum param min, enum param max)
 {
     const struct params *params = conversion->params;
-    const struct mode *mode = conversion->scheme.mode;
-    conversion->grid_params[0] = first;
-    conversion->grid_params[1] = second;
+    const struct quantizer *quantizer = &conversion->quantizer;
+    const struct mode *mode = quantizer->mode;
     /* A mode without ranges packs bits along the last axis, whatever `axis` says. */
-    conversion->has_axis = param_get(params, P_AXIS) || mode->per_dimension || !mode->fit ||
-                           conversion->scheme.block_size;
+    conversion->has_axis =
+        param_get(params, P_AXIS) || mode->per_dimension || !mode->fit || quantizer->block_size;
     conversion->axis = mode->fit ? (int)param_number(params, P_AXIS) : -1;
-    for (size_t half = 0; half < 2; half++) {
-        enum param id = conversion->grid_params[half];
-        if (id == PARAMS || (!param_get(params, id) && !param_floats(params, id).count)) {
-            conversion->grid_params[half] = PARAMS;
-            conversion->from_data = mode->fit && !conversion->scheme.scale_given;
-        } else if (!conversion->has_axis && param_floats(params, id).count != 1) {
-            return fail_on(conversion->account->error, INVALID_PARAMETER, param_specs[id].name,
-                           "%s has %zu values; give one number (with a decimal point, not a "
-                           "comma), or give axis for one value per slice",
-                           param_specs[id].name, param_floats(params, id).count);
-        }
-    }
+    conversion->min_param = if_given(params, min);
+    conversion->max_param = if_given(params, max);
+    conversion->from_data = mode->fit && !quantizer->scale_given &&
+                            (conversion->min_param == PARAMS || conversion->max_param == PARAMS);
+    struct grid_params given = grid_params(conversion);
+    for (size_t i = 0; i < COUNT_OF(given.ids); i++)
+        if (!check_one_without_axis(conversion, given.ids[i]))
+            return false;
     return true;
 }
 
-bool conversion_check_scheme(struct conversion *conversion, struct scheme scheme, enum param min,
-                             enum param max)
+bool conversion_check_quantizer(struct conversion *conversion, struct quantizer quantizer,
+                                enum param min, enum param max)
 {
-    conversion->scheme = scheme;
-    return check_sources(conversion, min, max) &&
-           (min == PARAMS || check_range_order(conversion->params, min, max));
+    conversion->quantizer = quantizer;
+    if (!check_grids(conversion, min, max))
+        return false;
+    return min == PARAMS || check_range_order(conversion->params, min, max);
 }
 
 bool conversion_check(struct conversion *conversion, enum dtype implied_type)
 {
-    struct scheme *scheme = &conversion->scheme;
-    if (!read_scheme(conversion->params, implied_type, scheme))
-        return false;
-    return scheme->scale_given ? check_sources(conversion, P_SCALE, P_ZERO_POINT)
-                               : check_sources(conversion, P_MIN_RANGE, P_MAX_RANGE);
+    return read_quantizer(conversion->params, implied_type, &conversion->quantizer) &&
+           check_grids(conversion, P_MIN_RANGE, P_MAX_RANGE);
 }
 
 struct shape conversion_grid_shape(const struct conversion *conversion, const struct tensor *tensor)
 {
-    if (!conversion->scheme.block_size)
+    if (!conversion->quantizer.block_size)
         return (struct shape){conversion->has_axis, {tensor->layout.slices}};
     struct shape blocks = tensor->shape;
-    blocks.dims[tensor->axis] = divide_up(blocks.dims[tensor->axis], conversion->scheme.block_size);
+    blocks.dims[tensor->axis] =
+        divide_up(blocks.dims[tensor->axis], conversion->quantizer.block_size);
     return blocks;
 }
 
 static bool take_layout(struct conversion *conversion, const struct tensor *tensor)
 {
-    assert(conversion->scheme.mode); /* the check has passed */
+    assert(conversion->quantizer.mode); /* the check has passed */
     conversion->layout = tensor->layout;
     conversion->first_non_finite = NO_INDEX;
-    for (size_t half = 0; half < 2; half++) {
-        enum param id = conversion->grid_params[half];
-        struct shape blocks;
-        if (conversion->scheme.block_size)
-            blocks = conversion_grid_shape(conversion, tensor);
-        if (!(conversion->scheme.block_size ? check_one_per_block(conversion->params, id, &blocks)
-                                            : check_one_per_slice(conversion->params, id, tensor)))
+    struct grid_params given = grid_params(conversion);
+    for (size_t i = 0; i < COUNT_OF(given.ids); i++) {
+        if (given.ids[i] == PARAMS)
+            continue;
+        if (conversion->quantizer.block_size) {
+            struct shape blocks = conversion_grid_shape(conversion, tensor);
+            if (!check_one_per_block(conversion->params, given.ids[i], &blocks))
+                return false;
+        } else if (!check_one_per_slice(conversion->params, given.ids[i], tensor)) {
             return false;
+        }
     }
     return true;
 }
 
-/* Keeps the grids that there are. */
-static bool grow_grids(struct conversion *conversion, size_t count)
+/* Keeps the scales and zero points that there are. */
+static bool grow_scales(struct conversion *conversion, size_t count)
 {
-    for (struct buffer *half = conversion->halves; half < conversion->halves + 2; half++)
-        if (!buffer_extend(conversion->account, half, count * sizeof(float) - half->size))
-            return false;
-    conversion->grids = (struct grids){count,
-                                       {BUFFER_ITEMS(&conversion->halves[0], float)},
-                                       {BUFFER_ITEMS(&conversion->halves[1], float)}};
+    struct grids *grids = &conversion->grids;
+    size_t more = count * sizeof(float) - conversion->scale_storage.size;
+    if (!buffer_extend(conversion->account, &conversion->scale_storage, more) ||
+        !buffer_extend(conversion->account, &conversion->zero_point_storage, more))
+        return false;
+    grids->count = count;
+    grids->scales = BUFFER_ITEMS(&conversion->scale_storage, float);
+    grids->zero_points = BUFFER_ITEMS(&conversion->zero_point_storage, float);
     return true;
 }
 
-static void take_half(const struct conversion *conversion, size_t half, float *out)
+static bool start_scales(struct conversion *conversion, size_t count)
 {
-    copy_given(conversion->params, conversion->grid_params[half], out, conversion->grids.count);
+    const struct params *params = conversion->params;
+    if (!grow_scales(conversion, count))
+        return false;
+    float *scales = conversion->grids.scales;
+    copy_given(params, if_given(params, P_SCALE), scales, count);
+    copy_given(params, if_given(params, P_ZERO_POINT), conversion->grids.zero_points, count);
+    if (conversion->quantizer.mode->has_e8m0_scale)
+        for (size_t i = 0; i < count; i++)
+            scales[i] = e8m0_value((uint32_t)scales[i]);
+    return true;
+}
+
+static bool start_ranges(struct conversion *conversion, size_t count)
+{
+    struct grids *grids = &conversion->grids;
+    grids->mins =
+        buffer_extend(conversion->account, &conversion->range_storage, 2 * count * sizeof(float));
+    if (!grids->mins)
+        return false;
+    grids->maxes = grids->mins + count;
+    grids->count = count;
+    if (conversion->from_data) {
+        ranges_begin(ranges_of(*grids));
+    } else {
+        copy_given(conversion->params, conversion->min_param, grids->mins, count);
+        copy_given(conversion->params, conversion->max_param, grids->maxes, count);
+    }
+    return true;
 }
 
 bool conversion_start_unplanned(struct conversion *conversion, const struct tensor *tensor)
 {
-    const struct scheme *scheme = &conversion->scheme;
-    size_t count = !scheme->mode->fit || derives_blocks(conversion) ? 0
-                   : scheme->block_size ? blocks_within(tensor->layout, scheme->block_size,
-                                                        shape_count(&tensor->shape, 0))
-                                        : tensor->layout.slices;
-    if (!take_layout(conversion, tensor) || !grow_grids(conversion, count))
+    const struct quantizer *quantizer = &conversion->quantizer;
+    if (!take_layout(conversion, tensor))
         return false;
-    struct grids grids = conversion->grids;
-    if (conversion->from_data) {
-        ranges_begin(grids);
+    if (!quantizer->mode->fit)
         return true;
-    }
-    take_half(conversion, 0, grids.mins);
-    take_half(conversion, 1, grids.maxes);
-    for (size_t i = 0; scheme->mode->has_e8m0_scale && i < count; i++)
-        grids.scales[i] = e8m0_value((uint32_t)grids.scales[i]);
-    return true;
+    if (derives_blocks(conversion)) /* their scales are added as the values come */
+        return grow_scales(conversion, 0);
+    size_t count = tensor->layout.slices;
+    if (quantizer->block_size)
+        count =
+            blocks_within(tensor->layout, quantizer->block_size, shape_count(&tensor->shape, 0));
+    if (quantizer->mode->has_scale && !start_scales(conversion, count))
+        return false;
+    return quantizer->scale_given || start_ranges(conversion, count);
 }
 
 /* Records the first value of a span that `non_finite` does not allow. */
@@ -136,17 +183,18 @@ static void *extend_output(struct conversion *conversion, struct span span)
                              conversion->output.size);
 }
 
-static bool convert_stripes(void *context, struct span span)
+static bool convert_block_rows(void *context, struct span span)
 {
     struct conversion *conversion = context;
     void *out = extend_output(conversion, span);
     if (!out ||
-        !grow_grids(conversion, blocks_within(conversion->layout, conversion->scheme.block_size,
-                                              span.first + span.count)))
+        !grow_scales(conversion, blocks_within(conversion->layout, conversion->quantizer.block_size,
+                                               span.first + span.count)))
         return false;
     plan_use_grids(&conversion->plan, conversion->grids);
-    struct block_outcome outcome = quantize_blocks(
-        &conversion->scheme, &conversion->plan, conversion->grids, conversion->engine, span, out);
+    struct block_outcome outcome =
+        quantize_blocks(&conversion->quantizer, &conversion->plan, conversion->grids,
+                        conversion->engine, span, out);
     if (outcome.met_non_finite)
         note_non_finite(conversion, span);
     return !outcome.overflows ||
@@ -159,7 +207,7 @@ bool conversion_observe(struct conversion *conversion, struct span span)
     if (derives_blocks(conversion))
         return conversion_convert(conversion, span);
     if (!conversion->from_data ||
-        ranges_add(conversion->grids, conversion->engine, conversion->layout, span))
+        ranges_add(ranges_of(conversion->grids), conversion->engine, conversion->layout, span))
         note_non_finite(conversion, span);
     return true;
 }
@@ -167,7 +215,7 @@ bool conversion_observe(struct conversion *conversion, struct span span)
 bool conversion_convert(struct conversion *conversion, struct span span)
 {
     if (derives_blocks(conversion))
-        return gather_add(&conversion->stripes, span, conversion);
+        return gather_add(&conversion->block_rows, span, conversion);
     void *out = extend_output(conversion, span);
     if (out && plan_run(&conversion->plan, conversion->engine, span, out))
         note_non_finite(conversion, span);
@@ -205,9 +253,9 @@ static bool check_slices_have_ranges(const struct conversion *conversion,
 /* Unsigned codes in a mode with no offset start at 0, whatever the range is. */
 static bool check_ranges_can_be_covered(const struct conversion *conversion)
 {
-    const struct scheme *scheme = &conversion->scheme;
-    bool is_min_given = conversion->grid_params[0] != PARAMS;
-    if (!scheme->mode->has_no_offset || lowest_code(scheme) < 0 || is_min_given)
+    const struct quantizer *quantizer = &conversion->quantizer;
+    bool is_min_given = conversion->min_param != PARAMS;
+    if (!quantizer->mode->has_no_offset || lowest_code(quantizer) < 0 || is_min_given)
         return true;
     for (size_t slice = 0; slice < conversion->grids.count; slice++)
         if (conversion->grids.mins[slice] < 0)
@@ -215,103 +263,118 @@ static bool check_ranges_can_be_covered(const struct conversion *conversion)
                 conversion->account->error, INVALID_PARAMETER, "T",
                 "the input goes down to %s, but %s in mode %s has no code below 0; use "
                 "T=%s or mode=MIN_COMBINED, or give min_range=0 to make negative values 0",
-                spelt(conversion->grids.mins[slice]).text, dtypes[scheme->type].code_name,
-                scheme->mode->name, scheme->type == DTYPE_UINT8 ? "qint8" : "qint16");
+                spelt(conversion->grids.mins[slice]).text, dtypes[quantizer->type].code_name,
+                quantizer->mode->name, quantizer->type == DTYPE_UINT8 ? "qint8" : "qint16");
     return true;
 }
 
 bool conversion_end_ranges(struct conversion *conversion, const struct tensor *tensor)
 {
     assert(conversion->from_data);
-    struct grids ranges = conversion->grids;
-    bool min_given = conversion->grid_params[0] != PARAMS,
-         max_given = conversion->grid_params[1] != PARAMS;
-    const char *missing = !(conversion->params->accepted & BIT(P_MIN_RANGE)) ? NULL
-                          : min_given                                        ? "max_range"
-                                                                             : "min_range";
+    struct ranges ranges = ranges_of(conversion->grids);
+    bool min_given = conversion->min_param != PARAMS, max_given = conversion->max_param != PARAMS;
+    const char *missing = NULL;
+    if (conversion->params->accepted & BIT(P_MIN_RANGE))
+        missing = min_given ? "max_range" : "min_range";
     if (!tensor->count)
         return fail_on(conversion->account->error, MISSING_PARAMETER, missing,
                        "the input is empty, so there is nothing to take a range from; send values, "
                        "or give both ends of the range");
-    if (conversion->scheme.mode->per_dimension && tensor->count == ranges.count)
+    if (conversion->quantizer.mode->per_dimension && tensor->count == ranges.count)
         return fail_on(conversion->account->error, MISSING_PARAMETER, missing,
                        "one value per slice gives no range in mode %s; send several vectors, or "
                        "give min_range and max_range or a profile",
-                       conversion->scheme.mode->name);
+                       conversion->quantizer.mode->name);
     if (!check_slices_have_ranges(conversion, tensor))
         return false;
     ranges_end(ranges);
-    if (min_given)
-        take_half(conversion, 0, ranges.mins);
-    if (max_given)
-        take_half(conversion, 1, ranges.maxes);
     /* A bound that was found never crosses one that was given. */
-    for (size_t slice = 0; (min_given || max_given) && slice < ranges.count; slice++) {
-        if (min_given)
+    if (min_given) {
+        copy_given(conversion->params, conversion->min_param, ranges.mins, ranges.count);
+        for (size_t slice = 0; slice < ranges.count; slice++)
             ranges.maxes[slice] = greater(ranges.maxes[slice], ranges.mins[slice]);
-        else
+    }
+    if (max_given) {
+        copy_given(conversion->params, conversion->max_param, ranges.maxes, ranges.count);
+        for (size_t slice = 0; slice < ranges.count; slice++)
             ranges.mins[slice] = lesser(ranges.mins[slice], ranges.maxes[slice]);
     }
     return true;
 }
 
-static float *fill_table(struct conversion *conversion, struct buffer *storage,
-                         size_t (*fill)(const struct engine *, const struct scheme *, struct grids,
-                                        float *))
+static void refuse_overflow(const struct conversion *conversion, size_t slice, bool is_by_scale)
 {
-    float *table = buffer_extend(conversion->account, storage,
-                                 TABLE_FLOATS(conversion->grids.count) * sizeof(float));
-    size_t slice =
-        table ? fill(conversion->engine, &conversion->scheme, conversion->grids, table) : NO_INDEX;
-    if (slice == NO_INDEX)
-        return check_not_stopped(conversion->engine, conversion->account->error) ? table : NULL;
+    const struct quantizer *quantizer = &conversion->quantizer;
     struct grid grid = grid_of(conversion->grids, slice);
-    bool is_scale = conversion->scheme.scale_given ||
-                    (conversion->scheme.mode->has_scale && fill == table_for_dequantize);
-    enum param id = conversion->grid_params[!conversion->scheme.scale_given];
+    enum param id = quantizer->scale_given ? P_SCALE : conversion->max_param;
     error_set(
         conversion->account->error, INVALID_PARAMETER, id == PARAMS ? NULL : param_specs[id].name,
-        "the %s (%s, %s) of %s %zu would overflow float32 in mode %s; use a narrower "
-        "range, or scale the values down",
-        is_scale ? "scale and zero point" : "range", spelt(grid.min).text, spelt(grid.max).text,
-        conversion->scheme.block_size ? "block" : "slice", slice, conversion->scheme.mode->name);
-    return NULL;
+        "the %s (%s, %s) of %s %zu would overflow float32 in mode %s; use a narrower range, or "
+        "scale the values down",
+        is_by_scale ? "scale and zero point" : "range",
+        spelt(is_by_scale ? grid.scale : grid.min).text,
+        spelt(is_by_scale ? grid.zero_point : grid.max).text,
+        quantizer->block_size ? "block" : "slice", slice, quantizer->mode->name);
 }
 
-/* Blocks have a scale and a zero point as they stand, and share the other coefficients. */
+enum direction { TO_CODES, TO_FLOATS };
+
+/* Null on failure. */
+static const float *make_table(struct conversion *conversion, enum direction direction)
+{
+    const struct quantizer *quantizer = &conversion->quantizer;
+    struct buffer *storage =
+        direction == TO_CODES ? &conversion->forward_table : &conversion->backward_table;
+    float *table = buffer_extend(conversion->account, storage,
+                                 TABLE_FLOATS(conversion->grids.count) * sizeof(float));
+    if (!table)
+        return NULL;
+    size_t overflow = (direction == TO_CODES ? table_for_quantize : table_for_dequantize)(
+        conversion->engine, quantizer, conversion->grids, table);
+    if (overflow != NO_INDEX) {
+        bool has_scales =
+            direction == TO_CODES ? quantizer->scale_given : quantizer->mode->has_scale;
+        refuse_overflow(conversion, overflow, has_scales);
+        return NULL;
+    }
+    return check_not_stopped(conversion->engine, conversion->account->error) ? table : NULL;
+}
+
+/* Blocks have their own scales and zero points, and share one column of the other coefficients. */
 static bool plan_blocks(struct conversion *conversion)
 {
+    const struct quantizer *quantizer = &conversion->quantizer;
     float *table = buffer_extend(conversion->account, &conversion->forward_table,
                                  TABLE_FLOATS(1) * sizeof(float));
     if (!table)
         return false;
-    column_for_quantize(&conversion->scheme, (struct grids){1, {&(float){1}}, {&(float){0}}}, 0,
-                        table);
-    conversion->plan = plan_for_quantize(&conversion->scheme, conversion->layout, table, 1);
+    struct grids any_grid = {1, .scales = &(float){1}, .zero_points = &(float){0}};
+    column_for_quantize(quantizer, any_grid, 0, table);
+    conversion->plan = plan_for_quantize(quantizer, conversion->layout, table, 1);
     plan_use_grids(&conversion->plan, conversion->grids);
-    conversion->stripes = (struct gather){conversion->account, conversion->layout,
-                                          conversion->scheme.block_size, .take = convert_stripes};
+    conversion->block_rows = (struct gather){conversion->account, conversion->layout,
+                                             quantizer->block_size, .take = convert_block_rows};
     return true;
 }
 
 bool conversion_plan(struct conversion *conversion)
 {
-    if (conversion->scheme.block_size)
+    if (conversion->quantizer.block_size)
         return plan_blocks(conversion);
-    const float *table = fill_table(conversion, &conversion->forward_table, table_for_quantize);
-    conversion->plan =
-        plan_for_quantize(&conversion->scheme, conversion->layout, table, conversion->grids.count);
+    const float *table = make_table(conversion, TO_CODES);
+    conversion->plan = plan_for_quantize(&conversion->quantizer, conversion->layout, table,
+                                         conversion->grids.count);
     return table;
 }
 
 bool conversion_round_trip(struct conversion *conversion, struct round_trip *trip)
 {
-    const float *table = fill_table(conversion, &conversion->backward_table, table_for_dequantize);
-    *trip = round_trip_of(&conversion->scheme, conversion->plan, table, conversion->grids.count);
+    const float *table = make_table(conversion, TO_FLOATS);
+    *trip = round_trip_of(&conversion->quantizer, conversion->plan, table, conversion->grids.count);
     return table;
 }
 
-bool conversion_covered_ranges(struct conversion *conversion, struct grids *covered)
+bool conversion_covered_ranges(struct conversion *conversion, struct ranges *covered)
 {
     if (profile_fits(conversion->params, conversion->layout.slices)) {
         *covered = conversion->params->profile->covered;
@@ -322,16 +385,16 @@ bool conversion_covered_ranges(struct conversion *conversion, struct grids *cove
         buffer_extend(conversion->account, &conversion->covered_ranges, 2 * count * sizeof(float));
     if (!ends)
         return false;
-    *covered = (struct grids){count, {ends}, {ends + count}};
-    find_covered_ranges(&conversion->scheme, conversion->grids, *covered);
+    *covered = (struct ranges){count, ends, ends + count};
+    find_covered_ranges(&conversion->quantizer, conversion->grids, *covered);
     return true;
 }
 
 bool conversion_reverse(struct conversion *conversion)
 {
-    const float *table = fill_table(conversion, &conversion->backward_table, table_for_dequantize);
-    conversion->plan = plan_for_floats(FORM_LINEAR, &conversion->scheme, conversion->layout, table,
-                                       conversion->grids.count);
+    const float *table = make_table(conversion, TO_FLOATS);
+    conversion->plan = plan_for_floats(FORM_LINEAR, &conversion->quantizer, conversion->layout,
+                                       table, conversion->grids.count);
     return table;
 }
 
@@ -340,19 +403,21 @@ void conversion_trim(struct conversion *conversion)
     buffer_free(conversion->account, &conversion->forward_table);
     buffer_free(conversion->account, &conversion->backward_table);
     buffer_free(conversion->account, &conversion->covered_ranges);
-    buffer_free(conversion->account, &conversion->stripes.storage);
+    buffer_free(conversion->account, &conversion->block_rows.storage);
     conversion->plan = (struct plan){0};
 }
 
 bool conversion_start(struct conversion *conversion, const struct tensor *tensor)
 {
-    if (!profile_fits(conversion->params, tensor->layout.slices))
-        return conversion_start_unplanned(conversion, tensor) &&
-               ((conversion->from_data && !derives_blocks(conversion)) ||
-                conversion_plan(conversion));
+    if (!profile_fits(conversion->params, tensor->layout.slices)) {
+        if (!conversion_start_unplanned(conversion, tensor))
+            return false;
+        bool waits_for_ranges = conversion->from_data && !derives_blocks(conversion);
+        return waits_for_ranges || conversion_plan(conversion);
+    }
     const struct profile *profile = conversion->params->profile;
     conversion->grids = profile->grids;
-    conversion->plan = plan_for_quantize(&conversion->scheme, tensor->layout, profile->table,
+    conversion->plan = plan_for_quantize(&conversion->quantizer, tensor->layout, profile->table,
                                          profile->grids.count);
     return take_layout(conversion, tensor);
 }
@@ -360,7 +425,7 @@ bool conversion_start(struct conversion *conversion, const struct tensor *tensor
 bool conversion_finish(struct conversion *conversion, const struct tensor *tensor)
 {
     if (derives_blocks(conversion))
-        return gather_end(&conversion->stripes, conversion) &&
+        return gather_end(&conversion->block_rows, conversion) &&
                conversion_check_values(conversion) &&
                check_not_stopped(conversion->engine, conversion->account->error);
     if (!conversion->from_data)

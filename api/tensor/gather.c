@@ -13,10 +13,10 @@ static bool hold(struct gather *gather, struct span span)
 
 bool gather_end(struct gather *gather, void *context)
 {
-    struct span stripe = gather->waiting;
-    stripe.data = gather->storage.data;
+    struct span block_row = gather->waiting;
+    block_row.data = gather->storage.data;
     gather->waiting.count = gather->storage.size = 0;
-    return !stripe.count || gather->take(context, stripe);
+    return !block_row.count || gather->take(context, block_row);
 }
 
 bool gather_add(struct gather *gather, struct span span, void *context)
@@ -24,7 +24,7 @@ bool gather_add(struct gather *gather, struct span span, void *context)
     if (!span.count)
         return true;
     if (gather->waiting.count) {
-        size_t missing = stripe_length(gather->layout, gather->size, gather->waiting.first) -
+        size_t missing = block_row_length(gather->layout, gather->size, gather->waiting.first) -
                          gather->waiting.count;
         if (span.count < missing)
             return hold(gather, span);
@@ -32,7 +32,8 @@ bool gather_add(struct gather *gather, struct span span, void *context)
             return false;
         span = span_part(span, missing, SIZE_MAX);
     }
-    size_t whole = stripe_start(gather->layout, gather->size, span.first + span.count) - span.first;
+    size_t whole =
+        block_row_start(gather->layout, gather->size, span.first + span.count) - span.first;
     return (!whole || gather->take(context, span_part(span, 0, whole))) &&
            (whole == span.count || hold(gather, span_part(span, whole, SIZE_MAX)));
 }

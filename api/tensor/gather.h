@@ -1,4 +1,4 @@
-/* Makes spans end where their taker needs them to, such as with a stripe or a row. */
+/* Makes spans end where their taker needs them to, such as with a block row or a row. */
 #pragma once
 
 #include "api/base/buffer.h"
@@ -8,14 +8,14 @@
 struct gather {
     struct account *account;
     struct layout layout;
-    size_t size; /* the slices of a stripe */
-    bool (*take)(void *context, struct span stripes);
+    size_t size; /* the slices of a block row */
+    bool (*take)(void *context, struct span block_rows);
 
-    struct span waiting; /* the start of a stripe; it lies in `storage` */
+    struct span waiting; /* the start of a block row; it lies in `storage` */
     struct buffer storage;
 };
 
-/* Hands on the stripes that are whole now. All spans must have one type. */
+/* Hands on the block rows that are whole now. All spans must have one type. */
 bool gather_add(struct gather *, struct span, void *context);
-/* Hands on the short stripe with which the tensor may end. */
+/* Hands on the short block row with which the tensor may end. */
 bool gather_end(struct gather *, void *context);

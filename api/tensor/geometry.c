@@ -10,12 +10,12 @@ static bool check_width(const struct tensor *tensor, const struct params *params
                    wanted, width, wanted);
 }
 
-bool find_shape(struct tensor *tensor, const struct params *params,
-                const struct shape *source_shape, size_t count, bool is_packed)
+bool find_shape(struct tensor *tensor, const struct params *params, const struct shape *body_shape,
+                size_t count, bool is_packed)
 {
     struct shape *shape = &tensor->shape;
     if (!param_get(params, P_SHAPE))
-        *shape = *source_shape;
+        *shape = *body_shape;
     else if (!param_shape(params, shape))
         return false;
     bool may_be_padded = is_packed && count && count % 2 == 0;

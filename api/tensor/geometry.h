@@ -1,4 +1,4 @@
-/* A tensor's shape and layout, from what its source and the parameters say. */
+/* A tensor's shape and layout, from what the body and the parameters say. */
 #pragma once
 
 #include "api/params/params.h"
@@ -16,7 +16,7 @@ struct demand {
 };
 
 /* Sets the shape. `count` may be UNKNOWN_DIM; of packed codes, the last may be padding. */
-bool find_shape(struct tensor *, const struct params *, const struct shape *source_shape,
+bool find_shape(struct tensor *, const struct params *, const struct shape *body_shape,
                 size_t count, bool is_packed);
 /* Sets the axis, and the layout too if the shape has all the dimensions that the demand needs. */
 bool find_layout(struct tensor *, const struct demand *, bool *is_found, struct error *);

@@ -12,7 +12,7 @@ static bool lies_along_axis(const struct shape *shape, size_t count, const struc
 
 bool check_one_per_slice(const struct params *params, enum param id, const struct tensor *tensor)
 {
-    size_t count = id == PARAMS ? 1 : param_floats(params, id).count;
+    size_t count = param_floats(params, id).count;
     if (count == 1)
         return true;
     const char *name = param_specs[id].name;
@@ -32,7 +32,7 @@ bool check_one_per_slice(const struct params *params, enum param id, const struc
 
 bool check_one_per_block(const struct params *params, enum param id, const struct shape *blocks)
 {
-    size_t count = id == PARAMS ? 1 : param_floats(params, id).count;
+    size_t count = param_floats(params, id).count;
     if (count == 1)
         return true;
     const struct shape *shape = count ? param_floats_shape(params, id) : NULL;

@@ -4,7 +4,7 @@
 #include "api/params/params.h"
 #include "api/tensor/tensor.h"
 
-/* These pass a parameter of one value, which serves all, and PARAMS. */
+/* These pass a parameter of one value, which serves all. */
 bool check_one_per_slice(const struct params *, enum param, const struct tensor *);
 bool check_one_per_block(const struct params *, enum param, const struct shape *blocks);
 

@@ -1,16 +1,24 @@
 /*
- * A sink that turns one tensor's bytes into spans of values. It rejoins cut values, swaps bytes,
- * transposes, rotates, and works out the shape. Once the parameters and the layout are final it
- * hands values on as they arrive. Until then it keeps them, so a buffered request is just one long
- * span.
+ * A sink that turns one tensor's bytes into spans of values for a receiver.
+ *
+ * The receiver needs the parameters and the layout before it can take a value, but a body may give
+ * those after its values. So the intake goes through the phases below, and keeps the values until
+ * it reaches the last. A raw upload gets there with its first bytes, and is converted as it
+ * arrives. A JSON object gets there only in intake_close(), and is then one long span.
  */
 #pragma once
 
 #include "api/tensor/geometry.h"
 #include "api/tensor/rotator.h"
+#include "api/tensor/value_reader.h"
 
-/* All spans but the last are whole rows or multiples of this, so none ends within a byte. */
-enum { SPAN_MULTIPLE = 8 };
+enum intake_phase {
+    AWAITS_PARAMETERS, /* more may follow in the body */
+    AWAITS_TYPE, /* the parameters are final, but the kept bytes are not yet values of their type */
+    AWAITS_LAYOUT, /* a dimension that the receiver needs is unknown */
+    AWAITS_VALUES, /* until there is one for each grid, so that a mere claim costs no memory */
+    HANDING_ON,    /* the receiver has started */
+};
 
 /* The first member of whatever takes the values. A call that fails has set the request's error. */
 struct receiver {
@@ -30,13 +38,12 @@ struct intake {
     struct tensor tensor; /* the receiver reads it */
 
     /* Private. */
-    struct source source;
-    struct shape source_shape;
-    bool awaits_type; /* its bytes are kept as they are, until the parameters say what they mean */
-    enum { NEEDS_LAYOUT, HAS_LAYOUT, STARTED } phase;
+    enum intake_phase phase;
+    struct beginning beginning;
+    struct shape body_shape; /* as the body has it, whatever the parameter `shape` says */
+    struct value_reader reader;
     size_t expected; /* the count of values that the shape asks for, or UNKNOWN_DIM */
-    char carry[SPAN_MULTIPLE * DTYPE_MAX_BYTES];
-    size_t carried, first_null;
+    size_t first_null;
     struct buffer kept;
     struct rotator rotator;
 };

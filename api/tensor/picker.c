@@ -99,14 +99,14 @@ static enum param present_pick(const struct picker *picker)
     return picker->picks.size ? BUFFER_ITEMS(&picker->picks, enum param)[picker->ended] : THE_INPUT;
 }
 
-static bool begin_tensor(struct sink *sink, const struct source *source)
+static bool begin_tensor(struct sink *sink, const struct beginning *beginning)
 {
     struct picker *picker = (struct picker *)sink;
-    struct source input = *source;
+    struct beginning input = *beginning;
     input.params_may_follow |= picker->ended + 1 < BUFFER_COUNT(&picker->picks, enum param);
-    picker->dtype = source->dtype;
+    picker->dtype = beginning->dtype;
     if (present_pick(picker) != THE_INPUT)
-        picker->shape = *source->shape;
+        picker->shape = *beginning->shape;
     return present_pick(picker) != THE_INPUT || picker->next->begin(picker->next, &input);
 }
 

@@ -2,7 +2,7 @@
 
 #include "engine/values.h"
 
-enum { VALUES_AT_ONCE = 8 * STRIP };
+enum { VALUES_AT_ONCE = 8 * CHUNK };
 
 bool rotator_open(struct rotator *rotator, const struct params *params, const struct engine *engine,
                   const struct shape *shape)

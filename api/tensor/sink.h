@@ -4,7 +4,7 @@
 #include "api/base/shape.h"
 
 /* What a decoder knows of a tensor before its first value. */
-struct source {
+struct beginning {
     /* Who says what type the bytes are: the body's author, our decoder, or the parameters. */
     enum { TYPED_BY_CLIENT, TYPED_BY_DECODER, UNTYPED } typing;
     enum dtype dtype;
@@ -56,7 +56,7 @@ struct index {
 struct sink {
     /* Comes first, from a format that lists its tensors. Only those marked as wanted follow. */
     bool (*index)(struct sink *, struct index);
-    bool (*begin)(struct sink *, const struct source *);
+    bool (*begin)(struct sink *, const struct beginning *);
     bool (*write)(struct sink *, struct bytes);        /* cut anywhere, even within a value */
     bool (*end)(struct sink *, const struct ending *); /* null unless the shape follows */
     /* If the shape comes last, this may tell all of it but the count of rows, once known. */

@@ -6,7 +6,7 @@ struct tiling {
     const struct calibration *calibration;
     calibration_method *method;
     const float *values;
-    struct grids ranges;
+    struct ranges ranges;
     size_t slices_per_tile;
 };
 
@@ -15,11 +15,11 @@ static void narrow_tile(void *context, size_t tile)
     const struct tiling *t = context;
     size_t first = tile * t->slices_per_tile;
     t->method(t->calibration, t->values + first * t->calibration->length,
-              grids_part(t->ranges, first, t->slices_per_tile));
+              ranges_part(t->ranges, first, t->slices_per_tile));
 }
 
 void calibrate(const struct calibration *calibration, calibration_method *method,
-               const float *values, struct grids ranges)
+               const float *values, struct ranges ranges)
 {
     assert(calibration->length);
     struct tiling t = {calibration, method, values, ranges,

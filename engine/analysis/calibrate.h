@@ -5,14 +5,14 @@
 
 struct calibration {
     const struct engine *engine;
-    const struct scheme *scheme;
+    const struct quantizer *quantizer;
     double percentile;
     size_t length; /* of a slice; not 0 */
 };
 
 /* A method narrows the ranges of a few slices. NaN counts as 0, and infinity is left out. */
 enum { SLICES_AT_ONCE = 128 };
-typedef void calibration_method(const struct calibration *, const float *slices, struct grids);
+typedef void calibration_method(const struct calibration *, const float *slices, struct ranges);
 
 /* To NumPy's linear percentiles 100 - percentile and percentile. */
 calibration_method narrow_to_percentiles;
@@ -20,4 +20,5 @@ calibration_method narrow_to_percentiles;
 calibration_method narrow_to_least_error;
 
 /* Narrows every range. The slices lie one after another in `values`. */
-void calibrate(const struct calibration *, calibration_method *, const float *values, struct grids);
+void calibrate(const struct calibration *, calibration_method *, const float *values,
+               struct ranges);

@@ -14,7 +14,7 @@ enum move { BOTH_ENDS, UPPER_END, LOWER_END, MOVES };
 
 /* One slice's search. A share says how far out an end lies: 1 is the full range. */
 struct search {
-    struct grid full, start, best, trial;
+    struct range full, start, best, trial;
     double least_error;
     double from, to; /* the interval of shares that is left */
     /* The best share so far, which lies at the golden point from `from` towards `to`. */
@@ -35,19 +35,20 @@ static void measure_trials(struct searches *all)
 {
     const struct calibration *c = all->calibration;
     float mins[SLICES_AT_ONCE], maxes[SLICES_AT_ONCE];
-    struct grids grids = {all->count, {mins}, {maxes}};
+    float scales[SLICES_AT_ONCE] = {0}, zero_points[SLICES_AT_ONCE] = {0};
+    struct grids grids = {all->count, mins, maxes, scales, zero_points};
     for (size_t s = 0; s < all->count; s++) {
         all->errors[s] = INFINITY;
         if (all->of[s].sits_out) /* its column of the tables stays as it was, and is harmless */
             continue;
-        set_grid(grids, s, all->of[s].trial);
-        bool fits = column_for_quantize(c->scheme, grids, s, all->forward) &&
-                    column_for_dequantize(c->scheme, grids, s, all->backward);
+        set_range(ranges_of(grids), s, all->of[s].trial);
+        bool fits = column_for_quantize(c->quantizer, grids, s, all->forward) &&
+                    column_for_dequantize(c->quantizer, grids, s, all->backward);
         all->errors[s] = fits ? 0 : INFINITY;
     }
-    struct plan forward = plan_for_quantize(c->scheme, (struct layout){all->count, c->length},
+    struct plan forward = plan_for_quantize(c->quantizer, (struct layout){all->count, c->length},
                                             all->forward, all->count);
-    struct round_trip trip = round_trip_of(c->scheme, forward, all->backward, all->count);
+    struct round_trip trip = round_trip_of(c->quantizer, forward, all->backward, all->count);
     add_squared_errors(&trip, c->engine, all->slices, all->errors);
     for (struct search *search = all->of; search < all->of + all->count; search++) {
         if (all->errors[search - all->of] < search->least_error) {
@@ -58,12 +59,12 @@ static void measure_trials(struct searches *all)
 }
 
 /* The range in which the ends that a move shifts lie at `share` of their full distance. */
-static struct grid moved(const struct search *search, enum move move, double share)
+static struct range moved(const struct search *search, enum move move, double share)
 {
-    struct grid range = search->start, full = search->full;
+    struct range range = search->start, full = search->full;
     if (move == BOTH_ENDS) {
         float reach = (float)(share * (double)greater(-full.min, full.max));
-        return (struct grid){.min = greater(full.min, -reach), .max = lesser(full.max, reach)};
+        return (struct range){.min = greater(full.min, -reach), .max = lesser(full.max, reach)};
     }
     double min = range.min, max = range.max;
     if (move == UPPER_END)
@@ -98,8 +99,8 @@ static void narrow_interval(struct search *search, double error)
  */
 static bool is_futile(const struct search *search, enum move move)
 {
-    struct grid full = search->full,
-                mildest = moved(search, move, 1 - pow(GOLDEN, SEARCH_STEPS + 1));
+    struct range full = search->full,
+                 mildest = moved(search, move, 1 - pow(GOLDEN, SEARCH_STEPS + 1));
     if (move == BOTH_ENDS && (full.min >= 0 || full.max <= 0))
         return true;
     double clipped = fmax(move == UPPER_END ? 0 : (double)mildest.min - (double)full.min,
@@ -133,12 +134,12 @@ static void search_move(struct searches *all, enum move move)
     }
 }
 
-void narrow_to_least_error(const struct calibration *c, const float *slices, struct grids ranges)
+void narrow_to_least_error(const struct calibration *c, const float *slices, struct ranges ranges)
 {
     assert(ranges.count <= SLICES_AT_ONCE);
     struct searches all = {c, slices, .count = ranges.count};
     for (size_t s = 0; s < all.count; s++) {
-        struct grid full = grid_of(ranges, s);
+        struct range full = range_of(ranges, s);
         all.of[s] = (struct search){full, full, full, full, .least_error = INFINITY};
         all.forward[SCALE * all.count + s] = 1; /* so that even a column that never fits can run */
     }
@@ -146,5 +147,5 @@ void narrow_to_least_error(const struct calibration *c, const float *slices, str
     for (enum move move = 0; move < MOVES; move++)
         search_move(&all, move);
     for (size_t s = 0; s < all.count; s++)
-        set_grid(ranges, s, all.of[s].best);
+        set_range(ranges, s, all.of[s].best);
 }

@@ -25,23 +25,23 @@ struct measurement {
     char *scratch;
 };
 
-struct round_trip round_trip_of(const struct scheme *scheme, struct plan forward,
+struct round_trip round_trip_of(const struct quantizer *quantizer, struct plan forward,
                                 const float *table, size_t columns)
 {
     forward.packs = false;
-    return (struct round_trip){forward,
-                               plan_for_floats(FORM_LINEAR, scheme, forward.layout, table, columns),
-                               plan_for_floats(FORM_CLAMP, scheme, forward.layout, table, columns)};
+    return (struct round_trip){
+        forward, plan_for_floats(FORM_LINEAR, quantizer, forward.layout, table, columns),
+        plan_for_floats(FORM_CLAMP, quantizer, forward.layout, table, columns)};
 }
 
-void restore(const struct round_trip *trip, const struct engine *engine, struct span strip,
+void restore(const struct round_trip *trip, const struct engine *engine, struct span chunk,
              float *restored)
 {
-    assert(strip.count <= LONG_STRIP);
-    int32_t codes[LONG_STRIP];
-    plan_run(&trip->forward, engine, strip, codes);
+    assert(chunk.count <= LONG_CHUNK);
+    int32_t codes[LONG_CHUNK];
+    plan_run(&trip->forward, engine, chunk, codes);
     plan_run(&trip->backward, engine,
-             (struct span){holder_of(trip->forward.type), codes, strip.first, strip.count},
+             (struct span){unpacked_type(trip->forward.type), codes, chunk.first, chunk.count},
              restored);
 }
 
@@ -66,15 +66,15 @@ void add_squared_errors(const struct round_trip *trip, const struct engine *engi
     if (!length)
         return;
     struct span all = {DTYPE_FLOAT32, values, 0, trip->forward.layout.slices * length};
-    float restored[LONG_STRIP];
-    /* A strip is whole slices or part of one, so no slice's sum depends on its neighbours. */
+    float restored[LONG_CHUNK];
+    /* A chunk is whole slices or part of one, so no slice's sum depends on its neighbours. */
     for (size_t done = 0; done < all.count && !engine_stopped(engine);) {
-        size_t run = min_size(length - done % length, LONG_STRIP);
-        struct span strip =
-            span_part(all, done, length < LONG_STRIP ? LONG_STRIP / length * length : run);
-        restore(trip, &alone, strip, restored);
+        size_t run = min_size(length - done % length, LONG_CHUNK);
+        struct span chunk =
+            span_part(all, done, length < LONG_CHUNK ? LONG_CHUNK / length * length : run);
+        restore(trip, &alone, chunk, restored);
         double *sum = &sums[done / length];
-        for (const float *back = restored; back < restored + strip.count;
+        for (const float *back = restored; back < restored + chunk.count;
              back += run, done += run, sum++) {
             struct loss loss = {.squared_error = *sum};
             if (run < SHORT_RUN)
@@ -123,14 +123,14 @@ static void measure_tile(void *context, size_t tile)
     struct engine alone = {.kernels = m->kernels};
     struct span span = span_part(m->span, tile * TILE, TILE);
     struct tile_sums *sums = sums_of(m, tile);
-    float restored[LONG_STRIP], clamped[LONG_STRIP];
-    for (size_t done = 0; done < span.count; done += LONG_STRIP) {
-        struct span strip = span_part(span, done, LONG_STRIP);
-        restore(m->trip, &alone, strip, restored);
-        plan_run(&m->trip->clamp, &alone, strip, clamped);
-        m->kernels->loss(strip.data, restored, clamped, strip.count, &sums->loss);
+    float restored[LONG_CHUNK], clamped[LONG_CHUNK];
+    for (size_t done = 0; done < span.count; done += LONG_CHUNK) {
+        struct span chunk = span_part(span, done, LONG_CHUNK);
+        restore(m->trip, &alone, chunk, restored);
+        plan_run(&m->trip->clamp, &alone, chunk, clamped);
+        m->kernels->loss(chunk.data, restored, clamped, chunk.count, &sums->loss);
         if (m->histogram.bins)
-            add_to_bins(m->histogram, strip.data, restored, strip.count, sums->bins);
+            add_to_bins(m->histogram, chunk.data, restored, chunk.count, sums->bins);
     }
 }
 
@@ -171,9 +171,9 @@ size_t count_clipped(const struct plan *plan, const struct engine *engine, struc
 
 void add_span_squares(struct square_sums *sums, const struct engine *engine, struct span span)
 {
-    _Alignas(64) float widened[LONG_STRIP];
-    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += LONG_STRIP) {
-        struct span floats = as_floats(engine->kernels, span_part(span, done, LONG_STRIP), widened);
+    _Alignas(64) float widened[LONG_CHUNK];
+    for (size_t done = 0; done < span.count && !engine_stopped(engine); done += LONG_CHUNK) {
+        struct span floats = as_floats(engine->kernels, span_part(span, done, LONG_CHUNK), widened);
         engine->kernels->add_squares(floats.data, floats.count, sums);
     }
 }

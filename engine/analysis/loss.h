@@ -8,11 +8,11 @@ struct round_trip {
 };
 
 /* The table is from table_for_dequantize(). */
-struct round_trip round_trip_of(const struct scheme *, struct plan forward, const float *table,
+struct round_trip round_trip_of(const struct quantizer *, struct plan forward, const float *table,
                                 size_t columns);
 
-enum { LONG_STRIP = 2 * STRIP };
-/* Gives up to a long strip of values as they come back from their codes. */
+enum { LONG_CHUNK = 2 * CHUNK };
+/* Gives up to a long chunk of values as they come back from their codes. */
 void restore(const struct round_trip *, const struct engine *, struct span, float *restored);
 
 /* Equal bins between edges[0] and edges[bins], which hold every finite value. */

@@ -56,8 +56,8 @@ static float select_rank(const struct calibration *c, const float *slice, double
     return (float)value_of(low);
 }
 
-static struct grid percentile_range(const struct calibration *c, const float *slice,
-                                    struct grid range)
+static struct range percentile_range(const struct calibration *c, const float *slice,
+                                     struct range range)
 {
     int32_t low = key_of(range.min == 0 ? -0.0f : range.min), high = key_of(range.max);
     double first = (double)split_slice(c, slice, low - 1).below; /* the rank after all -infinity */
@@ -65,15 +65,15 @@ static struct grid percentile_range(const struct calibration *c, const float *sl
     if (engine_stopped(c->engine))
         return range;
     double upper = c->percentile / 100, lower = (100 - c->percentile) / 100;
-    return (struct grid){.min = select_rank(c, slice, first + gaps * lower, low, high),
-                         .max = select_rank(c, slice, first + gaps * upper, low, high)};
+    return (struct range){.min = select_rank(c, slice, first + gaps * lower, low, high),
+                          .max = select_rank(c, slice, first + gaps * upper, low, high)};
 }
 
-void narrow_to_percentiles(const struct calibration *c, const float *slices, struct grids ranges)
+void narrow_to_percentiles(const struct calibration *c, const float *slices, struct ranges ranges)
 {
     for (size_t slice = 0; slice < ranges.count; slice++) {
-        struct grid range = grid_of(ranges, slice);
+        struct range range = range_of(ranges, slice);
         if (range.min < range.max)
-            set_grid(ranges, slice, percentile_range(c, slices + slice * c->length, range));
+            set_range(ranges, slice, percentile_range(c, slices + slice * c->length, range));
     }
 }

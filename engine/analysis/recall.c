@@ -142,14 +142,15 @@ static void take_codes(struct search *search, const struct round_trip *trip, str
 {
     struct engine alone = {.kernels = search->engine->kernels};
     const struct plan *plan = &trip->forward;
-    int32_t codes[STRIP];
-    for (size_t done = 0; done < values.count && !engine_stopped(search->engine); done += STRIP) {
-        struct span strip = span_part(values, done, STRIP);
+    int32_t codes[CHUNK];
+    for (size_t done = 0; done < values.count && !engine_stopped(search->engine); done += CHUNK) {
+        struct span chunk = span_part(values, done, CHUNK);
         if (plan->block_size || is_minifloat(plan->type)) {
-            restore(trip, &alone, strip, search->vectors + done);
+            restore(trip, &alone, chunk, search->vectors + done);
         } else {
-            plan_run(plan, &alone, strip, codes);
-            alone.kernels->widen[holder_of(plan->type)](codes, search->vectors + done, strip.count);
+            plan_run(plan, &alone, chunk, codes);
+            alone.kernels->widen[unpacked_type(plan->type)](codes, search->vectors + done,
+                                                            chunk.count);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* Grids, and the rules that derive a scale and a zero point from a range. */
+/* Ranges and grids, and the rules that derive a scale and a zero point from a range. */
 #pragma once
 
 #include <float.h>
@@ -10,43 +10,77 @@
 /* For code whose arguments are constants that must fold away. */
 #define INLINE static inline __attribute__((always_inline))
 
-/* The two numbers that place a slice's codes on the number line. */
-struct grid {
-    union {
-        float min, scale;
-    };
-    union {
-        float max, zero_point;
-    };
+struct range {
+    float min, max;
 };
 
-/* A grid for each slice or block, as two arrays because that is how they are found and sent. */
+/* A range for each slice or block, as two arrays because that is how they are found and sent. */
+struct ranges {
+    size_t count;
+    float *mins, *maxes;
+};
+
+static inline struct range range_of(struct ranges ranges, size_t index)
+{
+    return (struct range){ranges.mins[index], ranges.maxes[index]};
+}
+
+static inline void set_range(struct ranges ranges, size_t index, struct range range)
+{
+    ranges.mins[index] = range.min;
+    ranges.maxes[index] = range.max;
+}
+
+/* Up to `most` ranges, from number `skip`. */
+static inline struct ranges ranges_part(struct ranges ranges, size_t skip, size_t most)
+{
+    return (struct ranges){min_size(most, ranges.count - skip), ranges.mins + skip,
+                           ranges.maxes + skip};
+}
+
+/*
+ * A grid places a slice's codes on the number line. TensorFlow's modes do that by a range. AFFINE
+ * and MX do it by a scale and a zero point, which are given, or derived from a range.
+ */
+struct grid {
+    float min, max;
+    float scale, zero_point;
+};
+
+/* A grid for each slice or block. The pair of arrays that they have no use for is null. */
 struct grids {
     size_t count;
-    union {
-        float *mins, *scales;
-    };
-    union {
-        float *maxes, *zero_points;
-    };
+    float *mins, *maxes;
+    float *scales, *zero_points;
 };
 
-static inline struct grid grid_of(struct grids grids, size_t slice)
+static inline struct ranges ranges_of(struct grids grids)
 {
-    return (struct grid){.min = grids.mins[slice], .max = grids.maxes[slice]};
+    return (struct ranges){grids.count, grids.mins, grids.maxes};
 }
 
-static inline void set_grid(struct grids grids, size_t slice, struct grid grid)
+static inline struct grid grid_of(struct grids grids, size_t index)
 {
-    grids.mins[slice] = grid.min;
-    grids.maxes[slice] = grid.max;
+    struct grid grid = {0};
+    if (grids.mins) {
+        grid.min = grids.mins[index];
+        grid.max = grids.maxes[index];
+    }
+    if (grids.scales) {
+        grid.scale = grids.scales[index];
+        grid.zero_point = grids.zero_points[index];
+    }
+    return grid;
 }
 
-/* Up to `most` grids, from number `skip`. */
-static inline struct grids grids_part(struct grids grids, size_t skip, size_t most)
+static inline void set_grid(struct grids grids, size_t index, struct grid grid)
 {
-    return (struct grids){
-        min_size(most, grids.count - skip), {grids.mins + skip}, {grids.maxes + skip}};
+    if (grids.mins)
+        set_range(ranges_of(grids), index, (struct range){grid.min, grid.max});
+    if (grids.scales) {
+        grids.scales[index] = grid.scale;
+        grids.zero_points[index] = grid.zero_point;
+    }
 }
 
 /* Unlike fminf and fmaxf, these compile to one instruction. */
@@ -74,7 +108,7 @@ INLINE float float_of(uint32_t bits)
     return value;
 }
 
-/* By masks: GCC would make a branch of ?: to fold the constant side, and then not vectorise. */
+/* Like ?:, but by masks. GCC would turn ?: into a branch, and then not vectorise the loop. */
 INLINE float pick(bool condition, float if_true, float if_false)
 {
     uint32_t mask = -(uint32_t)condition;
@@ -114,17 +148,21 @@ struct code_limits {
 };
 
 /* It has no branch, so that a loop over it vectorises. */
-INLINE struct grid derive_grid(enum scale_rule rule, struct code_limits codes, struct grid range)
+INLINE struct grid derive_grid(enum scale_rule rule, struct code_limits codes, struct range range)
 {
     float min = lesser(range.min, 0), max = greater(range.max, 0), peak = greater(-min, max);
+    struct grid grid = {.min = range.min, .max = range.max};
     if (rule == RULE_MX) { /* by the exponents' bits, as log2f() rounds up just under a power */
         int32_t byte =
             (int32_t)(bits_of(peak) >> 23 & 0xff) - (int32_t)(e8m0_byte(codes.high) - 127);
-        return (struct grid){.scale = e8m0_value((uint32_t)(byte > 0 ? byte : 0)), .zero_point = 0};
+        grid.scale = e8m0_value((uint32_t)(byte > 0 ? byte : 0));
+        return grid;
     }
     float scale =
         rule == RULE_SYMMETRIC ? peak / codes.high : (max - min) / (codes.high - codes.low);
-    scale = pick(scale < FLT_MIN, 1, scale);
-    float zero_point = lesser(greater(rintf(codes.low - min / scale), codes.low), codes.high);
-    return (struct grid){.scale = scale, .zero_point = rule == RULE_SYMMETRIC ? 0 : zero_point};
+    grid.scale = pick(scale < FLT_MIN, 1, scale);
+    if (rule == RULE_AFFINE)
+        grid.zero_point =
+            lesser(greater(rintf(codes.low - min / grid.scale), codes.low), codes.high);
+    return grid;
 }

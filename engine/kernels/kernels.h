@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "engine/kernels/weight_rules.h"
+#include "engine/kernels/grid.h"
 
 /* What a kernel computes from a value x. clamp() is to [LOW, HIGH], and takes NaN to LOW. */
 enum form {
@@ -19,7 +19,8 @@ enum form {
     FORM_QUOTIENT_AWAY,      /* clamp(away(x / SCALE) + OFFSET) */
     FORM_QUOTIENT_FLOOR,     /* clamp(floor((x - SHIFT) / SCALE) + OFFSET) */
     FORM_QUOTIENT_MINIFLOAT, /* the minifloat nearest to x / SCALE, saturating; a byte each */
-    /* llm-compressor's. narrow() rounds to the precision in the name, and FP4 takes -0 as 0. */
+    /* llm-compressor's. Here narrow() rounds to the precision in the name, and FP4 takes -0 as 0.
+     */
     FORM_WEIGHT_F32, /* the code nearest to narrow(x / SCALE), clamped or saturating */
     FORM_WEIGHT_F16,
     FORM_WEIGHT_BF16,
@@ -44,9 +45,10 @@ enum coefficient { SHIFT, SCALE, OFFSET, LOW, HIGH, COEFFICIENTS, STEP = OFFSET 
 
 /* Runs of blocks are cut at multiples of this, which is the widest vector. */
 enum { BLOCK_MULTIPLE = 16 };
-/* The values whose blocks get their ranges and then their codes, before the next are read. */
-enum { BLOCK_PASS = 4 * STRIP };
+/* A chunk of this many values gets its blocks' ranges and then its codes while it is in L1. */
+enum { BLOCK_CHUNK = 4 * CHUNK };
 
+/* Neighbouring values that one call of a kernel takes. */
 struct run {
     const void *in;
     void *out;
@@ -119,14 +121,17 @@ struct kernels {
      * hold zero; with `peaks_only`, from 0 to its greatest magnitude. This one kernel does not look
      * for NaN: the range of a block with one is unspecified.
      */
-    void (*block_ranges)(const void *in, size_t size, bool peaks_only, const struct grids *);
-    /* Turns ranges into scales and zero points. False if a range or a scale is not finite. */
-    bool (*derive[SCALE_RULES])(const struct grids *, struct code_limits);
-    /* The same by llm-compressor's rules, from `ranges` to `grids`. */
-    bool (*derive_for_weights)(const struct grids *ranges, const struct grids *grids,
-                               const struct weight_scaling *);
-    /* Sets each block's sum of (x - (code - zero point) * scale)^2, in one order on every CPU. Adds
-     * the sum of x^2 to `signal`, unless that is null. */
+    void (*block_ranges)(const void *in, size_t size, bool peaks_only, const struct ranges *);
+    /*
+     * Derives a scale and a zero point from each range. They may overwrite the ranges. False if a
+     * range or a scale is not finite.
+     */
+    bool (*derive[SCALE_RULES])(const struct ranges *, struct code_limits, float *scales,
+                                float *zero_points);
+    /*
+     * Sets each block's sum of (x - (code - zero point) * scale)^2, in one order on every CPU.
+     * Adds the sum of x^2 to `signal`, unless that is null.
+     */
     void (*block_errors)(const float *in, const float *codes, size_t size, const struct grids *,
                          float *sums, double *signal);
 

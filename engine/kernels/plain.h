@@ -65,9 +65,9 @@ INLINE void widen_minifloats(const uint8_t *restrict in, float *restrict out, si
     int16_t sign = (int16_t)(1 << (t->bits - 1)),
             largest =
                 (int16_t)minifloat_bits((float)t->highest, t->mantissa_bits, t->least_exponent);
-    uint16_t halves[STRIP];
-    for (size_t done = 0; done < count; done += STRIP) {
-        size_t part = min_size(STRIP, count - done);
+    uint16_t halves[CHUNK];
+    for (size_t done = 0; done < count; done += CHUNK) {
+        size_t part = min_size(CHUNK, count - done);
         for (size_t i = 0; i < part; i++) {
             int16_t code = in[done + i], size = (int16_t)(code & (sign - 1));
             halves[i] =
@@ -108,65 +108,34 @@ static void unpack(const uint8_t *restrict in, uint8_t *restrict codes, size_t c
         codes[count - 1] = (uint8_t)(((in[count / 2] & 0x0f) ^ sign) - sign);
 }
 
-INLINE bool derive_grids(float *restrict firsts, float *restrict seconds, size_t count,
-                         enum scale_rule rule, struct code_limits codes)
+INLINE bool derive_grids(const struct ranges *ranges, enum scale_rule rule,
+                         struct code_limits codes, float *scales, float *zero_points)
 {
     int32_t strays = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct grid grid =
-            derive_grid(rule, codes, (struct grid){.min = firsts[i], .max = seconds[i]});
-        strays |= (greater(-firsts[i], seconds[i]) > FLT_MAX) | (grid.scale > FLT_MAX);
-        firsts[i] = grid.scale;
-        seconds[i] = grid.zero_point;
+    for (size_t done = 0; done < ranges->count; done += CHUNK) {
+        /* Through arrays of its own, as a loop whose output may be its input is not vectorised. */
+        float new_scales[CHUNK], new_zero_points[CHUNK];
+        struct ranges part = ranges_part(*ranges, done, CHUNK);
+        for (size_t i = 0; i < part.count; i++) {
+            struct grid grid = derive_grid(rule, codes, range_of(part, i));
+            strays |= (greater(-grid.min, grid.max) > FLT_MAX) | (grid.scale > FLT_MAX);
+            new_scales[i] = grid.scale;
+            new_zero_points[i] = grid.zero_point;
+        }
+        memcpy(scales + done, new_scales, part.count * sizeof(float));
+        memcpy(zero_points + done, new_zero_points, part.count * sizeof(float));
     }
     return !strays;
 }
 
 #define EACH_RULE(X) X(AFFINE) X(SYMMETRIC) X(MX)
-#define DEFINE_RULE(rule)                                                                 \
-    static bool derive_##rule(const struct grids *grids, struct code_limits codes)        \
-    {                                                                                     \
-        return derive_grids(grids->mins, grids->maxes, grids->count, RULE_##rule, codes); \
+#define DEFINE_RULE(rule)                                                            \
+    static bool derive_##rule(const struct ranges *ranges, struct code_limits codes, \
+                              float *scales, float *zero_points)                     \
+    {                                                                                \
+        return derive_grids(ranges, RULE_##rule, codes, scales, zero_points);        \
     }
 EACH_RULE(DEFINE_RULE)
-
-INLINE bool derive_weight_grids(const float *restrict mins, const float *restrict maxes,
-                                const struct grids *grids, struct weight_scaling how,
-                                enum weight_rule rule, enum dtype precision)
-{
-    float *restrict scales = grids->scales, *restrict zero_points = grids->zero_points;
-    int32_t strays = 0;
-    how.rule = rule;
-    how.precision = precision;
-    for (size_t i = 0, count = grids->count; i < count; i++) {
-        struct grid grid = weight_grid(how, (struct grid){.min = mins[i], .max = maxes[i]});
-        strays |= (greater(-mins[i], maxes[i]) > FLT_MAX) | (grid.scale > FLT_MAX);
-        scales[i] = grid.scale;
-        zero_points[i] = grid.zero_point;
-    }
-    return !strays;
-}
-
-/* Passes the precision on as a constant, so that each has a loop of its own. */
-INLINE bool derive_by_rule(const struct grids *ranges, const struct grids *grids,
-                           const struct weight_scaling *how, enum weight_rule rule)
-{
-    if (how->precision == DTYPE_BFLOAT16)
-        return derive_weight_grids(ranges->mins, ranges->maxes, grids, *how, rule, DTYPE_BFLOAT16);
-    if (how->precision == DTYPE_FLOAT16)
-        return derive_weight_grids(ranges->mins, ranges->maxes, grids, *how, rule, DTYPE_FLOAT16);
-    return derive_weight_grids(ranges->mins, ranges->maxes, grids, *how, rule, DTYPE_FLOAT32);
-}
-
-static bool derive_for_weights(const struct grids *ranges, const struct grids *grids,
-                               const struct weight_scaling *how)
-{
-    return how->rule == WEIGHTS_SYMMETRIC ? derive_by_rule(ranges, grids, how, WEIGHTS_SYMMETRIC)
-           : how->rule == WEIGHTS_ASYMMETRIC
-               ? derive_by_rule(ranges, grids, how, WEIGHTS_ASYMMETRIC)
-           : how->rule == WEIGHTS_NVFP4 ? derive_by_rule(ranges, grids, how, WEIGHTS_NVFP4)
-                                        : derive_by_rule(ranges, grids, how, WEIGHTS_MXFP4);
-}
 
 INLINE void reverse_each(const char *restrict in, char *restrict out, size_t count, size_t width)
 {

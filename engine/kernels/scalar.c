@@ -160,15 +160,15 @@ static bool bounds_each(const void *in, size_t count, float *mins, float *maxes)
     return met_non_finite;
 }
 
-static void block_ranges(const void *in, size_t size, bool peaks_only, const struct grids *ranges)
+static void block_ranges(const void *in, size_t size, bool peaks_only, const struct ranges *ranges)
 {
     for (size_t block = 0; block < ranges->count; block++) {
-        struct grid range = {.min = 0, .max = 0};
+        struct range range = {0, 0};
         for (size_t i = block * size; i < (block + 1) * size; i++) {
             float x = peaks_only ? fabsf(value_at(in, i)) : value_at(in, i);
-            range = (struct grid){.min = lesser(x, range.min), .max = greater(x, range.max)};
+            range = (struct range){lesser(x, range.min), greater(x, range.max)};
         }
-        set_grid(*ranges, block, range);
+        set_range(*ranges, block, range);
     }
 }
 

@@ -41,7 +41,7 @@ enum reach {
     NEAR = HAS_WHOLE_LINES ? 1536 : 1024,
     FAR = 4096,
     INTO_L2 = 6144,
-    NEXT_CHUNK = sizeof(float[BLOCK_PASS])
+    NEXT_CHUNK = sizeof(float[BLOCK_CHUNK])
 };
 
 INLINE void prefetch_ahead(const char *start, size_t bytes, enum reach reach)
@@ -189,7 +189,7 @@ INLINE void store_quad(char *out, enum form form, enum dtype type, const vec y[U
     if (type == DTYPE_INT32)
         memcpy(out, codes, sizeof codes);
     else if (type != DTYPE_FLOAT32)
-        ivec_store_codes(out, holder_of(type), codes);
+        ivec_store_codes(out, unpacked_type(type), codes);
 }
 
 /*

@@ -197,7 +197,7 @@ INLINE void lane_block_ranges(const char *in, size_t first, size_t size, bool pe
 }
 
 INLINE void all_block_ranges(const char *in, size_t size, bool peaks_only,
-                             const struct grids *ranges)
+                             const struct ranges *ranges)
 {
     size_t first = 0, count = ranges->count;
     float *mins = ranges->mins, *maxes = ranges->maxes;
@@ -209,7 +209,7 @@ INLINE void all_block_ranges(const char *in, size_t size, bool peaks_only,
 
 /* The shortest blocks have their size as a constant, as a loop's counter would cost them most. */
 INLINE void sized_block_ranges(const void *in, size_t size, bool peaks_only,
-                               const struct grids *ranges)
+                               const struct ranges *ranges)
 {
     if (size == 16)
         all_block_ranges(in, 16, peaks_only, ranges);
@@ -219,7 +219,7 @@ INLINE void sized_block_ranges(const void *in, size_t size, bool peaks_only,
         all_block_ranges(in, size, peaks_only, ranges);
 }
 
-static void block_ranges(const void *in, size_t size, bool peaks_only, const struct grids *ranges)
+static void block_ranges(const void *in, size_t size, bool peaks_only, const struct ranges *ranges)
 {
     assert(size && size % BLOCK_MULTIPLE == 0);
     if (peaks_only)
@@ -231,15 +231,15 @@ static void block_ranges(const void *in, size_t size, bool peaks_only, const str
 enum { VECTORS = PARTIAL_SUMS / LANES };
 
 /* A block's PARTIAL_SUMS, joined by neighbours until they fit one vector. */
-INLINE vec partial_errors(const float *in, const float *codes, size_t size, struct grid grid,
-                          vec squares[VECTORS])
+INLINE vec partial_errors(const float *in, const float *codes, size_t size, float scale,
+                          float zero_point, vec squares[VECTORS])
 {
     vec sums[VECTORS] = {0};
     for (size_t at = 0; at < size; at += PARTIAL_SUMS) {
 #pragma GCC unroll 4
         for (size_t v = 0; v < VECTORS; v++) {
-            vec code = vec_load(codes + at + v * LANES) - vec_splat(grid.zero_point);
-            vec x = vec_load(in + at + v * LANES), error = x - code * vec_splat(grid.scale);
+            vec code = vec_load(codes + at + v * LANES) - vec_splat(zero_point);
+            vec x = vec_load(in + at + v * LANES), error = x - code * vec_splat(scale);
             sums[v] += error * error;
             squares[v] += x * x;
         }
@@ -261,10 +261,11 @@ INLINE void sized_block_errors(const float *in, const float *codes, size_t size,
 #pragma GCC unroll 16
         for (size_t lane = 0; lane < LANES; lane++) {
             size_t block = first + lane;
-            vec partial = block < grids->count
-                              ? partial_errors(in + block * size, codes + block * size, size,
-                                               grid_of(*grids, block), squares)
-                              : vec_splat(0);
+            vec partial =
+                block < grids->count
+                    ? partial_errors(in + block * size, codes + block * size, size,
+                                     grids->scales[block], grids->zero_points[block], squares)
+                    : vec_splat(0);
             totals = reduce_each(SUM, waiting, lane, partial);
         }
         if (first + LANES <= grids->count)

@@ -23,7 +23,6 @@ const struct kernels KERNELS = {
     .unpack = unpack,
     .block_ranges = block_ranges,
     .derive = {EACH_RULE(RULE_ENTRY)},
-    .derive_for_weights = derive_for_weights,
     .block_errors = block_errors,
     .bounds = bounds,
     .bounds_each = bounds_each,

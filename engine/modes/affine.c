@@ -3,31 +3,32 @@
 
 #include "engine/modes/mode.h"
 
-static enum form form(const struct scheme *scheme)
+static enum form form(const struct quantizer *quantizer)
 {
-    if (is_minifloat(scheme->type))
+    if (is_minifloat(quantizer->type))
         return FORM_QUOTIENT_MINIFLOAT;
-    return scheme->rounding == HALF_TO_EVEN ? FORM_QUOTIENT_EVEN : FORM_QUOTIENT_AWAY;
+    return quantizer->rounding == HALF_TO_EVEN ? FORM_QUOTIENT_EVEN : FORM_QUOTIENT_AWAY;
 }
 
-static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficients *c)
+static bool fit(const struct quantizer *quantizer, struct grid *grid, struct coefficients *c)
 {
-    if (!scheme->scale_given)
-        *grid = derive_grid(scale_rule(scheme), code_limits(scheme), *grid);
+    if (!quantizer->scale_given)
+        *grid = derive_grid(scale_rule(quantizer), code_limits(quantizer),
+                            (struct range){grid->min, grid->max});
     *c = (struct coefficients){{[SCALE] = grid->scale,
                                 [OFFSET] = grid->zero_point,
-                                [LOW] = lowest_used_code(scheme),
-                                [HIGH] = highest_code(scheme)}};
+                                [LOW] = lowest_used_code(quantizer),
+                                [HIGH] = highest_code(quantizer)}};
     return isfinite(grid->scale);
 }
 
-static struct coefficients invert(const struct scheme *scheme, struct grid grid)
+static struct coefficients invert(const struct quantizer *quantizer, struct grid grid)
 {
     return (struct coefficients){
         {[SHIFT] = grid.zero_point,
          [SCALE] = grid.scale,
-         [LOW] = (lowest_used_code(scheme) - grid.zero_point) * grid.scale * END_SLACK,
-         [HIGH] = (highest_code(scheme) - grid.zero_point) * grid.scale * END_SLACK}};
+         [LOW] = (lowest_used_code(quantizer) - grid.zero_point) * grid.scale * END_SLACK,
+         [HIGH] = (highest_code(quantizer) - grid.zero_point) * grid.scale * END_SLACK}};
 }
 
 const struct mode affine_mode = {

@@ -1,9 +1,9 @@
 /* sentence-transformers' binary and ubinary: a bit for each value's sign. */
 #include "engine/modes/mode.h"
 
-static enum form form(const struct scheme *scheme)
+static enum form form(const struct quantizer *quantizer)
 {
-    (void)scheme;
+    (void)quantizer;
     return FORM_SIGNS;
 }
 

@@ -3,16 +3,16 @@
 
 #include "engine/modes/mode.h"
 
-static enum form form(const struct scheme *scheme)
+static enum form form(const struct quantizer *quantizer)
 {
-    return lowest_code(scheme) < 0 ? FORM_SHIFTED_AWAY : FORM_SHIFTED_TRUNC;
+    return lowest_code(quantizer) < 0 ? FORM_SHIFTED_AWAY : FORM_SHIFTED_TRUNC;
 }
 
-static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficients *c)
+static bool fit(const struct quantizer *quantizer, struct grid *grid, struct coefficients *c)
 {
-    *grid = adjust_range(scheme, *grid);
-    float width = grid->max - grid->min, scale = (float)(code_steps(scheme) / (double)width);
-    float offset = lowest_code(scheme) < 0 ? lowest_code(scheme) : 0.5f;
+    *grid = adjust_range(quantizer, *grid);
+    float width = grid->max - grid->min, scale = (float)(code_steps(quantizer) / (double)width);
+    float offset = lowest_code(quantizer) < 0 ? lowest_code(quantizer) : 0.5f;
     if (isinf(scale)) /* no width: every value gets code 0 */
         scale = offset = 0;
     *c = (struct coefficients){
@@ -20,10 +20,10 @@ static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficie
     return isfinite(width);
 }
 
-static struct coefficients invert(const struct scheme *scheme, struct grid grid)
+static struct coefficients invert(const struct quantizer *quantizer, struct grid grid)
 {
-    float step = (grid.max - grid.min) / (float)code_steps(scheme);
-    return (struct coefficients){{[SHIFT] = lowest_code(scheme),
+    float step = (grid.max - grid.min) / (float)code_steps(quantizer);
+    return (struct coefficients){{[SHIFT] = lowest_code(quantizer),
                                   [SCALE] = step,
                                   [OFFSET] = grid.min,
                                   [LOW] = grid.min,

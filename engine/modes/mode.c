@@ -8,11 +8,11 @@ const struct mode *const modes[] = {
     &sentence_transformers_mode, &mx_mode,        NULL,
 };
 
-struct grid adjust_range(const struct scheme *scheme, struct grid range)
+struct grid adjust_range(const struct quantizer *quantizer, struct grid range)
 {
     float size = greater(1, greater(fabsf(range.min), fabsf(range.max)));
     float min = lesser(range.min, 0);
-    float max = greater(range.max, min + size * scheme->ensure_minimum_range);
+    float max = greater(range.max, min + size * quantizer->ensure_minimum_range);
     return (struct grid){.min = min, .max = greater(max, 0)};
 }
 

@@ -5,8 +5,8 @@
 
 enum rounding { HALF_AWAY_FROM_ZERO, HALF_TO_EVEN, HALF_UP, ROUNDINGS };
 
-/* Everything that decides the codes, but for the ranges. */
-struct scheme {
+/* Everything that decides a tensor's codes, except for its grids. */
+struct quantizer {
     const struct mode *mode;
     enum dtype type;
     enum rounding rounding;
@@ -34,17 +34,17 @@ struct mode {
     bool has_scale;      /* its grid is a scale and zero point */
     bool has_e8m0_scale; /* a scale is a power of two, and is sent as its exponent's byte */
 
-    enum form (*form)(const struct scheme *);
+    enum form (*form)(const struct quantizer *);
     /*
-     * Replaces a range by the grid that the caller is told, and gives the coefficients of form().
+     * Completes a grid: adjusts its range, or derives its scale. Gives the coefficients of form().
      * False if they leave float32. Null in a mode without ranges.
      */
-    bool (*fit)(const struct scheme *, struct grid *, struct coefficients *);
+    bool (*fit)(const struct quantizer *, struct grid *, struct coefficients *);
     /*
      * FORM_LINEAR's coefficients from codes to floats, with the range that the codes cover as LOW
      * and HIGH. Null in a mode without an inverse.
      */
-    struct coefficients (*invert)(const struct scheme *, struct grid);
+    struct coefficients (*invert)(const struct quantizer *, struct grid);
 };
 
 /* The modes of quantize, the default first; null ends the list. */
@@ -57,41 +57,41 @@ extern const struct mode round_trip_mode, fake_quant_mode;
 /* A range's end, computed back from its code, may round inwards. This much is not clipping. */
 #define END_SLACK (1 + 0x1p-22f)
 
-/* The ends of a scheme's type, rounded to float32 as the originals round them. */
-static inline float lowest_code(const struct scheme *scheme)
+/* The ends of a quantizer's type, rounded to float32 as the originals round them. */
+static inline float lowest_code(const struct quantizer *quantizer)
 {
-    return (float)dtypes[scheme->type].lowest;
+    return (float)dtypes[quantizer->type].lowest;
 }
 
-static inline float lowest_used_code(const struct scheme *scheme)
+static inline float lowest_used_code(const struct quantizer *quantizer)
 {
-    return (float)(dtypes[scheme->type].lowest + scheme->narrow_range);
+    return (float)(dtypes[quantizer->type].lowest + quantizer->narrow_range);
 }
 
-static inline float highest_code(const struct scheme *scheme)
+static inline float highest_code(const struct quantizer *quantizer)
 {
-    return (float)dtypes[scheme->type].highest;
+    return (float)dtypes[quantizer->type].highest;
 }
 
-static inline struct code_limits code_limits(const struct scheme *scheme)
+static inline struct code_limits code_limits(const struct quantizer *quantizer)
 {
-    return (struct code_limits){lowest_used_code(scheme), highest_code(scheme)};
+    return (struct code_limits){lowest_used_code(quantizer), highest_code(quantizer)};
 }
 
 /* For a mode with a scale. */
-static inline enum scale_rule scale_rule(const struct scheme *scheme)
+static inline enum scale_rule scale_rule(const struct quantizer *quantizer)
 {
-    return scheme->mode->has_e8m0_scale ? RULE_MX
-           : scheme->symmetric          ? RULE_SYMMETRIC
-                                        : RULE_AFFINE;
+    if (quantizer->mode->has_e8m0_scale)
+        return RULE_MX;
+    return quantizer->symmetric ? RULE_SYMMETRIC : RULE_AFFINE;
 }
 
-static inline double code_steps(const struct scheme *scheme)
+static inline double code_steps(const struct quantizer *quantizer)
 {
-    return (double)(dtypes[scheme->type].highest - dtypes[scheme->type].lowest);
+    return (double)(dtypes[quantizer->type].highest - dtypes[quantizer->type].lowest);
 }
 
 /* TensorFlow's first step in every mode: the range holds zero, and has a least width. */
-struct grid adjust_range(const struct scheme *, struct grid range);
+struct grid adjust_range(const struct quantizer *, struct grid range);
 /* The factor that takes `bound` to `code`, or FLT_MAX if they are not on one side of zero. */
 float factor_to(float code, float bound);

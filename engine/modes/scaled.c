@@ -4,15 +4,15 @@
 
 #include "engine/modes/mode.h"
 
-static enum form form(const struct scheme *scheme)
+static enum form form(const struct quantizer *quantizer)
 {
-    return scheme->rounding == HALF_TO_EVEN ? FORM_SCALED_EVEN : FORM_SCALED_AWAY;
+    return quantizer->rounding == HALF_TO_EVEN ? FORM_SCALED_EVEN : FORM_SCALED_AWAY;
 }
 
-static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficients *c)
+static bool fit(const struct quantizer *quantizer, struct grid *grid, struct coefficients *c)
 {
-    struct grid range = adjust_range(scheme, *grid);
-    float low = lowest_used_code(scheme), high = highest_code(scheme);
+    struct grid range = adjust_range(quantizer, *grid);
+    float low = lowest_used_code(quantizer), high = highest_code(quantizer);
     float scale = lesser(factor_to(low, range.min), factor_to(high, range.max));
     *grid = (struct grid){.min = low / scale, .max = high / scale};
     if (fabsf(grid->min) < FLT_MIN) /* TensorFlow flushes it */
@@ -23,11 +23,11 @@ static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficie
     return isfinite(grid->min) && isfinite(grid->max);
 }
 
-static struct coefficients invert(const struct scheme *scheme, struct grid grid)
+static struct coefficients invert(const struct quantizer *quantizer, struct grid grid)
 {
-    float step = grid.max / highest_code(scheme);
-    if (lowest_code(scheme) < 0)
-        step = greater(grid.min / lowest_used_code(scheme), step);
+    float step = grid.max / highest_code(quantizer);
+    if (lowest_code(quantizer) < 0)
+        step = greater(grid.min / lowest_used_code(quantizer), step);
     return (struct coefficients){
         {[SCALE] = step, [LOW] = grid.min * END_SLACK, [HIGH] = grid.max * END_SLACK}};
 }

@@ -3,27 +3,27 @@
 
 #include "engine/modes/mode.h"
 
-static enum form form(const struct scheme *scheme)
+static enum form form(const struct quantizer *quantizer)
 {
-    (void)scheme;
+    (void)quantizer;
     return FORM_QUOTIENT_FLOOR;
 }
 
-static bool fit(const struct scheme *scheme, struct grid *grid, struct coefficients *c)
+static bool fit(const struct quantizer *quantizer, struct grid *grid, struct coefficients *c)
 {
     float step = (grid->max - grid->min) / 255;
     *c = (struct coefficients){{[SHIFT] = grid->min,
                                 [SCALE] = step == 0 ? 1 : step,
-                                [OFFSET] = lowest_code(scheme),
-                                [LOW] = lowest_code(scheme),
-                                [HIGH] = highest_code(scheme)}};
+                                [OFFSET] = lowest_code(quantizer),
+                                [LOW] = lowest_code(quantizer),
+                                [HIGH] = highest_code(quantizer)}};
     return isfinite(step);
 }
 
 /* A code stands for the middle of its bucket. */
-static struct coefficients invert(const struct scheme *scheme, struct grid grid)
+static struct coefficients invert(const struct quantizer *quantizer, struct grid grid)
 {
-    return (struct coefficients){{[SHIFT] = lowest_code(scheme) - 0.5f,
+    return (struct coefficients){{[SHIFT] = lowest_code(quantizer) - 0.5f,
                                   [SCALE] = (grid.max - grid.min) / 255,
                                   [OFFSET] = grid.min,
                                   [LOW] = grid.min,

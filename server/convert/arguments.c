@@ -6,7 +6,7 @@
 
 /* An option's value is its parameter, or one of these. getopt's own '?' must be neither. */
 enum { THREADS = UINT8_MAX, ISA, DRY_RUN, HELP };
-_Static_assert(P_WEIGHT_METHOD < '?', "no parameter of this command is taken for a mistake");
+_Static_assert(P_MODEL_TYPE < '?', "no parameter of this command is taken for a mistake");
 
 static const struct option table[] = {
     {"scheme", required_argument, NULL, P_SCHEME},
@@ -15,6 +15,9 @@ static const struct option table[] = {
     {"ignore", required_argument, NULL, P_IGNORE},
     {"targets", required_argument, NULL, P_TARGETS},
     {"method", required_argument, NULL, P_WEIGHT_METHOD},
+    {"runtime", required_argument, NULL, P_RUNTIME},
+    {"model-type", required_argument, NULL, P_MODEL_TYPE},
+    {"model_type", required_argument, NULL, P_MODEL_TYPE},
     {"threads", required_argument, NULL, THREADS},
     {"isa", required_argument, NULL, ISA},
     {"dry-run", no_argument, NULL, DRY_RUN},
@@ -22,16 +25,20 @@ static const struct option table[] = {
     {0},
 };
 
+void print_safely(const char *text, FILE *out)
+{
+    for (const char *c = text; *c; c++)
+        fputc((unsigned char)*c < ' ' ? '?' : *c, out);
+}
+
 void print_error(const struct error *error)
 {
     fputs("quantd: ", stderr);
-    for (const char *c = error->message; *c;
-         c++) /* names come from files, and must not drive the terminal */
-        fputc((unsigned char)*c < ' ' ? '?' : *c, stderr);
+    print_safely(error->message, stderr);
     const struct option *option = table;
     while (option->val < PARAMS && strcmp(param_specs[option->val].name, error->parameter) != 0)
         option++;
-    if (option->val < PARAMS)
+    if (option->val < PARAMS && !strstr(error->message, " --"))
         fprintf(stderr, " (the option is --%s)", option->name);
     fputc('\n', stderr);
 }
@@ -48,9 +55,12 @@ struct arguments arguments_read(int argc, char **argv, struct params *params)
             options_print_help();
             exit(0);
         }
-        is_dry |= found == DRY_RUN;
-        threads = found == THREADS ? optarg : threads;
-        isa = found == ISA ? optarg : isa;
+        if (found == DRY_RUN)
+            is_dry = true;
+        if (found == THREADS)
+            threads = optarg;
+        if (found == ISA)
+            isa = optarg;
         if (found < PARAMS && !params_add(params, (enum param)found, bytes_of(optarg))) {
             print_error(params->account->error);
             exit(2);

@@ -3,83 +3,61 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/checkpoint/report.h"
-#include "api/checkpoint/selection.h"
+#include "api/base/stop.h"
+#include "api/model/planner.h"
 #include "server/convert/arguments.h"
-#include "server/convert/documents.h"
-#include "server/convert/transfer.h"
+#include "server/convert/model_writer.h"
+#include "server/convert/summary.h"
 
-/* More would only wait for the disk, and each holds its own buffers. */
-enum { MOST_THREADS = 16, WORST_SHOWN = 3 };
+enum { MOST_THREADS = 16 }; /* more would only wait for the disk, and each holds its own buffers */
+enum { EXIT_USAGE = 2 };
 
-static void print_name(const struct model_tensor *tensor)
+struct command {
+    struct arguments arguments;
+    struct watch watch;
+    struct folder folder;
+    struct other_files other_files;
+    struct model_plan plan;
+    struct target_folder target;
+};
+
+/* Refuses all that can be refused without reading a weight. */
+static bool prepare(struct command *command)
 {
-    char name[256];
-    struct writer writer = WRITER_ON(name);
-    write_json_string(&writer, bytes_of(tensor->entry.name)); /* which escapes control characters */
-    printf("%.*s", (int)writer.size - 2, name + 1);
-}
-
-static void print_worst(const struct model *model)
-{
-    const struct model_tensor *worst[WORST_SHOWN + 1] = {0};
-    for (struct model_tensor *const *t = model_tensors(model); *t; t++) {
-        size_t place = WORST_SHOWN;
-        for (; isfinite(sqnr_db((*t)->loss)) && place &&
-               (!worst[place - 1] || sqnr_db((*t)->loss) < sqnr_db(worst[place - 1]->loss));
-             place--)
-            worst[place] = worst[place - 1];
-        worst[place] = *t;
-    }
-    for (size_t i = 0; i < WORST_SHOWN && worst[i]; i++) {
-        printf("%s %5.1f dB  ", i ? "      " : "Worst:", sqnr_db(worst[i]->loss));
-        print_name(worst[i]);
-        puts("");
-    }
-}
-
-static void print_summary(const struct transfer *transfer)
-{
-    const struct model *model = transfer->model;
-    struct totals totals = model_totals(model);
-    printf("%s: %.1f MB to %.1f MB, with %zu tensors converted and %zu copied\n",
-           model->scheme->name, (double)totals.bytes_in / 1e6, (double)totals.bytes_out / 1e6,
-           totals.converted, totals.copied);
-    if (isfinite(sqnr_db(totals.loss)))
-        printf("SQNR:  %5.1f dB\n", sqnr_db(totals.loss));
-    print_worst(model);
-    if (transfer->source->skipped)
-        printf("Files of other weights, not copied: %zu\n", transfer->source->skipped);
-    if (transfer->target)
-        printf("Each tensor's loss, or why it was copied, is in %s/" REPORT_FILE "\n",
-               transfer->target->path.text);
-    else
-        puts("This was a dry run, so nothing was written.");
-}
-
-static bool prepare(struct model *model, struct source_folder *source)
-{
+    struct account *account = command->plan.account;
+    const char *target = command->arguments.target;
+    if (target && !target_name(&command->target, target, account->error))
+        return false;
     char unmatched[256];
     struct writer writer = WRITER_ON(unmatched);
-    if (!source_survey(source) || !model_make_room(model, source->shard_count) ||
-        !source_read_headers(source, model) || !model_plan(model, true, &writer) ||
-        !source_check_index(source, model))
+    if (!folder_open(&command->folder, account, command->arguments.source) ||
+        !other_files_list(&command->other_files, &command->folder) ||
+        !make_plan(&command->plan, &command->folder.source, &writer))
         return false;
     if (writer.size)
         fprintf(stderr, "quantd: warning: no module matches %s\n", unmatched);
     return true;
 }
 
-static bool convert(const struct transfer *transfer)
+static bool convert(struct command *command)
 {
-    struct target_folder *target = transfer->target;
-    struct error *error = transfer->model->account->error;
-    if (!transfer->target)
-        return transfer_shards(transfer);
-    bool ok = target_begin(target, error) && transfer_shards(transfer) &&
-              transfer_other_files(transfer) &&
-              write_documents(transfer->model, transfer->source, target);
-    return target_end(target, ok && !transfer->watch->stop, error);
+    struct model_plan *plan = &command->plan;
+    const struct folder *folder = &command->folder;
+    if (!command->arguments.target)
+        return write_model(plan, folder, NULL, &command->watch);
+    struct target_folder *target = &command->target;
+    struct error *error = plan->account->error;
+    bool ok = target_begin(target, error) && write_model(plan, folder, target, &command->watch) &&
+              other_files_copy(&command->other_files, folder, target, plan->engine) &&
+              folder_check_unchanged(folder) && check_not_stopped(plan->engine, error);
+    return target_end(target, ok, error);
+}
+
+static int run(struct command *command)
+{
+    if (!read_model_options(&command->plan))
+        return EXIT_USAGE;
+    return prepare(command) && convert(command) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int convert_main(int argc, char **argv)
@@ -89,34 +67,31 @@ int convert_main(int argc, char **argv)
     budget_init(&budget, SIZE_MAX / 4);
     struct account account = {.budget = &budget, .error = &error};
     struct params params = {&account, .accepted = CHECKPOINT_PARAMS};
-    struct arguments arguments = arguments_read(argc, argv, &params);
-    struct watch watch = {0};
-    if (!watch_begin(&watch)) {
+    struct command command = {.arguments = arguments_read(argc, argv, &params)};
+    if (!watch_begin(&command.watch)) {
         perror("quantd");
         return EXIT_FAILURE;
     }
-    struct engine engine = {arguments.options.isa->kernels,
-                            pool_create(min_size(arguments.options.threads, MOST_THREADS)),
-                            &watch.stop};
-    struct model model = {&account, &params, &engine, .is_whole = true};
-    struct source_folder source = {&account, .path = arguments.source};
-    struct target_folder target = {.writing = PTHREAD_MUTEX_INITIALIZER};
-    struct transfer transfer = {&model, &source, arguments.target ? &target : NULL, &watch};
+    const struct options *options = &command.arguments.options;
+    struct engine engine = {options->isa->kernels,
+                            pool_create(min_size(options->threads, MOST_THREADS)),
+                            &command.watch.stop};
+    command.plan = (struct model_plan){&account, &params, .engine = &engine};
 
-    bool is_usage = !model_open(&model);
-    bool ok = !is_usage && (!arguments.target || target_name(&target, arguments.target, &error)) &&
-              prepare(&model, &source) && convert(&transfer);
-    watch_end(&watch);
-    if (ok)
-        print_summary(&transfer);
-    else if (watch.signal)
+    int status = run(&command);
+    watch_end(&command.watch);
+    bool was_interrupted = status != EXIT_SUCCESS && command.watch.signal;
+    if (status == EXIT_SUCCESS)
+        print_summary(&command.plan, &command.other_files,
+                      command.arguments.target ? &command.target : NULL);
+    else if (was_interrupted)
         fputs("quantd: interrupted, so nothing was written\n", stderr);
     else
         print_error(&error);
     pool_destroy(engine.pool);
     account_close(&account);
     budget_trim(&budget, INT64_MAX);
-    if (!ok && watch.signal)
-        watch_pass_on(&watch);
-    return ok ? EXIT_SUCCESS : is_usage ? 2 : EXIT_FAILURE;
+    if (was_interrupted)
+        watch_pass_on(&command.watch);
+    return status;
 }

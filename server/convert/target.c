@@ -1,21 +1,28 @@
 #include "server/convert/target.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/base/file.h"
+#define STAGING_PREFIX ".quantd-partial-"
 
-static bool check_is_free(const struct target_folder *target, struct error *error)
+enum { OPEN_FOLDERS = 16 }; /* that nftw() may hold at once */
+
+static bool refuse_existing(const struct target_folder *target, struct error *error)
 {
-    struct stat status;
-    return lstat(target->path.text, &status) ||
-           fail(error, INVALID_PARAMETER, "%s exists already; name a new folder, or remove it",
+    return fail(error, INVALID_PARAMETER, "%s exists already; name a new folder, or remove it",
                 target->path.text);
+}
+
+static bool refuse_by_errno(const struct target_folder *target, struct error *error)
+{
+    return fail(error, INTERNAL_ERROR, "cannot make %s: %s", target->path.text, strerror(errno));
 }
 
 bool target_name(struct target_folder *target, const char *path, struct error *error)
@@ -24,59 +31,17 @@ bool target_name(struct target_folder *target, const char *path, struct error *e
     write_text(&writer, path);
     while (writer.size > 1 && writer.data[writer.size - 1] == '/')
         writer.data[--writer.size] = '\0';
-    return check_is_free(target, error);
+    const char *slash = strrchr(target->path.text, '/');
+    writer = WRITER_ON(target->parent.text);
+    write_bytes(&writer, slash ? (struct bytes){path, (size_t)(slash + 1 - target->path.text)}
+                               : bytes_of("."));
+    struct stat status;
+    return lstat(target->path.text, &status) ? true : refuse_existing(target, error);
 }
 
-bool target_begin(struct target_folder *target, struct error *error)
+static int open_folder(const char *path)
 {
-    /* Beside its final place, since a rename cannot cross file systems. */
-    const char *path = target->path.text, *slash = strrchr(path, '/');
-    struct writer writer = WRITER_ON(target->staging.text);
-    write_bytes(&writer, (struct bytes){path, slash ? (size_t)(slash + 1 - path) : 0});
-    write_text(&writer, ".quantd-partial-XXXXXX");
-    if (mkdtemp(target->staging.text))
-        return true;
-    target->staging.text[0] = '\0';
-    return fail(error, INTERNAL_ERROR, "cannot make %s: %s", path, strerror(errno));
-}
-
-bool target_blame(const char *name, struct error *error)
-{
-    return error_prefix(error, "cannot write %s", name);
-}
-
-int target_create(const struct target_folder *target, const char *name, struct error *error)
-{
-    struct file_path path = path_in(target->staging.text, name);
-    for (char *slash = path.text + strlen(target->staging.text);
-         *path.text && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path.text, 0777); /* if it fails for more than being there, so does the open() */
-        *slash = '/';
-    }
-    int file = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file < 0 && !fail_by_errno(error))
-        target_blame(name, error);
-    return file;
-}
-
-bool target_close(const char *name, int file, bool ok, struct error *error)
-{
-    if (file < 0)
-        return false;
-    if (ok && fsync(file) && errno != EINVAL) /* which a file system that cannot sync answers */
-        ok = fail_by_errno(error) || target_blame(name, error);
-    close(file);
-    return ok;
-}
-
-bool target_write(const struct target_folder *target, const char *name, struct bytes bytes,
-                  struct error *error)
-{
-    int file = target_create(target, name, error);
-    return target_close(
-        name, file,
-        file >= 0 && (file_write_at(file, 0, bytes, error) || target_blame(name, error)), error);
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *place)
@@ -86,18 +51,157 @@ static int remove_one(const char *path, const struct stat *status, int kind, str
     return 0;
 }
 
+static void remove_tree(const char *path)
+{
+    nftw(path, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+/* A run locks its folder before it puts anything in, so an empty one may be a live run's. */
+static bool is_empty(const char *path)
+{
+    DIR *folder = opendir(path);
+    size_t entries = 0;
+    while (folder && readdir(folder))
+        entries++;
+    if (folder)
+        closedir(folder);
+    return entries <= 2; /* . and .. */
+}
+
+/* Where a file system has no locks, flock() fails, and nothing is removed. */
+static void remove_leftovers(const char *parent)
+{
+    DIR *folder = opendir(parent);
+    if (!folder)
+        return;
+    for (struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        if (strncmp(entry->d_name, STAGING_PREFIX, strlen(STAGING_PREFIX)) != 0)
+            continue;
+        struct file_path path = path_in(parent, entry->d_name);
+        int lock = is_empty(path.text) ? -1 : open_folder(path.text);
+        if (lock < 0)
+            continue;
+        if (!flock(lock, LOCK_EX | LOCK_NB))
+            remove_tree(path.text);
+        close(lock);
+    }
+    closedir(folder);
+}
+
+bool target_begin(struct target_folder *target, struct error *error)
+{
+    remove_leftovers(target->parent.text);
+    /* Beside its final place, since a rename cannot cross file systems. */
+    struct file_path staging = path_in(target->parent.text, STAGING_PREFIX "XXXXXX");
+    if (!mkdtemp(staging.text))
+        return refuse_by_errno(target, error);
+    target->staging = staging;
+    target->staging_lock = open_folder(staging.text);
+    if (target->staging_lock < 0)
+        return refuse_by_errno(target, error);
+    flock(target->staging_lock, LOCK_EX);
+    return true;
+}
+
+/* A file system that cannot sync answers EINVAL. */
+static bool sync_descriptor(int descriptor)
+{
+    return !fsync(descriptor) || errno == EINVAL;
+}
+
+static bool sync_folder(const char *path)
+{
+    int folder = open_folder(path);
+    if (folder < 0)
+        return errno == EACCES; /* one may be allowed to write to a folder, but not to read it */
+    bool ok = sync_descriptor(folder);
+    close(folder);
+    return ok;
+}
+
+static int sync_if_folder(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)place;
+    return kind == FTW_DP && !sync_folder(path) ? -1 : 0;
+}
+
+static bool publish(const struct target_folder *target, struct error *error)
+{
+    const char *staging = target->staging.text, *path = target->path.text;
+    mode_t mask = umask(0);
+    umask(mask);
+    chmod(staging, 0777 & ~mask); /* mkdtemp() made it private */
+    if (nftw(staging, sync_if_folder, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS))
+        return refuse_by_errno(target, error);
+    int failed = renameat2(AT_FDCWD, staging, AT_FDCWD, path, RENAME_NOREPLACE);
+    if (failed && errno == EINVAL) /* NFS lacks that flag. This replaces at most an empty folder. */
+        failed = rename(staging, path);
+    if (failed && (errno == EEXIST || errno == ENOTEMPTY))
+        return refuse_existing(target, error);
+    if (failed)
+        return refuse_by_errno(target, error);
+    if (sync_folder(target->parent.text))
+        return true;
+    refuse_by_errno(target, error);
+    remove_tree(path);
+    return false;
+}
+
 bool target_end(struct target_folder *target, bool ok, struct error *error)
 {
-    const char *staging = target->staging.text;
-    if (!*staging)
+    if (!*target->staging.text)
         return ok;
-    mode_t mask = umask(0); /* mkdtemp() made it private */
-    umask(mask);
-    chmod(staging, 0777 & ~mask);
-    ok = ok && check_is_free(target, error) &&
-         (!rename(staging, target->path.text) ||
-          fail(error, INTERNAL_ERROR, "cannot make %s: %s", target->path.text, strerror(errno)));
+    ok = ok && publish(target, error);
     if (!ok)
-        nftw(staging, remove_one, 16, FTW_DEPTH | FTW_PHYS);
+        remove_tree(target->staging.text);
+    if (target->staging_lock >= 0)
+        close(target->staging_lock);
+    return ok;
+}
+
+static bool name_file_in_error(const struct target_file *file, struct error *error)
+{
+    return error_prefix(error, "cannot write %s", file->name);
+}
+
+bool target_file_create(struct target_file *file, const struct target_folder *target,
+                        const char *name, struct error *error)
+{
+    struct file_path path = path_in(target->staging.text, name);
+    char *slash = *path.text ? strchr(path.text + strlen(target->staging.text) + 1, '/') : NULL;
+    for (; slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path.text, 0777); /* if it fails for more than being there, so does the open() */
+        *slash = '/';
+    }
+    *file = (struct target_file){
+        name, .descriptor = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+    if (file->descriptor >= 0)
+        return true;
+    fail_by_errno(error);
+    return name_file_in_error(file, error);
+}
+
+bool target_file_write(const struct target_file *file, size_t offset, struct bytes bytes,
+                       struct error *error)
+{
+    if (!file_write_at(file->descriptor, offset, bytes, error))
+        return name_file_in_error(file, error);
+    return true;
+}
+
+bool target_file_append(struct target_file *file, struct bytes bytes, struct error *error)
+{
+    file->size += bytes.size;
+    return target_file_write(file, file->size - bytes.size, bytes, error);
+}
+
+bool target_file_close(const struct target_file *file, bool ok, struct error *error)
+{
+    if (ok && !sync_descriptor(file->descriptor)) {
+        fail_by_errno(error);
+        ok = name_file_in_error(file, error);
+    }
+    close(file->descriptor);
     return ok;
 }

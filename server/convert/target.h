@@ -1,24 +1,32 @@
 /* The new folder. It is written under a hidden name, so that it appears whole or not at all. */
 #pragma once
 
-#include "server/convert/source.h"
+#include "api/base/file.h"
 
 struct target_folder {
-    struct file_path path, staging; /* the second is empty until it is made */
-    pthread_mutex_t writing;
+    struct file_path path, parent;
+    struct file_path staging; /* empty until it is made */
+    int staging_lock;         /* held while we live, so that no other run takes it for a leftover */
 };
 
 /* Refuses a path that exists. */
 bool target_name(struct target_folder *, const char *path, struct error *);
+/* Makes the hidden folder, and removes those that killed runs have left beside it. */
 bool target_begin(struct target_folder *, struct error *);
-
-/* A new file within it, with any folders on its way; or -1. */
-int target_create(const struct target_folder *, const char *name, struct error *);
-/* Closes such a file, and returns `ok` unless its bytes then fail to reach the disk. */
-bool target_close(const char *name, int file, bool ok, struct error *);
-bool target_write(const struct target_folder *, const char *name, struct bytes, struct error *);
-/* Says which file a failed write was to, and returns false. */
-bool target_blame(const char *name, struct error *);
-
 /* Gives the folder its name if `ok`, and else removes it. */
 bool target_end(struct target_folder *, bool ok, struct error *);
+
+/* A file of the new folder. An error's message names it. */
+struct target_file {
+    const char *name;
+    int descriptor;
+    size_t size; /* of what has been appended */
+};
+
+/* Makes any folders on its way too. If it succeeds, target_file_close() must follow. */
+bool target_file_create(struct target_file *, const struct target_folder *, const char *name,
+                        struct error *);
+bool target_file_write(const struct target_file *, size_t offset, struct bytes, struct error *);
+bool target_file_append(struct target_file *, struct bytes, struct error *);
+/* Returns `ok`, unless the file's bytes then fail to reach the disk. */
+bool target_file_close(const struct target_file *, bool ok, struct error *);

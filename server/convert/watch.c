@@ -5,16 +5,16 @@
 
 #include "api/base/clock.h"
 
-enum { DISMISS = SIGUSR1 };
+enum { WAKE = SIGUSR1 }; /* from anyone but watch_end(), it does nothing */
 
 static void *keep_watch(void *argument)
 {
     struct watch *watch = argument;
     bool has_shown = false;
-    for (int signal;
-         (signal = sigtimedwait(&watch->signals, NULL,
-                                &(struct timespec){.tv_nsec = 100 * MILLISECOND})) != DISMISS;) {
-        if (signal > 0) {
+    while (!watch->is_over) {
+        int signal =
+            sigtimedwait(&watch->signals, NULL, &(struct timespec){.tv_nsec = 100 * MILLISECOND});
+        if (signal > 0 && signal != WAKE) {
             watch->signal = signal;
             watch->stop = true;
         }
@@ -34,7 +34,7 @@ bool watch_begin(struct watch *watch)
     sigemptyset(&watch->signals);
     sigaddset(&watch->signals, SIGINT);
     sigaddset(&watch->signals, SIGTERM);
-    sigaddset(&watch->signals, DISMISS);
+    sigaddset(&watch->signals, WAKE);
     if (hangup.sa_handler != SIG_IGN) /* as it is under nohup */
         sigaddset(&watch->signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &watch->signals, NULL);
@@ -46,7 +46,8 @@ bool watch_begin(struct watch *watch)
 
 void watch_end(struct watch *watch)
 {
-    pthread_kill(watch->thread, DISMISS);
+    watch->is_over = true;
+    pthread_kill(watch->thread, WAKE);
     pthread_join(watch->thread, NULL);
 }
 

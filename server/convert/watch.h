@@ -7,10 +7,11 @@
 #include <stdbool.h>
 
 struct watch {
-    atomic_bool stop; /* a signal has come, or the work has failed */
+    atomic_bool stop; /* a signal has come */
     atomic_size_t bytes_done, bytes_in_all;
     int signal; /* that came, or 0; read it after the end */
 
+    atomic_bool is_over;
     sigset_t signals;
     pthread_t thread;
 };

@@ -1,14 +1,15 @@
 #include <cjson/cJSON.h>
 #include <math.h>
 
-#include "engine/weights/schemes.h"
+#include "api/model/scheme.h"
 #include "tests/support/dequantize.h"
 #include "tests/support/expect.h"
+#include "tests/support/loader.h"
 #include "tests/support/model.h"
 
 #define ORACLE SOURCE_DIR "/tests/oracle/checkpoints"
 #define ROUTE "quantize_checkpoint?"
-#define ATTENTION "a.k_proj.weight:BF16:8x128 a.q_proj.weight:BF16:8x128 a.v_proj.weight:BF16:8x128"
+#define ATTENTION "0.k_proj.weight:BF16:8x128 0.q_proj.weight:BF16:8x128 0.v_proj.weight:BF16:8x128"
 
 static void expect_same_tensors(const struct opened_shard *got, const struct opened_shard *wanted,
                                 const char *what)
@@ -38,7 +39,7 @@ static void expect_within(const cJSON *theirs, const cJSON *ours)
     }
 }
 
-static void replay(const struct weight_scheme *scheme, const char *precision)
+static void replay(const struct scheme *scheme, const char *precision)
 {
     SCOPED_BLOB paths = {0};
     const char *kind = scheme->block_rows > 1 ? "-square" : "";
@@ -64,6 +65,11 @@ static void replay(const struct weight_scheme *scheme, const char *precision)
         expect_same_tensors(&got, &wanted, paths.data + second);
         cJSON *theirs = cJSON_Parse(config.data),
               *ours = cJSON_Parse(shard_metadata(&got, CONFIG_METADATA));
+        /* Our list also has expressions, so it is compared by what it matches. */
+        cJSON_DeleteItemFromObject(cJSON_GetObjectItem(theirs, "quantization_config"), "ignore");
+        cr_expect(config_ignores(shard_metadata(&got, CONFIG_METADATA), "lm_head"));
+        cr_expect_not(
+            config_ignores(shard_metadata(&got, CONFIG_METADATA), "model.layers.0.mlp.down_proj"));
         expect_within(cJSON_GetObjectItem(theirs, "quantization_config"), ours);
         cJSON_Delete(theirs);
         cJSON_Delete(ours);
@@ -72,7 +78,7 @@ static void replay(const struct weight_scheme *scheme, const char *precision)
 
 Test(golden, every_scheme_gives_llm_compressors_bytes)
 {
-    for (const struct weight_scheme *scheme = weight_schemes; scheme->name; scheme++) {
+    for (const struct scheme *scheme = schemes; scheme < schemes + SCHEMES; scheme++) {
         replay(scheme, "bfloat16");
         replay(scheme, "float16");
         replay(scheme, "float32");
@@ -89,7 +95,7 @@ static void expect_true_loss(const char *scheme, const char *method, const char 
 {
     enum { ROWS = 128, COLUMNS = 2176 };
     SCOPED_BLOB text = {0};
-    blob_printf(&text, "fc1.weight:%s:%dx%d", type, ROWS, COLUMNS);
+    blob_printf(&text, "0.o_proj.weight:%s:%dx%d", type, ROWS, COLUMNS);
     SCOPED_BLOB input = shard_file(text.data);
     text.size = 0;
     blob_printf(&text, ROUTE "scheme=%s&method=%s", scheme, method);
@@ -100,9 +106,10 @@ static void expect_true_loss(const char *scheme, const char *method, const char 
     shard_open(&after, answer.body);
     double signal = 0, error = 0;
     for (size_t i = 0; i < (size_t)ROWS * COLUMNS; i++) {
-        double weight = stored_float(&before, "fc1.weight", i);
+        double weight = stored_float(&before, "0.o_proj.weight", i);
         signal += pow(weight, 2);
-        error += pow(weight - restored_weight(&after, "fc1", COLUMNS, i / COLUMNS, i % COLUMNS), 2);
+        error +=
+            pow(weight - restored_weight(&after, "0.o_proj", COLUMNS, i / COLUMNS, i % COLUMNS), 2);
     }
     cr_expect_float_eq(sqnr_of(text.data, input), 10 * log10(signal / error), 0.002, "%s from %s",
                        text.data, type);
@@ -111,7 +118,7 @@ static void expect_true_loss(const char *scheme, const char *method, const char 
 Test(checkpoint, the_reported_loss_is_that_of_the_file)
 {
     static const char *const types[] = {"BF16", "F16", "F32"};
-    for (const struct weight_scheme *scheme = weight_schemes; scheme->name; scheme++) {
+    for (const struct scheme *scheme = schemes; scheme < schemes + SCHEMES; scheme++) {
         for (size_t i = 0; i < COUNT_OF(types); i++) {
             expect_true_loss(scheme->name, "minmax", types[i]);
             expect_true_loss(scheme->name, "mse", types[i]);
@@ -121,20 +128,22 @@ Test(checkpoint, the_reported_loss_is_that_of_the_file)
 
 Test(checkpoint, a_search_gains_in_every_scheme_and_no_cpu_or_thread_count_shows_in_it)
 {
-    SCOPED_BLOB input = shard_file("fc1.weight:BF16:256x2176");
+    SCOPED_BLOB input = shard_file("0.o_proj.weight:BF16:256x2176");
     struct pool *pool = pool_create(3);
-    for (const struct weight_scheme *scheme = weight_schemes; scheme->name; scheme++) {
+    for (const struct scheme *scheme = schemes; scheme < schemes + SCHEMES; scheme++) {
         SCOPED_BLOB target = {0};
         blob_printf(&target, ROUTE "scheme=%s", scheme->name);
         double plain = sqnr_of(target.data, input);
         blob_printf(&target, "&method=mse");
         double gain = sqnr_of(target.data, input) - plain;
         /* A search that kept every first scale would gain 0, but for its exact division. */
-        SCOPED_BLOB exact = shard_file("fc1.weight:F32:256x2176");
+        SCOPED_BLOB exact = shard_file("0.o_proj.weight:F32:256x2176");
         SCOPED_BLOB minmax = {0};
         blob_printf(&minmax, ROUTE "scheme=%s", scheme->name);
         cr_expect_gt(sqnr_of(target.data, exact), sqnr_of(minmax.data, exact), "%s", scheme->name);
-        double least = scheme->codes != DTYPE_INT4 ? 0 : strstr(scheme->name, "ASYM") ? 0.3 : 0.7;
+        double least = scheme->codec->code_type != DTYPE_INT4 ? 0
+                       : strstr(scheme->name, "ASYM")         ? 0.3
+                                                              : 0.7;
         cr_expect_gt(gain, least, "%s: %f", scheme->name, gain);
         SCOPED_ANSWER best = succeed((struct call){target.data, blob_bytes(input), .pool = pool});
         expect_bytes((struct call){target.data, blob_bytes(input), .isa = isas, .cut_seed = 1,
@@ -147,11 +156,11 @@ Test(checkpoint, a_search_gains_in_every_scheme_and_no_cpu_or_thread_count_shows
 Test(checkpoint, only_known_linear_layers_are_converted_and_the_rest_is_copied)
 {
     SCOPED_BLOB input =
-        shard_file("e.embed_tokens.weight:BF16:4x128 mask:BOOL:3 h.c_attn.weight:F32:4x128 "
-                   "m.gate.weight:BF16:4x128 m.experts.w:BF16:2x4x128 "
-                   "x.in_proj_weight:F32:4x128 x.out_proj.weight:F32:4x128 m.fc1.weight:BF16:4x128 "
-                   "m.fc2.weight:BF16:4x128 cls.predictions.bias:F32:4 n.fc1.weight:BF16:0x128");
-    const char *target = ROUTE "scheme=W4A16&ignore=nothing,m.fc2&targets=re:m.g.+";
+        shard_file("e.embed_tokens.weight:BF16:4x128 mask:BOOL:3 0.c_attn.weight:F32:4x128 "
+                   "0.gate.weight:BF16:4x128 0.conv.weight:BF16:2x4x128 "
+                   "1.in_proj_weight:F32:4x128 1.out_proj.weight:F32:4x128 0.fc1.weight:BF16:4x128 "
+                   "0.fc2.weight:BF16:4x128 cls.predictions.bias:F32:4 2.fc1.weight:BF16:0x128");
+    const char *target = ROUTE "scheme=W4A16&model_type=opt&ignore=nothing,0.fc2&targets=re:0.g.+";
     SCOPED_ANSWER answer = succeed((struct call){target, .body = blob_bytes(input)});
     SCOPED_SHARD before;
     SCOPED_SHARD after;
@@ -159,17 +168,25 @@ Test(checkpoint, only_known_linear_layers_are_converted_and_the_rest_is_copied)
     shard_open(&after, answer.body);
     for (size_t i = 0; i < before.header.index.count; i++) {
         const char *name = before.header.index.entries[i].name;
-        bool is_converted = !strcmp(name, "m.fc1.weight") || !strcmp(name, "m.gate.weight");
+        bool is_converted = !strcmp(name, "0.fc1.weight") || !strcmp(name, "0.gate.weight");
         cr_expect_eq(shard_entry(&after, name) &&
                          same_bytes(shard_tensor(&after, name), shard_tensor(&before, name)),
                      !is_converted, "%s", name);
     }
     cr_expect_str_eq(shard_metadata(&after, "format"), "pt");
-    cr_expect_not_null(strstr(shard_metadata(&after, CONFIG_METADATA),
-                              "\"ignore\":[\"cls.predictions.decoder\",\"e.embed_tokens\",\"h.c_"
-                              "attn\",\"lm_head\",\"m.fc2\",\"n.fc1\",\"x.out_proj\"]"));
+    static const char *const left[] = {"cls.predictions.decoder",
+                                       "e.embed_tokens",
+                                       "0.c_attn",
+                                       "lm_head",
+                                       "0.fc2",
+                                       "2.fc1",
+                                       "1.out_proj"};
+    const char *config = shard_metadata(&after, CONFIG_METADATA);
+    for (size_t i = 0; i < COUNT_OF(left); i++)
+        cr_expect(config_ignores(config, left[i]), "%s", left[i]);
+    cr_expect_not(config_ignores(config, "0.fc1") || config_ignores(config, "0.gate"));
     expect_text((struct call){target, blob_bytes(input), .accept = JSON},
-                "[2,4,128],\"converted\":false,\"reason\":\"experts stored as one");
+                "[2,4,128],\"converted\":false,\"reason\":\"it is not a matrix");
 }
 
 Test(checkpoint, what_would_not_load_is_refused_from_the_header)
@@ -180,22 +197,23 @@ Test(checkpoint, what_would_not_load_is_refused_from_the_header)
         const char *mention;
     } cases[] = {
         {"", ATTENTION, MISSING_PARAMETER, "NVFP4A16"},
-        {"scheme=W4A16", "fc1.weight:BF16:4x576 fc2.weight:BF16:4x128", SHAPE_MISMATCH,
+        {"scheme=W4A16", "0.o_proj.weight:BF16:4x576 1.o_proj.weight:BF16:4x128", SHAPE_MISMATCH,
          "group_size=64"},
-        {"scheme=W4A16", "fc1.weight:BF16:4x576 fc2.weight:BF16:4x96", SHAPE_MISMATCH,
+        {"scheme=W4A16", "0.o_proj.weight:BF16:4x576 1.o_proj.weight:BF16:4x96", SHAPE_MISMATCH,
          "group_size=32"},
-        {"scheme=MXFP4A16", "fc1.weight:BF16:4x48", SHAPE_MISMATCH, "FP8_DYNAMIC"},
+        {"scheme=MXFP4A16", "0.o_proj.weight:BF16:4x48", SHAPE_MISMATCH, "FP8_DYNAMIC"},
         {"scheme=FP8_BLOCK", ATTENTION, SHAPE_MISMATCH, "FP8_DYNAMIC"},
         {"scheme=W4A16&group_size=48", ATTENTION, INVALID_PARAMETER, "32, 64 or 128"},
         {"scheme=W8A8&group_size=64", ATTENTION, INVALID_PARAMETER, "leave it out"},
-        {"scheme=W8A8&ignore=re:.*k_proj", ATTENTION, INVALID_PARAMETER, "a.k_proj"},
+        {"scheme=W8A8&ignore=re:.*k_proj", ATTENTION, INVALID_PARAMETER, "0.k_proj"},
         {"scheme=W8A8&targets=re:(", ATTENTION, INVALID_PARAMETER, "no regular expression"},
         {"scheme=W8A8&ignore=re:(.*)*(.*)*(.*)*[01]", "some.long.name.of.a.module.weight:F32:1x1",
          INVALID_PARAMETER, "too many steps"},
-        {"scheme=NVFP4A16", "a.q_proj.weight:BF16:8x128", MALFORMED_BODY, "quantd convert"},
-        {"scheme=W4A16", "0.SelfAttention.q.weight:F32:4x128", INVALID_PARAMETER, "T5"},
-        {"scheme=W8A8", "fc1.weight:I8:4x128", MALFORMED_BODY, "quantized already"},
-        {"scheme=W8A8", "fc1.qweight:U8:4x128", MALFORMED_BODY, "quantized already"},
+        {"scheme=NVFP4A16", "0.q_proj.weight:BF16:8x128", MALFORMED_BODY, "quantd convert"},
+        {"scheme=W4A16&model_type=t5", "0.SelfAttention.q.weight:F32:4x128", INVALID_PARAMETER,
+         "T5"},
+        {"scheme=W8A8", "0.o_proj.weight:I8:4x128", MALFORMED_BODY, "quantized already"},
+        {"scheme=W8A8", "0.o_proj.qweight:U8:4x128", MALFORMED_BODY, "quantized already"},
         {"scheme=W8A8", "ids:I64:4", MALFORMED_BODY, "takes 32"},
         {"scheme=W8A8&format=npy", ATTENTION, NOT_ACCEPTABLE, "safetensors"},
     };
@@ -217,15 +235,15 @@ Test(checkpoint, what_would_not_load_is_refused_from_the_header)
 
 Test(checkpoint, a_weight_that_is_not_finite_is_named)
 {
-    for (const struct weight_scheme *scheme = weight_schemes; scheme->name; scheme++) {
+    for (const struct scheme *scheme = schemes; scheme < schemes + SCHEMES; scheme++) {
         for (int kind = 0; kind < 2; kind++) {
-            SCOPED_BLOB input = shard_file("fc1.weight:F32:128x128");
+            SCOPED_BLOB input = shard_file("0.o_proj.weight:F32:128x128");
             SCOPED_BLOB target = {0};
             blob_printf(&target, ROUTE "scheme=%s", scheme->name);
             memcpy(input.data + input.size - sizeof(float[130]), &(float){kind ? NAN : -INFINITY},
                    sizeof(float));
             expect_refusal((struct call){target.data, .body = blob_bytes(input)}, NON_FINITE_INPUT,
-                           "'fc1.weight' is NaN or infinite at row 126, column 126");
+                           "'0.o_proj.weight' is NaN or infinite at row 126, column 126");
         }
     }
 }
@@ -234,19 +252,19 @@ Test(checkpoint, small_float16_weights_keep_their_nvfp4_global_scale)
 {
     uint16_t weights[16] = {0x2000}; /* 2^-7 */
     SCOPED_BLOB input = safetensors_file(
-        "{\"fc1.weight\":{\"dtype\":\"F16\",\"shape\":[1,16],\"data_offsets\":[0,32]}}",
+        "{\"0.o_proj.weight\":{\"dtype\":\"F16\",\"shape\":[1,16],\"data_offsets\":[0,32]}}",
         ARRAY_BYTES(weights));
     SCOPED_ANSWER answer =
         succeed((struct call){ROUTE "scheme=NVFP4A16", .body = blob_bytes(input)});
     SCOPED_SHARD got;
     shard_open(&got, answer.body);
-    cr_expect(
-        same_bytes(shard_tensor(&got, "fc1.weight_global_scale"), BYTES_OF(float, 448 * 6 * 128)));
+    cr_expect(same_bytes(shard_tensor(&got, "0.o_proj.weight_global_scale"),
+                         BYTES_OF(float, 448 * 6 * 128)));
 }
 
 Test(checkpoint, the_route_holds_its_output_and_a_report_not_even_that)
 {
-    SCOPED_BLOB input = shard_file("fc1.weight:BF16:1024x2048");
+    SCOPED_BLOB input = shard_file("0.o_proj.weight:BF16:1024x2048");
     struct call call = {ROUTE "scheme=W4A16", blob_bytes(input), .cut_seed = 1,
                         .longest_piece = 60000, .max_memory = 3 << 19};
     expect_headers(call, SAFETENSORS);

@@ -171,7 +171,7 @@ Test(mistakes, a_stopped_engine_reads_no_value)
     struct engine engine = {isa_best()->kernels, .stop = &stop};
     struct span unreadable = {DTYPE_FLOAT32, NULL, 0, 1000};
     float min = 0, max = 0;
-    cr_expect_not(ranges_add((struct grids){1, {&min}, {&max}}, &engine, WHOLE_TENSOR, unreadable));
+    cr_expect_not(ranges_add((struct ranges){1, &min, &max}, &engine, WHOLE_TENSOR, unreadable));
     cr_expect_eq(first_non_finite(&engine, unreadable, true), NO_INDEX);
     cr_expect_eq(first_non_code(&engine, unreadable, DTYPE_INT8), NO_INDEX);
 }

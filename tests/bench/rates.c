@@ -28,7 +28,7 @@ struct bench {
     float *floats;
     char *codes;
     struct engine engine;
-    struct scheme scheme;
+    struct quantizer quantizer;
     struct plan plan;
     struct grids grids;
     size_t count;
@@ -93,11 +93,11 @@ static void run_quantize(struct bench *bench)
 static void run_blocks(struct bench *bench)
 {
     struct span floats = {DTYPE_FLOAT32, bench->floats, 0, bench->count};
-    struct grids grids = {bench->count / bench->scheme.block_size,
-                          {bench->floats + MAX_VALUES},
-                          {bench->floats + MAX_VALUES * 3 / 2}};
+    struct grids grids = {bench->count / bench->quantizer.block_size,
+                          .scales = bench->floats + MAX_VALUES,
+                          .zero_points = bench->floats + MAX_VALUES * 3 / 2};
     plan_use_grids(&bench->plan, grids);
-    quantize_blocks(&bench->scheme, &bench->plan, grids, &bench->engine, floats, bench->codes);
+    quantize_blocks(&bench->quantizer, &bench->plan, grids, &bench->engine, floats, bench->codes);
 }
 
 static void run_dequantize(struct bench *bench)
@@ -109,8 +109,8 @@ static void run_dequantize(struct bench *bench)
 static void run_ranges(struct bench *bench)
 {
     struct span floats = {DTYPE_FLOAT32, bench->floats, 0, bench->count};
-    ranges_begin(bench->grids);
-    ranges_add(bench->grids, &bench->engine, bench->plan.layout, floats);
+    ranges_begin(ranges_of(bench->grids));
+    ranges_add(ranges_of(bench->grids), &bench->engine, bench->plan.layout, floats);
 }
 
 #ifdef HAVE_XNNPACK
@@ -142,19 +142,19 @@ static double rate_of(void (*run)(struct bench *), struct bench *bench)
 
 enum { WORK, MODE, ROUNDING, TYPE, ISA, THREADS, VALUES, SLICES, INNER, BLOCK, FIELDS };
 
-static struct scheme scheme_of(char *const *fields)
+static struct quantizer quantizer_of(char *const *fields)
 {
-    struct scheme scheme = {.rounding = strcmp(fields[ROUNDING], "even") ? HALF_AWAY_FROM_ZERO
-                                                                         : HALF_TO_EVEN};
+    struct quantizer quantizer = {.rounding = strcmp(fields[ROUNDING], "even") ? HALF_AWAY_FROM_ZERO
+                                                                               : HALF_TO_EVEN};
     for (const struct mode *const *mode = modes; *mode; mode++)
         if (!strcmp((*mode)->name, fields[MODE]))
-            scheme.mode = *mode;
-    while (strcmp(dtypes[scheme.type].code_name, fields[TYPE]) != 0)
-        scheme.type++;
-    assert(scheme.mode);
-    scheme.symmetric = scheme.type == DTYPE_INT32 || is_minifloat(scheme.type);
-    scheme.block_size = strtoul(fields[BLOCK], NULL, 10);
-    return scheme;
+            quantizer.mode = *mode;
+    while (strcmp(dtypes[quantizer.type].code_name, fields[TYPE]) != 0)
+        quantizer.type++;
+    assert(quantizer.mode);
+    quantizer.symmetric = quantizer.type == DTYPE_INT32 || is_minifloat(quantizer.type);
+    quantizer.block_size = strtoul(fields[BLOCK], NULL, 10);
+    return quantizer;
 }
 
 static double measure(struct bench *bench, char *const *fields)
@@ -171,22 +171,24 @@ static double measure(struct bench *bench, char *const *fields)
 #endif
     };
     static _Alignas(64) float mins[MAX_SLICES], maxes[MAX_SLICES], table[TABLE_FLOATS(MAX_SLICES)];
-    struct scheme scheme = bench->scheme = scheme_of(fields);
+    static _Alignas(64) float scales[MAX_SLICES], zero_points[MAX_SLICES];
+    struct quantizer quantizer = bench->quantizer = quantizer_of(fields);
     struct layout layout = {strtoul(fields[SLICES], NULL, 10), strtoul(fields[INNER], NULL, 10)};
     bench->count = strtoul(fields[VALUES], NULL, 10);
-    bench->grids = (struct grids){scheme.mode->fit ? layout.slices : 0, {mins}, {maxes}};
+    bench->grids =
+        (struct grids){quantizer.mode->fit ? layout.slices : 0, mins, maxes, scales, zero_points};
     for (size_t slice = 0; slice < bench->grids.count; slice++) {
         mins[slice] = -3 - (float)(slice % 7) / 7;
         maxes[slice] = 3 + (float)(slice % 5) / 5;
     }
-    table_for_quantize(&bench->engine, &scheme, bench->grids, table);
-    bench->plan = plan_for_quantize(&scheme, layout, table, bench->grids.count);
+    table_for_quantize(&bench->engine, &quantizer, bench->grids, table);
+    bench->plan = plan_for_quantize(&quantizer, layout, table, bench->grids.count);
     bench->bits = strstr(fields[WORK], "ranges") ? 0
-                  : scheme.mode->fit             ? dtypes[scheme.type].bits
+                  : quantizer.mode->fit          ? dtypes[quantizer.type].bits
                                                  : 1;
     if (strstr(fields[WORK], "dequantize")) {
-        table_for_dequantize(&bench->engine, &scheme, bench->grids, table);
-        bench->plan = plan_for_floats(FORM_LINEAR, &scheme, layout, table, bench->grids.count);
+        table_for_dequantize(&bench->engine, &quantizer, bench->grids, table);
+        bench->plan = plan_for_floats(FORM_LINEAR, &quantizer, layout, table, bench->grids.count);
     }
     for (const struct isa *isa = isas; isa->name; isa++)
         if (!strcmp(isa->name, fields[ISA]))

@@ -1,68 +1,33 @@
 /* The real binary on real folders. Shell text runs in a new folder that holds `model`. */
 #include <signal.h>
-#include <stdio.h>
-#include <unistd.h>
 
-#include "tests/support/client.h"
+#include "tests/support/command.h"
 #include "tests/support/expect.h"
 #include "tests/support/model.h"
 
 #define INDEX "model/model.safetensors.index.json"
-#define FIRST "m.gate_proj.weight:BF16:8x128 embed.weight:BF16:300x1024 m.fc1.weight:F32:1000x256"
-#define SECOND "m.up_proj.weight:BF16:8x128 m.norm.weight:F32:128"
-
-static void save(struct path folder, const char *name, struct blob contents)
-{
-    SCOPED_BLOB path = {0};
-    blob_printf(&path, "%s/%s", folder.text, name);
-    FILE *file = fopen(path.data, "w");
-    cr_assert(file && fwrite(contents.data, 1, contents.size, file) == contents.size &&
-              !fclose(file));
-    blob_free(&contents);
-}
-
-static struct blob load(struct path folder, const char *name)
-{
-    SCOPED_BLOB path = {0};
-    blob_printf(&path, "%s/%s", folder.text, name);
-    return read_file(path.data);
-}
-
-static int run_in(struct path folder, const char *script)
-{
-    return shell("quantd=$(realpath \"${QUANTD:-./quantd}\") deploy=$(realpath " SOURCE_DIR
-                 "/deploy); cd %s && { %s\n} >said 2>&1",
-                 folder.text, script);
-}
+#define FIRST \
+    "0.gate_proj.weight:BF16:8x128 embed.weight:BF16:300x1024 0.o_proj.weight:F32:1000x256"
+#define SECOND "0.up_proj.weight:BF16:8x128 0.norm.weight:F32:128"
 
 /* Laid out as the hub's cache is, with links to files that have no names of their own. */
 static struct path make_model(void)
 {
     struct path folder = temporary_folder();
     cr_assert_eq(
-        run_in(folder,
-               "mkdir -p blobs model/.git model/1_Pooling; cd model; ln -s ../blobs/1 "
-               "a.safetensors; ln -s ../blobs/2 b.safetensors;"
-               "printf '{\"rope\": 1.0, \"limit\": Infinity}\\r\\n' >config.json; echo words "
-               ">tokenizer.json; echo {} >1_Pooling/config.json; touch .git/HEAD pytorch_model.bin;"
-               "echo '{\"metadata\": {\"total_size\": 1, \"total_parameters\": 7}, \"weight_map\": "
-               "{\"m.fc1.weight\": \"a.safetensors\", \"m.up_proj.weight\": \"b.safetensors\"}}' "
-               ">../" INDEX),
+        run_in(
+            folder,
+            "mkdir -p blobs model/.git model/1_Pooling; cd model; ln -s ../blobs/1 "
+            "a.safetensors; ln -s ../blobs/2 b.safetensors;"
+            "printf '{\"rope\": 1.0, \"limit\": Infinity}\\r\\n' >config.json; echo words "
+            ">tokenizer.json; echo {} >1_Pooling/config.json; touch .git/HEAD pytorch_model.bin;"
+            "echo '{\"metadata\": {\"total_size\": 1, \"total_parameters\": 7}, \"weight_map\": "
+            "{\"0.o_proj.weight\": \"a.safetensors\", \"0.up_proj.weight\": \"b.safetensors\"}}' "
+            ">../" INDEX),
         0);
     save(folder, "blobs/1", shard_file(FIRST));
     save(folder, "blobs/2", shard_file(SECOND));
     return folder;
-}
-
-static void expect_in(struct path folder, const char *name, const char *part)
-{
-    SCOPED_BLOB text = load(folder, name);
-    cr_expect_not_null(strstr(text.data, part), "no %s in %s: %.600s", part, name, text.data);
-}
-
-static void expect_nothing_left(struct path folder)
-{
-    cr_expect_eq(shell("cd %s; ! ls -A | grep -E 'new|partial'", folder.text), 0);
 }
 
 Test(convert, writes_the_routes_shards_and_keeps_the_rest_of_the_folder)
@@ -71,7 +36,9 @@ Test(convert, writes_the_routes_shards_and_keeps_the_rest_of_the_folder)
     cr_assert_eq(run_in(folder, "$quantd convert model new/ --scheme W4A16_ASYM --group-size 64 "
                                 "--ignore typo --threads 3"),
                  0);
-    expect_in(folder, "said", "3 tensors converted and 2 copied\nSQNR:");
+    expect_in(folder, "said",
+              "3 tensors converted and 2 copied\nConverted 100% of the layers' bytes, with group "
+              "size 64, for vLLM and transformers\nSQNR:");
     expect_in(folder, "said", "no module matches 'typo'");
     SCOPED_BLOB input = shard_file(FIRST);
     SCOPED_BLOB output = load(folder, "new/a.safetensors");
@@ -82,9 +49,9 @@ Test(convert, writes_the_routes_shards_and_keeps_the_rest_of_the_folder)
               "{\"rope\": 1.0, \"limit\": Infinity,\n  \"quantization_config\": {\"quant_method\"");
     expect_in(folder, "new/model.safetensors.index.json", "\"total_parameters\": 7,");
     expect_in(folder, "new/model.safetensors.index.json",
-              "\"m.up_proj.weight_zero_point\": \"b.safetensors\"");
+              "\"0.up_proj.weight_zero_point\": \"b.safetensors\"");
     expect_in(folder, "new/quantd_report.json",
-              "\"m.fc1.weight\",\"shape\":[1000,256],\"converted\":true");
+              "\"0.o_proj.weight\",\"shape\":[1000,256],\"converted\":true");
     cr_assert_eq(run_in(folder, "cd new; find . -type f | LC_ALL=C sort | xargs"), 0);
     expect_in(folder, "said",
               "./1_Pooling/config.json ./a.safetensors ./b.safetensors ./config.json "
@@ -130,19 +97,19 @@ Test(convert, each_fault_is_named_and_leaves_nothing)
         {"rm model/*.safetensors*", "only weights in another format such as .bin"},
         {"rm blobs/2", "'b.safetensors', which the index lists, is missing"},
         {"sed -i 's,\"b.safe,\"../blobs/b.safe,' " INDEX, "points outside the folder"},
-        {"sed -i s/m.fc1/m.fc9/ " INDEX, "'m.fc9.weight', which no shard has"},
+        {"sed -i s/0.o_proj/9.o_proj/ " INDEX, "'9.o_proj.weight', which no shard has"},
         {"rm " INDEX, "has shards but no"},
         {"truncate -s -1 blobs/1", "a.safetensors: it is cut off"},
         {"printf x | dd of=blobs/2 bs=1 seek=8 conv=notrunc",
          "b.safetensors: the safetensors header is not valid JSON"},
         {"truncate -s -4 blobs/1; printf '\\377\\377\\377\\177' >>blobs/1",
-         "'m.fc1.weight' is NaN or infinite at row 999"},
+         "'0.o_proj.weight' is NaN or infinite at row 999"},
         {"rm model/config.json", "has no config.json"},
         {"echo '{\"quantization_config\": {}}' >model/config.json", "quantized already"},
         {"rm -r model", "not a folder"},
         {"ln -s nowhere model/vocab.txt", "vocab.txt is a broken link"},
-        {"set -- --ignore re:m", "nothing to convert"},
-        {"set -- --ignore m.up_proj", "fuses it with 'm.gate_proj.weight'; ignore all of that set, "
+        {"set -- --ignore re:0", "nothing to convert"},
+        {"set -- --ignore 0.up_proj", "fuses it with '0.gate_proj.weight'; ignore all of that set, "
                                       "or none (the option is --ignore)"},
         {"ulimit -f 100", "cannot write a.safetensors: File too large"},
     };
@@ -190,40 +157,15 @@ Test(convert, an_interruption_leaves_nothing)
     SCOPED_FOLDER folder = make_model();
     /* A sparse file of zeros, which is minutes of work for these options. */
     save(folder, "model/model.safetensors",
-         safetensors_file("{\"fc1.weight\":{\"dtype\":\"F32\",\"shape\":[65536,4096],\"data_"
+         safetensors_file("{\"0.o_proj.weight\":{\"dtype\":\"F32\",\"shape\":[65536,4096],\"data_"
                           "offsets\":[0,1073741824]}}",
                           bytes_of("")));
-    cr_expect_eq(run_in(folder, "truncate -s +1G model/model.safetensors; $quantd convert model "
+    cr_expect_eq(run_in(folder, "rm " INDEX " model/[ab].safetensors; truncate -s +1G "
+                                            "model/model.safetensors; $quantd convert model "
                                 "new --scheme W4A16 --method mse --isa scalar --threads 1 &"
                                 "until ls .quantd-partial-*/model.safetensors; do sleep 0.05; "
                                 "done; kill -INT $!; wait $!"),
                  128 + SIGINT);
     expect_in(folder, "said", "interrupted");
     expect_nothing_left(folder);
-}
-
-Test(convert, the_script_assembles_the_same_folder_from_busy_replicas)
-{
-    if (shell("command -v jq >/dev/null && command -v curl >/dev/null"))
-        cr_skip_test("jq or curl is not installed");
-    SCOPED_FOLDER folder = make_model();
-    SCOPED_DAEMON idle = daemon_start("");
-    SCOPED_DAEMON busy = daemon_start("--max-connections 1");
-    int hog = dial(&busy, "POST /v1/quantize HTTP/1.1\r\nHost: x\r\nExpect: "
-                          "100-continue\r\nContent-Length: 9\r\n\r\n");
-    cr_assert_eq(read(hog, &(char){0}, 1), 1);
-    SCOPED_BLOB script = {0};
-    blob_printf(
-        &script,
-        "set -e; $quantd convert model ours --scheme W4A16 --method mse;"
-        "$deploy/convert-sharded.sh model theirs 'scheme=W4A16&method=mse' %s %s; diff -r -x "
-        "quantd_report.json ours theirs;"
-        "[ \"$(jq -S . ours/quantd_report.json)\" = \"$(jq -S . theirs/quantd_report.json)\" ];"
-        "! $deploy/convert-sharded.sh model new scheme=NVFP4A16 %s",
-        busy.url, idle.url, idle.url);
-    cr_expect_eq(run_in(folder, script.data), 0);
-    expect_in(folder, "said", "use the command quantd convert");
-    cr_expect_gt(daemon_log_count(&busy, "\"status\":503"), 0);
-    expect_nothing_left(folder);
-    close(hog);
 }

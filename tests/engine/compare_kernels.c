@@ -57,8 +57,8 @@ static void fill(struct comparison *c, float *values, float reach)
 /* Coefficients as modes make them: within the type, with some slices of no width. */
 static void fill_table(struct comparison *c, enum form form, enum dtype type, float *table)
 {
-    struct scheme scheme = {.type = type == DTYPE_FLOAT32 ? DTYPE_INT16 : type};
-    float low = lowest_code(&scheme), high = highest_code(&scheme);
+    struct quantizer quantizer = {.type = type == DTYPE_FLOAT32 ? DTYPE_INT16 : type};
+    float low = lowest_code(&quantizer), high = highest_code(&quantizer);
     bool shifts = clamps_first(form) && form >= FORM_SHIFTED_AWAY;
     for (size_t i = 0; i < LONGEST; i++) {
         float scales[] = {1, 1, 0.5f, random_between(&c->seed, 0.1f, 1),
@@ -121,24 +121,19 @@ enum { MOST_BLOCKS = 37 };
 static void compare_weight_kernels(struct comparison *c, const float *values, size_t size,
                                    size_t blocks)
 {
-    float mins[MOST_BLOCKS], maxes[MOST_BLOCKS], codes[128 * MOST_BLOCKS];
-    struct grids ranges = {blocks, {mins}, {maxes}};
-    c->sides[0]->block_ranges(values, size, false, &ranges);
+    float scales[MOST_BLOCKS], zero_points[MOST_BLOCKS], codes[128 * MOST_BLOCKS];
     for (size_t i = 0; i < size * blocks; i++)
         codes[i] = (float)random_below(&c->seed, 15);
-    for (unsigned kind = 0; kind < 12; kind++) {
-        struct weight_scaling how = {kind / 3, DTYPE_FLOAT32 + kind % 3, 7.5f, 3, 0.9f};
-        bool finite[2];
-        for (size_t side = 0; side < 2; side++) {
-            double *signal = memset(c->out[side], 0, sizeof *signal);
-            float *scales = (float *)(signal + 1), *zero_points = scales + MOST_BLOCKS;
-            struct grids grids = {blocks, {scales}, {zero_points}};
-            if ((finite[side] = c->sides[side]->derive_for_weights(&ranges, &grids, &how)))
-                c->sides[side]->block_errors(values, codes, size, &grids, zero_points + MOST_BLOCKS,
-                                             signal);
-        }
-        check(c, finite[0] == finite[1], "derive_for_weights or block_errors", (int)kind);
+    for (size_t i = 0; i < blocks; i++) {
+        scales[i] = fabsf(values[i * size]) / 7;
+        zero_points[i] = (float)random_below(&c->seed, 15);
     }
+    struct grids grids = {blocks, .scales = scales, .zero_points = zero_points};
+    for (size_t side = 0; side < 2; side++) {
+        double *signal = memset(c->out[side], 0, sizeof *signal);
+        c->sides[side]->block_errors(values, codes, size, &grids, (float *)(signal + 1), signal);
+    }
+    check(c, true, "block_errors", 0);
 }
 
 static void compare_blocks(struct comparison *c)
@@ -153,13 +148,13 @@ static void compare_blocks(struct comparison *c)
         bool finite[2];
         for (size_t side = 0; side < 2; side++) {
             float *firsts = (float *)c->out[side], *seconds = firsts + MOST_BLOCKS;
-            struct grids grids = {blocks, {firsts}, {seconds}};
-            c->sides[side]->block_ranges(in, size, rule != RULE_AFFINE, &grids);
+            struct ranges ranges = {blocks, firsts, seconds};
+            c->sides[side]->block_ranges(in, size, rule != RULE_AFFINE, &ranges);
             for (size_t i = 0; i < blocks; i++) /* a zero's sign is free */
-                set_grid(grids, i,
-                         (struct grid){.min = firsts[i] + 0.0f, .max = seconds[i] + 0.0f});
+                set_range(ranges, i, (struct range){firsts[i] + 0.0f, seconds[i] + 0.0f});
             memcpy(seconds + MOST_BLOCKS, firsts, 2 * sizeof(float[MOST_BLOCKS]));
-            finite[side] = c->sides[side]->derive[rule](&grids, (struct code_limits){-8, 7});
+            finite[side] =
+                c->sides[side]->derive[rule](&ranges, (struct code_limits){-8, 7}, firsts, seconds);
         }
         check(c, finite[0] == finite[1], "block_ranges or derive", (int)rule);
     }

@@ -24,29 +24,29 @@ static void check_every_layout(const struct kernels *kernels, enum dtype type)
     SCOPED_BLOB input = random_floats(1, COUNT);
     const float *x = (const float *)input.data;
     struct span whole = {DTYPE_FLOAT32, x, 0, COUNT};
-    struct scheme scheme = {.mode = &min_combined_mode, .type = type};
+    struct quantizer quantizer = {.mode = &min_combined_mode, .type = type};
     size_t width = width_of(type);
     struct engine engine = {.kernels = kernels};
     uint64_t seed = 2;
     for (const struct layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++) {
         float mins[SLICES], maxes[SLICES], low[SLICES] = {0}, high[SLICES] = {0},
                                            table[TABLE_FLOATS(SLICES)];
-        struct grids grids = {layout->slices, {mins}, {maxes}};
-        ranges_begin((struct grids){SLICES, {low}, {high}});
-        ranges_begin(grids);
+        struct grids grids = {layout->slices, .mins = mins, .maxes = maxes};
+        ranges_begin((struct ranges){SLICES, low, high});
+        ranges_begin(ranges_of(grids));
         for (size_t i = 0; i < COUNT; i++) {
             size_t slice = i / layout->inner % layout->slices;
             low[slice] = lesser(low[slice], x[i]);
             high[slice] = greater(high[slice], x[i]);
         }
         for (size_t at = 0, size; at < COUNT; at += size)
-            cr_assert_not(ranges_add(grids, &engine, *layout,
+            cr_assert_not(ranges_add(ranges_of(grids), &engine, *layout,
                                      span_part(whole, at, size = 1 + random_below(&seed, 2000))));
         cr_assert_arr_eq(mins, low, grids.count * sizeof(float));
         cr_assert_arr_eq(maxes, high, grids.count * sizeof(float));
 
-        cr_assert_eq(table_for_quantize(&engine, &scheme, grids, table), NO_INDEX);
-        struct plan plan = plan_for_quantize(&scheme, *layout, table, grids.count);
+        cr_assert_eq(table_for_quantize(&engine, &quantizer, grids, table), NO_INDEX);
+        struct plan plan = plan_for_quantize(&quantizer, *layout, table, grids.count);
         char codes[2 * COUNT] = {0}, wanted[2 * COUNT] = {0};
         for (size_t at = 0, size; at < COUNT; at += size)
             plan_run(&plan, &engine, span_part(whole, at, size = 1 + random_below(&seed, 2000)),
@@ -66,7 +66,6 @@ static void check_every_layout(const struct kernels *kernels, enum dtype type)
     }
 }
 
-/* Whether a tile is walked as twins depends on the kernels and on the width of the codes. */
 Test(plan, every_layout_gives_each_value_its_slice_however_it_is_cut)
 {
     for (const struct isa *isa = isas; isa->name; isa++) {
@@ -86,7 +85,7 @@ Test(plan, bits_restart_with_each_row_across_tiles)
     static const size_t rows[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 55, 57, 113, 300, 768, LONGEST};
     for (const size_t *row = rows; row < rows + COUNT_OF(rows); row++) {
         size_t count = COUNT / *row * *row, row_bytes = (*row + 7) / 8;
-        struct plan plan = plan_for_quantize(&(struct scheme){&binary_mode, .type = DTYPE_UINT8},
+        struct plan plan = plan_for_quantize(&(struct quantizer){&binary_mode, .type = DTYPE_UINT8},
                                              (struct layout){*row, 1}, NULL, 0);
         SCOPED_BLOB got = {0};
         SCOPED_BLOB wanted = {0};

@@ -52,9 +52,9 @@ static void visit_checkpoints(void (*visit)(struct call, void *), void *context)
 {
     static const char *const queries[] = {"scheme=W4A16_ASYM&group_size=32&ignore=re:.*o_p,lm_head",
                                           "scheme=NVFP4A16&method=mse",
-                                          "scheme=W8A8&format=json&targets=gate"};
+                                          "scheme=W8A8&format=json&targets=head"};
     SCOPED_BLOB shard = shard_file(
-        "m.up_proj.weight:BF16:3x32 mask:BOOL:3 m.gate_proj.weight:F32:9x32 gate.weight:BF16:2x5");
+        "0.up_proj.weight:BF16:3x32 mask:BOOL:3 0.gate_proj.weight:F32:9x32 head.weight:BF16:2x5");
     for (size_t i = 0; i < COUNT_OF(queries); i++) {
         char target[128];
         snprintf(target, sizeof target, "quantize_checkpoint?%s", queries[i]);

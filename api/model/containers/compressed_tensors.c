@@ -1,0 +1,183 @@
+#include "api/model/containers/compressed_tensors.h"
+
+#include <stdlib.h>
+
+#include "api/model/containers/quantization_config.h"
+#include "api/model/containers/storage.h"
+
+struct output_tensor describe_output(const struct step *step, enum output output)
+{
+    if (!is_converted(step)) {
+        if (output != OUTPUT_CODES)
+            return (struct output_tensor){0};
+        return (struct output_tensor){"", .bytes = tensor_bytes(step->tensor)};
+    }
+    const struct matrix_format *format = &step->format;
+    const struct codec *codec = format->codec;
+    const struct storage *storage = storage_of(codec);
+    size_t words_across = dtype_count(storage->word_type, part_bytes(format, CODES, 1));
+    struct output_tensor tensor = {0};
+    if (output == OUTPUT_CODES)
+        tensor = (struct output_tensor){storage->codes_suffix, storage->word_type, 2,
+                                        .dims = {format->rows, words_across}};
+    else if (output == OUTPUT_SCALES)
+        tensor = (struct output_tensor){
+            "_scale", stored_scale_type(format), 2,
+            .dims = {divide_up(format->rows, format->block_rows), blocks_across(format)}};
+    else if (output == OUTPUT_ZERO_POINTS && has_zero_points(codec))
+        tensor = (struct output_tensor){
+            "_zero_point", DTYPE_INT32, 2,
+            .dims = {divide_up(format->rows, codec->rows_per_zero_point_word),
+                     blocks_across(format)}};
+    else if (output == OUTPUT_GLOBAL_SCALE && codec->global_scale)
+        tensor = (struct output_tensor){"_global_scale", DTYPE_FLOAT32, 1, .dims = {1}};
+    else if (output == OUTPUT_SHAPE && storage->has_shape)
+        tensor = (struct output_tensor){"_shape", DTYPE_INT64, 1, .dims = {2}};
+    tensor.bytes =
+        dtype_bytes(tensor.dtype, tensor.dims[0] * (tensor.rank > 1 ? tensor.dims[1] : 1));
+    return tensor;
+}
+
+size_t step_bytes_out(const struct step *step)
+{
+    size_t bytes = 0;
+    for (enum output output = 0; output < OUTPUTS; output++)
+        bytes += describe_output(step, output).bytes;
+    return bytes;
+}
+
+/* The bytes of one value; 0 for an empty tensor, or one of 4-bit values. */
+static size_t value_width(const struct entry *entry)
+{
+    size_t count = 1;
+    for (size_t d = 0; d < entry->rank; d++)
+        count *= entry->dims[d];
+    return count ? (entry->end - entry->begin) / count : 0;
+}
+
+/* The widest types go first, so that every tensor is aligned to its own. */
+static int by_place(const void *a, const void *b)
+{
+    const struct entry *x = a, *y = b;
+    size_t x_width = value_width(x), y_width = value_width(y);
+    if (x_width != y_width)
+        return x_width > y_width ? -1 : 1;
+    return strcmp(x->name, y->name);
+}
+
+/* The room that an output's dimensions and name take in the layout's `names`. */
+static size_t name_room(const struct step *step, struct output_tensor tensor)
+{
+    size_t text_bytes = strlen(step->tensor->entry.name) + strlen(tensor.suffix) + 1;
+    return sizeof tensor.dims + divide_up(text_bytes, sizeof(size_t)) * sizeof(size_t);
+}
+
+/* Until the entries are sorted, `begin` says which output of which step each one is. */
+static void add_entry(struct shard_layout *layout, const struct step *step, enum output output)
+{
+    struct output_tensor tensor = describe_output(step, output);
+    if (!tensor.suffix)
+        return;
+    struct entry entry = step->tensor->entry;
+    if (is_converted(step)) {
+        char *room = layout->names.data + layout->names.size, *name = room + sizeof tensor.dims;
+        layout->names.size += name_room(step, tensor);
+        stpcpy(stpcpy(name, entry.name), tensor.suffix);
+        entry = (struct entry){name, .dtype = tensor.dtype,
+                               .dims = memcpy(room, tensor.dims, sizeof tensor.dims),
+                               .rank = tensor.rank};
+    }
+    entry.begin = (size_t)(step - layout->steps.first) * OUTPUTS + output;
+    entry.end = entry.begin + tensor.bytes;
+    layout->index.entries[layout->index.count++] = entry;
+}
+
+static bool list_entries(struct account *account, struct shard_layout *layout)
+{
+    const struct step *first = layout->steps.first, *end = first + layout->steps.count;
+    size_t count = 0, name_bytes = 0;
+    for (const struct step *step = first; step < end; step++) {
+        for (enum output output = 0; output < OUTPUTS; output++) {
+            struct output_tensor tensor = describe_output(step, output);
+            count += tensor.suffix != NULL;
+            name_bytes += tensor.suffix && is_converted(step) ? name_room(step, tensor) : 0;
+        }
+    }
+    /* qsort() allocates two pointers an entry behind the budget's back, so we pay for as many. */
+    layout->index.entries = buffer_extend(account, &layout->entries,
+                                          count * (sizeof(struct entry) + 2 * sizeof(void *)));
+    if (!layout->index.entries || !buffer_reserve(account, &layout->names, name_bytes))
+        return false;
+    for (const struct step *step = first; step < end; step++)
+        for (enum output output = 0; output < OUTPUTS; output++)
+            add_entry(layout, step, output);
+    return true;
+}
+
+static bool place_entries(struct account *account, struct shard_layout *layout)
+{
+    size_t *offsets =
+        buffer_extend(account, &layout->offsets, layout->steps.count * OUTPUTS * sizeof(size_t));
+    if (!offsets)
+        return false;
+    for (size_t i = 0; i < layout->steps.count * OUTPUTS; i++)
+        offsets[i] = NO_INDEX;
+    qsort(layout->index.entries, layout->index.count, sizeof(struct entry), by_place);
+    size_t offset = 0;
+    for (size_t i = 0; i < layout->index.count; i++) {
+        struct entry *entry = &layout->index.entries[i];
+        size_t bytes = entry->end - entry->begin;
+        offsets[entry->begin] = offset;
+        entry->begin = offset;
+        offset += bytes;
+        entry->end = offset;
+    }
+    return true;
+}
+
+/* The shard keeps its metadata, and gains the configuration that its own tensors need. */
+static bool list_metadata(const struct model_plan *plan, const struct shard *shard,
+                          struct shard_layout *layout)
+{
+    struct account *account = plan->account;
+    struct document config = {.account = account};
+    write_quantization_config(plan, layout->steps, &config);
+    bool ok = !account->error->code &&
+              buffer_append(account, &layout->config, buffer_bytes(&config.text)) &&
+              buffer_extend_zeroed(account, &layout->config, 1);
+    buffer_free(account, &config.text);
+    size_t count = shard->metadata_count;
+    struct metadata *metadata =
+        ok ? buffer_extend(account, &layout->metadata, (count + 1) * sizeof *metadata) : NULL;
+    if (!metadata)
+        return false;
+    memcpy(metadata, shard->metadata, count * sizeof *metadata);
+    metadata[count] = (struct metadata){CONFIG_METADATA, layout->config.data};
+    layout->index.metadata = metadata;
+    layout->index.metadata_count = count + 1;
+    return true;
+}
+
+bool lay_out_shard(const struct model_plan *plan, const struct shard *shard,
+                   struct shard_layout *layout)
+{
+    layout->steps = steps_of_shard(plan, shard);
+    return list_entries(plan->account, layout) && place_entries(plan->account, layout) &&
+           list_metadata(plan, shard, layout);
+}
+
+size_t output_offset(const struct shard_layout *layout, const struct step *step, enum output output)
+{
+    return BUFFER_ITEMS(&layout->offsets,
+                        size_t)[(size_t)(step - layout->steps.first) * OUTPUTS + output];
+}
+
+void shard_layout_free(struct account *account, struct shard_layout *layout)
+{
+    buffer_free(account, &layout->metadata);
+    buffer_free(account, &layout->config);
+    buffer_free(account, &layout->offsets);
+    buffer_free(account, &layout->names);
+    buffer_free(account, &layout->entries);
+    *layout = (struct shard_layout){0};
+}

@@ -1,0 +1,190 @@
+#include "api/model/containers/ignore_list.h"
+
+#include <stdlib.h>
+
+#include "api/model/selection.h"
+
+#define ANY_FRONT "re:(.*\\.)?"
+#define AND_ALL_WITHIN "(\\..*)?$"
+
+struct list {
+    const struct model_plan *plan;
+    struct document *out;
+    struct buffer expression; /* that is being built */
+    size_t entries;
+};
+
+static void add_entry(struct list *list, struct bytes entry)
+{
+    document_printf(list->out, "%s", list->entries++ ? "," : "");
+    document_add_string(list->out, entry);
+    document_pause(list->out);
+}
+
+static void append(struct list *list, const char *syntax)
+{
+    buffer_append(list->plan->account, &list->expression, bytes_of(syntax));
+}
+
+static void append_escaped(struct list *list, struct bytes text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (is_one_of(text.data[i], ".^$*+?()[]{}|\\"))
+            append(list, "\\");
+        buffer_append(list->plan->account, &list->expression, (struct bytes){&text.data[i], 1});
+    }
+}
+
+static void append_either(struct list *list, struct bytes one, struct bytes other)
+{
+    append(list, "(");
+    append_escaped(list, one);
+    append(list, "|");
+    append_escaped(list, other);
+    append(list, ")");
+}
+
+static bool starts_with_parts(struct bytes name, struct bytes parts)
+{
+    return same_bytes(bytes_take(&name, parts.size), parts) && (!name.size || *name.data == '.');
+}
+
+/* Takes one part from the front of a name, or the several that a loader renames together. */
+static void append_next_part(struct list *list, struct bytes *name)
+{
+    for (struct bytes renames = bytes_of(list->plan->family->renames); renames.size;) {
+        struct bytes in_loader = bytes_split(&renames, ' ');
+        struct bytes in_file = bytes_split(&in_loader, '=');
+        if (starts_with_parts(*name, in_file)) {
+            append_either(list, in_file, in_loader);
+            bytes_take(name, in_file.size + strlen("."));
+            return;
+        }
+    }
+    struct bytes part = bytes_split(name, '.');
+    const struct fused_set *set = name->size ? NULL : fused_set_of(part);
+    if (set)
+        append_either(list, part, bytes_of(set->fused_name));
+    else
+        append_escaped(list, part);
+}
+
+/* What every loader's name for a module ends in. */
+static void append_module(struct list *list, struct bytes module)
+{
+    for (struct bytes rest = without_wrappers(module); rest.size;) {
+        append_next_part(list, &rest);
+        append(list, rest.size ? "\\." : "");
+    }
+}
+
+static void end_expression(struct list *list, const char *syntax)
+{
+    append(list, syntax);
+    add_entry(list, buffer_bytes(&list->expression));
+    list->expression.size = 0;
+}
+
+static void add_module(struct list *list, struct bytes module, const char *end)
+{
+    append(list, ANY_FRONT);
+    append_module(list, module);
+    end_expression(list, end);
+}
+
+/* This covers heads that are in no file too: those that are tied, and those that a class adds. */
+static void add_all_outside_layers(struct list *list, struct steps steps)
+{
+    append(list, "re:(?!(.*\\.)?(\\d+\\.");
+    bool converts_head = list->plan->targets_head && !list->plan->source->is_whole;
+    for (const struct step *step = steps.first; step < steps.first + steps.count; step++) {
+        if (!is_converted(step) || is_in_layer(step_module(step)))
+            continue;
+        if (has_any_ending(step_module(step), "lm_head")) {
+            converts_head = true;
+            continue;
+        }
+        append(list, "|");
+        append_module(list, step_module(step));
+        append(list, "$");
+    }
+    end_expression(list, converts_head ? "|lm_head$)).+" : ")).+");
+    if (!converts_head)
+        add_entry(list, bytes_of("lm_head"));
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp((*(const struct step *const *)a)->tensor->entry.name,
+                  (*(const struct step *const *)b)->tensor->entry.name);
+}
+
+/* The tower or the experts that a module is among. Loaders rebuild these with names of their own.
+ */
+static struct bytes group_of(const struct model_plan *plan, const struct step *step)
+{
+    struct bytes tower = tower_of(plan->family, step_module(step));
+    return tower.size ? tower : experts_of(step_module(step));
+}
+
+/* For matrices of one group, or for one matrix that is in none. */
+static void add_matrices(struct list *list, const struct step *const *matrices, size_t count)
+{
+    struct bytes group = group_of(list->plan, matrices[0]);
+    bool is_group_left = group.size;
+    for (size_t i = 0; i < count; i++)
+        is_group_left &= !is_converted(matrices[i]);
+    if (is_group_left)
+        add_module(list, group, AND_ALL_WITHIN);
+    if (is_group_left && is_in_layer(group)) /* experts are too many to name one by one */
+        return;
+    for (size_t i = 0; i < count; i++) {
+        struct bytes module = step_module(matrices[i]);
+        if (is_converted(matrices[i]) || same_bytes(module, bytes_of("lm_head")))
+            continue;
+        add_entry(list, module);
+        if (!is_group_left && is_in_layer(module))
+            add_module(list, module, "$");
+    }
+}
+
+static void add_sorted_matrices(struct list *list, const struct step *const *matrices, size_t count)
+{
+    for (size_t first = 0; first < count;) {
+        struct bytes group = group_of(list->plan, matrices[first]);
+        size_t end = first + 1;
+        while (group.size && end < count && same_bytes(group, group_of(list->plan, matrices[end])))
+            end++;
+        add_matrices(list, matrices + first, end - first);
+        first = end;
+    }
+}
+
+void write_ignore_list(const struct model_plan *plan, struct steps steps, struct document *out)
+{
+    struct buffer storage = {0};
+    const struct step **matrices =
+        buffer_extend(plan->account, &storage, steps.count * sizeof(void *));
+    if (!matrices)
+        return;
+    size_t count = 0;
+    bool has_stacked_experts = false;
+    for (const struct step *step = steps.first; step < steps.first + steps.count; step++) {
+        has_stacked_experts |= is_stacked_experts(plan, step);
+        if (is_weight_matrix(step))
+            matrices[count++] = step;
+    }
+    qsort((void *)matrices, count, sizeof(void *), by_name);
+
+    struct list list = {plan, .out = out};
+    document_printf(out, "[");
+    add_all_outside_layers(&list, steps);
+    for (struct bytes rest = buffer_bytes(&plan->ignore_expressions); rest.size;)
+        add_entry(&list, bytes_split(&rest, '\0'));
+    if (has_stacked_experts)
+        add_module(&list, bytes_of("experts"), AND_ALL_WITHIN);
+    add_sorted_matrices(&list, matrices, count);
+    document_printf(out, "]");
+    buffer_free(plan->account, &list.expression);
+    buffer_free(plan->account, &storage);
+}

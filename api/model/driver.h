@@ -1,0 +1,47 @@
+/*
+ * The one driver: it carries out a plan, from the plan's source into a sink. It does as much as the
+ * source has bytes for. So the command calls it once for each shard, and the route again and again
+ * as its body arrives.
+ */
+#pragma once
+
+#include "api/model/plan.h"
+
+/* The first member of whatever takes the results. Each output's bytes come in order. */
+struct output_sink {
+    bool (*write)(struct output_sink *, const struct step *, enum output, size_t offset,
+                  struct bytes, struct error *);
+};
+
+/* The owner sets all members but the last. */
+struct driver {
+    struct model_plan *plan;
+    struct output_sink *sink; /* null to only measure */
+    bool measures;            /* the loss of each step */
+    atomic_size_t *progress;  /* counts the bytes that are read; may be null */
+};
+
+/* What one thread works with. */
+struct worker {
+    struct source_reader reader;
+    struct buffer floats, parts[PARTS];
+};
+
+static inline struct worker worker_on(struct account *account)
+{
+    return (struct worker){.reader = source_reader(account)};
+}
+void worker_close(struct worker *);
+
+/* Takes one step as far as it can go now, on the calling thread. */
+bool driver_advance(const struct driver *, struct worker *, struct step *);
+bool step_is_done(const struct step *);
+
+/*
+ * These two are for a source that has all its bytes, and run the steps side by side on the pool. A
+ * fused set may lie in two shards, so all peaks must be found before any shard is converted.
+ */
+bool driver_find_peaks(const struct driver *);
+bool driver_convert_shard(const struct driver *, const struct shard *);
+/* What those will add to the progress, in all. */
+size_t driver_total_bytes(const struct driver *);

@@ -1,0 +1,53 @@
+#include "api/model/families/family.h"
+
+const struct family *family_of(struct bytes model_type)
+{
+    char name[64];
+    struct writer writer = WRITER_ON(name);
+    write_bytes(&writer, bytes_trim(model_type));
+    for (const struct family *family = families; family->name; family++)
+        for (struct bytes rest = bytes_of(family->model_types); rest.size;)
+            if (bytes_is(bytes_split(&rest, ' '), name))
+                return family;
+    return NULL;
+}
+
+struct bytes tower_of(const struct family *family, struct bytes module)
+{
+    if (family->converts_towers)
+        return bytes_of("");
+    return up_to_part_with(before_layer_number(module), common_facts.tower_words);
+}
+
+bool is_linear_layer(const struct family *family, struct bytes module)
+{
+    return has_any_ending(module, common_facts.linear) || has_any_ending(module, family->linear);
+}
+
+const struct fused_set *fused_set_of(struct bytes module)
+{
+    for (const struct fused_set *set = fused_sets; set->members; set++)
+        if (has_any_ending(module, set->members))
+            return set;
+    return NULL;
+}
+
+struct bytes without_wrappers(struct bytes module)
+{
+    for (;;) {
+        struct bytes rest = module;
+        if (!is_one_of_words(bytes_split(&rest, '.'), common_facts.wrappers) || !rest.size)
+            return module;
+        module = rest;
+    }
+}
+
+unsigned loadable_schemes(const struct family *family, enum runtime runtime, bool converts_experts)
+{
+    if (family->in[runtime].lacks_family)
+        return 0;
+    unsigned unloadable = family->in[runtime].unloadable;
+    if (converts_experts)
+        unloadable |= common_facts.unloadable_experts[runtime];
+    return ALL_SCHEMES & ~unloadable;
+}

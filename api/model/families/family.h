@@ -1,0 +1,70 @@
+/*
+ * What is known of a kind of model, and of how transformers and vLLM load it. All of it is data,
+ * in table.c. A list of words is one string, with a space between them.
+ */
+#pragma once
+
+#include "api/model/module_names.h"
+#include "api/model/scheme.h"
+#include "api/params/table.h"
+
+extern const char *const runtime_titles[RUNTIMES];
+
+struct runtime_facts {
+    bool lacks_family;   /* it cannot run such a model even as floats */
+    unsigned unloadable; /* the schemes that it fails to load, with a bit for each */
+    const char *floats;  /* endings of linear layers that it can only take as floats */
+    /* Endings of those whose last row of blocks may be short. */
+    const char *short_blocks;
+};
+
+/* A member that is left out means "as in the plain decoder". */
+struct family {
+    const char *name;
+    const char *model_types; /* as config.json has them */
+    const char *linear;      /* endings of its linear layers, beyond the plain decoder's */
+    /* Pairs file=loader, where a loader has another name for some parts of a module's name. */
+    const char *renames;
+    bool has_experts;      /* which may be stored as a matrix each */
+    bool is_multimodal;    /* its text_config may name the family of its language model */
+    bool converts_towers;  /* they are the model itself, as in CLIP */
+    bool knows_every_name; /* any other matrix means that the model is not of this family */
+    struct runtime_facts in[RUNTIMES];
+};
+
+/* A null name ends the list. */
+extern const struct family families[];
+/* For a model_type that no family has, and for a model whose type is not given. */
+extern const struct family unknown_family, untyped_family;
+
+/* Matrices that vLLM joins into one. They need one scheme, and in NVFP4 one global scale. */
+enum { MAX_FUSED = 3 };
+struct fused_set {
+    const char *members, *fused_name;
+};
+extern const struct fused_set fused_sets[]; /* null members end it */
+
+/* What holds for every family. */
+extern const struct common_facts {
+    const char *linear;          /* endings of the plain decoder's linear layers */
+    const char *tower_words;     /* in the names of the parts beside the language model */
+    const char *head_words;      /* in those of the embeddings and heads, outside the layers */
+    const char *embeddings;      /* endings of tables that are no linear layer */
+    const char *stacked_experts; /* words in the names of experts that share a 3-D tensor */
+    const char *wrappers;        /* first parts of a name that loaders add, drop or reorder */
+    const char *quantized_marks; /* endings of tensors that only a quantized model has */
+    unsigned unloadable_experts[RUNTIMES]; /* schemes in which experts fail to load */
+} common_facts;
+
+/* Letter case does not matter. Null if there is none. */
+const struct family *family_of(struct bytes model_type);
+
+/* The tower that a module lies in, such as model.vision_tower. Empty if there is none. */
+struct bytes tower_of(const struct family *, struct bytes module);
+bool is_linear_layer(const struct family *, struct bytes module);
+/* Null for a module that is not fused. */
+const struct fused_set *fused_set_of(struct bytes module);
+/* What is left of a name in every loader: layers.3.mlp, of language_model.model.layers.3.mlp */
+struct bytes without_wrappers(struct bytes module);
+/* The schemes that a runtime loads such a model in, with a bit for each. */
+unsigned loadable_schemes(const struct family *, enum runtime, bool converts_experts);

@@ -1,0 +1,135 @@
+/*
+ * The families. The facts are those of transformers 5.21 and vLLM 0.32. After a change here, run
+ * tests/models/families.py, and make the manual's table again as docs/architecture.md says.
+ */
+#include "api/model/families/family.h"
+
+#define ONLY(scheme) (1u << (scheme))
+/* These store no tensor named `weight`, so a model whose code reads that tensor fails. */
+#define PACKED (ONLY(W8A16) | ONLY(W4A16) | ONLY(W4A16_ASYM) | ONLY(NVFP4A16) | ONLY(MXFP4A16))
+
+#define BERT_LAYERS "self.query self.key self.value output.dense intermediate.dense"
+#define OPT_LAYERS "out_proj fc1 fc2"
+#define LATENT_ATTENTION "q_a_proj q_b_proj kv_a_proj_with_mqa kv_b_proj"
+#define MAMBA_LAYERS "mamba.in_proj mamba.out_proj mixer.in_proj mixer.out_proj"
+
+const char *const runtime_titles[RUNTIMES] = {[VLLM] = "vLLM", [TRANSFORMERS] = "transformers"};
+
+const struct common_facts common_facts = {
+    .linear = "q_proj k_proj v_proj o_proj qkv_proj gate_proj up_proj down_proj gate_up_proj",
+    .tower_words = "vision visual image video audio speech projector connector merger resampler "
+                   "qformer aligner mlp1 vpm mtp talker 2wav",
+    .head_words = "embed head score classifier pooler cls qa_outputs",
+    .embeddings = "embed_tokens embed_in embed_positions embeddings word_embeddings tok_embeddings "
+                  "position_embeddings token_type_embeddings wte wpe shared",
+    .stacked_experts = "expert moe",
+    .wrappers = "model language_model text_model llm thinker transformer backbone gpt_neox biogpt "
+                "bert roberta distilbert electra ernie deberta mpnet albert vit deit beit dinov2",
+    /* Those of compressed-tensors, FP8 checkpoints, GPTQ and AWQ, bitsandbytes, and gpt-oss. */
+    .quantized_marks = "weight_packed weight_scale weight_zero_point weight_shape "
+                       "weight_global_scale weight_scale_inv qweight weight.absmax SCB "
+                       "gate_up_proj_blocks down_proj_blocks",
+    /* transformers merges a layer's experts as it loads them, and gets these schemes wrong. */
+    .unloadable_experts = {[TRANSFORMERS] =
+                               ONLY(W8A8) | ONLY(W4A16_ASYM) | ONLY(FP8_BLOCK) | ONLY(NVFP4A16)},
+};
+
+const struct fused_set fused_sets[] = {
+    {"q_proj k_proj v_proj", "qkv_proj"},
+    {"gate_proj up_proj", "gate_up_proj"},
+    {"w1 w3", "gate_up_proj"},
+    {"c_fc_0 c_fc_1", "gate_up_proj"},
+    {"query key value", "qkv_proj"},
+    {"q_a_proj kv_a_proj_with_mqa", "fused_qkv_a_proj"},
+    {"in_proj_qkv in_proj_z", "in_proj_qkvz"},
+    {"in_proj_b in_proj_a", "in_proj_ba"},
+    {0},
+};
+
+const struct family unknown_family = {"the plain decoder", .knows_every_name = true};
+const struct family untyped_family = {"the plain decoder or encoder", .linear = BERT_LAYERS,
+                                      .knows_every_name = true};
+
+const struct family families[] = {
+    /* Decoders */
+    {"Plain decoder",
+     "llama mistral ministral ministral3 qwen2 qwen3 gemma gemma2 gemma3_text gemma3n_text phi3 "
+     "olmo olmo2 olmo3 granite cohere cohere2 glm glm4 smollm3 stablelm exaone4 ernie4_5 seed_oss "
+     "apertus arcee helium hunyuan_v1_dense nemotron minicpm internlm3 eurobert mllama_text_model "
+     "qwen2_vl_text qwen2_5_vl_text qwen3_vl_text glm4v_text gemma4_text gemma4_unified_text",
+     .linear = NULL},
+    {"OPT and Phi", "opt phi xglm biogpt", .linear = OPT_LAYERS " self_attn.dense"},
+    {"GPT-NeoX and Falcon", "gpt_neox bloom falcon persimmon chatglm",
+     .linear = "query_key_value dense dense_h_to_4h dense_4h_to_h"},
+    {"GPT-J and MPT", "gptj codegen mpt", .linear = "out_proj fc_in fc_out Wqkv"},
+    {"StarCoder", "starcoder2 gpt_bigcode gpt_neo exaone",
+     .linear = "c_attn c_fc c_fc_0 c_fc_1 c_proj out_proj"},
+    {"InternLM2", "internlm2", .linear = "wqkv wo w1 w2 w3"},
+    /* Its layers are Conv1D modules, which hold the transpose. No loader quantizes those. */
+    {"GPT-2", "gpt2 gpt-sw3 openai-gpt",
+     .in = {{.unloadable = ALL_SCHEMES}, {.unloadable = ALL_SCHEMES}}},
+
+    /* Mixtures of experts */
+    {"Qwen3-MoE",
+     "qwen2_moe qwen3_moe olmoe flex_olmo glm4_moe glm4v_moe ernie4_5_moe "
+     "hunyuan_v1_moe dots1 exaone_moe cohere2_moe solar_open mimo_v2_flash afmoe mellum",
+     .has_experts = true},
+    {"Mixtral", "mixtral phimoe minimax_m2", .linear = "w1 w2 w3",
+     .renames = "block_sparse_moe=mlp gate=router", .has_experts = true},
+    /* The sparse attention's indexer stays as floats, as vLLM builds its `wk` so. */
+    {"DeepSeek",
+     "deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 kimi_k25 kimi_vl glm4_moe_lite "
+     "glm_moe_dsa minicpm3",
+     .linear = LATENT_ATTENTION, .has_experts = true,
+     .in[VLLM].short_blocks = "kv_a_proj_with_mqa"},
+    {"gpt-oss, Granite-MoE and Qwen3-VL-MoE", "gpt_oss granitemoe granitemoeshared qwen3_vl_moe",
+     .linear = "shared_mlp.input_linear shared_mlp.output_linear", .renames = "self_attn=attn"},
+    /* transformers wants a quantized one's experts split, even where they are left as floats. */
+    {"Llama 4", "llama4 llama4_text", .in[TRANSFORMERS].unloadable = ALL_SCHEMES},
+
+    /* Hybrids */
+    {"Qwen3-Next and Qwen3.5", "qwen3_next qwen3_5 qwen3_5_moe qwen3_5_text qwen3_5_moe_text",
+     .linear = "in_proj_qkvz in_proj_qkv in_proj_z out_proj", .has_experts = true},
+    {"Mamba 2 hybrids", "granitemoehybrid falcon_h1 bamba nemotron_h",
+     .linear = MAMBA_LAYERS " shared_mlp.input_linear shared_mlp.output_linear",
+     .renames = "mamba=mixer", .has_experts = true},
+    {"Jamba", "jamba", .linear = MAMBA_LAYERS, .renames = "mamba=mixer", .has_experts = true,
+     .in[VLLM].floats = MAMBA_LAYERS},
+    {"LFM2", "lfm2 lfm2_moe lfm2_vl", .linear = "in_proj out_proj w1 w2 w3",
+     .renames = "conv=short_conv", .has_experts = true},
+
+    /* A language model with towers. Without a known text_config, it is the plain decoder. */
+    {"Text with images or sound",
+     "llava llava_next llava_next_video llava_onevision vipllava video_llava paligemma gemma3 "
+     "gemma3n gemma4 gemma4_unified mistral3 mllama idefics2 idefics3 smolvlm internvl "
+     "aya_vision cohere2_vision qwen2_vl qwen2_5_vl qwen3_vl "
+     "glm4v glm_ocr got_ocr2 qwen2_audio voxtral phi3_v",
+     .is_multimodal = true},
+
+    /* Encoders, and encoders with decoders */
+    {"BERT", "bert roberta xlm-roberta camembert", .linear = BERT_LAYERS,
+     .renames = "attention.self=attention.output"},
+    {"Other text encoders",
+     "distilbert electra ernie megatron-bert xlm-roberta-xl deberta-v2 mpnet esm",
+     .linear = BERT_LAYERS " q_lin k_lin v_lin out_lin lin1 lin2 query_proj key_proj value_proj "
+                           "attn.q attn.k attn.v attn.o",
+     .in[VLLM].lacks_family = true},
+    {"ModernBERT", "modernbert", .linear = "Wqkv Wi Wo", .in[TRANSFORMERS].unloadable = PACKED},
+    {"ViT", "vit deit", .linear = "attention.query attention.key attention.value dense fc1 fc2",
+     .renames =
+         "encoder.layer=layers attention.attention.query=attention.q_proj "
+         "attention.attention.key=attention.k_proj attention.attention.value=attention.v_proj "
+         "attention.output.dense=attention.o_proj intermediate.dense=mlp.fc1 output.dense=mlp.fc2",
+     .in[VLLM].lacks_family = true},
+    {"DINOv2", "dinov2", .linear = "query key value dense fc1 fc2",
+     .in = {[VLLM].lacks_family = true, [TRANSFORMERS].unloadable = ALL_SCHEMES}},
+    {"CLIP and SigLIP", "clip clip_text_model clip_vision_model siglip siglip2 siglip_vision_model",
+     .linear = OPT_LAYERS, .converts_towers = true, .in[TRANSFORMERS].unloadable = PACKED},
+    {"Whisper", "whisper", .linear = OPT_LAYERS, .renames = "fc1=mlp.fc1 fc2=mlp.fc2"},
+    {"BART", "bart mbart marian m2m_100 pegasus", .linear = OPT_LAYERS,
+     .in[VLLM].lacks_family = true},
+    /* The model reads the weight of `wo` directly, so that stays as floats. */
+    {"T5", "t5 mt5 umt5", .linear = "q k v o wi wi_0 wi_1",
+     .in = {[VLLM].lacks_family = true, [TRANSFORMERS].unloadable = PACKED}},
+    {0},
+};

@@ -1,0 +1,92 @@
+#include "api/model/module_names.h"
+
+struct bytes module_of(const char *tensor_name)
+{
+    struct bytes module = bytes_of(tensor_name);
+    if (ends_with(tensor_name, WEIGHT_SUFFIX))
+        module.size -= strlen(WEIGHT_SUFFIX);
+    return module;
+}
+
+struct bytes parent_of(struct bytes module)
+{
+    while (module.size && module.data[module.size - 1] != '.')
+        module.size--;
+    return module;
+}
+
+static bool is_number(struct bytes part)
+{
+    for (size_t i = 0; i < part.size; i++)
+        if (!is_digit(part.data[i]))
+            return false;
+    return part.size > 0;
+}
+
+struct bytes before_layer_number(struct bytes module)
+{
+    for (struct bytes rest = module; rest.size;) {
+        struct bytes part = bytes_split(&rest, '.');
+        if (is_number(part) && rest.size)
+            return (struct bytes){module.data, (size_t)(part.data - module.data)};
+    }
+    return module;
+}
+
+static struct bytes up_to_end_of(struct bytes module, struct bytes part)
+{
+    return (struct bytes){module.data, (size_t)(part.data - module.data) + part.size};
+}
+
+struct bytes experts_of(struct bytes module)
+{
+    struct bytes previous = {0};
+    for (struct bytes rest = module; rest.size;) {
+        struct bytes part = bytes_split(&rest, '.');
+        if (is_number(part) && same_bytes(previous, bytes_of("experts")))
+            return up_to_end_of(module, previous);
+        previous = part;
+    }
+    return bytes_of("");
+}
+
+struct bytes up_to_part_with(struct bytes module, const char *words)
+{
+    const char *end = module.data + module.size, *first = NULL;
+    for (struct bytes rest = bytes_of(words); rest.size;) {
+        struct bytes word = bytes_split(&rest, ' ');
+        const char *found = memmem(module.data, module.size, word.data, word.size);
+        if (found && (!first || found < first))
+            first = found;
+    }
+    if (!first)
+        return bytes_of("");
+    struct bytes rest = {first, (size_t)(end - first)};
+    return up_to_end_of(module, bytes_split(&rest, '.'));
+}
+
+bool is_one_of_words(struct bytes word, const char *words)
+{
+    for (struct bytes rest = bytes_of(words); rest.size;)
+        if (same_bytes(word, bytes_split(&rest, ' ')))
+            return true;
+    return false;
+}
+
+bool has_ending(struct bytes module, struct bytes ending)
+{
+    if (ending.size > module.size)
+        return false;
+    size_t start = module.size - ending.size;
+    if (start && module.data[start - 1] != '.')
+        return false;
+    return !memcmp(module.data + start, ending.data, ending.size);
+}
+
+bool has_any_ending(struct bytes module, const char *endings)
+{
+    for (struct bytes rest = bytes_of(endings); rest.size;)
+        if (has_ending(module, bytes_split(&rest, ' ')))
+            return true;
+    return false;
+}

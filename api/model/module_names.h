@@ -1,0 +1,31 @@
+/*
+ * Reading a module's name, such as model.layers.3.mlp.up_proj. Its parts lie between the dots.
+ * A list of words is one string, with a space between them.
+ */
+#pragma once
+
+#include "api/base/text.h"
+
+#define WEIGHT_SUFFIX ".weight"
+
+/* A tensor's name, less .weight if it ends so. */
+struct bytes module_of(const char *tensor_name);
+/* Up to the last dot, and with it. */
+struct bytes parent_of(struct bytes module);
+
+/* What stands before the first part that is a number, or all of the name if there is none. */
+struct bytes before_layer_number(struct bytes module);
+static inline bool is_in_layer(struct bytes module)
+{
+    return before_layer_number(module).size < module.size;
+}
+
+/* Up to the end of the part `experts`, if a number follows it. Else it is empty. */
+struct bytes experts_of(struct bytes module);
+/* Up to the end of the first part that contains one of the words. Empty if none does. */
+struct bytes up_to_part_with(struct bytes module, const char *words);
+
+bool is_one_of_words(struct bytes word, const char *words);
+/* These go by whole parts, so that `dense` is not the ending of `condense`. */
+bool has_ending(struct bytes module, struct bytes ending);
+bool has_any_ending(struct bytes module, const char *endings);

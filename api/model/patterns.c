@@ -1,0 +1,96 @@
+#include "api/model/patterns.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+enum { MATCH_STEPS = 50000, MATCH_KIB = 256 };
+
+struct pattern_reader patterns_of(const struct params *params, enum param id)
+{
+    return (struct pattern_reader){id, param_text(params, id), bytes_of("")};
+}
+
+static bool compile(struct pattern *pattern, struct error *error)
+{
+    /* No module's name has a space, so one was a plus that a URL did not escape. */
+    for (char *space; (space = strchr(pattern->text, ' '));)
+        *space = '+';
+    int fault;
+    PCRE2_SIZE offset;
+    pattern->code = pcre2_compile((PCRE2_SPTR)pattern->text + strlen("re:"), PCRE2_ZERO_TERMINATED,
+                                  PCRE2_ANCHORED | PCRE2_NEVER_BACKSLASH_C, &fault, &offset, NULL);
+    if (!pattern->code && fault != PCRE2_ERROR_HEAP_FAILED) {
+        PCRE2_UCHAR reason[128];
+        pcre2_get_error_message(fault, reason, sizeof reason);
+        return fail_on(error, INVALID_PARAMETER, pattern->parameter,
+                       "%s %s is no regular expression: %s", pattern->parameter,
+                       quoted(bytes_of(pattern->text)).text, (const char *)reason);
+    }
+    pattern->match = pcre2_match_data_create(1, NULL);
+    pattern->limits = pcre2_match_context_create(NULL);
+    if (!pattern->code || !pattern->match || !pattern->limits) {
+        pattern_close(pattern);
+        return refuse_out_of_memory(error);
+    }
+    pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE); /* where it may not, PCRE2 interprets */
+    pcre2_set_match_limit(pattern->limits, MATCH_STEPS);
+    pcre2_set_heap_limit(pattern->limits, MATCH_KIB);
+    return true;
+}
+
+bool pattern_open_next(struct pattern_reader *reader, struct pattern *pattern, struct error *error)
+{
+    if (!reader->names.size && !reader->texts.size)
+        return false;
+    if (!reader->names.size)
+        reader->names = bytes_split(&reader->texts, '\0');
+    while (reader->names.size && is_space(reader->names.data[0]))
+        bytes_take(&reader->names, 1);
+    /* No name has a comma either, so commas part names; an expression runs to the text's end. */
+    bool is_expression =
+        bytes_drop_prefix(&(struct bytes){reader->names.data, reader->names.size}, "re:");
+    struct bytes text = is_expression ? bytes_take(&reader->names, SIZE_MAX)
+                                      : bytes_trim(bytes_split(&reader->names, ','));
+    *pattern = (struct pattern){.parameter = param_specs[reader->id].name};
+    struct writer writer = WRITER_ON(pattern->text);
+    write_bytes(&writer, text);
+    return !is_expression || compile(pattern, error);
+}
+
+void pattern_close(struct pattern *pattern)
+{
+    pcre2_code_free(pattern->code);
+    pcre2_match_data_free(pattern->match);
+    pcre2_match_context_free(pattern->limits);
+}
+
+bool check_patterns(const struct params *params, enum param id)
+{
+    struct error *error = params->account->error;
+    struct pattern_reader reader = patterns_of(params, id);
+    struct pattern pattern;
+    size_t expressions = 0;
+    while (pattern_open_next(&reader, &pattern, error)) {
+        expressions += pattern.code != NULL;
+        pattern_close(&pattern);
+    }
+    if (expressions > MAX_EXPRESSIONS)
+        return fail_on(error, INVALID_PARAMETER, param_specs[id].name,
+                       "%s has %zu regular expressions, and the limit is %d; give exact names, "
+                       "which have no limit, or join expressions with |",
+                       param_specs[id].name, expressions, MAX_EXPRESSIONS);
+    return !error->code;
+}
+
+bool pattern_matches(const struct pattern *pattern, struct bytes module, struct error *error)
+{
+    if (!pattern->code)
+        return same_bytes(module, bytes_of(pattern->text));
+    int found = pcre2_match(pattern->code, (PCRE2_SPTR)module.data, module.size, 0, 0,
+                            pattern->match, pattern->limits);
+    if (found < 0 && found != PCRE2_ERROR_NOMATCH)
+        return fail_on(error, INVALID_PARAMETER, pattern->parameter,
+                       "%s %s takes too many steps on %s; write a simpler one", pattern->parameter,
+                       quoted(bytes_of(pattern->text)).text, quoted(module).text);
+    return found >= 0;
+}

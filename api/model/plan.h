@@ -1,0 +1,96 @@
+/*
+ * A plan says what becomes of each tensor of a source, before any weight is read. planner.h makes
+ * it, driver.h carries it out, and a container gives its results their names and places.
+ */
+#pragma once
+
+#include "api/model/families/family.h"
+#include "api/model/source.h"
+#include "api/params/params.h"
+#include "engine/codecs/encode.h"
+
+/* What a step makes. The first three are its codec's parts. */
+enum output {
+    OUTPUT_CODES = CODES,
+    OUTPUT_SCALES = SCALES,
+    OUTPUT_ZERO_POINTS = ZERO_POINTS,
+    OUTPUT_GLOBAL_SCALE,
+    OUTPUT_SHAPE,
+    OUTPUTS
+};
+
+/* What becomes of one tensor. */
+struct step {
+    const struct source_tensor *tensor;
+    bool is_ignored, is_targeted; /* by the user's patterns */
+    const char *reason;           /* why it is copied; null if it is converted */
+    struct matrix_format format;  /* if it is converted */
+    struct step *next_fused;      /* in a ring of those that share a global scale */
+
+    /* The driver's progress. */
+    float peak; /* the greatest magnitude in its first `rows_in_peak` rows */
+    size_t rows_in_peak;
+    size_t done; /* rows that are converted, or bytes that are copied */
+    struct weight_loss loss;
+};
+
+struct steps {
+    struct step *first;
+    size_t count;
+};
+
+/* The owner sets the first three members. */
+struct model_plan {
+    struct account *account;
+    const struct params *params;
+    const struct engine *engine;
+
+    const struct scheme *scheme;
+    size_t group_size;
+    const struct family *family;
+    const struct source *source;
+    struct steps steps; /* one for each tensor, in the order of their numbers */
+    bool targets_head;  /* lm_head, which may be in a shard that the source lacks */
+    /* The user's expressions that a loader can be given as they are, each with a NUL after it. */
+    struct buffer ignore_expressions;
+    struct buffer step_storage;
+};
+
+static inline bool is_converted(const struct step *step)
+{
+    return !step->reason;
+}
+
+static inline bool needs_peak(const struct step *step)
+{
+    return is_converted(step) && step->format.codec->global_scale;
+}
+
+static inline struct bytes step_module(const struct step *step)
+{
+    return module_of(step->tensor->entry.name);
+}
+
+static inline struct step *step_of(const struct model_plan *plan,
+                                   const struct source_tensor *tensor)
+{
+    return tensor ? &plan->steps.first[tensor->number] : NULL;
+}
+
+/* The steps in the order of their tensors' names. */
+static inline struct step *step_by_name(const struct model_plan *plan, size_t place)
+{
+    return step_of(plan, source_tensors(plan->source)[place]);
+}
+
+static inline struct steps steps_of_shard(const struct model_plan *plan, const struct shard *shard)
+{
+    return (struct steps){shard->count ? step_of(plan, shard->tensors) : plan->steps.first,
+                          shard->count};
+}
+
+/* 0 where a block is a whole row. */
+static inline size_t block_columns_of(const struct model_plan *plan, const struct scheme *scheme)
+{
+    return scheme->block_columns == GROUP_SIZE ? plan->group_size : scheme->block_columns;
+}

@@ -1,0 +1,9 @@
+/* Makes a plan. Whatever can be refused by names and shapes is refused here, before any work. */
+#pragma once
+
+#include "api/model/plan.h"
+
+/* Checks the parameters alone, so it needs no source. Call it first. */
+bool read_model_options(struct model_plan *);
+/* Patterns that match nothing are listed in `unmatched`, unless that is null. */
+bool make_plan(struct model_plan *, const struct source *, struct writer *unmatched);

@@ -1,0 +1,18 @@
+/* What a conversion cost, tensor by tensor. These are for a plan that was run and measured. */
+#pragma once
+
+#include "api/base/document.h"
+#include "api/model/plan.h"
+
+struct totals {
+    size_t bytes_in, bytes_out;
+    size_t converted, copied; /* tensors */
+    struct weight_loss loss;
+};
+
+struct totals steps_totals(struct steps);
+/* Appends the report as JSON, with a line for each tensor. */
+void write_report(const struct model_plan *, struct document *);
+
+/* To a thousandth of a decibel. It is not finite where there is no error, or no signal. */
+double sqnr_db(struct weight_loss);

@@ -1,0 +1,20 @@
+/* Which tensors of a plan are converted: the user's patterns first, and then the family's facts. */
+#pragma once
+
+#include "api/model/plan.h"
+
+/* Gives each step its reason, or none. Patterns that match nothing are listed, if there is a
+ * writer. */
+bool select_matrices(struct model_plan *, struct writer *unmatched);
+
+/* Whether the user wants the result to load there. One that lacks the family is not asked by
+ * default. */
+bool serves_runtime(const struct model_plan *, enum runtime);
+/* Whether a tensor is the two-dimensional `weight` of a module. */
+bool is_weight_matrix(const struct step *);
+/* Whether it holds all experts of a layer, in three dimensions. */
+bool is_stacked_experts(const struct model_plan *, const struct step *);
+/* Whether it is a matrix, or a stack of them, in the numbered layers outside any tower. */
+bool is_layer_weight(const struct model_plan *, const struct step *);
+/* The step of one member of a step's fused set, or null if the source lacks it. */
+struct step *fused_member(const struct model_plan *, const struct step *, struct bytes member);

@@ -1,0 +1,17 @@
+/* A model's config.json. */
+#pragma once
+
+#include "api/base/json_tree.h"
+
+#define CONFIG_FILE "config.json"
+
+/* It starts zeroed. */
+struct model_config {
+    struct bytes text; /* as it was saved, less any BOM */
+    const cJSON *tree;
+    struct buffer text_storage, tree_storage;
+};
+
+/* A member at the top, or else in the text_config of a multimodal model. Null if neither has it. */
+const cJSON *model_config_member(const struct model_config *, const char *name);
+bool model_config_read(struct model_config *, struct account *, const char *folder);

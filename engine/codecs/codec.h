@@ -1,0 +1,78 @@
+/* A codec is one kind of block of weights: its size, and how it is fitted and packed. */
+#pragma once
+
+#include "engine/kernels/kernels.h"
+
+/* The arrays that a quantized matrix is stored as. Each grows with its rows. */
+enum part { CODES, SCALES, ZERO_POINTS, PARTS };
+
+/* How one matrix is quantized. */
+struct matrix_format {
+    const struct codec *codec;
+    size_t rows, columns;
+    size_t block_rows, block_columns; /* that share a scale; the second divides the columns */
+    enum dtype input_type;            /* of the weights: float32, float16 or bfloat16 */
+    float global_scale;               /* if the codec has one */
+    bool searches;                    /* for scales with less error than llm-compressor's */
+};
+
+#define SAME_AS_INPUT DTYPE_COUNT
+
+struct codec {
+    enum dtype code_type;  /* int4, int8, E4M3 or E2M1 */
+    enum dtype scale_type; /* as it is stored; or SAME_AS_INPUT */
+    /* Zero points are as wide as codes. This many rows share a word of them; 0 if there are none.
+     */
+    size_t rows_per_zero_point_word;
+    /* llm-compressor rounds weight / scale to the weights' own type first, unless this is set. */
+    bool divides_in_float32;
+    /* What a search multiplies a block's range by, after it has tried 1. A 0 ends the list. */
+    const float *search_factors;
+
+    /* The scale of a whole matrix, from its greatest magnitude. Null if there is none. */
+    float (*global_scale)(float peak, enum dtype input_type);
+    /*
+     * Gives each block its scale and zero point, from its range times `factor`. A range holds zero.
+     * A scale comes out infinite if it overflows.
+     */
+    void (*fit)(const struct matrix_format *, struct ranges, float factor, struct grids);
+    /* Stores codes that come one to a byte. */
+    void (*pack_codes)(const struct kernels *, const uint8_t *codes, size_t count, uint8_t *out);
+    /* Stores the grids of the blocks from `first_block` on, in parts that start at block 0. */
+    void (*pack_grids)(const struct matrix_format *, struct grids, size_t first_block,
+                       char *const parts[PARTS]);
+};
+
+extern const struct codec fp8_codec, int8_codec, offset_int8_codec, int4_codec,
+    asymmetric_int4_codec, nvfp4_codec, mxfp4_codec;
+
+static inline bool has_zero_points(const struct codec *codec)
+{
+    return codec->rows_per_zero_point_word;
+}
+
+static inline enum dtype stored_scale_type(const struct matrix_format *format)
+{
+    enum dtype type = format->codec->scale_type;
+    return type == SAME_AS_INPUT ? format->input_type : type;
+}
+
+static inline size_t blocks_across(const struct matrix_format *format)
+{
+    return format->columns / format->block_columns;
+}
+
+/* The bytes of a part for a matrix's first `rows` rows. */
+static inline size_t part_bytes(const struct matrix_format *format, enum part part, size_t rows)
+{
+    const struct codec *codec = format->codec;
+    if (part == CODES)
+        return dtype_bytes(codec->code_type, rows * format->columns);
+    if (part == SCALES)
+        return dtype_bytes(stored_scale_type(format),
+                           divide_up(rows, format->block_rows) * blocks_across(format));
+    if (!has_zero_points(codec))
+        return 0;
+    return divide_up(rows, codec->rows_per_zero_point_word) * blocks_across(format) *
+           sizeof(uint32_t);
+}

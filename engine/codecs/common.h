@@ -1,0 +1,21 @@
+/* The steps that several codecs share. */
+#pragma once
+
+#include "engine/codecs/codec.h"
+
+/* The peak gets the highest code. For integers that counts as 7.5 or 127.5, as in llm-compressor.
+ */
+void fit_symmetric(const struct matrix_format *, struct ranges, float factor, struct grids);
+
+void pack_bytes_as_they_are(const struct kernels *, const uint8_t *codes, size_t count,
+                            uint8_t *out);
+void pack_two_to_a_byte(const struct kernels *, const uint8_t *codes, size_t count, uint8_t *out);
+/* The same for signed codes, with 8 added to each. */
+void pack_offset_int4(const struct kernels *, const uint8_t *codes, size_t count, uint8_t *out);
+
+/* Stores scales in the weights' own type, which holds them exactly. */
+void pack_float_scales(const struct matrix_format *, struct grids, size_t first_block,
+                       char *const parts[PARTS]);
+
+/* Integers gain by clipping a few outliers. */
+extern const float int8_search_factors[];

@@ -1,0 +1,11 @@
+/* Signed bytes, with a scale in the weights' own type. */
+#include "engine/codecs/common.h"
+
+const struct codec int8_codec = {
+    .code_type = DTYPE_INT8,
+    .scale_type = SAME_AS_INPUT,
+    .search_factors = int8_search_factors,
+    .fit = fit_symmetric,
+    .pack_codes = pack_bytes_as_they_are,
+    .pack_grids = pack_float_scales,
+};

@@ -1,0 +1,86 @@
+#include "server/convert/summary.h"
+
+#include <stdio.h>
+
+#include "api/model/report.h"
+#include "api/model/selection.h"
+#include "server/convert/arguments.h"
+
+enum { WORST_SHOWN = 3 };
+
+static void print_worst(const struct model_plan *plan)
+{
+    const struct step *worst[WORST_SHOWN + 1] = {0}; /* the last takes what falls off the list */
+    for (size_t i = 0; i < plan->steps.count; i++) {
+        const struct step *step = step_by_name(plan, i);
+        double sqnr = sqnr_db(step->loss);
+        if (!isfinite(sqnr))
+            continue;
+        size_t place = WORST_SHOWN;
+        while (place && (!worst[place - 1] || sqnr < sqnr_db(worst[place - 1]->loss))) {
+            worst[place] = worst[place - 1];
+            place--;
+        }
+        worst[place] = step;
+    }
+    for (size_t i = 0; i < WORST_SHOWN && worst[i]; i++) {
+        printf("%s %5.1f dB  ", i ? "      " : "Worst:", sqnr_db(worst[i]->loss));
+        print_safely(worst[i]->tensor->entry.name, stdout);
+        puts("");
+    }
+}
+
+static void print_share(const struct model_plan *plan)
+{
+    double in_layers = 0, converted = 0;
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++) {
+        double bytes = is_layer_weight(plan, step) ? (double)tensor_bytes(step->tensor) : 0;
+        in_layers += bytes;
+        converted += is_converted(step) ? bytes : 0;
+    }
+    if (in_layers > 0)
+        printf("Converted %.0f%% of the layers' bytes", floor(100 * converted / in_layers));
+    else
+        printf("Converted what targets names");
+    if (plan->scheme->block_columns == GROUP_SIZE)
+        printf(", with group size %zu", plan->group_size);
+    const char *joint = ", for ";
+    for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++) {
+        if (serves_runtime(plan, runtime)) {
+            printf("%s%s", joint, runtime_titles[runtime]);
+            joint = " and ";
+        }
+    }
+    puts("");
+}
+
+static void print_left_out(const struct other_files *files)
+{
+    const char *before = "Left out of the folder: ";
+    for (struct bytes names = buffer_bytes(&files->left_out); names.size; before = ", ") {
+        fputs(before, stdout);
+        print_safely(bytes_split(&names, '\0').data, stdout);
+    }
+    if (files->left_out.size)
+        puts("");
+}
+
+void print_summary(const struct model_plan *plan, const struct other_files *files,
+                   const struct target_folder *target)
+{
+    struct totals totals = steps_totals(plan->steps);
+    printf("%s: %.1f MB to %.1f MB, with %zu tensors converted and %zu copied\n",
+           plan->scheme->name, (double)totals.bytes_in / 1e6, (double)totals.bytes_out / 1e6,
+           totals.converted, totals.copied);
+    print_share(plan);
+    if (isfinite(sqnr_db(totals.loss)))
+        printf("SQNR:  %5.1f dB\n", sqnr_db(totals.loss));
+    print_worst(plan);
+    print_left_out(files);
+    if (target)
+        printf("Each tensor's loss, or why it was copied, is in %s/" REPORT_FILE "\n",
+               target->path.text);
+    else
+        puts("This was a dry run, so nothing was written.");
+}
