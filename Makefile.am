@@ -63,6 +63,7 @@ libengine_a_SOURCES = \
 	engine/kernels/isa.c \
 	engine/kernels/kernels.h \
 	engine/kernels/plain.h \
+	engine/kernels/plain_weights.h \
 	engine/kernels/scalar.c \
 	engine/kernels/simd.h \
 	engine/kernels/simd_base64.h \
@@ -165,6 +166,8 @@ libapi_a_SOURCES = \
 	api/formats/safetensors_read.h \
 	api/model/driver.c \
 	api/model/driver.h \
+	api/model/experts.c \
+	api/model/experts.h \
 	api/model/loadable.c \
 	api/model/loadable.h \
 	api/model/module_names.c \
@@ -176,6 +179,8 @@ libapi_a_SOURCES = \
 	api/model/planner.h \
 	api/model/report.c \
 	api/model/report.h \
+	api/model/runtimes.c \
+	api/model/runtimes.h \
 	api/model/scheme.c \
 	api/model/scheme.h \
 	api/model/selection.c \
@@ -184,8 +189,8 @@ libapi_a_SOURCES = \
 	api/model/source.h \
 	api/model/containers/compressed_tensors.c \
 	api/model/containers/compressed_tensors.h \
-	api/model/containers/ignore_list.c \
-	api/model/containers/ignore_list.h \
+	api/model/containers/module_lists.c \
+	api/model/containers/module_lists.h \
 	api/model/containers/quantization_config.c \
 	api/model/containers/quantization_config.h \
 	api/model/containers/storage.c \
@@ -193,16 +198,26 @@ libapi_a_SOURCES = \
 	api/model/families/family.c \
 	api/model/families/family.h \
 	api/model/families/table.c \
+	api/model/sources/derived.c \
+	api/model/sources/derived.h \
 	api/model/sources/folder.c \
 	api/model/sources/folder.h \
 	api/model/sources/model_config.c \
 	api/model/sources/model_config.h \
+	api/model/sources/rearranged.c \
+	api/model/sources/rearranged.h \
 	api/model/sources/shard_index.c \
 	api/model/sources/shard_index.h \
+	api/model/sources/stored_formats.c \
+	api/model/sources/stored_formats.h \
 	api/model/sources/upload.c \
 	api/model/sources/upload.h \
 	api/model/sources/weight_files.c \
 	api/model/sources/weight_files.h \
+	api/model/sources/widened.c \
+	api/model/sources/widened.h \
+	api/model/sources/widening.c \
+	api/model/sources/widening.h \
 	api/ops/calibrate.c \
 	api/ops/dequantize.c \
 	api/ops/evaluate.c \

@@ -20,6 +20,7 @@ LAYERS = [
     ["api/model/module_names", "api/model/scheme", "api/model/source"],
     ["api/model/families", "api/model/sources"],
     ["api/model/plan", "api/model/patterns"],
+    ["api/model/experts"],
     ["api/model/selection"],
     ["api/model/containers"],
     ["api/model"],

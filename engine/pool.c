@@ -105,6 +105,11 @@ struct pool *pool_create(size_t threads)
     return pool;
 }
 
+size_t engine_threads(const struct engine *engine)
+{
+    return engine->pool ? engine->pool->workers + 1 : 1;
+}
+
 void pool_destroy(struct pool *pool)
 {
     if (!pool)

@@ -19,6 +19,9 @@ struct engine {
     const atomic_bool *stop; /* may be null; once it is set, work ends early with no valid result */
 };
 
+/* The most that work for one caller at a time, the caller among them. */
+size_t engine_threads(const struct engine *);
+
 /* A loop that does not run on tiles asks whether to stop after this many values. */
 enum { STOP_INTERVAL = 1 << 18 };
 

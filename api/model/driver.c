@@ -31,11 +31,17 @@ static bool write_output(const struct driver *driver, const struct worker *worke
                                worker->reader.account->error);
 }
 
+bool reads_tensor(const struct driver *driver, const struct step *step)
+{
+    /* A run that only measures still widens, so that it finds a bad scale. */
+    return driver->sink || is_converted(step) || step->tensor->is_widened;
+}
+
 static bool copy(const struct driver *driver, struct worker *worker, struct step *step)
 {
     const struct source *source = driver->plan->source;
     size_t available = source->available(source, step->tensor);
-    while (driver->sink && step->done < available) {
+    while (reads_tensor(driver, step) && step->done < available) {
         struct bytes bytes = {.size = min_size(available - step->done, source->bytes_at_once)};
         bytes.data = source->read(source, &worker->reader, step->tensor, step->done, bytes.size);
         if (!bytes.data || !write_output(driver, worker, step, OUTPUT_CODES, step->done, bytes) ||
@@ -148,8 +154,7 @@ static bool encode_next_rows(const struct driver *driver, struct worker *worker,
     return true;
 }
 
-/* The outputs that do not grow with the rows. A sink drops one that its container does not store.
- */
+/* The outputs that do not grow with the rows. A sink drops those that it does not store. */
 static bool write_constants(const struct driver *driver, const struct worker *worker,
                             const struct step *step)
 {
@@ -237,7 +242,7 @@ size_t driver_total_bytes(const struct driver *driver)
     struct steps steps = driver->plan->steps;
     size_t bytes = 0;
     for (const struct step *step = steps.first; step < steps.first + steps.count; step++) {
-        if (is_converted(step) || driver->sink)
+        if (reads_tensor(driver, step))
             bytes += tensor_bytes(step->tensor);
         if (needs_peak(step))
             bytes += tensor_bytes(step->tensor);

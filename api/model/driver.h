@@ -13,7 +13,6 @@ struct output_sink {
                   struct bytes, struct error *);
 };
 
-/* The owner sets all members but the last. */
 struct driver {
     struct model_plan *plan;
     struct output_sink *sink; /* null to only measure */
@@ -33,6 +32,8 @@ static inline struct worker worker_on(struct account *account)
 }
 void worker_close(struct worker *);
 
+/* Whether the driver has any use for a step's bytes. */
+bool reads_tensor(const struct driver *, const struct step *);
 /* Takes one step as far as it can go now, on the calling thread. */
 bool driver_advance(const struct driver *, struct worker *, struct step *);
 bool step_is_done(const struct step *);

@@ -2,25 +2,8 @@
 
 #include <stdlib.h>
 
+#include "api/model/runtimes.h"
 #include "api/model/selection.h"
-
-struct quotation setting(const struct model_plan *plan, enum param id, const char *value)
-{
-    bool is_command = plan->source->is_whole;
-    struct quotation text;
-    struct writer writer = WRITER_ON(text.text);
-    write_text(&writer, is_command ? "--" : "");
-    for (const char *c = param_specs[id].name; *c; c++)
-        write_bytes(&writer, (struct bytes){is_command && *c == '_' ? "-" : c, 1});
-    write_text(&writer, is_command ? " " : "=");
-    write_text(&writer, value);
-    return text;
-}
-
-static struct quotation name_of(const struct step *step)
-{
-    return quoted(bytes_of(step->tensor->entry.name));
-}
 
 static bool check_not_quantized(const struct model_plan *plan, const struct step *step)
 {
@@ -29,9 +12,12 @@ static bool check_not_quantized(const struct model_plan *plan, const struct step
                        is_linear_layer(plan->family, step_module(step));
     if (holds_codes || has_any_ending(bytes_of(entry->name), common_facts.quantized_marks))
         return fail(plan->account->error, MALFORMED_BODY,
-                    "tensor %s shows that the weights are quantized already; start from the model "
-                    "in bfloat16, float16 or float32",
-                    name_of(step).text);
+                    "tensor %s shows that the weights are quantized already, in a way that quantd "
+                    "cannot widen; start from the model in floats%s",
+                    tensor_name(step->tensor).text,
+                    plan->source->is_whole ? ""
+                                           : ", or if its weight is in another shard, use the "
+                                             "command quantd convert on the model's folder");
     return true;
 }
 
@@ -39,9 +25,12 @@ static bool check_not_stacked(const struct model_plan *plan, const struct step *
 {
     if (is_stacked_experts(plan, step) && !step->is_ignored)
         return fail(plan->account->error, MALFORMED_BODY,
-                    "tensor %s holds a layer's experts in three dimensions, which quantd does not "
-                    "convert; to leave all experts as floats, and so most of the model, use %s",
-                    name_of(step).text, setting(plan, P_IGNORE, "'re:.*(experts|moe)\\..*'").text);
+                    "tensor %s holds a layer's experts in three dimensions, in a way that is not "
+                    "known for %s; name a family that has it with %s, or leave all experts as "
+                    "floats, and so most of the model, with %s",
+                    tensor_name(step->tensor).text, plan->family->name,
+                    setting(plan, P_MODEL_TYPE, "NAME").text,
+                    setting(plan, P_IGNORE, "'re:.*(experts|moe)\\..*'").text);
     return true;
 }
 
@@ -70,7 +59,7 @@ static bool check_is_known(const struct model_plan *plan, const struct step *ste
         plan->account->error, MALFORMED_BODY,
         "the model's type%s%s is not known, and tensor %s is not of %s; name its family with "
         "%s, or name such linear layers in %s and all else in %s",
-        type ? " " : "", type ? quoted(bytes_of(type)).text : "", name_of(step).text,
+        type ? " " : "", type ? quoted(bytes_of(type)).text : "", tensor_name(step->tensor).text,
         plan->family->name, setting(plan, P_MODEL_TYPE, "NAME").text,
         setting(plan, P_TARGETS, "PATTERN").text, setting(plan, P_IGNORE, "PATTERN").text);
 }
@@ -85,27 +74,35 @@ static bool check_target(const struct model_plan *plan, const struct step *step)
         return fail_on(error, INVALID_PARAMETER, "targets",
                        "tensor %s is an embedding, and loaders take only linear layers quantized; "
                        "leave it out of targets",
-                       name_of(step).text);
+                       tensor_name(step->tensor).text);
     if (plan->source->facts.has_tied_head && has_any_ending(module, "lm_head"))
         return fail_on(
             error, INVALID_PARAMETER, "targets",
             "tensor %s is tied to the embedding, by tie_word_embeddings in config.json, so "
             "loaders cannot take it quantized; leave it out of targets",
-            name_of(step).text);
+            tensor_name(step->tensor).text);
     if (serves_runtime(plan, VLLM) && has_any_ending(module, plan->family->in[VLLM].floats))
         return fail(error, INVALID_PARAMETER,
                     "vLLM takes tensor %s only as floats; leave it out of targets, or use %s",
-                    name_of(step).text, setting(plan, P_RUNTIME, "transformers").text);
+                    tensor_name(step->tensor).text, setting(plan, P_RUNTIME, "transformers").text);
     return true;
 }
 
-static bool refuse_split_set(const struct model_plan *plan, const struct step *left,
-                             const struct step *converted, const char *set)
+static bool refuse_split_set(const struct model_plan *plan, const struct step *one,
+                             const struct step *other, const char *set)
 {
+    if (is_converted(one) && is_converted(other))
+        return fail_on(plan->account->error, INVALID_PARAMETER, "override",
+                       "tensor %s gets %s, but vLLM fuses it with %s, which gets %s; override all "
+                       "of %s, or none",
+                       tensor_name(one->tensor).text, one->scheme->name,
+                       tensor_name(other->tensor).text, other->scheme->name, set);
+    const struct step *left = is_converted(one) ? other : one,
+                      *converted = is_converted(one) ? one : other;
     return fail_on(
         plan->account->error, INVALID_PARAMETER, "ignore",
         "tensor %s is left as it is (%s), but vLLM fuses it with %s; ignore all of %s, or none",
-        name_of(left).text, left->reason, name_of(converted).text, set);
+        tensor_name(left->tensor).text, left->reason, tensor_name(converted->tensor).text, set);
 }
 
 static bool check_fused_set(const struct model_plan *plan, const struct step *step)
@@ -113,66 +110,26 @@ static bool check_fused_set(const struct model_plan *plan, const struct step *st
     const struct fused_set *set = is_converted(step) ? fused_set_of(step_module(step)) : NULL;
     for (struct bytes rest = bytes_of(set ? set->members : NULL); rest.size;) {
         const struct step *member = fused_member(plan, step, bytes_split(&rest, ' '));
-        if (member && !is_converted(member) && !member->tensor->shard->is_extra)
-            return refuse_split_set(plan, member, step, "that set");
+        if (member && member->scheme != step->scheme && !member->tensor->shard->is_extra)
+            return refuse_split_set(plan, member, step,
+                                    is_expert(step) ? "that layer's experts" : "that set");
     }
     return true;
 }
 
 /* In the order of names, the experts of a layer lie together. */
-static bool check_experts(const struct model_plan *plan, bool *converts_experts)
+static bool check_experts(const struct model_plan *plan)
 {
     const struct step *previous = NULL;
     for (size_t i = 0; i < plan->steps.count; i++) {
         const struct step *step = step_by_name(plan, i);
-        struct bytes experts = experts_of(step_module(step));
-        if (!experts.size || !is_weight_matrix(step))
+        if (!is_expert(step) || !is_weight_matrix(step))
             continue;
-        *converts_experts |= is_converted(step);
-        if (previous && is_converted(previous) != is_converted(step) &&
-            same_bytes(experts, experts_of(step_module(previous)))) {
-            if (is_converted(step))
-                return refuse_split_set(plan, previous, step, "that layer's experts");
-            return refuse_split_set(plan, step, previous, "that layer's experts");
-        }
+        if (previous && previous->scheme != step->scheme &&
+            same_bytes(experts_of(step_module(step)), experts_of(step_module(previous))))
+            return refuse_split_set(plan, previous, step, "that layer's experts");
         previous = step;
     }
-    return true;
-}
-
-/* Advises the other runtime if it takes this scheme, and the schemes that all asked for take. */
-static bool refuse_scheme(const struct model_plan *plan, enum runtime failing,
-                          bool converts_experts)
-{
-    char advice[256];
-    struct writer writer = WRITER_ON(advice);
-    unsigned for_all = ALL_SCHEMES;
-    for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++) {
-        unsigned loadable = loadable_schemes(plan->family, runtime, converts_experts);
-        if (serves_runtime(plan, runtime))
-            for_all &= loadable;
-        if (loadable & scheme_bit(plan->scheme)) {
-            write_text(&writer,
-                       setting(plan, P_RUNTIME, param_specs[P_RUNTIME].choice(runtime)).text);
-            write_text(&writer, " if that is the only place where it will run");
-        }
-    }
-    if (for_all) {
-        write_text(&writer, writer.size ? ", or one of the schemes " : "one of the schemes ");
-        write_text(&writer, scheme_names(for_all).text);
-    }
-    return fail(plan->account->error, INVALID_PARAMETER, "%s cannot load %s in %s; %s%s",
-                runtime_titles[failing],
-                converts_experts ? "this model's experts" : plan->family->name, plan->scheme->name,
-                writer.size ? "use " : "keep the model as floats", advice);
-}
-
-static bool check_scheme(const struct model_plan *plan, bool converts_experts)
-{
-    for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++)
-        if (serves_runtime(plan, runtime) &&
-            !(loadable_schemes(plan->family, runtime, converts_experts) & scheme_bit(plan->scheme)))
-            return refuse_scheme(plan, runtime, converts_experts);
     return true;
 }
 
@@ -202,71 +159,107 @@ static bool check_is_worthwhile(const struct model_plan *plan)
     return true;
 }
 
-static int by_name_backwards(const void *a, const void *b)
+static int by_text(struct bytes a, struct bytes b)
 {
-    const struct bytes *x = a, *y = b;
-    for (size_t i = 1; i <= min_size(x->size, y->size); i++) {
-        int order = (unsigned char)x->data[x->size - i] - (unsigned char)y->data[y->size - i];
-        if (order)
-            return order;
-    }
-    return (x->size > y->size) - (x->size < y->size);
+    int order = memcmp(a.data, b.data, min_size(a.size, b.size));
+    return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
-/* A name that has the key as its ending is followed by a dot when it is read backwards. */
-static int by_ending(const void *key, const void *item)
+/* A layer that loaders are told of by its ending: one that is left, or has a scheme of its own. */
+struct exception {
+    struct bytes ending;
+    const struct step *step;
+};
+
+static int by_ending(const void *a, const void *b)
 {
-    const struct bytes *ending = key;
-    struct bytes name = *(const struct bytes *)item;
-    if (name.size <= ending->size)
-        return by_name_backwards(ending, &name);
-    bytes_take(&name, name.size - ending->size - 1);
-    char before = *bytes_take(&name, 1).data;
-    int order = by_name_backwards(ending, &name);
-    return order ? order : '.' - (unsigned char)before;
+    return by_text(((const struct exception *)a)->ending, ((const struct exception *)b)->ending);
 }
 
-/* A layer that is left is named to loaders by its ending, which no converted one may share. */
-static bool check_endings(const struct model_plan *plan, struct buffer *converted)
+static bool list_exceptions(const struct model_plan *plan, struct buffer *list)
 {
-    const struct step *first = plan->steps.first, *end = first + plan->steps.count;
-    struct bytes *names =
-        buffer_extend(plan->account, converted, plan->steps.count * sizeof *names);
-    if (!names)
-        return false;
-    size_t count = 0;
-    for (const struct step *step = first; step < end; step++)
-        if (is_converted(step))
-            names[count++] = step_module(step);
-    qsort(names, count, sizeof *names, by_name_backwards);
-    for (const struct step *step = first; step < end; step++) {
-        if (is_converted(step) || !is_weight_matrix(step) || !is_in_layer(step_module(step)))
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++) {
+        if (step->scheme == plan->scheme || !is_weight_matrix(step) ||
+            !is_in_layer(step_module(step)))
             continue;
-        struct bytes ending = without_wrappers(step_module(step));
-        const struct bytes *namesake =
-            bsearch(&ending, names, count, sizeof *names, by_name_backwards);
-        if (!namesake)
-            namesake = bsearch(&ending, names, count, sizeof *names, by_ending);
-        if (namesake)
-            return fail_on(
-                plan->account->error, INVALID_PARAMETER, "ignore",
-                "tensor %s is left as it is (%s), but loaders could not tell it from %s, "
-                "which is converted; ignore that too",
-                name_of(step).text, step->reason, quoted(*namesake).text);
+        struct exception *exception = BUFFER_ADD(plan->account, list, struct exception);
+        if (!exception)
+            return false;
+        *exception = (struct exception){without_wrappers(step_module(step)), step};
     }
+    if (list->size)
+        qsort(list->data, BUFFER_COUNT(list, struct exception), sizeof(struct exception),
+              by_ending);
+    return true;
+}
+
+static bool refuse_namesake(const struct model_plan *plan, const struct step *exception,
+                            const struct step *other)
+{
+    bool is_left = !is_converted(exception);
+    return fail_on(
+        plan->account->error, INVALID_PARAMETER, is_left ? "ignore" : "override",
+        "tensor %s %s (%s), but loaders could not tell it from %s; treat both alike",
+        tensor_name(exception->tensor).text, is_left ? "is left as it is" : "has its own scheme",
+        is_left ? exception->reason : exception->scheme->name, tensor_name(other->tensor).text);
+}
+
+/* An exception's ending must not take in a layer that is converted otherwise. */
+static bool check_endings(const struct model_plan *plan, struct buffer *list)
+{
+    if (!list_exceptions(plan, list))
+        return false;
+    const struct exception *exceptions = BUFFER_ITEMS(list, struct exception);
+    size_t count = BUFFER_COUNT(list, struct exception);
+    for (size_t i = 1; i < count; i++)
+        if (!by_ending(&exceptions[i - 1], &exceptions[i]) &&
+            exceptions[i - 1].step->scheme != exceptions[i].step->scheme)
+            return refuse_namesake(plan, exceptions[i - 1].step, exceptions[i].step);
+    for (size_t i = 0; count && i < plan->steps.count; i++) {
+        const struct step *step = &plan->steps.first[i];
+        if (!is_converted(step))
+            continue;
+        for (struct exception key = {step_module(step), step}; key.ending.size;
+             bytes_split(&key.ending, '.')) {
+            const struct exception *found = bsearch(&key, exceptions, count, sizeof key, by_ending);
+            if (found && found->step->scheme != step->scheme)
+                return refuse_namesake(plan, found->step, step);
+        }
+    }
+    return true;
+}
+
+typedef bool step_check(const struct model_plan *, const struct step *);
+
+static bool check_each_step(const struct model_plan *plan, step_check *check)
+{
+    for (size_t i = 0; i < plan->steps.count; i++)
+        if (!check(plan, step_by_name(plan, i)))
+            return false;
+    return true;
+}
+
+static bool check_widens_something(const struct model_plan *plan)
+{
+    if (plan->source->is_whole && !plan->widened.derived.inner)
+        return fail(plan->account->error, MALFORMED_BODY,
+                    "the model is not quantized, so BF16 has nothing to widen");
     return true;
 }
 
 bool check_loadable(const struct model_plan *plan)
 {
-    static bool (*const checks[])(const struct model_plan *, const struct step *) = {
-        check_not_quantized, check_is_known, check_not_stacked, check_target, check_fused_set};
-    for (size_t c = 0; c < COUNT_OF(checks); c++)
-        for (size_t i = 0; i < plan->steps.count; i++)
-            if (!checks[c](plan, step_by_name(plan, i)))
-                return false;
-    bool converts_experts = false;
-    if (!check_experts(plan, &converts_experts) || !check_scheme(plan, converts_experts))
+    if (!check_each_step(plan, check_not_quantized))
+        return false;
+    if (only_widens(plan->scheme))
+        return check_widens_something(plan);
+    static step_check *const checks[] = {check_is_known, check_not_stacked, check_target,
+                                         check_fused_set};
+    for (size_t i = 0; i < COUNT_OF(checks); i++)
+        if (!check_each_step(plan, checks[i]))
+            return false;
+    if (!check_experts(plan) || !check_runtimes(plan))
         return false;
     if (plan->source->is_whole && !check_is_worthwhile(plan))
         return false;

@@ -5,7 +5,3 @@
 
 /* For a plan whose matrices are selected. It looks at names, and not yet at shapes. */
 bool check_loadable(const struct model_plan *);
-
-/* How the user gives a parameter, for advice: "--group-size 64", or on the route "group_size=64".
- */
-struct quotation setting(const struct model_plan *, enum param, const char *value);

@@ -1,5 +1,12 @@
 #include "api/model/module_names.h"
 
+bool is_weight_name(struct bytes name)
+{
+    if (parent_of(name).size && has_ending(name, bytes_of("weight")))
+        return true;
+    return experts_of(name).size && has_any_ending(name, "w13_weight w2_weight");
+}
+
 struct bytes module_of(const char *tensor_name)
 {
     struct bytes module = bytes_of(tensor_name);
@@ -36,6 +43,13 @@ struct bytes before_layer_number(struct bytes module)
 static struct bytes up_to_end_of(struct bytes module, struct bytes part)
 {
     return (struct bytes){module.data, (size_t)(part.data - module.data) + part.size};
+}
+
+struct bytes layer_of(struct bytes module)
+{
+    struct bytes rest = module;
+    bytes_take(&rest, before_layer_number(module).size);
+    return up_to_end_of(module, bytes_split(&rest, '.'));
 }
 
 struct bytes experts_of(struct bytes module)

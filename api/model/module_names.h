@@ -8,6 +8,9 @@
 
 #define WEIGHT_SUFFIX ".weight"
 
+/* Whether a tensor's name ends in .weight, or is an expert's and ends in _weight as gpt-oss's do.
+ */
+bool is_weight_name(struct bytes tensor_name);
 /* A tensor's name, less .weight if it ends so. */
 struct bytes module_of(const char *tensor_name);
 /* Up to the last dot, and with it. */
@@ -20,12 +23,15 @@ static inline bool is_in_layer(struct bytes module)
     return before_layer_number(module).size < module.size;
 }
 
+/* Up to the end of that number, such as model.layers.3 */
+struct bytes layer_of(struct bytes module);
+
 /* Up to the end of the part `experts`, if a number follows it. Else it is empty. */
 struct bytes experts_of(struct bytes module);
 /* Up to the end of the first part that contains one of the words. Empty if none does. */
 struct bytes up_to_part_with(struct bytes module, const char *words);
 
 bool is_one_of_words(struct bytes word, const char *words);
-/* These go by whole parts, so that `dense` is not the ending of `condense`. */
+/* An ending is one or more whole parts, so `dense` is not the ending of `condense`. */
 bool has_ending(struct bytes module, struct bytes ending);
 bool has_any_ending(struct bytes module, const char *endings);

@@ -7,7 +7,7 @@ enum { MATCH_STEPS = 50000, MATCH_KIB = 256 };
 
 struct pattern_reader patterns_of(const struct params *params, enum param id)
 {
-    return (struct pattern_reader){id, param_text(params, id), bytes_of("")};
+    return (struct pattern_reader){id, param_text(params, id), .names = bytes_of("")};
 }
 
 static bool compile(struct pattern *pattern, struct error *error)
@@ -22,8 +22,8 @@ static bool compile(struct pattern *pattern, struct error *error)
     if (!pattern->code && fault != PCRE2_ERROR_HEAP_FAILED) {
         PCRE2_UCHAR reason[128];
         pcre2_get_error_message(fault, reason, sizeof reason);
-        return fail_on(error, INVALID_PARAMETER, pattern->parameter,
-                       "%s %s is no regular expression: %s", pattern->parameter,
+        return fail_on(error, INVALID_PARAMETER, param_specs[pattern->id].name,
+                       "%s %s is no regular expression: %s", param_specs[pattern->id].name,
                        quoted(bytes_of(pattern->text)).text, (const char *)reason);
     }
     pattern->match = pcre2_match_data_create(1, NULL);
@@ -38,12 +38,37 @@ static bool compile(struct pattern *pattern, struct error *error)
     return true;
 }
 
+/* Takes =SCHEME from the end of an override. */
+static bool cut_scheme(struct pattern_reader *reader, struct error *error)
+{
+    struct bytes text = reader->names;
+    const char *sign = memrchr(text.data, '=', text.size);
+    size_t length = sign ? (size_t)(sign - text.data) : 0;
+    reader->scheme =
+        sign ? scheme_named(bytes_trim((struct bytes){sign + 1, text.size - length - 1})) : NULL;
+    if (!reader->scheme || !length)
+        return fail_on(error, INVALID_PARAMETER, "override",
+                       "override %s must be a pattern, then = and one of %s", quoted(text).text,
+                       scheme_names(ALL_SCHEMES).text);
+    /* A look-ahead is the one place where a pattern has use for an = of its own. */
+    for (size_t i = 1; i < length; i++)
+        if (text.data[i] == '=' && !is_one_of(text.data[i - 1], "?<"))
+            return fail_on(error, INVALID_PARAMETER, "override",
+                           "override %s names several schemes; give it once for each",
+                           quoted(text).text);
+    reader->names = bytes_trim((struct bytes){text.data, length});
+    return true;
+}
+
 bool pattern_open_next(struct pattern_reader *reader, struct pattern *pattern, struct error *error)
 {
     if (!reader->names.size && !reader->texts.size)
         return false;
-    if (!reader->names.size)
+    if (!reader->names.size) {
         reader->names = bytes_split(&reader->texts, '\0');
+        if (reader->id == P_OVERRIDE && !cut_scheme(reader, error))
+            return false;
+    }
     while (reader->names.size && is_space(reader->names.data[0]))
         bytes_take(&reader->names, 1);
     /* No name has a comma either, so commas part names; an expression runs to the text's end. */
@@ -51,7 +76,7 @@ bool pattern_open_next(struct pattern_reader *reader, struct pattern *pattern, s
         bytes_drop_prefix(&(struct bytes){reader->names.data, reader->names.size}, "re:");
     struct bytes text = is_expression ? bytes_take(&reader->names, SIZE_MAX)
                                       : bytes_trim(bytes_split(&reader->names, ','));
-    *pattern = (struct pattern){.parameter = param_specs[reader->id].name};
+    *pattern = (struct pattern){reader->id, .scheme = reader->scheme};
     struct writer writer = WRITER_ON(pattern->text);
     write_bytes(&writer, text);
     return !is_expression || compile(pattern, error);
@@ -89,8 +114,9 @@ bool pattern_matches(const struct pattern *pattern, struct bytes module, struct 
     int found = pcre2_match(pattern->code, (PCRE2_SPTR)module.data, module.size, 0, 0,
                             pattern->match, pattern->limits);
     if (found < 0 && found != PCRE2_ERROR_NOMATCH)
-        return fail_on(error, INVALID_PARAMETER, pattern->parameter,
-                       "%s %s takes too many steps on %s; write a simpler one", pattern->parameter,
-                       quoted(bytes_of(pattern->text)).text, quoted(module).text);
+        return fail_on(error, INVALID_PARAMETER, param_specs[pattern->id].name,
+                       "%s %s takes too many steps on %s; write a simpler one",
+                       param_specs[pattern->id].name, quoted(bytes_of(pattern->text)).text,
+                       quoted(module).text);
     return found >= 0;
 }

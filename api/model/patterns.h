@@ -1,12 +1,14 @@
-/* The patterns of `ignore` and `targets`: an exact name, or re: and a regular expression. */
+/* The patterns of `ignore`, `targets` and `override`: a name, or re: and a regular expression. */
 #pragma once
 
+#include "api/model/scheme.h"
 #include "api/params/params.h"
 
-enum { MAX_EXPRESSIONS = 50 }; /* in each of the two; names are looked up, and have no limit */
+enum { MAX_EXPRESSIONS = 50 }; /* in each parameter; names are looked up, and have no limit */
 
 struct pattern {
-    const char *parameter;
+    enum param id;
+    const struct scheme *scheme; /* of an override */
     char text[MAX_TEXT_BYTES + 1];
     void *code, *match, *limits; /* PCRE2's, outside the account: one pattern is open at a time */
 };
@@ -14,6 +16,7 @@ struct pattern {
 struct pattern_reader {
     enum param id;
     struct bytes texts, names;
+    const struct scheme *scheme;
 };
 
 struct pattern_reader patterns_of(const struct params *, enum param);

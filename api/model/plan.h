@@ -5,7 +5,7 @@
 #pragma once
 
 #include "api/model/families/family.h"
-#include "api/model/source.h"
+#include "api/model/sources/widened.h"
 #include "api/params/params.h"
 #include "engine/codecs/encode.h"
 
@@ -24,8 +24,9 @@ struct step {
     const struct source_tensor *tensor;
     bool is_ignored, is_targeted; /* by the user's patterns */
     const char *reason;           /* why it is copied; null if it is converted */
-    struct matrix_format format;  /* if it is converted */
-    struct step *next_fused;      /* in a ring of those that share a global scale */
+    const struct scheme *scheme;  /* if it is converted, as the next is */
+    struct matrix_format format;
+    struct step *next_fused; /* in a ring of those that share a global scale */
 
     /* The driver's progress. */
     float peak; /* the greatest magnitude in its first `rows_in_peak` rows */
@@ -48,7 +49,10 @@ struct model_plan {
     const struct scheme *scheme;
     size_t group_size;
     const struct family *family;
+    /* The stored tensors, widened, and with their experts arranged as the result needs them. */
     const struct source *source;
+    struct widened_source widened;
+    struct derived_source arranged;
     struct steps steps; /* one for each tensor, in the order of their numbers */
     bool targets_head;  /* lm_head, which may be in a shard that the source lacks */
     /* The user's expressions that a loader can be given as they are, each with a NUL after it. */
@@ -71,6 +75,11 @@ static inline struct bytes step_module(const struct step *step)
     return module_of(step->tensor->entry.name);
 }
 
+static inline bool is_expert(const struct step *step)
+{
+    return experts_of(step_module(step)).size;
+}
+
 static inline struct step *step_of(const struct model_plan *plan,
                                    const struct source_tensor *tensor)
 {
@@ -87,6 +96,16 @@ static inline struct steps steps_of_shard(const struct model_plan *plan, const s
 {
     return (struct steps){shard->count ? step_of(plan, shard->tensors) : plan->steps.first,
                           shard->count};
+}
+
+/* With a bit for each. */
+static inline unsigned schemes_of_steps(struct steps steps)
+{
+    unsigned used = 0;
+    for (const struct step *step = steps.first; step < steps.first + steps.count; step++)
+        if (is_converted(step))
+            used |= scheme_bit(step->scheme);
+    return used;
 }
 
 /* 0 where a block is a whole row. */

@@ -1,8 +1,10 @@
 #include "api/model/planner.h"
 
 #include "api/base/decimal.h"
+#include "api/model/experts.h"
 #include "api/model/loadable.h"
 #include "api/model/patterns.h"
+#include "api/model/runtimes.h"
 #include "api/model/selection.h"
 
 enum { LEAST_GROUP_SIZE = 32, GREATEST_GROUP_SIZE = 128 };
@@ -21,6 +23,23 @@ static bool read_scheme(struct model_plan *plan)
     return true;
 }
 
+static bool takes_group_size(const struct model_plan *plan, const struct scheme *scheme)
+{
+    return block_columns_of(plan, scheme) == plan->group_size;
+}
+
+static bool an_override_takes_group_size(const struct model_plan *plan)
+{
+    struct pattern_reader reader = patterns_of(plan->params, P_OVERRIDE);
+    struct pattern pattern;
+    bool takes_it = false;
+    while (pattern_open_next(&reader, &pattern, plan->account->error)) {
+        takes_it |= takes_group_size(plan, pattern.scheme);
+        pattern_close(&pattern);
+    }
+    return takes_it;
+}
+
 static bool read_group_size(struct model_plan *plan)
 {
     struct error *error = plan->account->error;
@@ -28,16 +47,32 @@ static bool read_group_size(struct model_plan *plan)
     if (size & (size - 1))
         return fail_on(error, INVALID_PARAMETER, "group_size",
                        "group_size is %zu; it must be 32, 64 or 128", size);
-    if (param_get(plan->params, P_GROUP_SIZE) && size != block_columns_of(plan, plan->scheme))
+    if (param_get(plan->params, P_GROUP_SIZE) && !takes_group_size(plan, plan->scheme) &&
+        !an_override_takes_group_size(plan))
         return fail_on(error, INVALID_PARAMETER, "group_size",
                        "scheme %s has no choice of group_size; leave it out", plan->scheme->name);
     return true;
 }
 
+static bool check_only_widens(const struct model_plan *plan)
+{
+    static const enum param for_quantizing[] = {P_IGNORE, P_TARGETS, P_OVERRIDE, P_WEIGHT_METHOD};
+    for (size_t i = 0; i < COUNT_OF(for_quantizing); i++) {
+        const char *name = param_specs[for_quantizing[i]].name;
+        if (param_get(plan->params, for_quantizing[i]))
+            return fail_on(plan->account->error, INVALID_PARAMETER, name,
+                           "scheme BF16 only widens, and does so to every weight; leave out %s",
+                           name);
+    }
+    return true;
+}
+
 bool read_model_options(struct model_plan *plan)
 {
-    return read_scheme(plan) && read_group_size(plan) && check_patterns(plan->params, P_IGNORE) &&
-           check_patterns(plan->params, P_TARGETS);
+    if (!read_scheme(plan) || (only_widens(plan->scheme) && !check_only_widens(plan)))
+        return false;
+    return check_patterns(plan->params, P_IGNORE) && check_patterns(plan->params, P_TARGETS) &&
+           check_patterns(plan->params, P_OVERRIDE) && read_group_size(plan);
 }
 
 static bool choose_family(struct model_plan *plan)
@@ -47,8 +82,7 @@ static bool choose_family(struct model_plan *plan)
     struct bytes type =
         is_given ? param_text(plan->params, P_MODEL_TYPE) : bytes_of(facts->model_type);
     const struct family *family = family_of(type);
-    /* The route's clients pass on config.json's type, but on the command line one means a family.
-     */
+    /* The route's clients pass on config.json's type. On the command line it names a family. */
     if (!family && is_given && plan->source->is_whole)
         return fail_on(plan->account->error, INVALID_PARAMETER, "model_type",
                        "no family has the model_type %s; name one from the manual's table, such as "
@@ -70,7 +104,7 @@ static size_t group_size_that_fits(const struct model_plan *plan)
     size_t all_columns = GREATEST_GROUP_SIZE;
     for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
          step++)
-        if (is_converted(step))
+        if (is_converted(step) && step->scheme->block_columns == GROUP_SIZE)
             all_columns |= tensor_columns(step->tensor);
     size_t size = all_columns & -all_columns; /* the greatest power of two that divides them all */
     return size >= LEAST_GROUP_SIZE ? size : 0;
@@ -111,7 +145,7 @@ static bool check_blocks(const struct model_plan *plan, const struct step *step)
                        "misread; use %s",
                        name.text, format->rows, format->columns, format->block_rows,
                        format->block_columns, setting(plan, P_SCHEME, "FP8_DYNAMIC").text);
-    size_t fitting = plan->scheme->block_columns == GROUP_SIZE ? group_size_that_fits(plan) : 0;
+    size_t fitting = step->scheme->block_columns == GROUP_SIZE ? group_size_that_fits(plan) : 0;
     struct quotation advice = fitting ? setting(plan, P_GROUP_SIZE, spelt((double)fitting).text)
                                       : setting(plan, P_SCHEME, "FP8_DYNAMIC");
     return fail_on(error, SHAPE_MISMATCH, fitting ? "group_size" : "scheme",
@@ -135,7 +169,7 @@ static bool link_fused(const struct model_plan *plan, struct step *step)
                         quoted(bytes_of(step->tensor->entry.name)).text, quoted(name).text);
         if (member == step)
             place = count;
-        if (member && is_converted(member))
+        if (member && member->scheme == step->scheme)
             members[count++] = member;
     }
     step->next_fused = count ? members[(place + 1) % count] : step;
@@ -145,12 +179,12 @@ static bool link_fused(const struct model_plan *plan, struct step *step)
 static bool plan_matrix(const struct model_plan *plan, struct step *step)
 {
     const struct entry *entry = &step->tensor->entry;
-    size_t block_columns = block_columns_of(plan, plan->scheme);
+    size_t block_columns = block_columns_of(plan, step->scheme);
     step->format = (struct matrix_format){
-        .codec = plan->scheme->codec,
+        .codec = step->scheme->codec,
         .rows = entry->dims[0],
         .columns = entry->dims[1],
-        .block_rows = plan->scheme->block_rows,
+        .block_rows = step->scheme->block_rows,
         .block_columns = block_columns ? block_columns : entry->dims[1],
         .input_type = entry->dtype,
         .global_scale = 1,
@@ -162,6 +196,7 @@ static bool plan_matrix(const struct model_plan *plan, struct step *step)
 static bool list_steps(struct model_plan *plan)
 {
     size_t count = plan->source->tensor_count;
+    plan->step_storage.size = 0;
     struct step *steps =
         buffer_extend_zeroed(plan->account, &plan->step_storage, count * sizeof *steps);
     if (!steps)
@@ -172,11 +207,51 @@ static bool list_steps(struct model_plan *plan)
     return true;
 }
 
+/* Whole stacks that were split only to be left go back to the form that they came in. */
+static bool restore_left_stacks(struct model_plan *plan, const struct source *floats,
+                                struct buffer *flags)
+{
+    const struct family *family = plan->family;
+    if (family->in[TRANSFORMERS].keeps_experts_apart)
+        return true;
+    bool *is_left = NULL;
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++) {
+        if (is_converted(step) || !stack_of(plan, step))
+            continue;
+        if (!is_left)
+            is_left = buffer_extend_zeroed(plan->account, flags, floats->tensor_count);
+        if (!is_left)
+            return false;
+        is_left[stack_of(plan, step)->number] = true;
+    }
+    if (!is_left)
+        return true;
+    return split_stacks(plan, floats, is_left) && list_steps(plan) && select_matrices(plan, NULL);
+}
+
+static bool plan_steps(struct model_plan *plan, const struct source *floats,
+                       struct writer *unmatched)
+{
+    bool is_arranged =
+        only_widens(plan->scheme) ? stack_experts(plan, floats) : split_stacks(plan, floats, NULL);
+    if (!is_arranged || !list_steps(plan) || !select_matrices(plan, unmatched) ||
+        !check_loadable(plan))
+        return false;
+    struct buffer flags = {0};
+    bool ok = restore_left_stacks(plan, floats, &flags);
+    buffer_free(plan->account, &flags);
+    return ok;
+}
+
 bool make_plan(struct model_plan *plan, const struct source *source, struct writer *unmatched)
 {
     plan->source = source;
-    if (!choose_family(plan) || !list_steps(plan) || !select_matrices(plan, unmatched) ||
-        !check_loadable(plan))
+    if (!choose_family(plan))
+        return false;
+    const struct source *floats =
+        widen_source(&plan->widened, source, plan->engine, only_widens(plan->scheme));
+    if (!floats || !plan_steps(plan, floats, unmatched))
         return false;
     /* All shards need one group size, so an upload cannot choose it by what it holds. */
     if (source->is_whole && !param_get(plan->params, P_GROUP_SIZE)) {

@@ -4,14 +4,18 @@
 #include "api/model/containers/compressed_tensors.h"
 #include "api/model/containers/quantization_config.h"
 
-struct totals steps_totals(struct steps steps)
+struct totals plan_totals(const struct model_plan *plan)
 {
-    struct totals totals = {0};
-    for (const struct step *step = steps.first; step < steps.first + steps.count; step++) {
+    struct totals totals = {.bytes_in = plan->source->stored_bytes};
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++) {
         weight_loss_add(&totals.loss, step->loss);
-        totals.converted += is_converted(step);
-        totals.copied += !is_converted(step);
-        totals.bytes_in += tensor_bytes(step->tensor);
+        if (is_converted(step))
+            totals.converted++;
+        else if (step->tensor->is_widened)
+            totals.widened++;
+        else
+            totals.copied++;
         totals.bytes_out += step_bytes_out(step);
     }
     return totals;
@@ -31,13 +35,18 @@ static struct quotation figure(double value)
     return text;
 }
 
-static void write_tensor(const struct step *step, struct document *out)
+static void write_tensor(const struct model_plan *plan, const struct step *step,
+                         struct document *out)
 {
     const struct entry *entry = &step->tensor->entry;
     struct shape shape = shape_of(entry->dims, entry->rank);
     document_printf(out, "\n{\"name\":");
     document_add_string(out, bytes_of(entry->name));
     document_printf(out, ",\"shape\":%s,", shape_text(&shape).text);
+    if (step->tensor->is_widened)
+        document_printf(out, "\"widened\":true,");
+    if (is_converted(step) && step->scheme != plan->scheme)
+        document_printf(out, "\"scheme\":\"%s\",", step->scheme->name);
     if (is_converted(step))
         document_printf(out, "\"converted\":true,\"sqnr_db\":%s}",
                         figure(sqnr_db(step->loss)).text);
@@ -47,18 +56,21 @@ static void write_tensor(const struct step *step, struct document *out)
 
 void write_report(const struct model_plan *plan, struct document *out)
 {
-    struct totals totals = steps_totals(plan->steps);
+    struct totals totals = plan_totals(plan);
     document_printf(out, "{\"scheme\":\"%s\",\"bytes_in\":%zu,\"bytes_out\":%zu,\"sqnr_db\":%s,",
                     plan->scheme->name, totals.bytes_in, totals.bytes_out,
                     figure(sqnr_db(totals.loss)).text);
     document_printf(out, "\"squared_signal\":%s,\"squared_error\":%s,\n\"quantization_config\":",
                     figure(totals.loss.squared_signal).text,
                     figure(totals.loss.squared_error).text);
-    write_quantization_config(plan, plan->steps, out);
+    if (only_widens(plan->scheme))
+        document_printf(out, "null");
+    else
+        write_quantization_config(plan, plan->steps, out);
     document_printf(out, ",\n\"tensors\":[");
     for (size_t i = 0; i < plan->source->tensor_count; i++) {
         document_printf(out, "%s", i ? "," : "");
-        write_tensor(step_of(plan, source_tensors(plan->source)[i]), out);
+        write_tensor(plan, step_by_name(plan, i), out);
         document_pause(out);
     }
     document_printf(out, "]}\n");

@@ -6,11 +6,11 @@
 
 struct totals {
     size_t bytes_in, bytes_out;
-    size_t converted, copied; /* tensors */
+    size_t converted, widened, copied; /* tensors; the second are not quantized again */
     struct weight_loss loss;
 };
 
-struct totals steps_totals(struct steps);
+struct totals plan_totals(const struct model_plan *);
 /* Appends the report as JSON, with a line for each tensor. */
 void write_report(const struct model_plan *, struct document *);
 

@@ -9,6 +9,7 @@ const struct scheme schemes[SCHEMES] = {
     [W4A16_ASYM] = {"W4A16_ASYM", &asymmetric_int4_codec, 1, GROUP_SIZE, false},
     [NVFP4A16] = {"NVFP4A16", &nvfp4_codec, 1, 16, false},
     [MXFP4A16] = {"MXFP4A16", &mxfp4_codec, 1, 32, false},
+    [BF16] = {.name = "BF16"},
 };
 
 const struct scheme *scheme_named(struct bytes name)

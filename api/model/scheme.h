@@ -13,6 +13,7 @@ enum scheme_id {
     W4A16_ASYM,
     NVFP4A16,
     MXFP4A16,
+    BF16, /* which only widens, and has no codec */
     SCHEMES
 };
 
@@ -27,11 +28,16 @@ struct scheme {
 
 extern const struct scheme schemes[SCHEMES];
 
+static inline bool only_widens(const struct scheme *scheme)
+{
+    return !scheme->codec;
+}
+
 /* Letter case does not matter. Null if there is none. */
 const struct scheme *scheme_named(struct bytes name);
 
 /* The names of a set of schemes, with a bit for each, for a message: scheme_names(set).text */
-enum { ALL_SCHEMES = (1 << SCHEMES) - 1 };
+enum { ALL_SCHEMES = (1 << SCHEMES) - 1, QUANTIZED_SCHEMES = (1 << BF16) - 1 };
 struct quotation scheme_names(unsigned set);
 
 static inline unsigned scheme_bit(const struct scheme *scheme)

@@ -1,6 +1,7 @@
 #include "api/model/selection.h"
 
 #include "api/base/stop.h"
+#include "api/model/experts.h"
 #include "api/model/patterns.h"
 
 bool serves_runtime(const struct model_plan *plan, enum runtime runtime)
@@ -13,7 +14,7 @@ bool serves_runtime(const struct model_plan *plan, enum runtime runtime)
 
 bool is_weight_matrix(const struct step *step)
 {
-    return step->tensor->entry.rank == 2 && ends_with(step->tensor->entry.name, WEIGHT_SUFFIX);
+    return step->tensor->entry.rank == 2 && is_weight_name(bytes_of(step->tensor->entry.name));
 }
 
 bool is_layer_weight(const struct model_plan *plan, const struct step *step)
@@ -25,7 +26,8 @@ bool is_layer_weight(const struct model_plan *plan, const struct step *step)
 
 bool is_stacked_experts(const struct model_plan *plan, const struct step *step)
 {
-    return step->tensor->entry.rank == 3 && is_layer_weight(plan, step) &&
+    return step->tensor->entry.rank == 3 && tensor_bytes(step->tensor) &&
+           is_layer_weight(plan, step) &&
            up_to_part_with(step_module(step), common_facts.stacked_experts).size;
 }
 
@@ -39,28 +41,51 @@ struct step *fused_member(const struct model_plan *plan, const struct step *step
                    source_find(plan->source, parent_of(step_module(step)), name, WEIGHT_SUFFIX));
 }
 
-static void mark(struct step *step, enum param id)
+/* Returns whether the pattern has any effect on the step. */
+static bool mark(struct step *step, const struct pattern *pattern)
 {
-    if (id == P_IGNORE)
-        step->is_ignored = true;
-    else
-        step->is_targeted = true;
+    step->is_ignored |= pattern->id == P_IGNORE;
+    step->is_targeted |= pattern->id == P_TARGETS;
+    if (pattern->id != P_OVERRIDE)
+        return true;
+    step->scheme = pattern->scheme;
+    return is_converted(step);
 }
 
-/* These two return whether the pattern matched anything. */
-static bool mark_by_name(struct model_plan *plan, const struct pattern *pattern, enum param id)
+/* A stack has no .weight after its module's name. */
+static const struct source_tensor *find_module(const struct source *source, const char *name)
 {
-    const struct source_tensor *tensor =
-        source_find(plan->source, bytes_of(pattern->text), WEIGHT_SUFFIX, "");
-    if (!tensor) /* stacked experts have no such suffix */
-        tensor = source_find(plan->source, bytes_of(pattern->text), "", "");
+    const struct source_tensor *tensor = source_find(source, bytes_of(name), WEIGHT_SUFFIX, "");
+    return tensor ? tensor : source_find(source, bytes_of(name), "", "");
+}
+
+/* These two return whether the pattern matched anything. A stack's name matches all its experts. */
+static bool mark_by_name(struct model_plan *plan, const struct pattern *pattern)
+{
+    const struct source_tensor *tensor = find_module(plan->source, pattern->text);
     if (tensor)
-        mark(step_of(plan, tensor), id);
-    return tensor;
+        return mark(step_of(plan, tensor), pattern);
+    const struct source_tensor *stack =
+        plan->arranged.inner ? find_module(plan->arranged.inner, pattern->text) : NULL;
+    bool has_matched = false;
+    for (size_t i = 0; stack && i < plan->steps.count; i++)
+        if (stack_of(plan, &plan->steps.first[i]) == stack)
+            has_matched |= mark(&plan->steps.first[i], pattern);
+    return has_matched;
 }
 
-static bool mark_by_expression(struct model_plan *plan, const struct pattern *pattern,
-                               enum param id)
+static bool expression_matches(const struct model_plan *plan, const struct pattern *pattern,
+                               const struct step *step)
+{
+    const struct entry *entry = &step->tensor->entry;
+    if (entry->rank < 2 && !ends_with(entry->name, WEIGHT_SUFFIX))
+        return false;
+    const struct source_tensor *stack = stack_of(plan, step);
+    return pattern_matches(pattern, step_module(step), plan->account->error) ||
+           (stack && pattern_matches(pattern, module_of(stack->entry.name), plan->account->error));
+}
+
+static bool mark_by_expression(struct model_plan *plan, const struct pattern *pattern)
 {
     struct error *error = plan->account->error;
     bool has_matched = false;
@@ -68,12 +93,8 @@ static bool mark_by_expression(struct model_plan *plan, const struct pattern *pa
          step++) {
         if (error->code || !check_not_stopped(plan->engine, error))
             break;
-        const struct entry *entry = &step->tensor->entry;
-        bool is_weight = entry->rank >= 2 || ends_with(entry->name, WEIGHT_SUFFIX);
-        if (is_weight && pattern_matches(pattern, step_module(step), error)) {
-            mark(step, id);
-            has_matched = true;
-        }
+        if (expression_matches(plan, pattern, step))
+            has_matched |= mark(step, pattern);
     }
     return has_matched;
 }
@@ -84,7 +105,8 @@ static bool mark_by_expression(struct model_plan *plan, const struct pattern *pa
  */
 static bool suits_loaders(const struct model_plan *plan, const struct pattern *pattern)
 {
-    if (plan->family->renames || strncmp(pattern->text, "re:.*", strlen("re:.*")) != 0)
+    if (plan->family->renames || plan->arranged.inner ||
+        strncmp(pattern->text, "re:.*", strlen("re:.*")) != 0)
         return false;
     for (const struct fused_set *set = fused_sets; set->members; set++)
         if (pattern_matches(pattern, bytes_of(set->fused_name), plan->account->error))
@@ -92,12 +114,20 @@ static bool suits_loaders(const struct model_plan *plan, const struct pattern *p
     return true;
 }
 
-static void apply_pattern(struct model_plan *plan, const struct pattern *pattern, enum param id,
+static void apply_pattern(struct model_plan *plan, const struct pattern *pattern,
                           struct writer *unmatched)
 {
+    enum param id = pattern->id;
     bool is_expression = pattern->code;
     bool has_matched =
-        is_expression ? mark_by_expression(plan, pattern, id) : mark_by_name(plan, pattern, id);
+        is_expression ? mark_by_expression(plan, pattern) : mark_by_name(plan, pattern);
+    if (id == P_OVERRIDE && !has_matched && unmatched && !plan->account->error->code) {
+        error_set(plan->account->error, INVALID_PARAMETER, "override",
+                  "override %s matches no matrix that is converted; an expression must match from "
+                  "the start of a module's name, as re:.*down_proj does",
+                  quoted(bytes_of(pattern->text)).text);
+        return;
+    }
     bool names_head = pattern_matches(pattern, bytes_of("lm_head"), plan->account->error);
     if (id == P_TARGETS && names_head)
         plan->targets_head = true;
@@ -115,7 +145,7 @@ static bool apply_patterns(struct model_plan *plan, enum param id, struct writer
     struct pattern_reader reader = patterns_of(plan->params, id);
     struct pattern pattern;
     while (!error->code && pattern_open_next(&reader, &pattern, error)) {
-        apply_pattern(plan, &pattern, id, unmatched);
+        apply_pattern(plan, &pattern, unmatched);
         pattern_close(&pattern);
     }
     return !error->code;
@@ -141,8 +171,10 @@ static const char *reason_by_family(const struct model_plan *plan, struct bytes 
 static const char *reason_to_copy(const struct model_plan *plan, const struct step *step)
 {
     const struct entry *entry = &step->tensor->entry;
+    if (only_widens(plan->scheme))
+        return step->tensor->is_widened ? "BF16 only widens it" : "it is not quantized";
     if (is_stacked_experts(plan, step))
-        return "experts stored as one 3-D tensor are not converted";
+        return "its experts are ignored";
     if (entry->rank != 2)
         return "it is not a matrix";
     if (!is_weight_matrix(step))
@@ -151,7 +183,7 @@ static const char *reason_to_copy(const struct model_plan *plan, const struct st
         return "its file is not in the model's index";
     if (step->is_ignored)
         return "ignore names it";
-    if (entry->dtype < DTYPE_FLOAT32 || entry->dtype > DTYPE_BFLOAT16)
+    if (!has_floats(step->tensor))
         return "it is not bfloat16, float16 or float32";
     if (entry->begin == entry->end)
         return "it is empty";
@@ -160,10 +192,23 @@ static const char *reason_to_copy(const struct model_plan *plan, const struct st
 
 bool select_matrices(struct model_plan *plan, struct writer *unmatched)
 {
+    struct step *first = plan->steps.first, *end = first + plan->steps.count;
+    plan->ignore_expressions.size = 0;
     if (!apply_patterns(plan, P_IGNORE, unmatched) || !apply_patterns(plan, P_TARGETS, unmatched))
         return false;
-    for (struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++)
+    for (struct step *step = first; step < end; step++) {
         step->reason = reason_to_copy(plan, step);
+        step->scheme = plan->scheme;
+    }
+    if (!apply_patterns(plan, P_OVERRIDE, unmatched))
+        return false;
+    for (struct step *step = first; step < end; step++) {
+        if (is_converted(step) && only_widens(step->scheme)) {
+            step->reason = "override keeps it as floats";
+            step->is_ignored = true;
+        }
+        if (!is_converted(step))
+            step->scheme = NULL;
+    }
     return true;
 }

@@ -3,12 +3,13 @@
 
 #include "api/model/plan.h"
 
-/* Gives each step its reason, or none. Patterns that match nothing are listed, if there is a
- * writer. */
+/*
+ * Gives each step its reason or its scheme. With a writer, patterns that match nothing are listed
+ * in it, and such an override is refused. A shard has none, as it may well lack what they name.
+ */
 bool select_matrices(struct model_plan *, struct writer *unmatched);
 
-/* Whether the user wants the result to load there. One that lacks the family is not asked by
- * default. */
+/* Whether the result must load there. By default that is every runtime that has the family. */
 bool serves_runtime(const struct model_plan *, enum runtime);
 /* Whether a tensor is the two-dimensional `weight` of a module. */
 bool is_weight_matrix(const struct step *);

@@ -23,8 +23,7 @@ static bool check_entry(const struct entry *entry, struct error *error)
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (!strcmp(entry->type_name, others[i].type_name))
             sized.dtype = others[i].as_wide;
-    /* Of a type that we do not know, only the shape can be checked, so it is given a size to fit.
-     */
+    /* Of an unknown type only the shape can be checked, so it is given a size that fits. */
     if (sized.dtype == DTYPE_COUNT) {
         sized.dtype = DTYPE_UINT8;
         if (entry->dims) {
@@ -84,7 +83,8 @@ bool source_add_shard(struct source *source, struct index index)
         copy.dims = memcpy(next_dims, entry->dims, entry->rank * sizeof(size_t));
         next_dims += entry->rank;
         shard->tensors[shard->count++] =
-            (struct source_tensor){copy, shard, source->tensor_count++};
+            (struct source_tensor){copy, shard, .number = source->tensor_count++};
+        source->stored_bytes += entry->end - entry->begin;
     }
     for (size_t i = 0; i < index.metadata_count; i++) {
         if (!strcmp(index.metadata[i].key, CONFIG_METADATA)) /* the new shard gets its own */
@@ -93,7 +93,7 @@ bool source_add_shard(struct source *source, struct index index)
         copy->key = copy_text(&text, index.metadata[i].key);
         copy->value = copy_text(&text, index.metadata[i].value);
     }
-    source->shard_count++;
+    shard->number = source->shard_count++;
     return true;
 }
 
@@ -151,6 +151,10 @@ void source_reader_close(struct source_reader *reader)
 {
     if (reader->file >= 0)
         close(reader->file);
+    buffer_free(reader->account, &reader->untransposed);
+    buffer_free(reader->account, &reader->rearranged.bytes);
+    buffer_free(reader->account, &reader->widened);
+    buffer_free(reader->account, &reader->grids.bytes);
     buffer_free(reader->account, &reader->bytes);
     *reader = source_reader(reader->account);
 }

@@ -1,6 +1,7 @@
 /*
  * Where a model's weights come from: its tensors by name, and any rows of one. A folder and an
- * upload are the two kinds, in sources/. A source knows no scheme and no family.
+ * upload hold tensors as they are stored. A derived source computes its own from another's, as by
+ * widening them. All are in sources/. A source knows no scheme and no family.
  */
 #pragma once
 
@@ -11,10 +12,13 @@
 struct source_tensor {
     struct entry entry; /* as its shard's header has it */
     const struct shard *shard;
-    size_t number; /* among all tensors: by shard, and then in the order of their bytes */
+    size_t number;      /* among all tensors: by shard, and then in the order of their bytes */
+    bool is_widened;    /* it is stored as codes and scales */
+    bool is_transposed; /* its last two dimensions are swapped, against the model in floats */
 };
 
 struct shard {
+    size_t number;
     struct source_tensor *tensors; /* in the order of their bytes */
     size_t count;
     struct metadata *metadata;
@@ -23,19 +27,41 @@ struct shard {
     struct buffer storage;
 };
 
+/* Some rows of a tensor that were costly to get, and are kept for the next read. */
+struct kept_rows {
+    const struct source_tensor *tensor;
+    size_t first, count;
+    struct buffer bytes;
+};
+
+static inline bool has_rows(const struct kept_rows *kept, const struct source_tensor *tensor,
+                            size_t first, size_t count)
+{
+    return kept->tensor == tensor && first >= kept->first &&
+           first + count <= kept->first + kept->count;
+}
+
 /* What one thread reads with. It starts as source_reader() makes it. */
 struct source_reader {
     struct account *account; /* which gets any error */
+    /* Each kind of source has buffers of its own, as it may read from another kind. */
     struct buffer bytes;
     const struct shard *open_shard;
     int file;
+    struct kept_rows grids; /* these two are for widening */
+    struct buffer widened;
+    struct kept_rows rearranged; /* and these for rearranging */
+    struct buffer untransposed;
 };
 
-/* What config.json says of a model. An upload has none, and leaves this zeroed. */
+/* What config.json says of a model. An upload has none, and knows only its own metadata. */
 struct model_facts {
     const char *model_type, *text_model_type; /* null where it is not given */
     bool has_tied_head;
+    const struct cJSON *quantization_config; /* null if there is none */
 };
+
+typedef void tensor_visitor(void *context, const struct source_tensor *);
 
 /* The first member of each kind of source. Once it is sorted, any thread may read from it. */
 struct source {
@@ -47,7 +73,12 @@ struct source {
     /* Some of those bytes, valid until the reader's next call. Null on failure. */
     const char *(*read)(const struct source *, struct source_reader *, const struct source_tensor *,
                         size_t offset, size_t size);
+    /* Visits the stored tensors that one is made from. Null if this source's are the stored ones.
+     */
+    void (*visit_stored)(const struct source *, const struct source_tensor *, tensor_visitor *,
+                         void *context);
     struct model_facts facts;
+    size_t stored_bytes; /* of all tensors */
 
     struct shard *shards;
     size_t shard_count, tensor_count;
@@ -71,6 +102,26 @@ static inline const struct source_tensor *const *source_tensors(const struct sou
 const struct source_tensor *source_find(const struct source *, struct bytes front,
                                         const char *middle, const char *end);
 
+static inline void source_visit_stored(const struct source *source,
+                                       const struct source_tensor *tensor, tensor_visitor *visit,
+                                       void *context)
+{
+    if (source->visit_stored)
+        source->visit_stored(source, tensor, visit, context);
+    else
+        visit(context, tensor);
+}
+
+static inline struct quotation tensor_name(const struct source_tensor *tensor)
+{
+    return quoted(bytes_of(tensor->entry.name));
+}
+
+static inline bool has_floats(const struct source_tensor *tensor)
+{
+    return tensor->entry.dtype >= DTYPE_FLOAT32 && tensor->entry.dtype <= DTYPE_BFLOAT16;
+}
+
 static inline size_t tensor_bytes(const struct source_tensor *tensor)
 {
     return tensor->entry.end - tensor->entry.begin;
@@ -80,6 +131,14 @@ static inline size_t tensor_bytes(const struct source_tensor *tensor)
 static inline size_t tensor_columns(const struct source_tensor *tensor)
 {
     return tensor->entry.rank ? tensor->entry.dims[tensor->entry.rank - 1] : 1;
+}
+
+static inline size_t tensor_rows(const struct source_tensor *tensor)
+{
+    size_t rows = 1;
+    for (size_t d = 0; d + 1 < tensor->entry.rank; d++)
+        rows *= tensor->entry.dims[d];
+    return rows;
 }
 
 static inline struct source_reader source_reader(struct account *account)

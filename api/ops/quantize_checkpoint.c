@@ -15,6 +15,13 @@
 /* A search takes long enough to be worth the pool, which needs several tiles at a time. */
 enum { TILES_FOR_A_SEARCH = 32 };
 
+/* The steps that read one stored tensor. They lie together in the plan. */
+struct readers {
+    struct step *first;
+    size_t count, unfinished;
+    bool can_pass; /* its one step takes its bytes as they come */
+};
+
 struct state {
     struct sink sink;
     struct task *task;
@@ -23,14 +30,14 @@ struct state {
     struct driver driver;
     struct worker worker;
 
-    struct step *arriving;
+    struct buffer readers; /* for each stored tensor */
+    const struct source_tensor *arriving;
     size_t received;
     struct gather tiles; /* cuts the arriving matrix where the driver can take it */
 
     struct output_sink output_sink;
     struct shard_layout layout;
-    /* Each kind of output, in the order that it was made, so memory is taken as the bytes arrive.
-     */
+    /* Each kind of output, in the order that it was made. So memory is taken as bytes arrive. */
     struct buffer outputs[OUTPUTS];
     struct buffer starts; /* in those, of each output of each step */
 
@@ -61,14 +68,59 @@ static bool prepare_reply(struct state *state)
 {
     struct task *task = state->task;
     struct steps steps = state->plan.steps;
-    if (!lay_out_shard(&state->plan, state->upload.source.shards, &state->layout) ||
+    if (!lay_out_shard(&state->plan, state->plan.source->shards, &state->layout) ||
         !buffer_extend_zeroed(task->account, &state->starts,
                               steps.count * OUTPUTS * sizeof(size_t)))
         return false;
     /* Only a body that is long enough to be real gets this refusal in place of its own fault. */
-    struct totals totals = steps_totals(steps);
+    struct totals totals = plan_totals(&state->plan);
     return task->body_bytes < totals.bytes_in ||
            account_check_room(task->account, totals.bytes_out);
+}
+
+static struct readers *readers_of(const struct state *state, const struct source_tensor *stored)
+{
+    return &BUFFER_ITEMS(&state->readers, struct readers)[stored->number];
+}
+
+struct visit {
+    struct state *state;
+    struct step *step;
+};
+
+static void note_reader(void *context, const struct source_tensor *stored)
+{
+    const struct visit *visit = context;
+    struct readers *readers = readers_of(visit->state, stored);
+    if (!readers->first)
+        readers->first = visit->step;
+    readers->count = (size_t)(visit->step - readers->first) + 1;
+    readers->unfinished++;
+    /* A tensor that is computed has a name of its own, even if it is spelt the same. */
+    readers->can_pass =
+        visit->step->tensor->entry.name == stored->entry.name && !needs_peak(visit->step);
+}
+
+static void release_if_read(void *context, const struct source_tensor *stored)
+{
+    struct state *state = context;
+    if (!--readers_of(state, stored)->unfinished)
+        upload_release(&state->upload, stored);
+}
+
+static bool list_readers(struct state *state, struct index index)
+{
+    const struct model_plan *plan = &state->plan;
+    if (!buffer_extend_zeroed(plan->account, &state->readers, index.count * sizeof(struct readers)))
+        return false;
+    for (struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++)
+        if (reads_tensor(&state->driver, step))
+            source_visit_stored(plan->source, step->tensor, note_reader,
+                                &(struct visit){state, step});
+    for (size_t i = 0; i < index.count; i++)
+        index.entries[i].is_wanted = BUFFER_ITEMS(&state->readers, struct readers)[i].count;
+    return true;
 }
 
 static bool take_index(struct sink *sink, struct index index)
@@ -81,15 +133,16 @@ static bool take_index(struct sink *sink, struct index index)
     bool wants_shard = !task->wants_text;
     state->driver = (struct driver){&state->plan, wants_shard ? &state->output_sink : NULL,
                                     .measures = !wants_shard};
-    for (size_t i = 0; i < index.count; i++)
-        index.entries[i].is_wanted = wants_shard || is_converted(&state->plan.steps.first[i]);
-    return !wants_shard || prepare_reply(state);
+    if (!list_readers(state, index))
+        return false;
+    return wants_shard ? prepare_reply(state) : true;
 }
 
 static bool pass_on(struct state *state, struct bytes bytes)
 {
-    upload_pass(&state->upload, state->arriving->tensor, bytes);
-    return driver_advance(&state->driver, &state->worker, state->arriving);
+    upload_pass(&state->upload, state->arriving, bytes);
+    return driver_advance(&state->driver, &state->worker,
+                          readers_of(state, state->arriving)->first);
 }
 
 static bool take_tiles(void *state, struct span bytes)
@@ -100,16 +153,15 @@ static bool take_tiles(void *state, struct span bytes)
 static bool begin_tensor(struct sink *sink, const struct beginning *beginning)
 {
     struct state *state = (struct state *)sink;
-    struct step *step =
-        step_of(&state->plan, &state->upload.source.shards->tensors[beginning->entry]);
-    state->arriving = step;
+    state->arriving = &state->upload.source.shards->tensors[beginning->entry];
     state->received = 0;
-    if (is_converted(step)) {
+    const struct readers *readers = readers_of(state, state->arriving);
+    const struct step *step = readers->first;
+    if (readers->can_pass && is_converted(step)) {
         const struct matrix_format *format = &step->format;
         state->tiles.layout =
             (struct layout){format->rows, dtype_bytes(format->input_type, format->columns)};
         state->tiles.size = tile_rows(format) * (format->searches ? TILES_FOR_A_SEARCH : 1);
-        state->task->values += format->rows * format->columns;
     }
     return true;
 }
@@ -119,28 +171,48 @@ static bool write_tensor(struct sink *sink, struct bytes bytes)
     struct state *state = (struct state *)sink;
     struct span span = {DTYPE_UINT8, bytes.data, state->received, bytes.size};
     state->received += bytes.size;
-    if (needs_peak(state->arriving))
-        return upload_hold(&state->upload, state->arriving->tensor, bytes);
-    if (is_converted(state->arriving))
+    const struct readers *readers = readers_of(state, state->arriving);
+    if (!readers->can_pass)
+        return upload_hold(&state->upload, state->arriving, bytes);
+    if (is_converted(readers->first))
         return gather_add(&state->tiles, span, state);
     return pass_on(state, bytes);
 }
 
-/* A held matrix may complete its fused set, whose members have waited for its peak. */
+static bool advance_held(struct state *state, struct step *step)
+{
+    if (step_is_done(step))
+        return true;
+    if (!driver_advance(&state->driver, &state->worker, step))
+        return false;
+    if (step_is_done(step))
+        source_visit_stored(state->plan.source, step->tensor, release_if_read, state);
+    return true;
+}
+
+/* A matrix may also complete its fused set, whose members have waited for its peak. */
+static bool advance_with_fused_set(struct state *state, struct step *step)
+{
+    struct step *member = step;
+    do {
+        if (!advance_held(state, member))
+            return false;
+        member = is_converted(member) ? member->next_fused : member;
+    } while (member != step);
+    return true;
+}
+
+/* A held tensor may be the last that its steps have waited for. */
 static bool end_tensor(struct sink *sink, const struct ending *ending)
 {
     (void)ending;
     struct state *state = (struct state *)sink;
-    if (!needs_peak(state->arriving))
+    const struct readers *readers = readers_of(state, state->arriving);
+    if (readers->can_pass)
         return true;
-    struct step *step = state->arriving;
-    do {
-        if (!driver_advance(&state->driver, &state->worker, step))
+    for (size_t i = 0; i < readers->count; i++)
+        if (!advance_with_fused_set(state, &readers->first[i]))
             return false;
-        if (step_is_done(step))
-            upload_release(&state->upload, step->tensor);
-        step = step->next_fused;
-    } while (step != state->arriving);
     return true;
 }
 
@@ -179,6 +251,9 @@ static bool report_file(struct state *state)
 static bool finish(struct task *task)
 {
     struct state *state = BUFFER_ITEMS(&task->state, struct state);
+    for (size_t i = 0; i < state->plan.steps.count; i++)
+        task->values +=
+            state->plan.steps.first[i].format.rows * state->plan.steps.first[i].format.columns;
     /* A client that reads slowly then holds no more than its reply. */
     worker_close(&state->worker);
     buffer_free(task->account, &state->tiles.storage);

@@ -93,6 +93,7 @@ const struct param_spec param_specs[PARAMS] = {
     [P_GROUP_SIZE] = {"group_size", INTEGER(32, 128), .fallback = 128},
     [P_IGNORE] = {"ignore", .kind = KIND_TEXTS},
     [P_TARGETS] = {"targets", .kind = KIND_TEXTS},
+    [P_OVERRIDE] = {"override", .kind = KIND_TEXTS},
     [P_WEIGHT_METHOD] = {"method", KEYWORD(weight_methods)},
     [P_RUNTIME] = {"runtime", KEYWORD(runtimes), .fallback = BOTH_RUNTIMES},
     [P_MODEL_TYPE] = {"model_type", .kind = KIND_TEXT},

@@ -42,6 +42,7 @@ enum param {
     P_GROUP_SIZE,
     P_IGNORE,
     P_TARGETS,
+    P_OVERRIDE,
     P_WEIGHT_METHOD,
     P_RUNTIME,
     P_MODEL_TYPE,
@@ -73,7 +74,7 @@ _Static_assert(PARAMS <= 8 * sizeof(param_set), "a set has a bit for each parame
     (BIT(P_PROFILE) | BIT(P_PROFILE_DIGEST)) /* which name one, and so are in none */
 #define CHECKPOINT_PARAMS                                                                        \
     (BIT(P_SCHEME) | BIT(P_GROUP_SIZE) | BIT(P_IGNORE) | BIT(P_TARGETS) | BIT(P_WEIGHT_METHOD) | \
-     BIT(P_RUNTIME) | BIT(P_MODEL_TYPE))
+     BIT(P_OVERRIDE) | BIT(P_RUNTIME) | BIT(P_MODEL_TYPE))
 #define QUANTIZE_PARAMS \
     (FLOAT_INPUT_PARAMS | CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS | ROW_PARAMS)
 

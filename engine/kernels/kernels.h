@@ -19,8 +19,7 @@ enum form {
     FORM_QUOTIENT_AWAY,      /* clamp(away(x / SCALE) + OFFSET) */
     FORM_QUOTIENT_FLOOR,     /* clamp(floor((x - SHIFT) / SCALE) + OFFSET) */
     FORM_QUOTIENT_MINIFLOAT, /* the minifloat nearest to x / SCALE, saturating; a byte each */
-    /* llm-compressor's. Here narrow() rounds to the precision in the name, and FP4 takes -0 as 0.
-     */
+    /* llm-compressor's. narrow() rounds to the precision in the name, and FP4 takes -0 as 0. */
     FORM_WEIGHT_F32, /* the code nearest to narrow(x / SCALE), clamped or saturating */
     FORM_WEIGHT_F16,
     FORM_WEIGHT_BF16,
@@ -47,6 +46,9 @@ enum coefficient { SHIFT, SCALE, OFFSET, LOW, HIGH, COEFFICIENTS, STEP = OFFSET 
 enum { BLOCK_MULTIPLE = 16 };
 /* A chunk of this many values gets its blocks' ranges and then its codes while it is in L1. */
 enum { BLOCK_CHUNK = 4 * CHUNK };
+
+/* `transpose` is fastest on squares of this many rows and columns. */
+enum { TRANSPOSE_TILE = 32 };
 
 /* Neighbouring values that one call of a kernel takes. */
 struct run {
@@ -112,7 +114,7 @@ struct kernels {
     /* How many values are below their LOW or above their HIGH. It writes nothing. */
     size_t (*count_outside)(const struct run *);
 
-    /* Between a byte for each 4-bit code, and two in one. An odd count ends in a half of 0. */
+    /* Between a byte for each 4-bit code, and two in one. An odd count ends in four 0 bits. */
     void (*pack)(const uint8_t *codes, uint8_t *out, size_t count);
     void (*unpack)(const uint8_t *in, uint8_t *codes, size_t count, bool is_signed);
 
@@ -141,6 +143,15 @@ struct kernels {
 
     /* A minifloat takes a byte, and gives NaN if it is no number. Absent for 4-bit integers. */
     void (*widen[DTYPE_COUNT])(const void *in, float *out, size_t count);
+    /*
+     * Rounds each (code - zero point) * scale to bfloat16, in blocks of `size` values, of which the
+     * last may be short. False if a result is not finite.
+     */
+    bool (*restore_bfloat16)(const float *codes, size_t count, size_t size, const struct grids *,
+                             void *out);
+    /* Transposes a matrix of values of 2 or 4 bytes. Its input's rows have no gaps between them. */
+    void (*transpose)(const void *in, size_t rows, size_t columns, size_t width, void *out,
+                      size_t out_row_bytes);
     void (*swap_bytes)(const void *in, void *out, size_t count, size_t width); /* of 2, 4 or 8 */
     /* Whether all values are whole numbers in [lowest, highest]. Absent for 16-bit floats. */
     bool (*all_codes[DTYPE_COUNT])(const void *in, size_t count, int32_t lowest, int32_t highest);

@@ -3,6 +3,7 @@
  * KERNELS.
  */
 #include "engine/kernels/plain.h"
+#include "engine/kernels/plain_weights.h"
 
 #define DEFINE_MAP(form, type)                             \
     static bool map_##form##_##type(const struct run *run) \
@@ -28,6 +29,8 @@ const struct kernels KERNELS = {
     .bounds_each = bounds_each,
     .widen = {EACH_C_TYPE(WIDEN_ENTRY) EACH_MINIFLOAT(WIDEN_ENTRY) WIDEN_ENTRY(FLOAT16, )
                   WIDEN_ENTRY(BFLOAT16, )},
+    .restore_bfloat16 = restore_bfloat16,
+    .transpose = transpose,
     .swap_bytes = swap_bytes,
     .all_codes = {EACH_C_TYPE(ALL_CODES_ENTRY)},
     .split = split,

@@ -14,6 +14,7 @@ static const struct option table[] = {
     {"group_size", required_argument, NULL, P_GROUP_SIZE},
     {"ignore", required_argument, NULL, P_IGNORE},
     {"targets", required_argument, NULL, P_TARGETS},
+    {"override", required_argument, NULL, P_OVERRIDE},
     {"method", required_argument, NULL, P_WEIGHT_METHOD},
     {"runtime", required_argument, NULL, P_RUNTIME},
     {"model-type", required_argument, NULL, P_MODEL_TYPE},

@@ -59,6 +59,9 @@ static bool write_shard(struct model_writer *writer, const struct shard *shard)
     struct error *error = writer->plan->account->error;
     if (!writer->target)
         return driver_convert_shard(&writer->driver, shard);
+    /* It had only scales, which are now part of weights in other shards. */
+    if (!shard->count && writer->folder->source.shards[shard->number].count)
+        return true;
     if (!target_file_create(&writer->shard_file, writer->target,
                             new_shard_name(writer->folder, shard), error))
         return false;
@@ -68,6 +71,10 @@ static bool write_shard(struct model_writer *writer, const struct shard *shard)
 /* The text is kept, as printing a tree again would turn 1.0 into 1, and Python cares. */
 static void print_config(const struct model_writer *writer, struct document *out)
 {
+    if (only_widens(writer->plan->scheme)) {
+        buffer_append(out->account, &out->text, writer->folder->config.text);
+        return;
+    }
     struct bytes members = bytes_trim(writer->folder->config.text);
     members = bytes_trim((struct bytes){members.data, members.size - strlen("}")});
     buffer_append(out->account, &out->text, members);
@@ -91,9 +98,10 @@ static void print_index_metadata(const struct model_writer *writer, struct docum
     }
     cJSON_Delete(metadata);
     size_t bytes = 0;
-    for (size_t i = 0; i < writer->folder->weight_files.shard_count; i++)
-        bytes +=
-            steps_totals(steps_of_shard(writer->plan, &writer->folder->source.shards[i])).bytes_out;
+    struct steps steps = writer->plan->steps;
+    for (const struct step *step = steps.first; step < steps.first + steps.count; step++)
+        if (!step->tensor->shard->is_extra)
+            bytes += step_bytes_out(step);
     document_printf(out, "    \"total_size\": %zu\n", bytes);
 }
 
@@ -172,11 +180,11 @@ bool write_model(struct model_plan *plan, const struct folder *folder,
     watch->bytes_in_all = driver_total_bytes(&writer.driver);
     if (!driver_find_peaks(&writer.driver))
         return false;
-    for (size_t i = 0; i < folder->source.shard_count; i++) {
-        if (!write_shard(&writer, &folder->source.shards[i]))
+    for (size_t i = 0; i < plan->source->shard_count; i++) {
+        if (!write_shard(&writer, &plan->source->shards[i]))
             return false;
-        budget_trim(plan->account->budget,
-                    INT64_MAX); /* the next shard's buffers have other sizes */
+        /* The next shard's buffers have other sizes. */
+        budget_trim(plan->account->budget, INT64_MAX);
     }
     return !target || write_documents(&writer);
 }

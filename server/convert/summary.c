@@ -43,7 +43,13 @@ static void print_share(const struct model_plan *plan)
         printf("Converted %.0f%% of the layers' bytes", floor(100 * converted / in_layers));
     else
         printf("Converted what targets names");
-    if (plan->scheme->block_columns == GROUP_SIZE)
+    unsigned used = schemes_of_steps(plan->steps), overridden = used & ~scheme_bit(plan->scheme);
+    if (overridden)
+        printf(", some in %s", scheme_names(overridden).text);
+    bool has_groups = false;
+    for (const struct scheme *scheme = schemes; scheme < schemes + SCHEMES; scheme++)
+        has_groups |= (used & scheme_bit(scheme)) && scheme->block_columns == GROUP_SIZE;
+    if (has_groups)
         printf(", with group size %zu", plan->group_size);
     const char *joint = ", for ";
     for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++) {
@@ -69,13 +75,19 @@ static void print_left_out(const struct other_files *files)
 void print_summary(const struct model_plan *plan, const struct other_files *files,
                    const struct target_folder *target)
 {
-    struct totals totals = steps_totals(plan->steps);
-    printf("%s: %.1f MB to %.1f MB, with %zu tensors converted and %zu copied\n",
-           plan->scheme->name, (double)totals.bytes_in / 1e6, (double)totals.bytes_out / 1e6,
-           totals.converted, totals.copied);
-    print_share(plan);
+    struct totals totals = plan_totals(plan);
+    printf("%s: %.1f MB to %.1f MB, with ", plan->scheme->name, (double)totals.bytes_in / 1e6,
+           (double)totals.bytes_out / 1e6);
+    if (totals.converted)
+        printf("%zu tensors converted%s", totals.converted, totals.widened ? ", " : " ");
+    if (totals.widened)
+        printf("%zu %swidened to bfloat16 ", totals.widened, totals.converted ? "" : "tensors ");
+    printf("and %zu copied\n", totals.copied);
+    if (totals.converted)
+        print_share(plan);
     if (isfinite(sqnr_db(totals.loss)))
-        printf("SQNR:  %5.1f dB\n", sqnr_db(totals.loss));
+        printf("SQNR:  %5.1f dB%s\n", sqnr_db(totals.loss),
+               plan->widened.derived.inner ? ", against the source as widened" : "");
     print_worst(plan);
     print_left_out(files);
     if (target)

@@ -16,6 +16,8 @@ struct output_tensor describe_output(const struct step *step, enum output output
     const struct codec *codec = format->codec;
     const struct storage *storage = storage_of(codec);
     size_t words_across = dtype_count(storage->word_type, part_bytes(format, CODES, 1));
+    /* vLLM fails on a shape for gpt-oss's experts, which are the only weights not named so. */
+    bool has_shape = storage->has_shape && ends_with(step->tensor->entry.name, WEIGHT_SUFFIX);
     struct output_tensor tensor = {0};
     if (output == OUTPUT_CODES)
         tensor = (struct output_tensor){storage->codes_suffix, storage->word_type, 2,
@@ -31,7 +33,7 @@ struct output_tensor describe_output(const struct step *step, enum output output
                      blocks_across(format)}};
     else if (output == OUTPUT_GLOBAL_SCALE && codec->global_scale)
         tensor = (struct output_tensor){"_global_scale", DTYPE_FLOAT32, 1, .dims = {1}};
-    else if (output == OUTPUT_SHAPE && storage->has_shape)
+    else if (output == OUTPUT_SHAPE && has_shape)
         tensor = (struct output_tensor){"_shape", DTYPE_INT64, 1, .dims = {2}};
     tensor.bytes =
         dtype_bytes(tensor.dtype, tensor.dims[0] * (tensor.rank > 1 ? tensor.dims[1] : 1));
@@ -139,6 +141,11 @@ static bool place_entries(struct account *account, struct shard_layout *layout)
 static bool list_metadata(const struct model_plan *plan, const struct shard *shard,
                           struct shard_layout *layout)
 {
+    if (only_widens(plan->scheme)) {
+        layout->index.metadata = shard->metadata;
+        layout->index.metadata_count = shard->metadata_count;
+        return true;
+    }
     struct account *account = plan->account;
     struct document config = {.account = account};
     write_quantization_config(plan, layout->steps, &config);

@@ -11,8 +11,7 @@ struct output_tensor {
     size_t bytes;
 };
 
-/* A step that copies has its one tensor as OUTPUT_CODES, of which only `suffix` and `bytes` are
- * set. */
+/* A step that copies has only OUTPUT_CODES, of which only `suffix` and `bytes` are set. */
 struct output_tensor describe_output(const struct step *, enum output);
 /* Of all its outputs together. */
 size_t step_bytes_out(const struct step *);

@@ -1,7 +1,7 @@
 #include "api/model/containers/quantization_config.h"
 
 #include "api/base/json_tree.h"
-#include "api/model/containers/ignore_list.h"
+#include "api/model/containers/module_lists.h"
 #include "api/model/containers/storage.h"
 
 /* These return false if cJSON has no memory. Members that have their default are left out. */
@@ -61,17 +61,48 @@ static void write_group_members(const struct scheme *scheme, size_t block_column
     cJSON_Delete(group);
 }
 
+static const char *format_of(unsigned used)
+{
+    const char *format = NULL;
+    for (const struct scheme *scheme = schemes; scheme < schemes + SCHEMES; scheme++) {
+        if (!(used & scheme_bit(scheme)))
+            continue;
+        if (format && strcmp(format, storage_of(scheme->codec)->format) != 0)
+            return "mixed-precision";
+        format = storage_of(scheme->codec)->format;
+    }
+    return format;
+}
+
+static void write_group(const struct model_plan *plan, struct steps steps,
+                        const struct scheme *scheme, struct document *out)
+{
+    document_printf(out, "\"%s\":{\"targets\":", scheme->name);
+    if (scheme == plan->scheme)
+        document_printf(out, "[\"Linear\"]");
+    else
+        write_targets(plan, steps, scheme, out);
+    document_printf(out, ",");
+    write_group_members(scheme, block_columns_of(plan, scheme), out);
+    document_printf(out, "}");
+}
+
 void write_quantization_config(const struct model_plan *plan, struct steps steps,
                                struct document *out)
 {
-    const struct scheme *scheme = plan->scheme;
+    unsigned used = scheme_bit(plan->scheme) | schemes_of_steps(steps);
     document_printf(out,
                     "{\"quant_method\":\"compressed-tensors\",\"format\":\"%s\","
-                    "\"quantization_status\":\"compressed\",\"config_groups\":{"
-                    "\"%s\":{\"targets\":[\"Linear\"],",
-                    storage_of(scheme->codec)->format, scheme->name);
-    write_group_members(scheme, block_columns_of(plan, scheme), out);
-    document_printf(out, "}},\"ignore\":");
+                    "\"quantization_status\":\"compressed\",\"config_groups\":{",
+                    format_of(used));
+    write_group(plan, steps, plan->scheme, out);
+    for (const struct scheme *scheme = schemes; scheme < schemes + SCHEMES; scheme++) {
+        if (scheme != plan->scheme && (used & scheme_bit(scheme))) {
+            document_printf(out, ",");
+            write_group(plan, steps, scheme, out);
+        }
+    }
+    document_printf(out, "},\"ignore\":");
     write_ignore_list(plan, steps, out);
     document_printf(out, "}");
 }

@@ -42,12 +42,15 @@ struct bytes without_wrappers(struct bytes module)
     }
 }
 
-unsigned loadable_schemes(const struct family *family, enum runtime runtime, bool converts_experts)
+unsigned loadable_schemes(const struct family *family, enum runtime runtime, bool of_experts)
 {
-    if (family->in[runtime].lacks_family)
+    const struct runtime_facts *facts = &family->in[runtime];
+    if (facts->lacks_family)
         return 0;
-    unsigned unloadable = family->in[runtime].unloadable;
-    if (converts_experts)
+    unsigned unloadable = facts->unloadable;
+    if (of_experts)
+        unloadable |= facts->unloadable_experts;
+    if (of_experts && !facts->keeps_experts_apart)
         unloadable |= common_facts.unloadable_experts[runtime];
-    return ALL_SCHEMES & ~unloadable;
+    return QUANTIZED_SCHEMES & ~unloadable;
 }

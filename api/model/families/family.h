@@ -11,12 +11,29 @@
 extern const char *const runtime_titles[RUNTIMES];
 
 struct runtime_facts {
-    bool lacks_family;   /* it cannot run such a model even as floats */
-    unsigned unloadable; /* the schemes that it fails to load, with a bit for each */
-    const char *floats;  /* endings of linear layers that it can only take as floats */
+    bool lacks_family;           /* it cannot run such a model even as floats */
+    unsigned unloadable;         /* the schemes that it fails to load, with a bit for each */
+    unsigned unloadable_experts; /* those that it fails to load this family's experts in */
+    bool keeps_experts_apart;    /* in a quantized model, it has a linear layer for each of them */
+    const char *floats;          /* endings of linear layers that it can only take as floats */
     /* Endings of those whose last row of blocks may be short. */
     const char *short_blocks;
 };
+
+/* A 3-D tensor with a matrix for each of a layer's experts. */
+struct stack {
+    const char *ending;   /* of its name */
+    const char *matrices; /* the parts that one expert's matrix is cut into, by their names */
+};
+
+/* A layer has one stack for the way into its experts, and one for the way out. */
+enum { STACK_IN, STACK_OUT, STACKS };
+struct stack_pair {
+    struct stack of[STACKS];
+};
+
+/* Of a stack's last two dimensions. A linear layer has its outputs first. */
+enum axis_order { OUTPUTS_FIRST, INPUTS_FIRST, EITHER_FIRST };
 
 /* A member that is left out means "as in the plain decoder". */
 struct family {
@@ -25,7 +42,11 @@ struct family {
     const char *linear;      /* endings of its linear layers, beyond the plain decoder's */
     /* Pairs file=loader, where a loader has another name for some parts of a module's name. */
     const char *renames;
-    bool has_experts;      /* which may be stored as a matrix each */
+    /* The names that its experts may be stacked under. The first is the published one. */
+    const struct stack_pair *stacks[2];
+    enum axis_order stack_order;
+    bool needs_stacks; /* as floats, its experts load only when they are stacked */
+    bool has_experts;
     bool is_multimodal;    /* its text_config may name the family of its language model */
     bool converts_towers;  /* they are the model itself, as in CLIP */
     bool knows_every_name; /* any other matrix means that the model is not of this family */
@@ -53,7 +74,7 @@ extern const struct common_facts {
     const char *stacked_experts; /* words in the names of experts that share a 3-D tensor */
     const char *wrappers;        /* first parts of a name that loaders add, drop or reorder */
     const char *quantized_marks; /* endings of tensors that only a quantized model has */
-    unsigned unloadable_experts[RUNTIMES]; /* schemes in which experts fail to load */
+    unsigned unloadable_experts[RUNTIMES]; /* where a runtime merges experts */
 } common_facts;
 
 /* Letter case does not matter. Null if there is none. */
@@ -66,5 +87,5 @@ bool is_linear_layer(const struct family *, struct bytes module);
 const struct fused_set *fused_set_of(struct bytes module);
 /* What is left of a name in every loader: layers.3.mlp, of language_model.model.layers.3.mlp */
 struct bytes without_wrappers(struct bytes module);
-/* The schemes that a runtime loads such a model in, with a bit for each. */
-unsigned loadable_schemes(const struct family *, enum runtime, bool converts_experts);
+/* The schemes that a runtime loads an expert in, or any other linear layer. Each has a bit. */
+unsigned loadable_schemes(const struct family *, enum runtime, bool of_experts);

@@ -13,6 +13,20 @@
 #define LATENT_ATTENTION "q_a_proj q_b_proj kv_a_proj_with_mqa kv_b_proj"
 #define MAMBA_LAYERS "mamba.in_proj mamba.out_proj mixer.in_proj mixer.out_proj"
 
+#define GATED "gate_proj.weight up_proj.weight"
+static const struct stack_pair usual_stacks = {
+    {{"experts.gate_up_proj", GATED}, {"experts.down_proj", "down_proj.weight"}}};
+static const struct stack_pair granite_stacks = {
+    {{"input_linear.weight", GATED}, {"output_linear.weight", "down_proj.weight"}}};
+/* Its rows of gate and up take turns, and vLLM wants them left so. */
+static const struct stack_pair gpt_oss_stacks = {
+    {{"experts.gate_up_proj", "w13_weight"}, {"experts.down_proj", "w2_weight"}}};
+
+/* transformers takes such experts only as stacks of floats. */
+#define EXPERTS_FOR_VLLM_ALONE \
+    .has_experts = true, .needs_stacks = true, .in[TRANSFORMERS].unloadable_experts = ALL_SCHEMES
+#define SHARED_MLP "shared_mlp.input_linear shared_mlp.output_linear"
+
 const char *const runtime_titles[RUNTIMES] = {[VLLM] = "vLLM", [TRANSFORMERS] = "transformers"};
 
 const struct common_facts common_facts = {
@@ -26,9 +40,13 @@ const struct common_facts common_facts = {
     .wrappers = "model language_model text_model llm thinker transformer backbone gpt_neox biogpt "
                 "bert roberta distilbert electra ernie deberta mpnet albert vit deit beit dinov2",
     /* Those of compressed-tensors, FP8 checkpoints, GPTQ and AWQ, bitsandbytes, and gpt-oss. */
-    .quantized_marks = "weight_packed weight_scale weight_zero_point weight_shape "
-                       "weight_global_scale weight_scale_inv qweight weight.absmax SCB "
-                       "gate_up_proj_blocks down_proj_blocks",
+    .quantized_marks =
+        "weight_packed weight_scale weight_zero_point weight_shape "
+        "weight_global_scale weight_scale_inv weight_scale_2 weight_g_idx qweight weight.absmax "
+        "SCB "
+        "gate_up_proj_blocks down_proj_blocks gate_up_proj_scales down_proj_scales "
+        "gate_up_proj_scale down_proj_scale gate_up_proj_scale_inv down_proj_scale_inv "
+        "w13_weight_scale w2_weight_scale",
     /* transformers merges a layer's experts as it loads them, and gets these schemes wrong. */
     .unloadable_experts = {[TRANSFORMERS] =
                                ONLY(W8A8) | ONLY(W4A16_ASYM) | ONLY(FP8_BLOCK) | ONLY(NVFP4A16)},
@@ -56,7 +74,7 @@ const struct family families[] = {
      "llama mistral ministral ministral3 qwen2 qwen3 gemma gemma2 gemma3_text gemma3n_text phi3 "
      "olmo olmo2 olmo3 granite cohere cohere2 glm glm4 smollm3 stablelm exaone4 ernie4_5 seed_oss "
      "apertus arcee helium hunyuan_v1_dense nemotron minicpm internlm3 eurobert mllama_text_model "
-     "qwen2_vl_text qwen2_5_vl_text qwen3_vl_text glm4v_text gemma4_text gemma4_unified_text",
+     "qwen2_vl_text qwen2_5_vl_text qwen3_vl_text glm4v_text",
      .linear = NULL},
     {"OPT and Phi", "opt phi xglm biogpt", .linear = OPT_LAYERS " self_attn.dense"},
     {"GPT-NeoX and Falcon", "gpt_neox bloom falcon persimmon chatglm",
@@ -73,25 +91,35 @@ const struct family families[] = {
     {"Qwen3-MoE",
      "qwen2_moe qwen3_moe olmoe flex_olmo glm4_moe glm4v_moe ernie4_5_moe "
      "hunyuan_v1_moe dots1 exaone_moe cohere2_moe solar_open mimo_v2_flash afmoe mellum",
-     .has_experts = true},
+     .stacks = {&usual_stacks}, .has_experts = true},
     {"Mixtral", "mixtral phimoe minimax_m2", .linear = "w1 w2 w3",
      .renames = "block_sparse_moe=mlp gate=router", .has_experts = true},
     /* The sparse attention's indexer stays as floats, as vLLM builds its `wk` so. */
     {"DeepSeek",
      "deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 kimi_k25 kimi_vl glm4_moe_lite "
      "glm_moe_dsa minicpm3",
-     .linear = LATENT_ATTENTION, .has_experts = true,
+     .linear = LATENT_ATTENTION, .stacks = {&usual_stacks}, .has_experts = true,
      .in[VLLM].short_blocks = "kv_a_proj_with_mqa"},
-    {"gpt-oss, Granite-MoE and Qwen3-VL-MoE", "gpt_oss granitemoe granitemoeshared qwen3_vl_moe",
-     .linear = "shared_mlp.input_linear shared_mlp.output_linear", .renames = "self_attn=attn"},
-    /* transformers wants a quantized one's experts split, even where they are left as floats. */
-    {"Llama 4", "llama4 llama4_text", .in[TRANSFORMERS].unloadable = ALL_SCHEMES},
+    /* vLLM has room for its experts' biases, and reads their codes, only in two schemes. */
+    {"gpt-oss", "gpt_oss", .linear = "w13_weight w2_weight", .renames = "self_attn=attn",
+     .stacks = {&gpt_oss_stacks}, .stack_order = INPUTS_FIRST, EXPERTS_FOR_VLLM_ALONE,
+     .in[VLLM].unloadable_experts = ALL_SCHEMES & ~(ONLY(W8A16) | ONLY(W4A16))},
+    {"Granite-MoE", "granitemoe granitemoeshared", .linear = SHARED_MLP,
+     .stacks = {&granite_stacks, &usual_stacks}, EXPERTS_FOR_VLLM_ALONE},
+    {"Gemma 4", "gemma4 gemma4_text gemma4_unified gemma4_unified_text", .stacks = {&usual_stacks},
+     EXPERTS_FOR_VLLM_ALONE},
+    {"Qwen3-VL-MoE", "qwen3_vl_moe qwen3_vl_moe_text", .stacks = {&usual_stacks},
+     .stack_order = EITHER_FIRST, EXPERTS_FOR_VLLM_ALONE},
+    {"Llama 4", "llama4 llama4_text", .stacks = {&usual_stacks}, .stack_order = INPUTS_FIRST,
+     .needs_stacks = true, .has_experts = true, .in[TRANSFORMERS].keeps_experts_apart = true},
 
     /* Hybrids */
     {"Qwen3-Next and Qwen3.5", "qwen3_next qwen3_5 qwen3_5_moe qwen3_5_text qwen3_5_moe_text",
-     .linear = "in_proj_qkvz in_proj_qkv in_proj_z out_proj", .has_experts = true},
-    {"Mamba 2 hybrids", "granitemoehybrid falcon_h1 bamba nemotron_h",
-     .linear = MAMBA_LAYERS " shared_mlp.input_linear shared_mlp.output_linear",
+     .linear = "in_proj_qkvz in_proj_qkv in_proj_z out_proj", .stacks = {&usual_stacks},
+     .has_experts = true},
+    {"Granite hybrid", "granitemoehybrid", .linear = MAMBA_LAYERS " " SHARED_MLP,
+     .renames = "mamba=mixer", .stacks = {&granite_stacks}, EXPERTS_FOR_VLLM_ALONE},
+    {"Mamba 2 hybrids", "falcon_h1 bamba nemotron_h", .linear = MAMBA_LAYERS,
      .renames = "mamba=mixer", .has_experts = true},
     {"Jamba", "jamba", .linear = MAMBA_LAYERS, .renames = "mamba=mixer", .has_experts = true,
      .in[VLLM].floats = MAMBA_LAYERS},
@@ -101,7 +129,7 @@ const struct family families[] = {
     /* A language model with towers. Without a known text_config, it is the plain decoder. */
     {"Text with images or sound",
      "llava llava_next llava_next_video llava_onevision vipllava video_llava paligemma gemma3 "
-     "gemma3n gemma4 gemma4_unified mistral3 mllama idefics2 idefics3 smolvlm internvl "
+     "gemma3n mistral3 mllama idefics2 idefics3 smolvlm internvl "
      "aya_vision cohere2_vision qwen2_vl qwen2_5_vl qwen3_vl "
      "glm4v glm_ocr got_ocr2 qwen2_audio voxtral phi3_v",
      .is_multimodal = true},

@@ -27,7 +27,7 @@ struct shard_file {
 
 static const struct shard_file *file_of(const struct folder *folder, const struct shard *shard)
 {
-    return &BUFFER_ITEMS(&folder->shard_files, struct shard_file)[shard - folder->source.shards];
+    return &BUFFER_ITEMS(&folder->shard_files, struct shard_file)[shard->number];
 }
 
 const char *folder_shard_name(const struct folder *folder, const struct shard *shard)
@@ -243,16 +243,6 @@ static bool check_is_model(const char *path, struct error *error)
     return true;
 }
 
-static bool check_not_quantized(const struct folder *folder)
-{
-    if (model_config_member(&folder->config, "quantization_config"))
-        return fail(folder->source.account->error, MALFORMED_BODY,
-                    "%s/" CONFIG_FILE " has a quantization_config, so the model is quantized "
-                    "already; start from the original",
-                    folder->path);
-    return true;
-}
-
 static const char *model_type_in(const cJSON *config)
 {
     return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(config, "model_type"));
@@ -265,6 +255,7 @@ static struct model_facts facts_of(const struct model_config *config)
         .text_model_type =
             model_type_in(cJSON_GetObjectItemCaseSensitive(config->tree, "text_config")),
         .has_tied_head = cJSON_IsTrue(model_config_member(config, "tie_word_embeddings")),
+        .quantization_config = model_config_quantization(config),
     };
 }
 
@@ -276,7 +267,6 @@ bool folder_open(struct folder *folder, struct account *account, const char *pat
     if (!check_is_model(path, account->error) || !model_config_read(&folder->config, account, path))
         return false;
     folder->source.facts = facts_of(&folder->config);
-    return check_not_quantized(folder) &&
-           weight_files_find(&folder->weight_files, account, path, &folder->config) &&
+    return weight_files_find(&folder->weight_files, account, path, &folder->config) &&
            read_shards(folder);
 }

@@ -1,5 +1,8 @@
 #include "api/model/sources/upload.h"
 
+#include "api/base/json_tree.h"
+#include "api/params/table.h"
+
 /* Enough for the pool to pay, where a held matrix is converted. */
 enum { BYTES_AT_ONCE = 1 << 20 };
 
@@ -33,12 +36,28 @@ static const char *read_bytes(const struct source *source, struct source_reader 
     return upload->passing.data + (offset - passed);
 }
 
+/* A shard that quantd wrote says how it is quantized. */
+static bool read_own_config(struct upload *upload, struct index index)
+{
+    for (const struct metadata *item = index.metadata; item < index.metadata + index.metadata_count;
+         item++) {
+        if (strcmp(item->key, CONFIG_METADATA) != 0)
+            continue;
+        upload->source.facts.quantization_config =
+            json_parse(upload->source.account, &upload->config_tree, bytes_of(item->value),
+                       "the metadata's " CONFIG_METADATA);
+        return upload->source.facts.quantization_config;
+    }
+    return true;
+}
+
 bool upload_open(struct upload *upload, struct account *account, struct index index)
 {
     struct source *source = &upload->source;
     *source = (struct source){account, .bytes_at_once = BYTES_AT_ONCE, .available = available,
                               .read = read_bytes};
     return source_make_room(source, 1) && source_add_shard(source, index) && source_sort(source) &&
+           read_own_config(upload, index) &&
            buffer_extend_zeroed(account, &upload->arrivals, index.count * sizeof(struct arrival));
 }
 

@@ -10,6 +10,7 @@
 struct upload {
     struct source source;
 
+    struct buffer config_tree;
     struct buffer arrivals; /* for each tensor */
     struct bytes passing;   /* the last bytes of a tensor that passes through */
     /* All held tensors share one buffer. Thousands of small ones would stay in malloc's arenas. */

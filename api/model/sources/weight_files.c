@@ -148,9 +148,10 @@ static bool list_strays(struct search *search)
 {
     struct dirent **entries;
     int count = scandir(search->folder, &entries, is_stray_name, alphasort);
-    if (count < 0)
-        return fail_by_errno(search->account->error) ||
-               error_prefix(search->account->error, "%s", search->folder);
+    if (count < 0) {
+        fail_by_errno(search->account->error);
+        return error_prefix(search->account->error, "%s", search->folder);
+    }
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
         if (!is_listed_shard(search->files, name))

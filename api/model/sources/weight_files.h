@@ -11,8 +11,7 @@ struct weight_files {
     const char **shards; /* by name */
     size_t shard_count;
     const char *new_name; /* if not null, loaders look for the model's one file by this name */
-    /* Other safetensors files at the top, each with a NUL after it. Mistral's own are not among
-     * them. */
+    /* Other safetensors files at the top, but for Mistral's own. Each has a NUL after it. */
     struct buffer strays;
 
     struct buffer names, list;

@@ -1,4 +1,4 @@
-#include "api/model/containers/ignore_list.h"
+#include "api/model/containers/module_lists.h"
 
 #include <stdlib.h>
 
@@ -12,6 +12,8 @@ struct list {
     struct document *out;
     struct buffer expression; /* that is being built */
     size_t entries;
+    /* transformers takes a group for the routed experts' if any of its targets has that word. */
+    bool hides_word_experts;
 };
 
 static void add_entry(struct list *list, struct bytes entry)
@@ -44,6 +46,14 @@ static void append_either(struct list *list, struct bytes one, struct bytes othe
     append(list, ")");
 }
 
+static void append_with_last_in_brackets(struct list *list, struct bytes text)
+{
+    append_escaped(list, bytes_take(&text, text.size - 1));
+    append(list, "[");
+    append_escaped(list, text);
+    append(list, "]");
+}
+
 static bool starts_with_parts(struct bytes name, struct bytes parts)
 {
     return same_bytes(bytes_take(&name, parts.size), parts) && (!name.size || *name.data == '.');
@@ -62,6 +72,10 @@ static void append_next_part(struct list *list, struct bytes *name)
         }
     }
     struct bytes part = bytes_split(name, '.');
+    if (list->hides_word_experts && bytes_contain(part, "experts")) {
+        append_with_last_in_brackets(list, part);
+        return;
+    }
     const struct fused_set *set = name->size ? NULL : fused_set_of(part);
     if (set)
         append_either(list, part, bytes_of(set->fused_name));
@@ -119,8 +133,7 @@ static int by_name(const void *a, const void *b)
                   (*(const struct step *const *)b)->tensor->entry.name);
 }
 
-/* The tower or the experts that a module is among. Loaders rebuild these with names of their own.
- */
+/* The tower or the experts that a module is among. Loaders rebuild these under other names. */
 static struct bytes group_of(const struct model_plan *plan, const struct step *step)
 {
     struct bytes tower = tower_of(plan->family, step_module(step));
@@ -160,29 +173,79 @@ static void add_sorted_matrices(struct list *list, const struct step *const *mat
     }
 }
 
+/* Loaders have their own names for the parts of a stack, and some for what holds it. */
+static void add_experts_of_layer(struct list *list, struct bytes layer)
+{
+    append(list, ANY_FRONT);
+    append_module(list, layer);
+    end_expression(list, "\\.(.*\\.)?experts" AND_ALL_WITHIN);
+}
+
+static void add_stacks(struct list *list, struct steps steps)
+{
+    struct bytes last_layer = {0};
+    for (const struct step *step = steps.first; step < steps.first + steps.count; step++) {
+        if (!is_stacked_experts(list->plan, step) ||
+            same_bytes(layer_of(step_module(step)), last_layer))
+            continue;
+        last_layer = layer_of(step_module(step));
+        add_experts_of_layer(list, last_layer);
+    }
+}
+
+/* The steps' weight matrices, by name. Null on failure. */
+static const struct step **sort_matrices(struct account *account, struct steps steps,
+                                         struct buffer *storage, size_t *count)
+{
+    const struct step **matrices = buffer_extend(account, storage, steps.count * sizeof(void *));
+    if (!matrices)
+        return NULL;
+    *count = 0;
+    for (const struct step *step = steps.first; step < steps.first + steps.count; step++)
+        if (is_weight_matrix(step))
+            matrices[(*count)++] = step;
+    qsort((void *)matrices, *count, sizeof(void *), by_name);
+    return matrices;
+}
+
+void write_targets(const struct model_plan *plan, struct steps steps, const struct scheme *scheme,
+                   struct document *out)
+{
+    struct buffer storage = {0};
+    size_t count;
+    const struct step **matrices = sort_matrices(plan->account, steps, &storage, &count);
+    if (!matrices)
+        return;
+    struct list list = {plan, .out = out};
+    struct bytes last_experts = {0};
+    document_printf(out, "[");
+    for (size_t i = 0; i < count; i++) {
+        struct bytes module = step_module(matrices[i]), experts = experts_of(module);
+        if (matrices[i]->scheme != scheme || (experts.size && same_bytes(experts, last_experts)))
+            continue;
+        last_experts = experts;
+        list.hides_word_experts = !experts.size;
+        add_module(&list, experts.size ? experts : module, experts.size ? AND_ALL_WITHIN : "$");
+    }
+    document_printf(out, "]");
+    buffer_free(plan->account, &list.expression);
+    buffer_free(plan->account, &storage);
+}
+
 void write_ignore_list(const struct model_plan *plan, struct steps steps, struct document *out)
 {
     struct buffer storage = {0};
-    const struct step **matrices =
-        buffer_extend(plan->account, &storage, steps.count * sizeof(void *));
+    size_t count;
+    const struct step **matrices = sort_matrices(plan->account, steps, &storage, &count);
     if (!matrices)
         return;
-    size_t count = 0;
-    bool has_stacked_experts = false;
-    for (const struct step *step = steps.first; step < steps.first + steps.count; step++) {
-        has_stacked_experts |= is_stacked_experts(plan, step);
-        if (is_weight_matrix(step))
-            matrices[count++] = step;
-    }
-    qsort((void *)matrices, count, sizeof(void *), by_name);
 
     struct list list = {plan, .out = out};
     document_printf(out, "[");
     add_all_outside_layers(&list, steps);
     for (struct bytes rest = buffer_bytes(&plan->ignore_expressions); rest.size;)
         add_entry(&list, bytes_split(&rest, '\0'));
-    if (has_stacked_experts)
-        add_module(&list, bytes_of("experts"), AND_ALL_WITHIN);
+    add_stacks(&list, steps);
     add_sorted_matrices(&list, matrices, count);
     document_printf(out, "]");
     buffer_free(plan->account, &list.expression);

@@ -1,0 +1,14 @@
+/*
+ * A loader gives the main scheme to every linear layer that the configuration's `ignore`, or
+ * another group's `targets`, does not name. It goes by its own names, which are often not the
+ * file's, so these lists have expressions.
+ */
+#pragma once
+
+#include "api/base/document.h"
+#include "api/model/plan.h"
+
+/* These append the JSON array for some steps of a plan. */
+void write_ignore_list(const struct model_plan *, struct steps, struct document *);
+void write_targets(const struct model_plan *, struct steps, const struct scheme *,
+                   struct document *);

@@ -1,0 +1,21 @@
+/* Experts that are stored as stacks: cutting those into matrices, and putting them together again.
+ */
+#pragma once
+
+#include "api/model/plan.h"
+
+enum { MAX_EXPERTS = 1 << 14 }; /* in one layer */
+
+/* Whether the family says how to cut a tensor into its experts' matrices. */
+bool is_known_stack(const struct family *, const struct source_tensor *);
+
+/*
+ * These two set the plan's source, from one whose weights are floats. The first cuts up every
+ * known stack, but for those that `is_left` has a flag for, by their number. That may be null.
+ */
+bool split_stacks(struct model_plan *, const struct source *floats, const bool *is_left);
+/* The form in which a model in floats loads. */
+bool stack_experts(struct model_plan *, const struct source *floats);
+
+/* The stack that a step's matrix was cut from, or null. */
+const struct source_tensor *stack_of(const struct model_plan *, const struct step *);

@@ -1,0 +1,114 @@
+#include "api/model/runtimes.h"
+
+#include "api/model/selection.h"
+
+struct quotation setting(const struct model_plan *plan, enum param id, const char *value)
+{
+    bool is_command = plan->source->is_whole;
+    struct quotation text;
+    struct writer writer = WRITER_ON(text.text);
+    write_text(&writer, is_command ? "--" : "");
+    for (const char *c = param_specs[id].name; *c; c++)
+        write_bytes(&writer, (struct bytes){is_command && *c == '_' ? "-" : c, 1});
+    write_text(&writer, is_command ? " " : "=");
+    write_text(&writer, value);
+    return text;
+}
+
+/* Sets of schemes, with a bit for each. */
+struct schemes_in_use {
+    unsigned in_experts, elsewhere;
+};
+
+static struct schemes_in_use schemes_in_use(const struct model_plan *plan)
+{
+    struct schemes_in_use used = {0};
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++) {
+        if (is_converted(step) && is_expert(step))
+            used.in_experts |= scheme_bit(step->scheme);
+        else if (is_converted(step))
+            used.elsewhere |= scheme_bit(step->scheme);
+    }
+    /* The configuration names this scheme even if nothing here has it, as in a shard. */
+    if (!used.in_experts && !used.elsewhere)
+        used.elsewhere = scheme_bit(plan->scheme);
+    return used;
+}
+
+/* Those that a runtime cannot load. */
+static struct schemes_in_use failing_in(const struct model_plan *plan, enum runtime runtime,
+                                        struct schemes_in_use used)
+{
+    struct schemes_in_use failing = {
+        used.in_experts & ~loadable_schemes(plan->family, runtime, true),
+        used.elsewhere & ~loadable_schemes(plan->family, runtime, false)};
+    /* As it merges experts, it reads those of all layers by one scheme. */
+    bool has_several = used.in_experts & (used.in_experts - 1);
+    if (runtime == TRANSFORMERS && has_several && !plan->family->in[runtime].keeps_experts_apart)
+        failing.in_experts = used.in_experts;
+    return failing;
+}
+
+static bool loads_in(const struct model_plan *plan, enum runtime runtime,
+                     struct schemes_in_use used)
+{
+    struct schemes_in_use failing = failing_in(plan, runtime, used);
+    return !failing.in_experts && !failing.elsewhere;
+}
+
+static void advise_runtime(const struct model_plan *plan, enum runtime runtime,
+                           struct writer *advice)
+{
+    write_text(advice, advice->size ? ", or " : "use ");
+    write_text(advice, setting(plan, P_RUNTIME, param_specs[P_RUNTIME].choice(runtime)).text);
+}
+
+/* Names what works with one change, of the runtime or of the scheme; or else with both. */
+static void advise(const struct model_plan *plan, struct schemes_in_use used, struct writer *advice)
+{
+    unsigned for_all = QUANTIZED_SCHEMES;
+    for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++) {
+        if (serves_runtime(plan, runtime))
+            for_all &= loadable_schemes(plan->family, runtime, used.in_experts);
+        if (loads_in(plan, runtime, used)) {
+            advise_runtime(plan, runtime, advice);
+            write_text(advice, " if that is the only place where it will run");
+        }
+    }
+    if (for_all) {
+        write_text(advice, advice->size ? ", or one of the schemes " : "use one of the schemes ");
+        write_text(advice, scheme_names(for_all).text);
+    }
+    if (advice->size)
+        return;
+    for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++) {
+        unsigned loadable = loadable_schemes(plan->family, runtime, used.in_experts);
+        if (loadable) {
+            advise_runtime(plan, runtime, advice);
+            write_text(advice, " with one of the schemes ");
+            write_text(advice, scheme_names(loadable).text);
+        }
+    }
+    if (!advice->size)
+        write_text(advice, "keep the model as floats");
+}
+
+bool check_runtimes(const struct model_plan *plan)
+{
+    struct schemes_in_use used = schemes_in_use(plan);
+    for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++) {
+        if (!serves_runtime(plan, runtime) || loads_in(plan, runtime, used))
+            continue;
+        struct schemes_in_use failing = failing_in(plan, runtime, used);
+        char advice[320];
+        struct writer writer = WRITER_ON(advice);
+        advise(plan, used, &writer);
+        return fail(plan->account->error, INVALID_PARAMETER, "%s cannot load %s in %s; %s",
+                    runtime_titles[runtime],
+                    failing.elsewhere ? plan->family->name : "this model's experts",
+                    scheme_names(failing.elsewhere ? failing.elsewhere : failing.in_experts).text,
+                    advice);
+    }
+    return true;
+}

@@ -1,0 +1,130 @@
+#include "api/model/sources/derived.h"
+
+/* A computed tensor has no bytes until all of its inputs have all of theirs. */
+static size_t available(const struct source *source, const struct source_tensor *tensor)
+{
+    const struct derived_source *derived = (const struct derived_source *)source;
+    const struct source *inner = derived->inner;
+    const struct recipe *recipe = recipe_of(derived, tensor);
+    const struct input *inputs = inputs_of(derived, tensor);
+    if (!recipe->read)
+        return inner->available(inner, inputs->tensor);
+    for (size_t i = 0; i < recipe->input_count; i++)
+        if (inner->available(inner, inputs[i].tensor) < tensor_bytes(inputs[i].tensor))
+            return 0;
+    return tensor_bytes(tensor);
+}
+
+static const char *read_bytes(const struct source *source, struct source_reader *reader,
+                              const struct source_tensor *tensor, size_t offset, size_t size)
+{
+    const struct derived_source *derived = (const struct derived_source *)source;
+    const struct recipe *recipe = recipe_of(derived, tensor);
+    if (recipe->read)
+        return recipe->read(derived, reader, tensor, offset, size);
+    return derived->inner->read(derived->inner, reader, inputs_of(derived, tensor)->tensor, offset,
+                                size);
+}
+
+static void visit_stored(const struct source *source, const struct source_tensor *tensor,
+                         tensor_visitor *visit, void *context)
+{
+    const struct derived_source *derived = (const struct derived_source *)source;
+    for (size_t i = 0; i < recipe_of(derived, tensor)->input_count; i++)
+        source_visit_stored(derived->inner, inputs_of(derived, tensor)[i].tensor, visit, context);
+}
+
+void derived_open(struct derived_source *derived, const struct source *inner,
+                  const struct engine *engine)
+{
+    struct source *source = &derived->source;
+    source->account = inner->account;
+    source->is_whole = inner->is_whole;
+    source->bytes_at_once = inner->bytes_at_once;
+    source->facts = inner->facts;
+    source->stored_bytes = inner->stored_bytes;
+    source->available = available;
+    source->read = read_bytes;
+    source->visit_stored = visit_stored;
+    derived->inner = inner;
+    derived->engine = engine;
+    source->shard_storage.size = derived->tensors.size = derived->recipes.size = 0;
+    derived->inputs.size = derived->labels.size = 0;
+}
+
+static void append(struct derived_source *derived, struct buffer *buffer, const void *item,
+                   size_t size)
+{
+    if (!derived->source.account->error->code)
+        buffer_append(derived->source.account, buffer, (struct bytes){item, size});
+}
+
+static void add_tensor(struct derived_source *derived, const struct source_tensor *tensor,
+                       struct recipe recipe)
+{
+    recipe.first_input = BUFFER_COUNT(&derived->inputs, struct input);
+    append(derived, &derived->tensors, tensor, sizeof *tensor);
+    append(derived, &derived->recipes, &recipe, sizeof recipe);
+}
+
+void derived_keep(struct derived_source *derived, const struct source_tensor *tensor)
+{
+    add_tensor(derived, tensor, (struct recipe){.label = NO_INDEX});
+    derived_add_input(derived, (struct input){.tensor = tensor});
+}
+
+void derived_add(struct derived_source *derived, struct source_tensor like, struct recipe recipe)
+{
+    struct entry *entry = &like.entry;
+    entry->begin = 0;
+    entry->end = dtype_bytes(entry->dtype, tensor_rows(&like) * tensor_columns(&like));
+    recipe.label = derived->labels.size;
+    size_t length = strlen(entry->name);
+    append(derived, &derived->labels, entry->dims, entry->rank * sizeof(size_t));
+    append(derived, &derived->labels, entry->name, length);
+    /* The name's NULs also align the next label. */
+    append(derived, &derived->labels, &(size_t){0}, sizeof(size_t) - length % sizeof(size_t));
+    add_tensor(derived, &like, recipe);
+}
+
+void derived_add_input(struct derived_source *derived, struct input input)
+{
+    append(derived, &derived->inputs, &input, sizeof input);
+    if (!derived->source.account->error->code)
+        BUFFER_ITEMS(&derived->recipes, struct recipe)
+    [BUFFER_COUNT(&derived->recipes, struct recipe) - 1].input_count++;
+}
+
+/* The buffers no longer move, so pointers into them can be set. */
+static void place_tensor(struct derived_source *derived, size_t number)
+{
+    struct source_tensor *tensor = &BUFFER_ITEMS(&derived->tensors, struct source_tensor)[number];
+    struct shard *shard = &derived->source.shards[tensor->shard->number];
+    if (!shard->count++)
+        shard->tensors = tensor;
+    tensor->shard = shard;
+    tensor->number = number;
+    size_t label = recipe_of(derived, tensor)->label;
+    if (label != NO_INDEX) {
+        tensor->entry.dims = (const size_t *)(derived->labels.data + label);
+        tensor->entry.name = (const char *)(tensor->entry.dims + tensor->entry.rank);
+    }
+}
+
+bool derived_finish(struct derived_source *derived)
+{
+    struct source *source = &derived->source;
+    source->shard_count = derived->inner->shard_count;
+    if (source->account->error->code || !source_make_room(source, source->shard_count))
+        return false;
+    for (size_t i = 0; i < source->shard_count; i++) {
+        const struct shard *inner = &derived->inner->shards[i];
+        source->shards[i] =
+            (struct shard){i, .metadata = inner->metadata, .metadata_count = inner->metadata_count,
+                           .is_extra = inner->is_extra};
+    }
+    source->tensor_count = BUFFER_COUNT(&derived->tensors, struct source_tensor);
+    for (size_t i = 0; i < source->tensor_count; i++)
+        place_tensor(derived, i);
+    return source_sort(source);
+}

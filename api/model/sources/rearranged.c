@@ -1,0 +1,151 @@
+#include "api/model/sources/rearranged.h"
+
+/*
+ * To transpose, we read a piece of every stored row. Longer pieces need fewer reads, but more rows
+ * are then kept. All threads together keep this many bytes.
+ */
+enum { KEPT_BYTES = 16 << 20 };
+/* So many stored rows are transposed at once, which writes whole cache lines of each new row. */
+enum { ROWS_AT_ONCE = 2 * TRANSPOSE_TILE };
+
+static size_t row_bytes(const struct source_tensor *tensor)
+{
+    return dtype_bytes(tensor->entry.dtype, tensor_columns(tensor));
+}
+
+static const char *read_rows(const struct derived_source *derived, struct source_reader *reader,
+                             const struct source_tensor *tensor, size_t offset, size_t size)
+{
+    const struct input *input = inputs_of(derived, tensor);
+    return derived->inner->read(derived->inner, reader, input->tensor,
+                                input->first_row * row_bytes(tensor) + offset, size);
+}
+
+const struct recipe rows_of_input = {.read = read_rows};
+
+static const char *read_joined(const struct derived_source *derived, struct source_reader *reader,
+                               const struct source_tensor *tensor, size_t offset, size_t size)
+{
+    const struct input *inputs = inputs_of(derived, tensor);
+    size_t input_bytes = tensor_bytes(inputs->tensor);
+    struct buffer *out = &reader->rearranged.bytes;
+    reader->rearranged.tensor = NULL;
+    for (out->size = 0; out->size < size;) {
+        size_t start = offset + out->size;
+        struct bytes piece = {.size =
+                                  min_size(size - out->size, input_bytes - start % input_bytes)};
+        piece.data =
+            derived->inner->read(derived->inner, reader, inputs[start / input_bytes].tensor,
+                                 start % input_bytes, piece.size);
+        if (!piece.data || !buffer_append(reader->account, out, piece))
+            return NULL;
+    }
+    return out->data;
+}
+
+const struct recipe joined_inputs = {.read = read_joined};
+
+/* A rectangle of an input, and where its transpose goes. */
+struct transposition {
+    struct input corner;
+    size_t rows, columns;
+    char *out;
+    size_t out_row_bytes;
+};
+
+/* Puts some of the rectangle's rows into reader->untransposed. */
+static bool gather_rows(const struct source *inner, struct source_reader *reader,
+                        const struct transposition *job, size_t first, size_t count)
+{
+    const struct source_tensor *stored = job->corner.tensor;
+    enum dtype type = stored->entry.dtype;
+    size_t rows_a_read = job->columns == tensor_columns(stored) ? count : 1;
+    reader->untransposed.size = 0;
+    for (size_t row = first; row < first + count; row += rows_a_read) {
+        size_t offset = (job->corner.first_row + row) * row_bytes(stored) +
+                        dtype_bytes(type, job->corner.first_column);
+        struct bytes piece = {.size = dtype_bytes(type, rows_a_read * job->columns)};
+        piece.data = inner->read(inner, reader, stored, offset, piece.size);
+        if (!piece.data || !buffer_append(reader->account, &reader->untransposed, piece))
+            return false;
+    }
+    return true;
+}
+
+static bool transpose_rectangle(const struct derived_source *derived, struct source_reader *reader,
+                                const struct transposition *job)
+{
+    size_t width = width_of(job->corner.tensor->entry.dtype);
+    for (size_t row = 0; row < job->rows; row += ROWS_AT_ONCE) {
+        size_t count = min_size(ROWS_AT_ONCE, job->rows - row);
+        if (!gather_rows(derived->inner, reader, job, row, count))
+            return false;
+        derived->engine->kernels->transpose(reader->untransposed.data, count, job->columns, width,
+                                            job->out + row * width, job->out_row_bytes);
+    }
+    return true;
+}
+
+static bool keep_transposed(const struct derived_source *derived, struct source_reader *reader,
+                            const struct source_tensor *tensor, size_t first, size_t count)
+{
+    const struct recipe *recipe = recipe_of(derived, tensor);
+    size_t across = *(const size_t *)recipe->details;
+    size_t block_rows = tensor_rows(tensor) / (recipe->input_count / across);
+    struct kept_rows *kept = &reader->rearranged;
+    kept->tensor = NULL;
+    kept->bytes.size = 0;
+    if (!buffer_reserve(reader->account, &kept->bytes, count * row_bytes(tensor)))
+        return false;
+    for (size_t row = first; row < first + count;) {
+        size_t rows = min_size(first + count - row, block_rows - row % block_rows);
+        for (size_t block = 0; block < across; block++) {
+            struct transposition job = {
+                .corner = inputs_of(derived, tensor)[row / block_rows * across + block],
+                .rows = tensor_columns(tensor) / across,
+                .columns = rows,
+                .out = kept->bytes.data + (row - first) * row_bytes(tensor) +
+                       block * (row_bytes(tensor) / across),
+                .out_row_bytes = row_bytes(tensor)};
+            job.corner.first_column += row % block_rows;
+            if (!transpose_rectangle(derived, reader, &job))
+                return false;
+        }
+        row += rows;
+    }
+    kept->tensor = tensor;
+    kept->first = first;
+    kept->count = count;
+    return true;
+}
+
+/* A multiple of the rows that are asked for at a time, so that none has to be made twice. */
+static size_t rows_to_keep(const struct derived_source *derived, const struct source_tensor *tensor,
+                           size_t asked)
+{
+    size_t bytes = KEPT_BYTES;
+    if (derived->source.is_whole) /* an upload's tensors are read on one thread */
+        bytes /= engine_threads(derived->engine);
+    size_t rows = bytes / row_bytes(tensor);
+    return max_size(asked, rows - rows % asked);
+}
+
+static const char *read_transposed(const struct derived_source *derived,
+                                   struct source_reader *reader, const struct source_tensor *tensor,
+                                   size_t offset, size_t size)
+{
+    const struct kept_rows *kept = &reader->rearranged;
+    size_t first = offset / row_bytes(tensor),
+           count = divide_up(offset + size, row_bytes(tensor)) - first;
+    if (!has_rows(kept, tensor, first, count)) {
+        size_t rows = min_size(rows_to_keep(derived, tensor, count), tensor_rows(tensor) - first);
+        if (!keep_transposed(derived, reader, tensor, first, rows))
+            return NULL;
+    }
+    return kept->bytes.data + (offset - kept->first * row_bytes(tensor));
+}
+
+struct recipe transposed_inputs(const size_t *across)
+{
+    return (struct recipe){read_transposed, .details = across};
+}

@@ -1,0 +1,129 @@
+#include "api/model/sources/stored_formats.h"
+
+#include <cjson/cJSON.h>
+
+#define ADVICE "; start from the model in bfloat16, float16 or float32"
+
+static void add(struct stored_formats *formats, struct stored_format format)
+{
+    for (struct stored_format *known = formats->of; known < formats->of + formats->count; known++) {
+        if (known->code_type == format.code_type && known->block_rows == format.block_rows &&
+            known->block_columns == format.block_columns) {
+            known->has_zero_points &= format.has_zero_points;
+            return;
+        }
+    }
+    if (formats->count < MAX_STORED_FORMATS) /* a tensor in any further one is refused */
+        formats->of[formats->count++] = format;
+}
+
+static const cJSON *member(const cJSON *object, const char *name)
+{
+    return cJSON_GetObjectItemCaseSensitive(object, name);
+}
+
+static bool has_word(const cJSON *object, const char *name, const char *word)
+{
+    return bytes_is(bytes_of(cJSON_GetStringValue(member(object, name))), word);
+}
+
+/* WHOLE_SIDE for anything but a positive number. */
+static size_t size_in(const cJSON *number)
+{
+    return cJSON_IsNumber(number) && number->valueint > 0 ? (size_t)number->valueint : WHOLE_SIDE;
+}
+
+static struct stored_format blocks(enum dtype code_type, size_t rows, size_t columns)
+{
+    return (struct stored_format){code_type, rows, columns, .has_zero_points = false};
+}
+
+static struct stored_format blocks_of(enum dtype code_type, const cJSON *sizes)
+{
+    return blocks(code_type, size_in(cJSON_GetArrayItem(sizes, 0)),
+                  size_in(cJSON_GetArrayItem(sizes, 1)));
+}
+
+static void add_fp8(const cJSON *config, struct stored_formats *formats)
+{
+    if (cJSON_IsArray(member(config, "weight_block_size"))) {
+        add(formats, blocks_of(DTYPE_E4M3, member(config, "weight_block_size")));
+        return;
+    }
+    add(formats, blocks(DTYPE_E4M3, WHOLE_SIDE, WHOLE_SIDE));
+    add(formats, blocks(DTYPE_E4M3, 1, WHOLE_SIDE));
+    add(formats, blocks(DTYPE_E4M3, WHOLE_SIDE, 1)); /* for transposed experts */
+}
+
+static void add_mxfp4(const cJSON *config, struct stored_formats *formats)
+{
+    (void)config;
+    add(formats, blocks(DTYPE_E2M1, 1, 32));
+}
+
+static void add_group(const cJSON *weights, struct stored_formats *formats)
+{
+    size_t bits = size_in(member(weights, "num_bits"));
+    if (bits != 4 && bits != 8)
+        return;
+    enum dtype type = bits == 4 ? DTYPE_INT4 : DTYPE_INT8;
+    if (has_word(weights, "type", "float"))
+        type = bits == 4 ? DTYPE_E2M1 : DTYPE_E4M3;
+    struct stored_format format = blocks(type, 1, size_in(member(weights, "group_size")));
+    if (has_word(weights, "strategy", "block"))
+        format = blocks_of(type, member(weights, "block_structure"));
+    if (has_word(weights, "strategy", "tensor"))
+        format = blocks(type, WHOLE_SIDE, WHOLE_SIDE);
+    format.has_zero_points = cJSON_IsFalse(member(weights, "symmetric"));
+    add(formats, format);
+}
+
+static void add_compressed_tensors(const cJSON *config, struct stored_formats *formats)
+{
+    const cJSON *groups = member(config, "config_groups");
+    for (const cJSON *group = groups ? groups->child : NULL; group; group = group->next)
+        add_group(member(group, "weights"), formats);
+}
+
+static const struct {
+    const char *quant_method;
+    void (*add_formats)(const cJSON *config, struct stored_formats *);
+} methods[] = {{"fp8", add_fp8},
+               {"fbgemm_fp8", add_fp8},
+               {"mxfp4", add_mxfp4},
+               {"compressed-tensors", add_compressed_tensors}};
+
+/* Weights that are rotated, or stored without their zeros, are not their codes times their scales.
+ */
+static bool check_is_plain(const cJSON *config, struct error *error)
+{
+    const cJSON *transforms = member(config, "transform_config"),
+                *sparsity = member(config, "sparsity_config");
+    bool is_sparse = member(sparsity, "format") && !has_word(sparsity, "format", "dense");
+    if (is_sparse || (transforms && transforms->child))
+        return fail(error, MALFORMED_BODY,
+                    "the model is quantized already, with a %s, which quantd does not undo" ADVICE,
+                    is_sparse ? "sparsity_config" : "transform_config");
+    return true;
+}
+
+bool read_stored_formats(const cJSON *config, struct stored_formats *formats, struct error *error)
+{
+    formats->count = 0;
+    if (!config) {
+        add(formats, blocks(DTYPE_E4M3, 128, 128));
+        add_fp8(NULL, formats);
+        add_mxfp4(NULL, formats);
+        return true;
+    }
+    for (size_t i = 0; i < COUNT_OF(methods); i++) {
+        if (has_word(config, "quant_method", methods[i].quant_method)) {
+            methods[i].add_formats(config, formats);
+            return check_is_plain(config, error);
+        }
+    }
+    return fail(error, MALFORMED_BODY,
+                "the model is quantized already: its quantization_config has the quant_method %s, "
+                "and quantd reads only fp8, fbgemm_fp8, mxfp4 and compressed-tensors" ADVICE,
+                quoted(bytes_of(cJSON_GetStringValue(member(config, "quant_method")))).text);
+}

@@ -1,0 +1,18 @@
+/* A quantized source, seen as a model in bfloat16. Each weight takes the place of its codes. */
+#pragma once
+
+#include "api/model/sources/derived.h"
+#include "api/model/sources/stored_formats.h"
+
+/* It starts zeroed. */
+struct widened_source {
+    struct derived_source derived;
+    struct stored_formats formats;
+};
+
+/*
+ * Gives the widened source, or `stored` itself if none of its weights is quantized. Null on
+ * failure. FP8 and gpt-oss's MXFP4 are always read, and the other schemes only if `takes_all`.
+ */
+const struct source *widen_source(struct widened_source *, const struct source *stored,
+                                  const struct engine *, bool takes_all);
