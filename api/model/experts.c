@@ -90,13 +90,14 @@ static bool name_matrix(struct account *account, struct buffer *name, struct byt
     return !account->error->code;
 }
 
-static bool split_stack(struct model_plan *plan, const struct source_tensor *stack,
-                        struct buffer *name)
+static enum axis_order published_order(const struct family *family)
 {
-    struct stack_place place = place_of_stack(plan->family, stack);
-    enum axis_order order;
-    if (!find_order(plan, stack, place, &order))
-        return false;
+    return family->stack_order == EITHER_FIRST ? INPUTS_FIRST : family->stack_order;
+}
+
+static bool split_stack(struct model_plan *plan, const struct source_tensor *stack,
+                        struct stack_place place, enum axis_order order, struct buffer *name)
+{
     const char *matrices = place.pair->of[place.side].matrices;
     const size_t *dims = stack->entry.dims;
     bool transposes = order == INPUTS_FIRST;
@@ -129,10 +130,10 @@ static bool split_stack(struct model_plan *plan, const struct source_tensor *sta
     return true;
 }
 
-/* A stack that stays gets the order of axes that the model has in floats. */
-static void keep_tensor(struct model_plan *plan, const struct source_tensor *tensor)
+static void keep_tensor(struct model_plan *plan, const struct source_tensor *tensor,
+                        bool transposes)
 {
-    if (!tensor->is_transposed) {
+    if (!transposes) {
         derived_keep(&plan->arranged, tensor);
         return;
     }
@@ -172,10 +173,19 @@ static bool arrange(struct arranging *job, const struct source *floats)
 
 static bool add_split(struct arranging *job, const struct source_tensor *tensor)
 {
-    bool is_left = job->is_left && job->is_left[tensor->number];
-    if (!is_left && is_known_stack(job->plan->family, tensor))
-        return split_stack(job->plan, tensor, &job->name);
-    keep_tensor(job->plan, tensor);
+    const struct family *family = job->plan->family;
+    struct stack_place place = place_of_stack(family, tensor);
+    if (!place.pair) {
+        keep_tensor(job->plan, tensor, tensor->is_transposed);
+        return true;
+    }
+    enum axis_order order;
+    if (!find_order(job->plan, tensor, place, &order))
+        return false;
+    if (!job->is_left || !job->is_left[tensor->number])
+        return split_stack(job->plan, tensor, place, order, &job->name);
+    /* A stack that stays gets the published order, which is the one that every loader reads. */
+    keep_tensor(job->plan, tensor, order != published_order(family));
     return true;
 }
 
@@ -250,7 +260,7 @@ static bool add_stack(struct arranging *job, struct stack_place place,
     count -= count % parts;
     if (!count)
         return true;
-    bool transposes = plan->family->stack_order != OUTPUTS_FIRST;
+    bool transposes = published_order(plan->family) == INPUTS_FIRST;
     size_t outputs = parts * first->entry.dims[0], inputs = first->entry.dims[1];
     size_t dims[] = {count / parts, transposes ? inputs : outputs, transposes ? outputs : inputs};
     job->name.size = 0;
@@ -275,7 +285,7 @@ static bool add_stacked(struct arranging *job, const struct source_tensor *tenso
 {
     struct stack_place place = place_of_matrix(job->plan->family, tensor);
     if (!place.pair) {
-        keep_tensor(job->plan, tensor);
+        keep_tensor(job->plan, tensor, tensor->is_transposed);
         return true;
     }
     job->matrices_met++;

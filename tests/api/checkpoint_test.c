@@ -3,28 +3,11 @@
 
 #include "api/model/scheme.h"
 #include "tests/support/dequantize.h"
-#include "tests/support/expect.h"
+#include "tests/support/expect_model.h"
 #include "tests/support/loader.h"
-#include "tests/support/model.h"
 
 #define ORACLE SOURCE_DIR "/tests/oracle/checkpoints"
-#define ROUTE "quantize_checkpoint?"
 #define ATTENTION "0.k_proj.weight:BF16:8x128 0.q_proj.weight:BF16:8x128 0.v_proj.weight:BF16:8x128"
-
-static void expect_same_tensors(const struct opened_shard *got, const struct opened_shard *wanted,
-                                const char *what)
-{
-    cr_assert_eq(got->header.index.count, wanted->header.index.count, "%s", what);
-    for (size_t i = 0; i < wanted->header.index.count; i++) {
-        const struct entry *theirs = &wanted->header.index.entries[i],
-                           *ours = shard_entry(got, theirs->name);
-        cr_assert(ours && ours->dtype == theirs->dtype && ours->rank == theirs->rank &&
-                      !memcmp(ours->dims, theirs->dims, ours->rank * sizeof(size_t)) &&
-                      ours->begin % width_of(ours->dtype) == 0 &&
-                      same_bytes(shard_tensor(got, ours->name), shard_tensor(wanted, ours->name)),
-                  "%s: %s", what, theirs->name);
-    }
-}
 
 /* The library leaves out members that have their default, and names its own version. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as a recorded file
@@ -53,8 +36,6 @@ static void replay(const struct scheme *scheme, const char *precision)
     SCOPED_BLOB config = read_file(paths.data + third);
     SCOPED_BLOB target = {0};
     blob_printf(&target, ROUTE "scheme=%s", scheme->name);
-    SCOPED_SHARD wanted;
-    shard_open(&wanted, output);
     for (const struct isa *isa = isas; isa->name; isa++) {
         if (!isa->runs_here())
             continue;
@@ -62,7 +43,7 @@ static void replay(const struct scheme *scheme, const char *precision)
             succeed((struct call){target.data, blob_bytes(input), .isa = isa, .cut_seed = 1});
         SCOPED_SHARD got;
         shard_open(&got, answer.body);
-        expect_same_tensors(&got, &wanted, paths.data + second);
+        expect_same_tensors(answer.body, output, paths.data + second);
         cJSON *theirs = cJSON_Parse(config.data),
               *ours = cJSON_Parse(shard_metadata(&got, CONFIG_METADATA));
         /* Our list also has expressions, so it is compared by what it matches. */

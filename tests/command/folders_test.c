@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "tests/support/command.h"
-#include "tests/support/model.h"
+#include "tests/support/expect_model.h"
 
 #define LLAMA "{\"model_type\": \"llama\", \"tie_word_embeddings\": true}"
 #define DOWN "model.layers.0.mlp.down_proj.weight"
@@ -71,6 +71,10 @@ Test(folders, a_folder_that_would_mislead_a_loader_is_refused)
         {"rm model/*; cp mtp model/adapter_model.safetensors", "merge it into its model first"},
         {"mkdir outside; ln -s ../outside model/link", "link to a folder outside"},
         {"set -- --targets lm_head", "tied to the embedding"},
+        {"set -- --override down_proj=W8A8", "override 'down_proj' matches no matrix"},
+        {"set -- --override lm_head=W8A8", "override 'lm_head' matches no matrix"},
+        {"sed -i 's/{/{\"quantization_config\": {\"quant_method\": \"awq\"}, /' model/config.json",
+         "quant_method 'awq'"},
         {"set -- --model-type lama", "no family has the model_type 'lama'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -180,4 +184,51 @@ Test(folders, there_may_be_more_shards_than_descriptors)
     save(folder, "model/model.safetensors.index.json", index);
     cr_expect_eq(run_in(folder, "rm model/model.safetensors; ulimit -n 32; " CONVERT), 0);
     expect_in(folder, "said", "300 tensors converted");
+}
+
+Test(folders, a_scale_may_lie_in_another_shard_and_the_old_configuration_goes)
+{
+    SCOPED_FOLDER folder = folder_with_model(
+        "{\"quantization_config\": {\"quant_method\": \"fp8\", \"weight_block_size\": [128, 128]}, "
+        "\"a\": NaN,\n"
+        " \"text_config\": {\"b\": 1.0, \"quantization_config\": {\"quant_method\": \"fp8\"}}}",
+        "x:F32:1");
+    SCOPED_BLOB stored = oracle_file("sources/", "fp8-blocks", ".safetensors");
+    SCOPED_SHARD whole;
+    shard_open(&whole, stored);
+    save(folder, "model/m-1-of-2.safetensors",
+         safetensors_file(
+             "{\"" DOWN
+             "\":{\"dtype\":\"F8_E4M3\",\"shape\":[130,160],\"data_offsets\":[0,20800]}}",
+             shard_tensor(&whole, DOWN)));
+    save(folder, "model/m-2-of-2.safetensors",
+         safetensors_file(
+             "{\"" DOWN "_scale_inv\":{\"dtype\":\"F32\",\"shape\":[2,2],\"data_offsets\":[0,16]}}",
+             shard_tensor(&whole, DOWN "_scale_inv")));
+    cr_assert_eq(
+        run_in(
+            folder,
+            "rm model/model.safetensors; echo '{\"weight_map\": {\"" DOWN
+            "\": \"m-1-of-2.safetensors\", \"" DOWN
+            "_scale_inv\": \"m-2-of-2.safetensors\"}}' >model/model.safetensors.index.json;"
+            "$quantd convert model new --scheme BF16 && $quantd convert new again --scheme W8A8"),
+        0);
+    SCOPED_BLOB got = load(folder, "new/m-1-of-2.safetensors");
+    SCOPED_BLOB wanted = oracle_file("sources/", "fp8-blocks", ".BF16.safetensors");
+    expect_same_tensors(got, wanted, "two shards");
+    expect_in(folder, "new/config.json", "{ \"a\": NaN,\n \"text_config\": {\"b\": 1.0}}");
+    expect_in(folder, "said", "1 tensors widened to bfloat16");
+}
+
+/* With 16 threads each keeps 1 MiB of transposed rows, so these matrices take several rounds. */
+Test(folders, large_transposed_experts_do_not_depend_on_the_threads)
+{
+    SCOPED_FOLDER folder = folder_with_model("{\"model_type\": \"llama4\"}",
+                                             "layers.0.experts.gate_up_proj:BF16:1x1100x2000 "
+                                             "layers.0.experts.down_proj:BF16:1x1000x1100");
+    cr_expect_eq(
+        run_in(folder, "for n in 1 16; do $quantd convert model new$n --scheme W8A8 --threads $n &&"
+                       "$quantd convert new$n back$n --scheme BF16 --threads $n || exit; done;"
+                       "diff -r new1 new16 && diff -r back1 back16"),
+        0);
 }

@@ -289,6 +289,41 @@ static void compare_base64(struct comparison *c)
     }
 }
 
+static void compare_restoring(struct comparison *c)
+{
+    float codes[LONGEST], scales[LONGEST], zero_points[LONGEST];
+    fill(c, codes, 448);
+    for (size_t i = 0; i < c->count; i++) {
+        scales[i] = random_between(&c->seed, 0, 1);
+        zero_points[i] = (float)random_below(&c->seed, 16);
+    }
+    size_t size = 1 + random_below(&c->seed, 64);
+    const float *in = place(c, codes, c->count * sizeof(float), true);
+    bool are_finite[2];
+    for (int side = 0; side < 2; side++)
+        are_finite[side] = c->sides[side]->restore_bfloat16(
+            in, c->count, size, &(struct grids){.scales = scales, .zero_points = zero_points},
+            c->out[side] + 1);
+    check(c, are_finite[0] == are_finite[1], "restore_bfloat16", (int)size);
+}
+
+/* Every instruction set has the same loop, so it is checked against the definition. */
+static void check_transposing(struct comparison *c, size_t width)
+{
+    size_t rows = c->count, columns = 1 + random_below(&c->seed, 70),
+           out_row_bytes = rows * width + 2;
+    char *in = c->guard - rows * columns * width, *out = calloc(columns, out_row_bytes);
+    for (size_t i = 0; i < rows * columns * width; i++)
+        in[i] = (char)random_below(&c->seed, 256);
+    c->sides[1]->transpose(in, rows, columns, width, out, out_row_bytes);
+    bool agrees = true;
+    for (size_t i = 0; i < rows * columns; i++)
+        agrees &=
+            !memcmp(in + i * width, out + i % columns * out_row_bytes + i / columns * width, width);
+    free(out);
+    check(c, agrees, "transpose", (int)width);
+}
+
 size_t compare_kernels(const struct kernels *kernels)
 {
     char *pages =
@@ -309,6 +344,9 @@ size_t compare_kernels(const struct kernels *kernels)
         compare_sums(&c);
         compare_row_kernels(&c);
         compare_base64(&c);
+        compare_restoring(&c);
+        check_transposing(&c, 2);
+        check_transposing(&c, 4);
     }
     c.differences += misread_numbers(kernels, 1, 100000).wrong;
     munmap(pages, 2 * (size_t)PAGE);

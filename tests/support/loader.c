@@ -37,3 +37,13 @@ bool config_ignores(const char *quantization_config, const char *module)
     cJSON_Delete(config);
     return matches;
 }
+
+bool config_gives_group(const char *quantization_config, const char *module, const char *group)
+{
+    cJSON *config = cJSON_Parse(quantization_config);
+    const cJSON *groups = cJSON_GetObjectItem(config, "config_groups");
+    bool matches =
+        list_matches(cJSON_GetObjectItem(cJSON_GetObjectItem(groups, group), "targets"), module);
+    cJSON_Delete(config);
+    return matches;
+}

@@ -60,6 +60,17 @@ static void visit_checkpoints(void (*visit)(struct call, void *), void *context)
         snprintf(target, sizeof target, "quantize_checkpoint?%s", queries[i]);
         visit((struct call){target, blob_bytes(shard), .type = SAFETENSORS}, context);
     }
+    SCOPED_BLOB quantized =
+        shard_file("0.o_proj.weight:F8_E4M3:3x32 0.experts.down_proj_blocks:U8:2x3x1x16 "
+                   "0.experts.down_proj_scales:U8:2x3x1 "
+                   "1.experts.down_proj:BF16:2x32x3 0.o_proj.weight_scale:F32:3x1");
+    visit((struct call){"quantize_checkpoint?scheme=W4A16&group_size=32&model_type=gpt_oss&runtime="
+                        "vllm&override=0.o_proj=W8A8",
+                        blob_bytes(quantized), .type = SAFETENSORS},
+          context);
+    visit((struct call){"quantize_checkpoint?scheme=BF16&model_type=gpt_oss", blob_bytes(quantized),
+                        .type = SAFETENSORS},
+          context);
 }
 
 static void visit_embeddings(void (*visit)(struct call, void *), void *context)
