@@ -64,13 +64,13 @@ static bool open_decoder(struct job *job, const struct format *format)
     bool is_final = has_path || job->negotiation.operation->is_for_files ||
                     (format->is_bare && !(format->states_dtype && job->params.reads_replies));
     /* No bytes are enough to begin a raw tensor, and so to find a bad axis before the upload. */
-    return (!is_final || task_settle(task)) && feed_decoder(job, bytes_of(""));
+    return (!is_final || task_finalize_params(task)) && feed_decoder(job, bytes_of(""));
 }
 
 static struct job *open_job(const struct service *service, struct account *account,
-                            struct buffer *home, const struct request_head *head)
+                            struct buffer *storage, const struct request_head *head)
 {
-    struct job *job = BUFFER_ADD(account, home, struct job);
+    struct job *job = BUFFER_ADD(account, storage, struct job);
     if (!job)
         return NULL;
     const struct operation *operation = head->operation;
@@ -81,7 +81,7 @@ static struct job *open_job(const struct service *service, struct account *accou
                               params,
                               head->profile_hold,
                               &job->engine,
-                              .on_settled = choose_reply,
+                              .on_params_final = choose_reply,
                               .result = {.account = account}};
     job->task.body_bytes = bytes_trim(head->content_encoding).size ? 0 : head->length;
     job->negotiation = (struct negotiation){operation, .params = params};
@@ -111,20 +111,21 @@ static bool check_raw_fits(const struct service *service, struct account *accoun
 {
     struct error error = {0};
     struct account scratch = {.budget = account->budget, .error = &error};
-    struct buffer home = {0};
-    struct job *trial = open_job(service, &scratch, &home, head);
+    struct buffer storage = {0};
+    struct job *trial = open_job(service, &scratch, &storage, head);
     if (trial && !param_get(&trial->params, P_TENSOR))
         open_decoder(trial, &raw_format);
     account_close(&scratch);
     return error.code != TOO_LARGE || fail(account->error, TOO_LARGE, "%s", error.message);
 }
 
-struct job *job_open(const struct service *service, struct account *account, struct buffer *home,
+struct job *job_open(const struct service *service, struct account *account, struct buffer *storage,
                      const struct request_head *head)
 {
-    struct job *job = open_job(service, account, home, head);
+    struct job *job = open_job(service, account, storage, head);
     bool is_raw = job && job->negotiation.declared == &raw_format;
-    return !is_raw || !head->awaits_consent || check_raw_fits(service, account, head) ? job : NULL;
+    return !is_raw || !head->expects_continue || check_raw_fits(service, account, head) ? job
+                                                                                        : NULL;
 }
 
 /* Of the prefix, the first `held_back` bytes came in earlier pieces, and are fed now. */

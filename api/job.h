@@ -24,7 +24,7 @@ struct request_head {
     const struct operation *operation;
     struct bytes query, content_type, content_encoding, accept;
     size_t length;           /* of the body as announced, or 0 */
-    bool awaits_consent;     /* the client sends its body only after a 100 Continue */
+    bool expects_continue;   /* the client sends its body only after a 100 Continue */
     const atomic_bool *stop; /* may be null; set it to abandon the work */
     struct profile_hold *profile_hold;
 };
@@ -32,10 +32,11 @@ struct request_head {
 struct job;
 
 /*
- * The job lies in `home`. All its memory comes from the account, which gets the error of any step
- * that fails. After a failure, or the reply's last byte, account_close() is what frees the job.
+ * The job lies in `storage`. All its memory comes from the account, which gets the error of any
+ * step that fails. After a failure, or the reply's last byte, account_close() is what frees the
+ * job.
  */
-struct job *job_open(const struct service *, struct account *, struct buffer *home,
+struct job *job_open(const struct service *, struct account *, struct buffer *storage,
                      const struct request_head *);
 bool job_feed(struct job *, struct bytes);
 /* On success the reply is ready, and nothing can fail any more. */

@@ -6,7 +6,7 @@
 #include "api/tensor/conversion.h"
 
 /* Requests may bring the type. This one stands in for it, as it accepts the most profiles. */
-static enum dtype lenient_type(const struct params *params)
+static enum dtype stand_in_type(const struct params *params)
 {
     const struct mode *mode = read_mode(params, DTYPE_COUNT);
     if (mode->bytes_only || mode->has_e8m0_scale)
@@ -55,7 +55,7 @@ static bool keep_table(struct profile *profile, struct conversion *conversion)
 }
 
 /* Checks the profile as a request's parameters are checked, and makes its table if it can. */
-static bool try_out(struct profile *profile, struct conversion *conversion)
+static bool check_and_plan(struct profile *profile, struct conversion *conversion)
 {
     /* These stand for a request that names the profile, and brings the axis if that is missing. */
     struct params params = {conversion->account, .inherited = &profile->params,
@@ -66,7 +66,7 @@ static bool try_out(struct profile *profile, struct conversion *conversion)
         (!param_get(&params, P_AXIS) && !params_set(&params, P_AXIS, bytes_of("-1"))))
         return false;
     conversion->params = &params;
-    bool ok = conversion_check(conversion, lenient_type(&params));
+    bool ok = conversion_check(conversion, stand_in_type(&params));
     const struct quantizer *quantizer = &conversion->quantizer;
     bool decides_codes = ok && param_get(&params, P_T) && quantizer->mode->fit &&
                          !quantizer->block_size && !conversion->from_data;
@@ -97,7 +97,7 @@ static bool fill(struct profile *profile, struct bytes name, struct bytes json)
 
     struct account scratch = {.budget = account->budget, .error = account->error};
     struct conversion conversion = {.account = &scratch, .engine = &(struct engine){0}};
-    bool is_usable = try_out(profile, &conversion);
+    bool is_usable = check_and_plan(profile, &conversion);
     account_close(&scratch);
     return is_usable;
 }
@@ -110,7 +110,7 @@ struct profile *profile_read(struct budget *budget, struct bytes name, struct by
         refuse_out_of_memory(error);
         return NULL;
     }
-    *profile = (struct profile){.holders = 1, .account = {.budget = budget, .error = error}};
+    *profile = (struct profile){.references = 1, .account = {.budget = budget, .error = error}};
     if (!fill(profile, name, json)) {
         profile_release(profile);
         return NULL;

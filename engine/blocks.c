@@ -62,7 +62,7 @@ static bool ranges_by_value(const struct chunk *chunk)
 }
 
 /* For any layout and any values. Returns whether one is not finite. */
-static bool careful_ranges(const struct chunk *chunk)
+static bool ranges_of_any_values(const struct chunk *chunk)
 {
     size_t inner = chunk->layout.inner;
     memset(chunk->ranges.mins, 0, chunk->ranges.count * sizeof(float));
@@ -143,7 +143,7 @@ struct block_outcome quantize_blocks(const struct quantizer *quantizer, const st
                 !walk_tile(plan, kernels, chunk.span, codes))
                 continue;
         }
-        outcome.met_non_finite |= careful_ranges(&chunk);
+        outcome.met_non_finite |= ranges_of_any_values(&chunk);
         outcome.overflows = !derive_scales(quantizer, &chunk, scales, zero_points);
         if (!outcome.overflows)
             plan_run(plan, engine, chunk.span, codes);

@@ -28,7 +28,7 @@ static inline struct cursor cursor_at(struct layout layout, size_t index)
 }
 
 /* Passes up to `most` values that all lie in the cursor's slice, and returns how many. */
-static inline size_t cursor_pass(struct cursor *cursor, struct layout layout, size_t most)
+static inline size_t cursor_advance(struct cursor *cursor, struct layout layout, size_t most)
 {
     size_t count = min_size(most, cursor->left);
     cursor->left -= count;

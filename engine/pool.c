@@ -11,13 +11,13 @@ struct batch {
     void *context;
     size_t tiles;
     atomic_size_t next_tile;
-    size_t helpers; /* workers inside it now */
+    size_t active_workers; /* workers inside it now */
     TAILQ_ENTRY(batch) link;
 };
 
 struct pool {
     pthread_mutex_t lock;
-    pthread_cond_t batch_added, helper_left;
+    pthread_cond_t batch_added, worker_left;
     TAILQ_HEAD(, batch) batches;
     bool closing;
     size_t workers;
@@ -32,12 +32,12 @@ static void take_tiles(struct batch *batch)
 }
 
 /* The batch with tiles left that has the least help. */
-static struct batch *neediest(struct pool *pool)
+static struct batch *batch_with_fewest_workers(struct pool *pool)
 {
     struct batch *best = NULL;
     for (struct batch *batch = TAILQ_FIRST(&pool->batches); batch; batch = TAILQ_NEXT(batch, link))
         if (atomic_load(&batch->next_tile) < batch->tiles &&
-            (!best || batch->helpers < best->helpers))
+            (!best || batch->active_workers < best->active_workers))
             best = batch;
     return best;
 }
@@ -47,17 +47,17 @@ static void *worker(void *argument)
     struct pool *pool = argument;
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
-        struct batch *batch = neediest(pool);
+        struct batch *batch = batch_with_fewest_workers(pool);
         if (!batch) {
             pthread_cond_wait(&pool->batch_added, &pool->lock);
             continue;
         }
-        batch->helpers++;
+        batch->active_workers++;
         pthread_mutex_unlock(&pool->lock);
         take_tiles(batch);
         pthread_mutex_lock(&pool->lock);
-        if (--batch->helpers == 0)
-            pthread_cond_broadcast(&pool->helper_left);
+        if (--batch->active_workers == 0)
+            pthread_cond_broadcast(&pool->worker_left);
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
@@ -82,8 +82,8 @@ void engine_run(const struct engine *engine, size_t tiles, void (*work)(void *, 
 
     pthread_mutex_lock(&pool->lock);
     TAILQ_REMOVE(&pool->batches, &batch, link);
-    while (batch.helpers)
-        pthread_cond_wait(&pool->helper_left, &pool->lock);
+    while (batch.active_workers)
+        pthread_cond_wait(&pool->worker_left, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -94,7 +94,7 @@ struct pool *pool_create(size_t threads)
         return NULL;
     *pool = (struct pool){.lock = PTHREAD_MUTEX_INITIALIZER,
                           .batch_added = PTHREAD_COND_INITIALIZER,
-                          .helper_left = PTHREAD_COND_INITIALIZER};
+                          .worker_left = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&pool->batches);
     for (; pool->workers + 1 < threads; pool->workers++) {
         if (pthread_create(&pool->threads[pool->workers], NULL, worker, pool)) {

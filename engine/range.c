@@ -27,13 +27,13 @@ void ranges_end(struct ranges ranges)
 static bool add_runs(struct ranges ranges, const struct kernels *kernels, struct layout layout,
                      struct span span)
 {
-    bool each = layout.inner == 1, met_non_finite = false;
-    struct layout runs = each ? (struct layout){1, layout.slices} : layout;
+    bool is_last_axis = layout.inner == 1, met_non_finite = false;
+    struct layout runs = is_last_axis ? (struct layout){1, layout.slices} : layout;
     struct cursor cursor = cursor_at(runs, span.first);
     for (size_t done = 0, count; done < span.count; done += count) {
-        size_t slice = each ? layout.slices - cursor.left : cursor.slice;
-        count = cursor_pass(&cursor, runs, span.count - done);
-        met_non_finite |= (each ? kernels->bounds_each : kernels->bounds)(
+        size_t slice = is_last_axis ? layout.slices - cursor.left : cursor.slice;
+        count = cursor_advance(&cursor, runs, span.count - done);
+        met_non_finite |= (is_last_axis ? kernels->bounds_each : kernels->bounds)(
             span_part(span, done, count).data, count, &ranges.mins[slice], &ranges.maxes[slice]);
     }
     return met_non_finite;
@@ -49,7 +49,7 @@ static bool add_cycles(struct ranges ranges, const struct kernels *kernels, stru
     ranges_begin(places);
     span.first = 0;
     bool met_non_finite = add_runs(places, kernels, (struct layout){places.count, 1}, span);
-    for (size_t place = 0; place < places.count; place += cursor_pass(&cursor, layout, 1)) {
+    for (size_t place = 0; place < places.count; place += cursor_advance(&cursor, layout, 1)) {
         ranges.mins[cursor.slice] = lesser(mins[place], ranges.mins[cursor.slice]);
         ranges.maxes[cursor.slice] = greater(maxes[place], ranges.maxes[cursor.slice]);
     }

@@ -4,7 +4,7 @@
 #include "engine/bit_rows.h"
 #include "engine/values.h"
 
-enum { SPREAD_PAYS = 16 * CHUNK };
+enum { LEAST_VALUES_TO_SPREAD = 16 * CHUNK };
 
 /* A tile on its way through a plan. */
 struct walk {
@@ -127,13 +127,13 @@ static void advance(struct walk *walk, struct run run, size_t count)
 static void walk_table(struct walk *walk)
 {
     const struct plan *plan = walk->plan;
-    bool each = plan->layout.inner == 1;
-    struct layout runs = each ? (struct layout){1, plan->layout.slices} : plan->layout;
+    bool is_last_axis = plan->layout.inner == 1;
+    struct layout runs = is_last_axis ? (struct layout){1, plan->layout.slices} : plan->layout;
     struct cursor cursor = cursor_at(runs, walk->rest.first);
     while (walk->rest.count) {
-        struct run run =
-            run_from(plan, plan->rows, each ? runs.inner - cursor.left : cursor.slice, each);
-        advance(walk, run, cursor_pass(&cursor, runs, walk->rest.count));
+        struct run run = run_from(
+            plan, plan->rows, is_last_axis ? runs.inner - cursor.left : cursor.slice, is_last_axis);
+        advance(walk, run, cursor_advance(&cursor, runs, walk->rest.count));
     }
 }
 
@@ -150,7 +150,7 @@ static void spread_slices(const struct plan *plan, size_t first, size_t count, s
         float column[COEFFICIENTS];
         for (size_t k = 0; k < COEFFICIENTS; k++)
             column[k] = plan->rows[k][cursor.slice];
-        run = cursor_pass(&cursor, layout, period - done);
+        run = cursor_advance(&cursor, layout, period - done);
         for (size_t at = done; at < done + run; at += SPLAT)
             for (size_t k = 0; k < COEFFICIENTS; k++)
                 for (size_t i = 0; i < SPLAT; i++)
@@ -231,7 +231,7 @@ static bool has_short_block_runs(struct layout layout, size_t size)
 static bool spreads(struct layout layout, size_t count)
 {
     return (layout.inner == 1 ? layout.slices : layout.inner) < SHORT_RUN ||
-           (layout_cycle(layout) && count >= SPREAD_PAYS);
+           (layout_cycle(layout) && count >= LEAST_VALUES_TO_SPREAD);
 }
 
 static void walk_span(struct walk *walk, const struct plan *plan, const struct kernels *kernels,

@@ -58,7 +58,7 @@ static void reload_secret(struct config *config, const struct secret *secret,
             error_prefix(&error, "%s", secret->paths[i]);
         texts[i] = buffer_bytes(&storage[i]);
     }
-    if (!file_watch_was_overtaken(watch, secret->paths, round->occasion)) {
+    if (!file_watch_changed_during_read(watch, secret->paths, round->occasion)) {
         if (!error.code && !secret->take(config, texts, &error))
             error_prefix(&error, "%s", secret->paths[0]);
         round_record(round, watch, &error);

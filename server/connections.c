@@ -76,9 +76,9 @@ static bool has_queued_bytes(const struct connection *connection, unsigned long 
 }
 
 /* The mark lapses when a request begins. */
-static bool is_unwanted(const struct connection *connection)
+static bool is_marked_for_eviction(const struct connection *connection)
 {
-    return connection->unwanted_since == last_change(connection);
+    return connection->marked_idle_since == last_change(connection);
 }
 
 static void evict(struct connections *connections, struct connection *connection, int64_t now)
@@ -102,7 +102,7 @@ static void make_room(struct connections *connections, const struct connection *
         for (struct connection *c = LIST_NEXT(newcomer, link); c; c = LIST_NEXT(c, link)) {
             if (c->state != IDLE)
                 continue;
-            if (!flooded && is_unwanted(c))
+            if (!flooded && is_marked_for_eviction(c))
                 live--;
             else if ((flooded || !has_begun(c)) &&
                      (!oldest || last_change(c) < last_change(oldest)))
@@ -113,7 +113,7 @@ static void make_room(struct connections *connections, const struct connection *
         if (flooded || now - last_change(oldest) >= GRACE)
             evict(connections, oldest, now);
         else
-            oldest->unwanted_since = oldest->idle_since;
+            oldest->marked_idle_since = oldest->idle_since;
     }
 }
 
@@ -220,7 +220,7 @@ void connections_sweep(struct connections *connections, bool drop_idle)
             cut(connections, c, state, CUT_AT_DEADLINE);
         else if (is_abandoned(c, now))
             cut(connections, c, state, CUT_ABANDONED);
-        else if (is_unwanted(c) && now - last_change(c) >= GRACE)
+        else if (is_marked_for_eviction(c) && now - last_change(c) >= GRACE)
             evict(connections, c, now);
         else if (drop_idle && !has_begun(c) && !has_queued_bytes(c, SIOCINQ) &&
                  !has_queued_bytes(c, SIOCOUTQ))

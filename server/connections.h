@@ -17,7 +17,7 @@ struct connection {
     int socket;
     bool has_tls;
     int64_t opened;
-    int64_t unwanted_since; /* its idle_since when it was marked to make room */
+    int64_t marked_idle_since; /* its idle_since when it was marked to make room */
     _Atomic enum connection_state state;
     _Atomic int64_t idle_since;
     _Atomic int64_t request_began; /* no request has begun while this is not after idle_since */

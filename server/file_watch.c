@@ -5,7 +5,7 @@
 #include "api/base/clock.h"
 
 /* A writer that is not atomic gets this long to finish, so that half a token is never taken. */
-#define SETTLING_TIME (2 * SECOND)
+#define QUIET_TIME (2 * SECOND)
 /* A failure may pass without a change to the file, as when memory or descriptors were short. */
 #define RETRY_INTERVAL (5 * SECOND)
 
@@ -35,7 +35,7 @@ bool file_watch_is_due(struct file_watch *watch, const char *const *paths, enum 
         watch->seen_since = now;
     }
     watch->is_retrying = occasion == ON_POLL && stamp == watch->read_stamp;
-    if (occasion == ON_POLL && now - watch->seen_since < SETTLING_TIME)
+    if (occasion == ON_POLL && now - watch->seen_since < QUIET_TIME)
         return false;
     if (watch->is_retrying && (!watch->is_failing || now - watch->read_at < RETRY_INTERVAL))
         return false;
@@ -44,8 +44,8 @@ bool file_watch_is_due(struct file_watch *watch, const char *const *paths, enum 
     return true;
 }
 
-bool file_watch_was_overtaken(const struct file_watch *watch, const char *const *paths,
-                              enum occasion occasion)
+bool file_watch_changed_during_read(const struct file_watch *watch, const char *const *paths,
+                                    enum occasion occasion)
 {
     return occasion == ON_POLL && stamp_of(paths) != watch->read_stamp;
 }

@@ -22,4 +22,5 @@ struct file_watch {
 /* Whether it is time to read the files. `paths` is a list that null ends. */
 bool file_watch_is_due(struct file_watch *, const char *const *paths, enum occasion);
 /* After reading them: whether they changed meanwhile, so that what was read must be dropped. */
-bool file_watch_was_overtaken(const struct file_watch *, const char *const *paths, enum occasion);
+bool file_watch_changed_during_read(const struct file_watch *, const char *const *paths,
+                                    enum occasion);

@@ -70,7 +70,7 @@ static bool list_files(struct profile_folder *folder)
     return files;
 }
 
-static bool has_rival(const struct profile_folder *folder, const struct profile_file *file)
+static bool is_name_taken(const struct profile_folder *folder, const struct profile_file *file)
 {
     const struct profile_file *other = file, *end = folder->files + folder->file_count;
     while (other > folder->files && !strcasecmp(other[-1].name, file->name))
@@ -85,7 +85,7 @@ static bool take_text(struct profile_folder *folder, struct profile_file *file, 
                       struct error *error)
 {
     bytes_drop_prefix(&json, UTF8_BOM);
-    if (has_rival(folder, file))
+    if (is_name_taken(folder, file))
         return fail(error, INVALID_PARAMETER, "another profile's name differs only in letter case");
     if (profiles_have(folder->profiles, profile_name(file), json))
         return true;
@@ -129,7 +129,7 @@ static void reload_file(struct profile_folder *folder, struct profile_file *file
     struct account scratch = {.budget = &folder->profiles->budget, .error = &error};
     struct buffer text = {0};
     bool was_read = file_read(&scratch, path, &text);
-    if (!file_watch_was_overtaken(&file->watch, paths, round->occasion)) {
+    if (!file_watch_changed_during_read(&file->watch, paths, round->occasion)) {
         if (!was_read || !take_text(folder, file, buffer_bytes(&text), &error))
             explain(&error, folder, file->name);
         round_record(round, &file->watch, &error);

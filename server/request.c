@@ -16,8 +16,8 @@ struct client {
     struct connection connection;
     struct request request;
     struct address_text address;
-    struct certificate *certificate;           /* that its TLS session uses, or null */
-    _Alignas(max_align_t) char loan[12 << 10]; /* enough for a request of one vector */
+    struct certificate *certificate;                   /* that its TLS session uses, or null */
+    _Alignas(max_align_t) char preallocated[12 << 10]; /* enough for a request of one vector */
 };
 
 void request_on_connection(void *context, struct MHD_Connection *http, void **socket_context,
@@ -60,8 +60,8 @@ void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
                                 .profile_hold = {.profiles = &server->config.profiles},
                                 .account = {.budget = &server->budget,
                                             .error = &request->error,
-                                            .loan = client->loan,
-                                            .loan_bytes = sizeof client->loan}};
+                                            .preallocated = client->preallocated,
+                                            .preallocated_bytes = sizeof client->preallocated}};
     connection_begin_request(request->connection, request->began);
     /*
      * The library is about to split the query, in its own buffer, at 64 bytes of the connection's
@@ -71,7 +71,7 @@ void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
     char *mark = uri ? strchr(uri, '?') : NULL;
     if (mark) {
         request->query = mark + 1;
-        request->query_start = mark[1];
+        request->query_first_char = mark[1];
         mark[1] = '\0';
     }
     return request;
@@ -82,7 +82,7 @@ static bool is_far_too_long(const struct request *request, size_t body_bytes)
     return body_bytes > request->server->options.max_body + DISCARD_BYTES;
 }
 
-static bool is_past_discarding(const struct request *request)
+static bool has_discarded_too_much(const struct request *request)
 {
     return !request->is_authorised && is_far_too_long(request, request->received);
 }
@@ -151,7 +151,7 @@ static void open_job(struct request *request, const struct head *head)
     const struct server *server = request->server;
     struct service service = {server->options.isa->kernels, server->pool, server->options.max_body};
     if (request->query)
-        request->query[0] = request->query_start;
+        request->query[0] = request->query_first_char;
     struct request_head job_head = {
         .operation = request->route->operation,
         .query = bytes_of(request->query),
@@ -159,13 +159,14 @@ static void open_job(struct request *request, const struct head *head)
         .content_encoding = head->values[CONTENT_ENCODING],
         .accept = head->values[ACCEPT],
         .length = head->length,
-        .awaits_consent = head->values[EXPECT].size,
+        .expects_continue = head->values[EXPECT].size,
         .stop = &request->connection->is_cut,
         .profile_hold = &request->profile_hold,
     };
     if (head->length > service.max_body && !request->is_compressed)
         refuse_large_body(&request->error, job_head.operation, service.max_body);
-    else if (!(request->job = job_open(&service, &request->account, &request->job_home, &job_head)))
+    else if (!(request->job =
+                   job_open(&service, &request->account, &request->job_storage, &job_head)))
         request_drop_job(request);
 }
 
@@ -190,15 +191,15 @@ static enum MHD_Result on_head(struct request *request, const char *path, const 
 
     /* A reply can be queued now, which closes the connection, or after the body; not between. */
     bool body_is_unwanted = head.values[EXPECT].size || is_far_too_long(request, head.length);
-    request->leaves_body = request->error.code && body_is_unwanted && !request->closes;
-    request->closes |= request->leaves_body;
+    request->body_is_unread = request->error.code && body_is_unwanted && !request->closes;
+    request->closes |= request->body_is_unread;
     return request->closes ? respond(request) : MHD_YES;
 }
 
 /* While a request computes, the sweep watches its socket for it. */
 static void begin_work(struct request *request)
 {
-    atomic_store_explicit(&request->connection->work_began, clock_now() - request->worked,
+    atomic_store_explicit(&request->connection->work_began, clock_now() - request->work_time,
                           memory_order_relaxed);
 }
 
@@ -206,7 +207,7 @@ static void end_work(struct request *request)
 {
     int64_t began = atomic_exchange(&request->connection->work_began, 0);
     if (request->is_compressed) /* short steps add up: the socket may hold minutes of them */
-        request->worked = clock_now() - began;
+        request->work_time = clock_now() - began;
 }
 
 static enum MHD_Result on_body(struct request *request, struct bytes bytes)
@@ -216,7 +217,7 @@ static enum MHD_Result on_body(struct request *request, struct bytes bytes)
     if (request->job && !job_feed(request->job, bytes))
         request_drop_job(request);
     end_work(request);
-    return request->job || !is_past_discarding(request) ? MHD_YES : MHD_NO;
+    return request->job || !has_discarded_too_much(request) ? MHD_YES : MHD_NO;
 }
 
 static enum MHD_Result on_body_end(struct request *request)
@@ -256,7 +257,7 @@ static const char *ending_of(const struct request *request, enum MHD_RequestTerm
         return "sent";
     if (cut)
         return cut;
-    if (is_past_discarding(request))
+    if (has_discarded_too_much(request))
         return "body_too_long";
     /* The library answers bad HTTP itself, and its code does not tell that from a reset. */
     bool left = request->phase == ANSWERED || connection_peer_left(request->connection);
@@ -320,6 +321,6 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
     if (log_wants(server->log, LOG_REQUEST))
         log_request(request, ending, now - request->began, values);
     profile_release(profile);
-    if (request->leaves_body && request->is_authorised && request->status != STATUS_UNFINISHED)
+    if (request->body_is_unread && request->is_authorised && request->status != STATUS_UNFINISHED)
         connection_linger(request->connection, request->began);
 }

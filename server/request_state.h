@@ -16,11 +16,13 @@ struct request {
     bool closes;   /* the connection ends with the reply */
     bool is_compressed;
     bool is_authorised; /* it has a valid token, or the server has none */
-    bool leaves_body;   /* it was refused at its head, and its client may be sending all the same */
-    int64_t began, worked;
+    bool
+        body_is_unread; /* it was refused at its head, and its client may be sending all the same */
+    int64_t began, work_time;
 
-    char *query; /* in libmicrohttpd's buffer, with its first character moved to `query_start` */
-    char query_start;
+    char *
+        query; /* in libmicrohttpd's buffer, with its first character moved to `query_first_char` */
+    char query_first_char;
     char method[16], id[MAX_REQUEST_ID + 1];
     const char *client_address;
     size_t token_line; /* in its file, from 1; or 0 */
@@ -33,7 +35,7 @@ struct request {
     unsigned status;
     struct job *job; /* null for a page, and once refused: the rest of the body is then dropped */
     struct account account;
-    struct buffer job_home, joined_reply;
+    struct buffer job_storage, joined_reply;
     struct error error;
 };
 

@@ -35,7 +35,7 @@ bool tls_replace(struct tls *tls, struct bytes chain, struct bytes key, struct e
     struct certificate *certificate = calloc(1, sizeof *certificate);
     if (!certificate)
         return refuse_out_of_memory(error);
-    certificate->holders = 1;
+    certificate->references = 1;
     if (!fill(certificate, chain, key, error)) {
         certificate_release(certificate);
         return false;
@@ -52,7 +52,7 @@ struct certificate *tls_secure(struct tls *tls, struct MHD_Connection *http)
 {
     pthread_mutex_lock(&tls->lock);
     struct certificate *certificate = tls->current;
-    certificate->holders++;
+    certificate->references++;
     pthread_mutex_unlock(&tls->lock);
     gnutls_credentials_set(
         MHD_get_connection_info(http, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session,
@@ -62,7 +62,7 @@ struct certificate *tls_secure(struct tls *tls, struct MHD_Connection *http)
 
 void certificate_release(struct certificate *certificate)
 {
-    if (!certificate || --certificate->holders)
+    if (!certificate || --certificate->references)
         return;
     if (certificate->credentials)
         gnutls_certificate_free_credentials(certificate->credentials);

@@ -8,7 +8,7 @@
 #include "api/base/error.h"
 
 struct certificate {
-    atomic_size_t holders;
+    atomic_size_t references;
     char *chain, *key; /* as PEM text */
     void *credentials; /* GnuTLS's */
 };

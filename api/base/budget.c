@@ -13,7 +13,7 @@ void budget_init(struct budget *budget, size_t limit)
     *budget = (struct budget){.limit = limit,
                               .reserve = RESERVE,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .someone_left = PTHREAD_COND_INITIALIZER};
+                              .refusal_ended = PTHREAD_COND_INITIALIZER};
 }
 
 void budget_refund(struct budget *budget, size_t bytes)
@@ -83,11 +83,11 @@ static bool charge_locked(struct budget *budget, size_t bytes, bool is_small)
             continue;
         if (is_small && try_charge(budget, bytes, budget->limit + budget->reserve))
             return true;
-        if (!budget->leaving) {
-            budget->leaving++;
+        if (!budget->open_refusals) {
+            budget->open_refusals++;
             return false;
         }
-        pthread_cond_wait(&budget->someone_left, &budget->lock);
+        pthread_cond_wait(&budget->refusal_ended, &budget->lock);
     }
     return true;
 }
@@ -102,11 +102,11 @@ bool budget_charge(struct budget *budget, size_t bytes, bool is_small)
     return charged;
 }
 
-void budget_leave(struct budget *budget)
+void budget_end_refusal(struct budget *budget)
 {
     pthread_mutex_lock(&budget->lock);
-    budget->leaving--;
-    pthread_cond_broadcast(&budget->someone_left);
+    budget->open_refusals--;
+    pthread_cond_broadcast(&budget->refusal_ended);
     pthread_mutex_unlock(&budget->lock);
 }
 

@@ -35,8 +35,8 @@ struct budget {
     size_t reserve;       /* RESERVE, unless its owner sets another before any use */
     atomic_size_t used;   /* spare pages included */
     pthread_mutex_t lock; /* for all below, and every mapping's fields */
-    pthread_cond_t someone_left;
-    size_t leaving; /* refused requests that still hold memory */
+    pthread_cond_t refusal_ended;
+    size_t open_refusals; /* refused requests that still hold memory */
     LIST_HEAD(, mapping) mappings[MAPPING_LISTS];
 };
 
@@ -47,12 +47,12 @@ size_t budget_held(struct budget *);
 void budget_trim(struct budget *, int64_t before);
 
 /*
- * A caller that is refused must free all it holds and then call budget_leave(). Until then, others
- * that find the budget spent wait for that memory, so that competing uploads never all fail.
+ * A caller that is refused must free all it holds and then call budget_end_refusal(). Until then,
+ * others that find the budget spent wait for that memory, so that competing uploads never all fail.
  */
 bool budget_charge(struct budget *, size_t bytes, bool is_small);
 void budget_refund(struct budget *, size_t bytes);
-void budget_leave(struct budget *);
+void budget_end_refusal(struct budget *);
 
 /* What a mapping must claim to hold this many bytes. */
 size_t mapping_size_for(size_t bytes);

@@ -56,21 +56,21 @@ bool account_charge(struct account *account, size_t bytes)
     return true;
 }
 
-/* Like realloc(). The loan is only ever cut from its front, and gets nothing back. */
+/* Like realloc(). The preallocated is only ever cut from its front, and gets nothing back. */
 static char *reallocate(struct account *account, struct buffer *buffer, size_t capacity)
 {
     size_t cut = divide_up(capacity, sizeof(max_align_t)) * sizeof(max_align_t);
-    bool fits_loan = cut <= account->loan_bytes;
-    if (!buffer->is_in_loan && (buffer->data || !fits_loan))
+    bool fits_preallocated = cut <= account->preallocated_bytes;
+    if (!buffer->is_preallocated && (buffer->data || !fits_preallocated))
         return realloc(buffer->data, capacity);
-    char *data = fits_loan ? account->loan : malloc(capacity);
+    char *data = fits_preallocated ? account->preallocated : malloc(capacity);
     if (!data)
         return NULL;
-    if (fits_loan) {
-        account->loan += cut;
-        account->loan_bytes -= cut;
+    if (fits_preallocated) {
+        account->preallocated += cut;
+        account->preallocated_bytes -= cut;
     }
-    buffer->is_in_loan = fits_loan;
+    buffer->is_preallocated = fits_preallocated;
     return buffer->data ? memcpy(data, buffer->data, buffer->capacity) : data;
 }
 
@@ -98,7 +98,7 @@ static void release(struct account *account, struct buffer *buffer)
         mapping_release(account->budget, buffer->mapping);
         account->held -= buffer->capacity;
     } else {
-        free(buffer->is_in_loan ? NULL : buffer->data);
+        free(buffer->is_preallocated ? NULL : buffer->data);
         account->credit += buffer->capacity;
     }
 }
@@ -225,6 +225,6 @@ void account_close(struct account *account)
     if (account->credit || account->for_libraries)
         budget_refund(account->budget, account->credit + account->for_libraries);
     if (account->refused)
-        budget_leave(account->budget);
+        budget_end_refusal(account->budget);
     *account = (struct account){.budget = account->budget, .error = account->error};
 }

@@ -10,7 +10,7 @@ struct buffer {
     size_t size, capacity;
     struct mapping *mapping; /* null while the data is small enough for malloc */
     struct buffer *older;
-    bool is_in_loan;
+    bool is_preallocated;
 };
 
 /* One thread at a time may use an account and its buffers. */
@@ -23,8 +23,8 @@ struct account {
     bool refused;
     struct buffer *newest;
     /* What is left of any memory that the owner lends, aligned for all types, to save mallocs. */
-    char *loan;
-    size_t loan_bytes;
+    char *preallocated;
+    size_t preallocated_bytes;
 };
 
 /* Makes room for `capacity` bytes in all, and keeps the first `size`. The data may move. */

@@ -53,12 +53,12 @@ bool json_members_feed(struct json_members *members, struct bytes bytes)
     struct json_lexer *lexer = &members->lexer;
     lexer->error = members->account->error;
     while (bytes.size) {
-        struct bytes passed = bytes;
+        struct bytes consumed = bytes;
         enum json_event event = json_next(lexer, &bytes);
         if (event == JSON_FAULT)
             return error_prefix(lexer->error, "%s is not valid JSON", members->what);
-        passed.size -= bytes.size;
-        if (!buffer_append(members->account, &members->text, passed))
+        consumed.size -= bytes.size;
+        if (!buffer_append(members->account, &members->text, consumed))
             return false;
         if (event == JSON_KEY) {
             members->key_start = members->text.size - lexer->length;

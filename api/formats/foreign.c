@@ -66,7 +66,7 @@ static bool is_separator(char c)
 }
 
 /* A float's four bytes may all be digits, so there must be a separator too. */
-static bool is_spelt_numbers(struct bytes text)
+static bool is_numeric_text(struct bytes text)
 {
     enum { FEWEST_BYTES = 8, MOST_BYTES = 64 };
     bool has_digit = false, has_separator = false;
@@ -113,7 +113,7 @@ static bool is_utf16(struct bytes text)
 bool looks_like_text(struct bytes prefix)
 {
     bytes_drop_prefix(&prefix, UTF8_BOM);
-    return is_spelt_numbers(prefix) || is_varied_text(prefix) || is_utf16(prefix);
+    return is_numeric_text(prefix) || is_varied_text(prefix) || is_utf16(prefix);
 }
 
 const char *advice_for_type(struct bytes media_type)

@@ -52,7 +52,7 @@ static bool unescape(struct json_input *input, struct bytes *text)
 }
 
 /* As pgvector prints a vector, or a number in quotes. Digits alone would pass for base64. */
-static bool is_spelt_out(struct bytes text)
+static bool is_quoted_numbers(struct bytes text)
 {
     size_t digits = 0;
     for (size_t i = 0; i < text.size; i++) {
@@ -120,7 +120,7 @@ static bool write_row(struct json_input *input, struct bytes text)
            bytes;
     if (!unescape(input, &text))
         return false;
-    if (!encoding && is_spelt_out(text))
+    if (!encoding && is_quoted_numbers(text))
         return refuse_row(input, text,
                           "is numbers in quotes and not base64; send the numbers themselves, as "
                           "jq's fromjson gives them");

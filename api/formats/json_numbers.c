@@ -131,8 +131,8 @@ static bool scan_mark(struct number_scanner *scanner, struct bytes mark)
     return c == ',' || refuse_syntax(scanner, mark, "a comma or ]");
 }
 
-/* A call of the kernel costs what the library takes for about KERNEL_PAYS numbers. */
-enum { FULL_BATCH = 1024, KERNEL_PAYS = 4, KERNEL_PAUSE = 32 };
+/* A call of the kernel costs what the library takes for about LEAST_KERNEL_GAIN numbers. */
+enum { FULL_BATCH = 1024, LEAST_KERNEL_GAIN = 4, KERNEL_PAUSE = 32 };
 
 /* Numbers on their way to the owner, as the type that it asks for. */
 struct batch {
@@ -152,7 +152,7 @@ static void add_to_batch(const struct number_scanner *scanner, struct batch *bat
         batch->doubles[batch->count++] = number;
 }
 
-static bool hand_on(const struct number_scanner *scanner, struct batch *batch)
+static bool flush_batch(const struct number_scanner *scanner, struct batch *batch)
 {
     struct bytes numbers = {(const char *)batch->floats,
                             dtype_bytes(scanner->rules.dtype, batch->count)};
@@ -171,7 +171,7 @@ static bool try_kernel(const struct scanner_rules *rules, const char **next, con
     size_t read = rules->kernels->read_floats(next, end, batch->floats + batch->count,
                                               COUNT_OF(batch->floats) - batch->count);
     batch->count += read;
-    batch->kernel_pause = read < KERNEL_PAYS ? KERNEL_PAUSE : 0;
+    batch->kernel_pause = read < LEAST_KERNEL_GAIN ? KERNEL_PAUSE : 0;
     return read;
 }
 
@@ -292,7 +292,7 @@ bool scan_numbers(struct number_scanner *scanner, struct buffer *token, struct b
     batch.count = batch.kernel_pause = 0;
     while (bytes->size && !scanner->done)
         if (!scan_some(scanner, token, bytes, &batch) ||
-            (batch.count >= FULL_BATCH && !hand_on(scanner, &batch)))
+            (batch.count >= FULL_BATCH && !flush_batch(scanner, &batch)))
             return false;
-    return hand_on(scanner, &batch);
+    return flush_batch(scanner, &batch);
 }

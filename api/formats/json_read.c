@@ -228,27 +228,27 @@ static bool begin_value(struct reader *reader, char mark)
     return true;
 }
 
-/* Counts bytes that the lexer has passed, and keeps those of a parameter's value. */
-static bool note_structure(struct reader *reader, struct bytes passed)
+/* Counts bytes that the lexer has consumed, and keeps those of a parameter's value. */
+static bool note_structure(struct reader *reader, struct bytes consumed)
 {
     struct account *account = reader->decoding.account;
-    reader->offset += passed.size;
+    reader->offset += consumed.size;
     if (reader->place == IN_IGNORED)
         return true;
-    reader->structure_bytes += passed.size;
+    reader->structure_bytes += consumed.size;
     if (reader->structure_bytes > MAX_STRUCTURE_BYTES)
         return fail(account->error, TOO_LARGE,
                     "the JSON outside the lists of numbers is over the limit of %d bytes",
                     MAX_STRUCTURE_BYTES);
-    return reader->place != IN_PARAMETER || buffer_append(account, &reader->text, passed);
+    return reader->place != IN_PARAMETER || buffer_append(account, &reader->text, consumed);
 }
 
 static bool read_structure(struct reader *reader, struct bytes *bytes)
 {
-    struct bytes passed = *bytes;
+    struct bytes consumed = *bytes;
     enum json_event event = json_next(&reader->lexer, bytes);
-    passed.size -= bytes->size;
-    if (!note_structure(reader, passed))
+    consumed.size -= bytes->size;
+    if (!note_structure(reader, consumed))
         return false;
     if (event == JSON_FAULT)
         return error_prefix(reader->lexer.error, "the text is not valid JSON near byte %zu",

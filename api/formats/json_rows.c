@@ -41,7 +41,7 @@ struct reader {
     struct json_input input;
     struct number_scanner scanner;
     size_t rows, width, numbers, first_null;
-    bool has_foretold;
+    bool has_hinted_shape;
     struct buffer token, arena, id, ids;
 };
 
@@ -127,9 +127,9 @@ static bool scan_rows(struct reader *reader, struct bytes *bytes)
          at++)
         reader->lexer.line_ends++;
     size_t width = json_input_width(&reader->input, &reader->scanner);
-    if (ok && !reader->has_foretold && reader->input.has_begun && width != UNKNOWN_DIM) {
-        reader->has_foretold = true;
-        ok = sink->foretell(sink, &(struct shape){2, {UNKNOWN_DIM, width}});
+    if (ok && !reader->has_hinted_shape && reader->input.has_begun && width != UNKNOWN_DIM) {
+        reader->has_hinted_shape = true;
+        ok = sink->hint_shape(sink, &(struct shape){2, {UNKNOWN_DIM, width}});
     }
     return ok && (!reader->scanner.done || end_rows(reader));
 }
@@ -296,7 +296,7 @@ static bool read_some(struct reader *reader, struct bytes *bytes)
     }
 }
 
-static bool blame_line(const struct reader *reader, size_t line_ends)
+static bool prefix_line_number(const struct reader *reader, size_t line_ends)
 {
     struct error *error = reader->lexer.error;
     bool is_in_text = error->code == MALFORMED_BODY || error->code == SHAPE_MISMATCH;
@@ -312,7 +312,7 @@ static bool feed(struct decoding *decoding, struct bytes bytes)
     while (bytes.size) {
         bool was_busy = reader->in_rows || !json_is_idle(&reader->lexer);
         if (!read_some(reader, &bytes))
-            return blame_line(reader, reader->lexer.line_ends);
+            return prefix_line_number(reader, reader->lexer.line_ends);
         if (was_busy)
             reader->last_value_line = reader->lexer.line_ends;
     }
@@ -335,7 +335,7 @@ static bool end(struct decoding *decoding)
     if (reader->in_rows || !json_is_idle(&reader->lexer)) {
         error_set(error, MALFORMED_BODY, NULL,
                   "the JSON is cut off; close every list, string and object");
-        return blame_line(reader, reader->lexer.line_ends);
+        return prefix_line_number(reader, reader->lexer.line_ends);
     }
     struct shape shape = {reader->input.has_strings ? 1 : 2,
                           {reader->rows, reader->rows

@@ -55,8 +55,8 @@ static char *print_packed(char *out, const struct member *tensor, size_t first, 
 {
     int sign = tensor->dtype == DTYPE_INT4 ? 8 : 0;
     for (size_t i = first; i < first + count; i++) {
-        int half = ((const uint8_t *)tensor->data)[i / 2] >> i % 2 * 4 & 0x0f;
-        out = print_integer(out, (half ^ sign) - sign);
+        int code = ((const uint8_t *)tensor->data)[i / 2] >> i % 2 * 4 & 0x0f;
+        out = print_integer(out, (code ^ sign) - sign);
         *out++ = ',';
     }
     return out;

@@ -175,7 +175,7 @@ static bool decode_end(struct decoding *decoding)
 static bool encode(struct reply *reply, const struct result *result)
 {
     enum { CAPACITY = 4 * HEADER_ALIGNMENT, DICT_START = VERSION_END + 2 };
-    struct carrier output = member_carrier(result_begin(result));
+    struct binary_tensor output = member_as_binary(result_begin(result));
     const struct dtype_traits *type = &dtypes[output.dtype];
     char *head = buffer_extend(reply->account, &reply->state, CAPACITY);
     if (!head)

@@ -26,12 +26,11 @@ static bool add_header(struct reply *reply, const struct member *member)
 bool reply_add_bare_headers(struct reply *reply, const struct result *result)
 {
     const struct member *output = result_begin(result);
-    struct carrier carrier = member_carrier(output);
-    struct member dtype = {.kind = MEMBER_TEXT,
-                           .header = "Quantd-Dtype",
-                           .text = bytes_of(dtypes[carrier.dtype].name)};
-    struct member shape = {.kind = MEMBER_SHAPE, .header = "Quantd-Shape", .shape = &carrier.shape};
-    bool ok = add_header(reply, &dtype) && (!carrier.shape.rank || add_header(reply, &shape));
+    struct binary_tensor binary = member_as_binary(output);
+    struct member dtype = {
+        .kind = MEMBER_TEXT, .header = "Quantd-Dtype", .text = bytes_of(dtypes[binary.dtype].name)};
+    struct member shape = {.kind = MEMBER_SHAPE, .header = "Quantd-Shape", .shape = &binary.shape};
+    bool ok = add_header(reply, &dtype) && (!binary.shape.rank || add_header(reply, &shape));
     for (const struct member *member = output; ok && member < result_end(result); member++)
         ok = !member->header || is_null(member) || add_header(reply, member);
     return ok;

@@ -42,7 +42,7 @@ static bool encode_file(struct reply *reply, const struct file *file)
 
 /* What one member needs while it is an entry or an item of metadata. */
 struct slot {
-    struct carrier carrier;
+    struct binary_tensor binary;
     char key[48], value[MAX_TEXT_BYTES + 1];
 };
 
@@ -75,14 +75,14 @@ static bool encode(struct reply *reply, const struct result *result)
     for (size_t i = 0; i < count; i++) {
         const struct member *member = &members[(i + 1) % count];
         if (member->kind == MEMBER_TENSOR) {
-            const struct carrier *carrier = &slots[i].carrier;
-            slots[i].carrier = member_carrier(member);
+            const struct binary_tensor *binary = &slots[i].binary;
+            slots[i].binary = member_as_binary(member);
             data[file.index.count] = member->data;
             entries[file.index.count] = (struct entry){member->name,
                                                        NULL,
-                                                       carrier->dtype,
-                                                       carrier->shape.dims,
-                                                       carrier->shape.rank,
+                                                       binary->dtype,
+                                                       binary->shape.dims,
+                                                       binary->shape.rank,
                                                        offset,
                                                        .end = offset + member_bytes(member).size};
             offset = entries[file.index.count++].end;

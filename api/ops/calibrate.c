@@ -26,7 +26,7 @@ static bool check(struct tensor_task *self)
         return fail_on(self->task->account->error, MISSING_PARAMETER, "method",
                        "percentile counts only with method=percentile; add that to use it, or "
                        "method=minmax to take the whole range");
-    self->intake.demand.keeps =
+    self->intake.needs.keeps_values =
         self->conversion.from_data && methods[param_choice(self->task->params, P_METHOD)];
     return true;
 }
@@ -109,7 +109,8 @@ static bool finish(struct tensor_task *self)
 
     struct state *state = (struct state *)self;
     return conversion_end_ranges(&self->conversion, &self->intake.tensor) &&
-           (!self->intake.demand.keeps || narrow_ranges(self, state)) && report_ranges(self, state);
+           (!self->intake.needs.keeps_values || narrow_ranges(self, state)) &&
+           report_ranges(self, state);
 }
 
 const struct operation calibrate_operation = {

@@ -22,7 +22,7 @@ static bool check(struct tensor_task *self)
                        "T is %s, but the tensor's dtype is %s; leave out T",
                        dtypes[conversion->quantizer.type].code_name, dtypes[stated].code_name);
     self->output_bits = 32;
-    self->intake.demand.untyped = conversion->quantizer.type;
+    self->intake.needs.raw_dtype = conversion->quantizer.type;
     if (!conversion->from_data)
         return true;
     const char *missing = conversion->min_param == PARAMS ? "min_range" : "max_range";

@@ -17,7 +17,7 @@ struct report {
 
 static bool check(struct tensor_task *self)
 {
-    self->intake.demand.keeps = true;
+    self->intake.needs.keeps_values = true;
     if (!conversion_check(&self->conversion, DTYPE_COUNT))
         return false;
     if (param_get(self->task->params, P_CANDIDATES) && !param_get(self->task->params, P_METRIC))

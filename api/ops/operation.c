@@ -2,12 +2,12 @@
 
 #include "api/params/quantizer.h"
 
-bool task_settle(struct task *task)
+bool task_finalize_params(struct task *task)
 {
-    if (task->is_settled)
+    if (task->params_are_final)
         return true;
-    task->is_settled = true;
+    task->params_are_final = true;
     override_profile(task->params);
     return profile_attach(task->profile_hold, task->params) && check_profile_digest(task->params) &&
-           task->check(task) && task->on_settled(task);
+           task->check(task) && task->on_params_final(task);
 }

@@ -13,9 +13,10 @@ struct task {
     struct params *params;
     struct profile_hold *profile_hold;
     const struct engine *engine;
-    size_t body_bytes;                 /* as announced; 0 if that is unknown */
-    bool body_is_one_tensor;           /* with a header of 64 KiB at most */
-    bool (*on_settled)(struct task *); /* may refuse the task, once its parameters are checked */
+    size_t body_bytes;       /* as announced; 0 if that is unknown */
+    bool body_is_one_tensor; /* with a header of 64 KiB at most */
+    bool (*on_params_final)(
+        struct task *); /* may refuse the task, once its parameters are checked */
 
     /* From the operation's open(). */
     struct sink *sink;
@@ -23,16 +24,16 @@ struct task {
     bool (*finish)(struct task *); /* the body was whole and good: fills the result */
     struct buffer state;
 
-    bool is_settled;
+    bool params_are_final;
     bool needs_all_members; /* from check(): nobody could decode the `output` tensor alone */
-    bool wants_text;        /* from on_settled(): the reply is JSON or JSON Lines */
+    bool wants_text;        /* from on_params_final(): the reply is JSON or JSON Lines */
     struct result result;
     size_t values;                        /* from finish(): how many it has read */
     struct profile_totals profile_totals; /* from finish(), in a quantize by profile */
 };
 
 /* Declares the parameters final, and has them checked. Only the first call does anything. */
-bool task_settle(struct task *);
+bool task_finalize_params(struct task *);
 
 struct operation {
     const char *name; /* its route is /v1/NAME */

@@ -22,7 +22,7 @@ static bool check(struct tensor_task *self)
         return fail_on(conversion->account->error, INVALID_PARAMETER, "encoding",
                        "encoding bits needs mode BINARY, not %s; use base64 or hex",
                        conversion->quantizer.mode->name);
-    self->intake.demand.keeps = conversion->from_data && !derives_blocks(conversion);
+    self->intake.needs.keeps_values = conversion->from_data && !derives_blocks(conversion);
     self->output_bits =
         conversion->quantizer.mode->fit ? dtypes[conversion->quantizer.type].bits : 1;
     self->task->needs_all_members = conversion->from_data && conversion->has_axis;
@@ -57,14 +57,14 @@ static bool start(struct tensor_task *self)
     if (!start_conversion(self))
         return false;
     /* Each row of bits starts a new byte, so with such rows a span could end within a byte. */
-    self->intake.demand.keeps |=
+    self->intake.needs.keeps_values |=
         self->conversion.plan.form == FORM_SIGNS && self->conversion.layout.slices % SPAN_MULTIPLE;
-    return self->intake.demand.keeps || start_measuring((struct state *)self);
+    return self->intake.needs.keeps_values || start_measuring((struct state *)self);
 }
 
 static bool take_span(struct tensor_task *self, struct span span)
 {
-    if (!self->intake.demand.keeps)
+    if (!self->intake.needs.keeps_values)
         measure((struct state *)self, span);
     return convert_or_observe(self, span);
 }
@@ -134,7 +134,7 @@ static bool report_grids(struct state *state)
 static bool report_measurements(struct state *state)
 {
     struct task *task = state->base.task;
-    if (state->base.intake.demand.keeps) {
+    if (state->base.intake.needs.keeps_values) {
         if (!start_measuring(state))
             return false;
         measure(state, intake_kept(&state->base.intake));

@@ -36,7 +36,7 @@ static bool check(struct tensor_task *self)
         .range_given = range_given,
     };
     self->output_bits = 32;
-    self->intake.demand.keeps = !range_given;
+    self->intake.needs.keeps_values = !range_given;
     if (!range_given)
         return check_range_is_not_dropped(params) &&
                conversion_check_quantizer(&self->conversion, quantizer, PARAMS, PARAMS);

@@ -3,41 +3,41 @@
 /* Refuses at once what would otherwise take memory from others, only to fail later. */
 static bool check_room(const struct tensor_task *self, size_t values)
 {
-    size_t bits = self->output_bits + (self->intake.demand.keeps ? 32 : 0);
+    size_t bits = self->output_bits + (self->intake.needs.keeps_values ? 32 : 0);
     return account_check_room(self->task->account, min_size(values, MAX_VALUES) * bits / 8);
 }
 
-static bool settle(struct receiver *receiver)
+static bool finalize_params(struct consumer *consumer)
 {
-    struct tensor_task *self = (struct tensor_task *)receiver;
-    return task_settle(self->task) &&
-           check_room(self, intake_foresee(&self->intake, self->task->body_bytes));
+    struct tensor_task *self = (struct tensor_task *)consumer;
+    return task_finalize_params(self->task) &&
+           check_room(self, intake_least_values(&self->intake, self->task->body_bytes));
 }
 
-static bool start(struct receiver *receiver)
+static bool start(struct consumer *consumer)
 {
-    struct tensor_task *self = (struct tensor_task *)receiver;
+    struct tensor_task *self = (struct tensor_task *)consumer;
     return self->hooks->start(self);
 }
 
-static bool take_span(struct receiver *receiver, struct span span)
+static bool take_span(struct consumer *consumer, struct span span)
 {
-    struct tensor_task *self = (struct tensor_task *)receiver;
+    struct tensor_task *self = (struct tensor_task *)consumer;
     return self->hooks->span(self, span);
 }
 
 static bool check(struct task *task)
 {
     struct tensor_task *self = BUFFER_ITEMS(&task->state, struct tensor_task);
-    struct demand *demand = &self->intake.demand;
-    demand->untyped = (enum dtype)param_choice(task->params, P_INPUT_DTYPE);
+    struct consumer_needs *needs = &self->intake.needs;
+    needs->raw_dtype = (enum dtype)param_choice(task->params, P_INPUT_DTYPE);
     if (!self->hooks->check(self))
         return false;
-    demand->has_axis = self->conversion.has_axis;
-    demand->axis = self->conversion.axis;
-    demand->block_size = self->conversion.quantizer.block_size;
-    demand->derives_blocks = derives_blocks(&self->conversion);
-    demand->rotates = param_get(task->params, P_ROTATION_SEED) && !task->params->reads_replies;
+    needs->has_axis = self->conversion.has_axis;
+    needs->axis = self->conversion.axis;
+    needs->block_size = self->conversion.quantizer.block_size;
+    needs->derives_blocks = derives_blocks(&self->conversion);
+    needs->rotates = param_get(task->params, P_ROTATION_SEED) && !task->params->reads_replies;
     enum { LONGEST_HEADER = 65 << 10 };
     bool is_long = task->body_is_one_tensor && task->body_bytes > LONGEST_HEADER;
     return !is_long || check_room(self, (task->body_bytes - LONGEST_HEADER) / DTYPE_MAX_BYTES);
@@ -74,7 +74,7 @@ bool tensor_task_open(struct task *task, const struct operation *operation)
         buffer_extend_zeroed(task->account, &task->state, hooks->state_bytes);
     if (!self)
         return false;
-    self->receiver = (struct receiver){settle, start, take_span};
+    self->consumer = (struct consumer){finalize_params, start, take_span};
     self->hooks = hooks;
     self->intake.keeps_type = operation->reads_codes;
     self->task = task;
@@ -83,7 +83,7 @@ bool tensor_task_open(struct task *task, const struct operation *operation)
     self->conversion.account = task->account;
     task->sink =
         picker_open(&self->picker, task->params, task->profile_hold, task->engine,
-                    intake_open(&self->intake, task->params, task->engine, &self->receiver));
+                    intake_open(&self->intake, task->params, task->engine, &self->consumer));
     task->check = check;
     task->finish = finish;
     return true;
@@ -96,14 +96,14 @@ bool start_conversion(struct tensor_task *self)
 
 bool convert_or_observe(struct tensor_task *self, struct span span)
 {
-    return (self->intake.demand.keeps ? conversion_observe : conversion_convert)(&self->conversion,
-                                                                                 span);
+    return (self->intake.needs.keeps_values ? conversion_observe
+                                            : conversion_convert)(&self->conversion, span);
 }
 
 bool convert_kept(struct tensor_task *self)
 {
     return conversion_finish(&self->conversion, &self->intake.tensor) &&
-           (!self->intake.demand.keeps ||
+           (!self->intake.needs.keeps_values ||
             conversion_convert(&self->conversion, intake_kept(&self->intake)));
 }
 

@@ -8,7 +8,7 @@
 
 /* It is the first member of an operation's own state, if that has more. */
 struct tensor_task {
-    struct receiver receiver;
+    struct consumer consumer;
     const struct tensor_hooks *hooks;
     struct task *task;
     struct picker picker;

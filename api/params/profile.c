@@ -8,7 +8,7 @@
 
 void profile_release(struct profile *profile)
 {
-    if (!profile || --profile->holders)
+    if (!profile || --profile->references)
         return;
     struct budget *budget = profile->account.budget;
     account_close(&profile->account);
@@ -80,7 +80,7 @@ void profile_make_digest(struct profile *profile)
     snprintf(profile->digest, sizeof profile->digest, "%016" PRIx64, digest);
 }
 
-bool profile_fits(const struct params *request, size_t slices)
+bool can_use_profile_table(const struct params *request, size_t slices)
 {
     const struct profile *profile = request->profile;
     param_set harmless = PROFILE_PARAMS | BIT(P_AXIS);

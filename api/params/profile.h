@@ -5,7 +5,7 @@
 #include "engine/plan.h"
 
 struct profile {
-    atomic_size_t holders;
+    atomic_size_t references;
     struct bytes name, json; /* the name has a NUL after it */
     struct params params;
     char digest[17];
@@ -27,4 +27,4 @@ bool check_profile_digest(const struct params *request);
 /* Sets the digest, from the values that the profile gives and not from their spelling. */
 void profile_make_digest(struct profile *);
 /* Whether a request with these parameters and slices can use its profile's grids and table. */
-bool profile_fits(const struct params *request, size_t slices);
+bool can_use_profile_table(const struct params *request, size_t slices);

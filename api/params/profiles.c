@@ -127,7 +127,7 @@ const struct profile *profile_hold_named(struct profile_hold *hold, struct bytes
         const struct listed_profile *listed = find(hold->profiles, name);
         if (listed) {
             hold->profile = listed->profile;
-            hold->profile->holders++;
+            hold->profile->references++;
         }
         pthread_mutex_unlock(&hold->profiles->lock);
     }

@@ -376,7 +376,7 @@ bool conversion_round_trip(struct conversion *conversion, struct round_trip *tri
 
 bool conversion_covered_ranges(struct conversion *conversion, struct ranges *covered)
 {
-    if (profile_fits(conversion->params, conversion->layout.slices)) {
+    if (can_use_profile_table(conversion->params, conversion->layout.slices)) {
         *covered = conversion->params->profile->covered;
         return true;
     }
@@ -409,7 +409,7 @@ void conversion_trim(struct conversion *conversion)
 
 bool conversion_start(struct conversion *conversion, const struct tensor *tensor)
 {
-    if (!profile_fits(conversion->params, tensor->layout.slices)) {
+    if (!can_use_profile_table(conversion->params, tensor->layout.slices)) {
         if (!conversion_start_unplanned(conversion, tensor))
             return false;
         bool waits_for_ranges = conversion->from_data && !derives_blocks(conversion);

@@ -28,42 +28,42 @@ bool find_shape(struct tensor *tensor, const struct params *params, const struct
     return check_width(tensor, params);
 }
 
-/* The receiver can start when the dimensions from this one on are known. */
-static size_t first_dim_needed(const struct tensor *tensor, const struct demand *demand)
+/* The consumer can start when the dimensions from this one on are known. */
+static size_t first_dim_needed(const struct tensor *tensor, const struct consumer_needs *needs)
 {
-    size_t rank = tensor->shape.rank, for_rows = demand->rotates && rank ? rank - 1 : rank;
-    if (!demand->has_axis)
+    size_t rank = tensor->shape.rank, for_rows = needs->rotates && rank ? rank - 1 : rank;
+    if (!needs->has_axis)
         return for_rows;
-    if (demand->derives_blocks)
+    if (needs->derives_blocks)
         return min_size(tensor->axis ? tensor->axis : 1, for_rows);
-    return demand->block_size ? 0 : tensor->axis;
+    return needs->block_size ? 0 : tensor->axis;
 }
 
-bool find_layout(struct tensor *tensor, const struct demand *demand, bool *is_found,
+bool find_layout(struct tensor *tensor, const struct consumer_needs *needs, bool *is_found,
                  struct error *error)
 {
-    int rank = (int)tensor->shape.rank, axis = demand->axis;
-    if (demand->has_axis && !rank)
+    int rank = (int)tensor->shape.rank, axis = needs->axis;
+    if (needs->has_axis && !rank)
         return fail_on(error, INVALID_PARAMETER, "axis",
                        "the input is a scalar, which has no axis to work along; send a list");
-    if (demand->has_axis && (axis < -rank || axis >= rank))
+    if (needs->has_axis && (axis < -rank || axis >= rank))
         return fail_on(error, INVALID_PARAMETER, "axis",
                        "axis is %d, but the input has shape %s, so it must be from %d to %d", axis,
                        shape_text(&tensor->shape).text, -rank, rank - 1);
-    tensor->axis = demand->has_axis ? (size_t)(axis < 0 ? axis + rank : axis) : 0;
+    tensor->axis = needs->has_axis ? (size_t)(axis < 0 ? axis + rank : axis) : 0;
     tensor->layout = WHOLE_TENSOR;
-    *is_found = shape_count(&tensor->shape, first_dim_needed(tensor, demand)) != UNKNOWN_DIM;
-    if (*is_found && demand->has_axis)
+    *is_found = shape_count(&tensor->shape, first_dim_needed(tensor, needs)) != UNKNOWN_DIM;
+    if (*is_found && needs->has_axis)
         tensor->layout = (struct layout){tensor->shape.dims[tensor->axis],
                                          shape_count(&tensor->shape, tensor->axis + 1)};
     return true;
 }
 
-size_t grids_at_start(const struct tensor *tensor, const struct demand *demand)
+size_t grids_at_start(const struct tensor *tensor, const struct consumer_needs *needs)
 {
-    if (!demand->block_size)
+    if (!needs->block_size)
         return tensor->layout.slices;
-    return demand->derives_blocks
+    return needs->derives_blocks
                ? 0
-               : blocks_within(tensor->layout, demand->block_size, shape_count(&tensor->shape, 0));
+               : blocks_within(tensor->layout, needs->block_size, shape_count(&tensor->shape, 0));
 }

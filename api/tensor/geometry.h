@@ -4,21 +4,21 @@
 #include "api/params/params.h"
 #include "api/tensor/tensor.h"
 
-/* What the receiver of the values asks for, once it has seen the final parameters. */
-struct demand {
+/* What the consumer of the values asks for, once it has seen the final parameters. */
+struct consumer_needs {
     bool has_axis;
     int axis; /* as given, so it may count from the end */
     size_t block_size;
     bool derives_blocks; /* their grids grow with the values, so the axis may be open-ended */
     bool rotates;
-    bool keeps;         /* it will ask for intake_kept() */
-    enum dtype untyped; /* what bytes are, if the body does not say */
+    bool keeps_values;    /* it will ask for intake_kept() */
+    enum dtype raw_dtype; /* what bytes are, if the body does not say */
 };
 
 /* Sets the shape. `count` may be UNKNOWN_DIM; of packed codes, the last may be padding. */
 bool find_shape(struct tensor *, const struct params *, const struct shape *body_shape,
                 size_t count, bool is_packed);
-/* Sets the axis, and the layout too if the shape has all the dimensions that the demand needs. */
-bool find_layout(struct tensor *, const struct demand *, bool *is_found, struct error *);
-/* The grids that a receiver makes at its start, for a layout that was found. */
-size_t grids_at_start(const struct tensor *, const struct demand *);
+/* Sets the axis, and the layout too if the shape has all the dimensions that the needs needs. */
+bool find_layout(struct tensor *, const struct consumer_needs *, bool *is_found, struct error *);
+/* The grids that a consumer makes at its start, for a layout that was found. */
+size_t grids_at_start(const struct tensor *, const struct consumer_needs *);

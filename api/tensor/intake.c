@@ -68,10 +68,10 @@ static bool transpose_kept(struct intake *intake)
 /* From one phase to the next */
 
 /* AWAITS_PARAMETERS to AWAITS_TYPE. */
-static bool settle_parameters(struct intake *intake)
+static bool finalize_params(struct intake *intake)
 {
     intake->phase = AWAITS_TYPE;
-    return intake->receiver->settle(intake->receiver);
+    return intake->consumer->finalize_params(intake->consumer);
 }
 
 /* Whether the parameters say what the bytes are. A file's U8 holds packed codes, if T says so. */
@@ -80,7 +80,7 @@ static bool is_typed_by_parameters(const struct intake *intake)
     const struct beginning *beginning = &intake->beginning;
     return beginning->typing == UNTYPED ||
            (beginning->typing == TYPED_BY_CLIENT && beginning->dtype == DTYPE_UINT8 &&
-            is_packed(intake->demand.untyped));
+            is_packed(intake->needs.raw_dtype));
 }
 
 /* Makes the last dimension count values, where it has counted bytes. */
@@ -104,12 +104,12 @@ static bool count_row_in_values(struct intake *intake)
 }
 
 /* AWAITS_TYPE to AWAITS_LAYOUT. Any bytes that were kept come in again, as values. */
-static bool settle_type(struct intake *intake)
+static bool resolve_type(struct intake *intake)
 {
     intake->phase = AWAITS_LAYOUT;
     if (!is_typed_by_parameters(intake))
         return true;
-    intake->reader.dtype = intake->demand.untyped;
+    intake->reader.dtype = intake->needs.raw_dtype;
     if (!count_row_in_values(intake))
         return false;
     if (!intake->kept.size)
@@ -124,12 +124,12 @@ static bool settle_type(struct intake *intake)
 }
 
 /* AWAITS_LAYOUT to AWAITS_VALUES, if enough of the shape is known. `count` may be UNKNOWN_DIM. */
-static bool find_geometry(struct intake *intake, size_t count)
+static bool resolve_layout(struct intake *intake, size_t count)
 {
     bool has_layout;
     if (!find_shape(&intake->tensor, intake->params, &intake->body_shape, count,
                     is_packed(intake->reader.dtype)) ||
-        !find_layout(&intake->tensor, &intake->demand, &has_layout, intake->params->account->error))
+        !find_layout(&intake->tensor, &intake->needs, &has_layout, intake->params->account->error))
         return false;
     intake->expected = shape_count(&intake->tensor.shape, 0);
     if (has_layout && intake->phase == AWAITS_LAYOUT)
@@ -137,12 +137,12 @@ static bool find_geometry(struct intake *intake, size_t count)
     return true;
 }
 
-static bool hand_on(void *context, struct span span)
+static bool deliver(void *context, struct span span)
 {
     struct intake *intake = context;
-    if (intake->demand.keeps && !keep(intake, &span))
+    if (intake->needs.keeps_values && !keep(intake, &span))
         return false;
-    return intake->receiver->span(intake->receiver, span);
+    return intake->consumer->span(intake->consumer, span);
 }
 
 static bool rotate_kept(struct intake *intake)
@@ -152,24 +152,24 @@ static bool rotate_kept(struct intake *intake)
         !take_kept(intake, &unrotated))
         return false;
     struct span values = {DTYPE_FLOAT32, unrotated.data, 0, BUFFER_COUNT(&unrotated, float)};
-    bool ok = rotator_add(&intake->rotator, values, hand_on, intake);
+    bool ok = rotator_add(&intake->rotator, values, deliver, intake);
     buffer_free(intake->params->account, &unrotated);
     return ok;
 }
 
-/* AWAITS_VALUES to HANDING_ON. The receiver gets what was kept. */
-static bool start_receiver(struct intake *intake)
+/* AWAITS_VALUES to STREAMING. The consumer gets what was kept. */
+static bool start_consumer(struct intake *intake)
 {
-    struct receiver *receiver = intake->receiver;
-    intake->phase = HANDING_ON;
-    if (!receiver->start(receiver))
+    struct consumer *consumer = intake->consumer;
+    intake->phase = STREAMING;
+    if (!consumer->start(consumer))
         return false;
-    if (intake->demand.rotates && !rotate_kept(intake))
+    if (intake->needs.rotates && !rotate_kept(intake))
         return false;
     /* Rotated rows have been handed on by now. If there were none, it still gets an empty span. */
-    if (!intake->rotator.done && !receiver->span(receiver, intake_kept(intake)))
+    if (!intake->rotator.done && !consumer->span(consumer, intake_kept(intake)))
         return false;
-    if (!intake->demand.keeps)
+    if (!intake->needs.keeps_values)
         intake_drop_kept(intake);
     return true;
 }
@@ -186,14 +186,14 @@ static bool take_values(void *context, const char *values, size_t count)
         return true; /* the rest is only counted: it is padding, or a mistake to name at the end */
     span.count = min_size(count, intake->expected - span.first);
     bool can_start = intake->phase == AWAITS_VALUES && !intake->beginning.column_major &&
-                     tensor->count >= grids_at_start(tensor, &intake->demand);
-    if (can_start && !start_receiver(intake))
+                     tensor->count >= grids_at_start(tensor, &intake->needs);
+    if (can_start && !start_consumer(intake))
         return false;
-    if (intake->phase != HANDING_ON)
+    if (intake->phase != STREAMING)
         return keep(intake, &span);
-    if (intake->demand.rotates)
-        return rotator_add(&intake->rotator, span, hand_on, intake);
-    return hand_on(intake, span);
+    if (intake->needs.rotates)
+        return rotator_add(&intake->rotator, span, deliver, intake);
+    return deliver(intake, span);
 }
 
 /* Goes through as many phases as the start of the body allows. */
@@ -207,16 +207,16 @@ static bool begin_tensor(struct sink *sink, const struct beginning *beginning)
     intake->reader.big_endian = beginning->big_endian;
     if (beginning->params_may_follow)
         return true;
-    if (!settle_parameters(intake))
+    if (!finalize_params(intake))
         return false;
     if (beginning->column_major && is_typed_by_parameters(intake))
         return true; /* packed bytes must be put in order before they are unpacked */
-    if (!settle_type(intake))
+    if (!resolve_type(intake))
         return false;
-    bool shape_matters = intake->demand.has_axis || intake->demand.rotates;
+    bool shape_matters = intake->needs.has_axis || intake->needs.rotates;
     if (shape_matters && beginning->shape_follows && !param_get(intake->params, P_SHAPE))
         return true;
-    return find_geometry(intake, shape_count(&intake->body_shape, 0));
+    return resolve_layout(intake, shape_count(&intake->body_shape, 0));
 }
 
 static bool take_shape(struct intake *intake, const struct shape *shape)
@@ -227,11 +227,11 @@ static bool take_shape(struct intake *intake, const struct shape *shape)
     return true;
 }
 
-static bool foretell_shape(struct sink *sink, const struct shape *shape)
+static bool hint_shape(struct sink *sink, const struct shape *shape)
 {
     struct intake *intake = (struct intake *)sink;
     assert(intake->phase >= AWAITS_LAYOUT);
-    return take_shape(intake, shape) && find_geometry(intake, UNKNOWN_DIM);
+    return take_shape(intake, shape) && resolve_layout(intake, UNKNOWN_DIM);
 }
 
 static bool write_tensor(struct sink *sink, struct bytes bytes)
@@ -254,13 +254,11 @@ static bool end_tensor(struct sink *sink, const struct ending *ending)
 /* What the owner calls */
 
 struct sink *intake_open(struct intake *intake, const struct params *params,
-                         const struct engine *engine, struct receiver *receiver)
+                         const struct engine *engine, struct consumer *consumer)
 {
-    intake->sink = (struct sink){.begin = begin_tensor,
-                                 .write = write_tensor,
-                                 .end = end_tensor,
-                                 .foretell = foretell_shape};
-    intake->receiver = receiver;
+    intake->sink = (struct sink){
+        .begin = begin_tensor, .write = write_tensor, .end = end_tensor, .hint_shape = hint_shape};
+    intake->consumer = consumer;
     intake->params = params;
     intake->engine = engine;
     intake->beginning.typing = UNTYPED;
@@ -282,7 +280,7 @@ static bool check_whole_tensor(const struct intake *intake)
                     "input has 'null' at position %zu, which is how JavaScript and Rust write NaN; "
                     "remove it, or pass non_finite=clamp to count it as 0",
                     intake->first_null);
-    if (!tensor->count && !intake->demand.block_size && tensor->layout.slices > MAX_EMPTY_PARTS)
+    if (!tensor->count && !intake->needs.block_size && tensor->layout.slices > MAX_EMPTY_PARTS)
         return fail(error, TOO_LARGE, "an empty tensor may have %d slices at most, not %zu",
                     MAX_EMPTY_PARTS, tensor->layout.slices);
     return true;
@@ -293,13 +291,13 @@ bool intake_close(struct intake *intake)
 {
     if (!value_reader_end(&intake->reader, intake->params->account->error))
         return false;
-    if (intake->phase == AWAITS_PARAMETERS && !settle_parameters(intake))
+    if (intake->phase == AWAITS_PARAMETERS && !finalize_params(intake))
         return false;
     if (intake->beginning.column_major && !transpose_kept(intake))
         return false;
-    if (intake->phase == AWAITS_TYPE && !settle_type(intake))
+    if (intake->phase == AWAITS_TYPE && !resolve_type(intake))
         return false;
-    if (!find_geometry(intake, intake->tensor.count))
+    if (!resolve_layout(intake, intake->tensor.count))
         return false;
     /* The last of an even count of 4-bit codes may have been padding. */
     intake->tensor.count = intake->expected;
@@ -307,7 +305,7 @@ bool intake_close(struct intake *intake)
         min_size(intake->kept.size, dtype_bytes(kept_dtype(intake), intake->expected));
     if (!check_whole_tensor(intake))
         return false;
-    return intake->phase == HANDING_ON || start_receiver(intake);
+    return intake->phase == STREAMING || start_consumer(intake);
 }
 
 enum dtype intake_stated_type(const struct intake *intake)
@@ -315,7 +313,7 @@ enum dtype intake_stated_type(const struct intake *intake)
     return intake->beginning.typing == TYPED_BY_CLIENT ? intake->beginning.dtype : DTYPE_COUNT;
 }
 
-size_t intake_foresee(const struct intake *intake, size_t body_bytes)
+size_t intake_least_values(const struct intake *intake, size_t body_bytes)
 {
     const struct beginning *beginning = &intake->beginning;
     if (intake->tensor.count) /* they have come already, and are charged for */
@@ -323,7 +321,7 @@ size_t intake_foresee(const struct intake *intake, size_t body_bytes)
     if (beginning->typing == UNTYPED && beginning->shape_follows)
         return 0;
     if (beginning->typing == UNTYPED)
-        return dtype_count(intake->demand.untyped, min_size(body_bytes, MAX_VALUES));
+        return dtype_count(intake->needs.raw_dtype, min_size(body_bytes, MAX_VALUES));
     size_t count = shape_count(&intake->body_shape, 0);
     bool fits_body = count != UNKNOWN_DIM && dtype_bytes(beginning->dtype, count) <= body_bytes;
     return fits_body ? count : 0;

@@ -94,7 +94,7 @@ static bool pick_entries(struct sink *sink, struct index index)
     return input;
 }
 
-static enum param present_pick(const struct picker *picker)
+static enum param current_pick(const struct picker *picker)
 {
     return picker->picks.size ? BUFFER_ITEMS(&picker->picks, enum param)[picker->ended] : THE_INPUT;
 }
@@ -105,15 +105,15 @@ static bool begin_tensor(struct sink *sink, const struct beginning *beginning)
     struct beginning input = *beginning;
     input.params_may_follow |= picker->ended + 1 < BUFFER_COUNT(&picker->picks, enum param);
     picker->dtype = beginning->dtype;
-    if (present_pick(picker) != THE_INPUT)
+    if (current_pick(picker) != THE_INPUT)
         picker->shape = *beginning->shape;
-    return present_pick(picker) != THE_INPUT || picker->next->begin(picker->next, &input);
+    return current_pick(picker) != THE_INPUT || picker->next->begin(picker->next, &input);
 }
 
 static bool write_tensor(struct sink *sink, struct bytes bytes)
 {
     struct picker *picker = (struct picker *)sink;
-    return present_pick(picker) == THE_INPUT
+    return current_pick(picker) == THE_INPUT
                ? picker->next->write(picker->next, bytes)
                : buffer_append(picker->params->account, &picker->gathered, bytes);
 }
@@ -136,13 +136,13 @@ static bool set_param(struct picker *picker, enum param id)
 static bool take_shape(struct sink *sink, const struct shape *shape)
 {
     struct sink *next = ((struct picker *)sink)->next;
-    return next->foretell(next, shape);
+    return next->hint_shape(next, shape);
 }
 
 static bool end_tensor(struct sink *sink, const struct ending *ending)
 {
     struct picker *picker = (struct picker *)sink;
-    enum param id = present_pick(picker);
+    enum param id = current_pick(picker);
     picker->ended++;
     return id == THE_INPUT ? picker->next->end(picker->next, ending) : set_param(picker, id);
 }

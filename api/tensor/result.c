@@ -37,16 +37,16 @@ void result_add_mark(struct result *result, const char *name, enum member_kind k
     result_add(result, (struct member){name, .kind = kind});
 }
 
-struct carrier member_carrier(const struct member *tensor)
+struct binary_tensor member_as_binary(const struct member *tensor)
 {
-    struct carrier carrier = {is_low_bit(tensor->dtype) ? DTYPE_UINT8 : tensor->dtype,
-                              tensor->shape ? *tensor->shape : (struct shape){0}};
-    struct shape *shape = &carrier.shape;
+    struct binary_tensor binary = {is_low_bit(tensor->dtype) ? DTYPE_UINT8 : tensor->dtype,
+                                   tensor->shape ? *tensor->shape : (struct shape){0}};
+    struct shape *shape = &binary.shape;
     if (!is_packed(tensor->dtype))
-        return carrier;
+        return binary;
     if (shape->rank && shape->dims[shape->rank - 1] % 2 == 0)
         shape->dims[shape->rank - 1] /= 2;
     else /* rows are not padded, so odd ones share bytes */
         *shape = (struct shape){1, {member_bytes(tensor).size}};
-    return carrier;
+    return binary;
 }

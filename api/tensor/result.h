@@ -86,11 +86,11 @@ static inline size_t member_count(const struct member *tensor)
 }
 
 /* A tensor as binary formats carry it: low-bit codes go as U8, which every reader has. */
-struct carrier {
+struct binary_tensor {
     enum dtype dtype;
     struct shape shape;
 };
-struct carrier member_carrier(const struct member *tensor);
+struct binary_tensor member_as_binary(const struct member *tensor);
 
 static inline struct bytes member_bytes(const struct member *tensor)
 {

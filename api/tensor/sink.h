@@ -60,7 +60,7 @@ struct sink {
     bool (*write)(struct sink *, struct bytes);        /* cut anywhere, even within a value */
     bool (*end)(struct sink *, const struct ending *); /* null unless the shape follows */
     /* If the shape comes last, this may tell all of it but the count of rows, once known. */
-    bool (*foretell)(struct sink *, const struct shape *);
+    bool (*hint_shape)(struct sink *, const struct shape *);
 };
 
 /* Gives an entry's shape. Refuses a type that we cannot read, and a size that does not fit. */

@@ -1,6 +1,6 @@
 #include "api/tensor/value_reader.h"
 
-static bool hand_on(struct value_reader *reader, const void *values, size_t count)
+static bool deliver(struct value_reader *reader, const void *values, size_t count)
 {
     reader->count += count;
     return reader->take(reader->context, values, count);
@@ -13,7 +13,7 @@ static bool unpack(struct value_reader *reader, struct bytes bytes)
         struct bytes pairs = bytes_take(&bytes, sizeof codes / 2);
         reader->kernels->unpack((const uint8_t *)pairs.data, codes, 2 * pairs.size,
                                 reader->dtype == DTYPE_INT4);
-        if (!hand_on(reader, codes, 2 * pairs.size))
+        if (!deliver(reader, codes, 2 * pairs.size))
             return false;
     }
     return true;
@@ -26,7 +26,7 @@ static bool swap_bytes(struct value_reader *reader, struct bytes bytes)
     while (bytes.size) {
         struct bytes chunk = bytes_take(&bytes, sizeof swapped);
         reader->kernels->swap_bytes(chunk.data, swapped, chunk.size / width, width);
-        if (!hand_on(reader, swapped, chunk.size / width))
+        if (!deliver(reader, swapped, chunk.size / width))
             return false;
     }
     return true;
@@ -40,7 +40,7 @@ static bool read_whole_values(struct value_reader *reader, struct bytes bytes)
         return unpack(reader, bytes);
     if (reader->big_endian)
         return swap_bytes(reader, bytes);
-    return hand_on(reader, bytes.data, dtype_count(reader->dtype, bytes.size));
+    return deliver(reader, bytes.data, dtype_count(reader->dtype, bytes.size));
 }
 
 static void carry(struct value_reader *reader, struct bytes bytes)

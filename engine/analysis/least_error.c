@@ -19,7 +19,7 @@ struct search {
     double from, to; /* the interval of shares that is left */
     /* The best share so far, which lies at the golden point from `from` towards `to`. */
     double inner, inner_error;
-    bool sits_out; /* the present move cannot help this slice */
+    bool is_skipped; /* the present move cannot help this slice */
 };
 
 struct searches {
@@ -39,7 +39,7 @@ static void measure_trials(struct searches *all)
     struct grids grids = {all->count, mins, maxes, scales, zero_points};
     for (size_t s = 0; s < all->count; s++) {
         all->errors[s] = INFINITY;
-        if (all->of[s].sits_out) /* its column of the tables stays as it was, and is harmless */
+        if (all->of[s].is_skipped) /* its column of the tables stays as it was, and is harmless */
             continue;
         set_range(ranges_of(grids), s, all->of[s].trial);
         bool fits = column_for_quantize(c->quantizer, grids, s, all->forward) &&
@@ -110,17 +110,17 @@ static bool is_futile(const struct search *search, enum move move)
 
 static void search_move(struct searches *all, enum move move)
 {
-    bool all_sit_out = true;
+    bool all_are_skipped = true;
     for (struct search *search = all->of; search < all->of + all->count; search++) {
         search->start = search->best;
-        search->sits_out = is_futile(search, move);
-        all_sit_out &= search->sits_out;
+        search->is_skipped = is_futile(search, move);
+        all_are_skipped &= search->is_skipped;
         search->from = 0;
         search->to = 1;
         search->inner = GOLDEN;
         search->trial = moved(search, move, GOLDEN);
     }
-    if (all_sit_out)
+    if (all_are_skipped)
         return;
     measure_trials(all);
     for (size_t s = 0; s < all->count; s++)

@@ -61,7 +61,7 @@ static void add_few_errors(const float *values, const float *restored, size_t co
 void add_squared_errors(const struct round_trip *trip, const struct engine *engine,
                         const float *values, double *sums)
 {
-    struct engine alone = {.kernels = engine->kernels};
+    struct engine one_thread = {.kernels = engine->kernels};
     size_t length = trip->forward.layout.inner;
     if (!length)
         return;
@@ -72,7 +72,7 @@ void add_squared_errors(const struct round_trip *trip, const struct engine *engi
         size_t run = min_size(length - done % length, LONG_CHUNK);
         struct span chunk =
             span_part(all, done, length < LONG_CHUNK ? LONG_CHUNK / length * length : run);
-        restore(trip, &alone, chunk, restored);
+        restore(trip, &one_thread, chunk, restored);
         double *sum = &sums[done / length];
         for (const float *back = restored; back < restored + chunk.count;
              back += run, done += run, sum++) {
@@ -80,7 +80,7 @@ void add_squared_errors(const struct round_trip *trip, const struct engine *engi
             if (run < SHORT_RUN)
                 add_few_errors(values + done, back, run, &loss.squared_error);
             else
-                alone.kernels->loss(values + done, back, back, run, &loss);
+                one_thread.kernels->loss(values + done, back, back, run, &loss);
             *sum = loss.squared_error;
         }
     }
@@ -120,14 +120,14 @@ static struct tile_sums *sums_of(const struct measurement *m, size_t tile)
 static void measure_tile(void *context, size_t tile)
 {
     const struct measurement *m = context;
-    struct engine alone = {.kernels = m->kernels};
+    struct engine one_thread = {.kernels = m->kernels};
     struct span span = span_part(m->span, tile * TILE, TILE);
     struct tile_sums *sums = sums_of(m, tile);
     float restored[LONG_CHUNK], clamped[LONG_CHUNK];
     for (size_t done = 0; done < span.count; done += LONG_CHUNK) {
         struct span chunk = span_part(span, done, LONG_CHUNK);
-        restore(m->trip, &alone, chunk, restored);
-        plan_run(&m->trip->clamp, &alone, chunk, clamped);
+        restore(m->trip, &one_thread, chunk, restored);
+        plan_run(&m->trip->clamp, &one_thread, chunk, clamped);
         m->kernels->loss(chunk.data, restored, clamped, chunk.count, &sums->loss);
         if (m->histogram.bins)
             add_to_bins(m->histogram, chunk.data, restored, chunk.count, sums->bins);

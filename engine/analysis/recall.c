@@ -140,17 +140,17 @@ static void take_floats(struct search *search, const float *values, bool as_sign
 
 static void take_codes(struct search *search, const struct round_trip *trip, struct span values)
 {
-    struct engine alone = {.kernels = search->engine->kernels};
+    struct engine one_thread = {.kernels = search->engine->kernels};
     const struct plan *plan = &trip->forward;
     int32_t codes[CHUNK];
     for (size_t done = 0; done < values.count && !engine_stopped(search->engine); done += CHUNK) {
         struct span chunk = span_part(values, done, CHUNK);
         if (plan->block_size || is_minifloat(plan->type)) {
-            restore(trip, &alone, chunk, search->vectors + done);
+            restore(trip, &one_thread, chunk, search->vectors + done);
         } else {
-            plan_run(plan, &alone, chunk, codes);
-            alone.kernels->widen[unpacked_type(plan->type)](codes, search->vectors + done,
-                                                            chunk.count);
+            plan_run(plan, &one_thread, chunk, codes);
+            one_thread.kernels->widen[unpacked_type(plan->type)](codes, search->vectors + done,
+                                                                 chunk.count);
         }
     }
 }

@@ -19,7 +19,7 @@ INLINE void vec_store(void *out, vec v)
     _mm256_storeu_ps(out, v);
 }
 
-INLINE vec vec_load_halves(const void *in)
+INLINE vec vec_load_float16(const void *in)
 {
     return _mm256_cvtph_ps(_mm_loadu_si128(in));
 }
@@ -68,7 +68,7 @@ INLINE vec vec_floor(vec v)
     return _mm256_round_ps(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
 }
 
-INLINE vec vec_round_to_half(vec v)
+INLINE vec vec_round_to_float16(vec v)
 {
     return _mm256_cvtph_ps(_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }

@@ -19,7 +19,7 @@ INLINE void vec_store(void *out, vec v)
     _mm512_storeu_ps(out, v);
 }
 
-INLINE vec vec_load_halves(const void *in)
+INLINE vec vec_load_float16(const void *in)
 {
     return _mm512_cvtph_ps(_mm256_loadu_si256(in));
 }
@@ -68,7 +68,7 @@ INLINE vec vec_floor(vec v)
     return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
 }
 
-INLINE vec vec_round_to_half(vec v)
+INLINE vec vec_round_to_float16(vec v)
 {
     return _mm512_cvtph_ps(_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }

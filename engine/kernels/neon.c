@@ -18,7 +18,7 @@ INLINE void vec_store(void *out, vec v)
     vst1q_u8(out, vreinterpretq_u8_f32(v));
 }
 
-INLINE vec vec_load_halves(const void *in)
+INLINE vec vec_load_float16(const void *in)
 {
     return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(in)));
 }
@@ -73,7 +73,7 @@ INLINE vec vec_floor(vec v)
     return vrndmq_f32(v);
 }
 
-INLINE vec vec_round_to_half(vec v)
+INLINE vec vec_round_to_float16(vec v)
 {
     return vcvt_f32_f16(vcvt_f16_f32(v));
 }

@@ -2,12 +2,12 @@
  * The SIMD loops, written once. The file that includes this one supplies LANES, the types `vec`
  * and `ivec`, and these primitives; + - * / work on a `vec` as they are.
  *
- *   vec_load, vec_store, vec_load_halves   at any alignment
+ *   vec_load, vec_store, vec_load_float16   at any alignment
  *   vec_load_codes(in, type)               as floats, and also at any alignment
  *   vec_splat, vec_or                      a float in every lane; the union of the bits
  *   vec_min(a, b), vec_max(a, b)           b where a is a quiet NaN
  *   vec_even, vec_trunc, vec_floor         round to a whole float
- *   vec_round_to_half                      to the nearest float16
+ *   vec_round_to_float16                      to the nearest float16
  *   vec_any_nan(a, b, c, d), vec_zero_nan
  *   vec_with_sign(size, of)                for a size that is not negative
  *   vec_positive_bits                      a bit a lane, the first lane in the top one of LANES
@@ -37,23 +37,23 @@ typedef uint32_t bit_vec __attribute__((vector_size(sizeof(vec))));
  * ranges, and for its codes. To keep the memory busy throughout, each of those loops prefetches one
  * half of the next chunk.
  */
-enum reach {
+enum prefetch_distance {
     NEAR = HAS_WHOLE_LINES ? 1536 : 1024,
     FAR = 4096,
     INTO_L2 = 6144,
     NEXT_CHUNK = sizeof(float[BLOCK_CHUNK])
 };
 
-INLINE void prefetch_ahead(const char *start, size_t bytes, enum reach reach)
+INLINE void prefetch_ahead(const char *start, size_t bytes, enum prefetch_distance distance)
 {
 #pragma GCC unroll 4
     for (size_t line = 0; line < bytes; line += CACHE_LINE) {
         /* By way of an integer, as the address may lie past the buffer. A prefetch never faults. */
-        uintptr_t address = (uintptr_t)start + line + reach;
+        uintptr_t address = (uintptr_t)start + line + distance;
         const void *ahead = (const void *)address; // NOLINT(performance-no-int-to-ptr)
-        if (reach == INTO_L2)
+        if (distance == INTO_L2)
             __builtin_prefetch(ahead, 0, 2);
-        else if (reach != FAR || !HAS_WHOLE_LINES) /* the CPU follows whole lines by itself */
+        else if (distance != FAR || !HAS_WHOLE_LINES) /* the CPU follows whole lines by itself */
             __builtin_prefetch(ahead, 0, 3);
     }
 }
@@ -87,7 +87,7 @@ INLINE vec vec_narrow(vec v, enum dtype precision)
 {
     if (precision == DTYPE_BFLOAT16)
         return (vec)(((bit_vec)v + 0x7fff + ((bit_vec)v >> 16 & 1)) & 0xffff0000);
-    return precision == DTYPE_FLOAT16 ? vec_round_to_half(v) : v;
+    return precision == DTYPE_FLOAT16 ? vec_round_to_float16(v) : v;
 }
 
 INLINE vec weight_ratio(enum form form, enum dtype type, vec x, const vec *c)
@@ -226,7 +226,7 @@ INLINE size_t quad_start(size_t done, size_t count)
 INLINE bool map_with_one_column(struct run run, enum form form, enum dtype type)
 {
     enum dtype from = map_input(form, type), to = map_output(form, type);
-    bool has_short_way = clamps_first(form) && width_of(to) == 1, met_nan = false;
+    bool clamps_bytes = clamps_first(form) && width_of(to) == 1, met_nan = false;
     vec c[COEFFICIENTS], x[UNROLL];
     splat_first_column(&run, c);
     for (size_t done = 0; done < run.count; done += QUAD_VALUES) {
@@ -234,7 +234,7 @@ INLINE bool map_with_one_column(struct run run, enum form form, enum dtype type)
         const char *in = (const char *)run.in + at * width_of(from);
         char *out = (char *)run.out + at * width_of(to);
         prefetch_ahead(in, QUAD_VALUES * width_of(from), FAR);
-        if (has_short_way && __builtin_expect(map_to_bytes(in, out, form, to, c), true))
+        if (clamps_bytes && __builtin_expect(map_to_bytes(in, out, form, to, c), true))
             continue;
         met_nan |= load_quad(in, from, x);
 #pragma GCC unroll 4

@@ -291,11 +291,11 @@ INLINE void widen_halves(const void *in, float *out, size_t count, float factor)
 {
     const char *next = in;
     for (; count >= LANES; count -= LANES, next += LANES * sizeof(uint16_t), out += LANES)
-        vec_store(out, vec_load_halves(next) * vec_splat(factor));
+        vec_store(out, vec_load_float16(next) * vec_splat(factor));
     if (count) {
         uint16_t padded[LANES] = {0};
         vec tail =
-            vec_load_halves(memcpy(padded, next, count * sizeof *padded)) * vec_splat(factor);
+            vec_load_float16(memcpy(padded, next, count * sizeof *padded)) * vec_splat(factor);
         memcpy(out, &tail, count * sizeof *out);
     }
 }

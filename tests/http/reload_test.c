@@ -134,10 +134,10 @@ Test(reload, a_file_is_due_only_once_it_has_stood_unchanged)
     }
     watch.seen_since -= 2 * SECOND;
     cr_expect(file_watch_is_due(&watch, paths, ON_POLL));
-    cr_expect_not(file_watch_was_overtaken(&watch, paths, ON_POLL));
+    cr_expect_not(file_watch_changed_during_read(&watch, paths, ON_POLL));
     cr_expect_not(file_watch_is_due(&watch, paths, ON_POLL));
     shell("printf x >>%s", file.text);
-    cr_expect(file_watch_was_overtaken(&watch, paths, ON_POLL));
+    cr_expect(file_watch_changed_during_read(&watch, paths, ON_POLL));
 }
 
 /* Sends a head, and waits until the server asks for the body. */

@@ -83,7 +83,7 @@ struct answer call_api(struct call call)
     account_close(&account);
     profile_release(hold.profile);
     budget_trim(&budget, INT64_MAX);
-    assert(budget.used == 0 && budget.leaving == 0 && LIST_EMPTY(&budget.mappings[IN_USE]));
+    assert(budget.used == 0 && budget.open_refusals == 0 && LIST_EMPTY(&budget.mappings[IN_USE]));
     free(target);
     return answer;
 }
