@@ -1,8 +1,21 @@
+/*
+ * One function ends each phase:
+ *
+ *     AWAITS_PARAMETERS   finalize_params()   the consumer checks them, and states its needs
+ *     AWAITS_TYPE         resolve_type()      untyped bytes get the type that the parameters give
+ *     AWAITS_LAYOUT       resolve_layout()    the shape and the axis give the layout
+ *     AWAITS_VALUES       start_consumer()    the consumer plans, and gets the kept values
+ *     STREAMING
+ *
+ * begin_tensor() goes through as many of the first three as the start of the body allows.
+ * hint_shape() may end the third, and take_values() the fourth. intake_close() goes through all
+ * that are left.
+ */
 #include "api/tensor/intake.h"
 
 #include "engine/transpose.h"
 
-/* What is kept */
+/* The kept values: all that came before STREAMING, and the rest too if the consumer asks. */
 
 static bool lacks_type(const struct intake *intake)
 {
@@ -44,7 +57,7 @@ static bool keep(struct intake *intake, struct span *span)
     return true;
 }
 
-/* Moves what is kept to a buffer of the caller's, so that it can come in again. */
+/* Moves the kept bytes to `to`, so that the caller can feed them through the intake again. */
 static bool take_kept(struct intake *intake, struct buffer *to)
 {
     bool ok = buffer_append(intake->params->account, to, buffer_bytes(&intake->kept));
@@ -65,14 +78,15 @@ static bool transpose_kept(struct intake *intake)
     return true;
 }
 
-/* From one phase to the next */
-
-/* AWAITS_PARAMETERS to AWAITS_TYPE. */
+/* Phase 1: AWAITS_PARAMETERS */
 static bool finalize_params(struct intake *intake)
 {
+    assert(intake->phase == AWAITS_PARAMETERS);
     intake->phase = AWAITS_TYPE;
     return intake->consumer->finalize_params(intake->consumer);
 }
+
+/* Phase 2: AWAITS_TYPE */
 
 /* Whether the parameters say what the bytes are. A file's U8 holds packed codes, if T says so. */
 static bool is_typed_by_parameters(const struct intake *intake)
@@ -83,7 +97,7 @@ static bool is_typed_by_parameters(const struct intake *intake)
             is_packed(intake->needs.raw_dtype));
 }
 
-/* Makes the last dimension count values, where it has counted bytes. */
+/* An untyped tensor's last dimension counts bytes. This converts it to values of the type. */
 static bool count_row_in_values(struct intake *intake)
 {
     struct shape *shape = &intake->body_shape;
@@ -103,9 +117,24 @@ static bool count_row_in_values(struct intake *intake)
     return true;
 }
 
-/* AWAITS_TYPE to AWAITS_LAYOUT. Any bytes that were kept come in again, as values. */
+/* Reads the bytes that were kept without a type again, now as values of the reader's type. */
+static bool reread_kept(struct intake *intake)
+{
+    struct account *account = intake->params->account;
+    struct buffer bytes = {0};
+    intake->tensor.count = intake->reader.count = 0;
+    if (!take_kept(intake, &bytes))
+        return false;
+    bool ok = value_reader_feed(&intake->reader, buffer_bytes(&bytes));
+    if (ok)
+        ok = value_reader_end(&intake->reader, account->error);
+    buffer_free(account, &bytes);
+    return ok;
+}
+
 static bool resolve_type(struct intake *intake)
 {
+    assert(intake->phase == AWAITS_TYPE);
     intake->phase = AWAITS_LAYOUT;
     if (!is_typed_by_parameters(intake))
         return true;
@@ -114,22 +143,22 @@ static bool resolve_type(struct intake *intake)
         return false;
     if (!intake->kept.size)
         return true;
-    struct buffer bytes = {0};
-    intake->tensor.count = intake->reader.count = 0;
-    bool ok = take_kept(intake, &bytes) &&
-              value_reader_feed(&intake->reader, buffer_bytes(&bytes)) &&
-              value_reader_end(&intake->reader, intake->params->account->error);
-    buffer_free(intake->params->account, &bytes);
-    return ok;
+    return reread_kept(intake);
 }
 
-/* AWAITS_LAYOUT to AWAITS_VALUES, if enough of the shape is known. `count` may be UNKNOWN_DIM. */
+/* Phase 3: AWAITS_LAYOUT */
+
+/*
+ * Ends the phase if enough of the shape is known. Later phases call it again, to complete the shape
+ * and to check it against `count`, which is UNKNOWN_DIM until the count of values is known.
+ */
 static bool resolve_layout(struct intake *intake, size_t count)
 {
     bool has_layout;
     if (!find_shape(&intake->tensor, intake->params, &intake->body_shape, count,
-                    is_packed(intake->reader.dtype)) ||
-        !find_layout(&intake->tensor, &intake->needs, &has_layout, intake->params->account->error))
+                    is_packed(intake->reader.dtype)))
+        return false;
+    if (!find_layout(&intake->tensor, &intake->needs, &has_layout, intake->params->account->error))
         return false;
     intake->expected = shape_count(&intake->tensor.shape, 0);
     if (has_layout && intake->phase == AWAITS_LAYOUT)
@@ -137,6 +166,20 @@ static bool resolve_layout(struct intake *intake, size_t count)
     return true;
 }
 
+/* Phase 4: AWAITS_VALUES */
+
+/*
+ * The consumer allocates a grid for each slice when it starts. Waiting for as many values means
+ * that a client cannot take memory just by claiming a huge shape.
+ */
+static bool has_enough_values(const struct intake *intake)
+{
+    if (intake->beginning.column_major)
+        return false; /* none is in row-major order until all have come */
+    return intake->tensor.count >= grids_at_start(&intake->tensor, &intake->needs);
+}
+
+/* Gives the consumer a span, and keeps a copy if it has asked for that. */
 static bool deliver(void *context, struct span span)
 {
     struct intake *intake = context;
@@ -148,8 +191,9 @@ static bool deliver(void *context, struct span span)
 static bool rotate_kept(struct intake *intake)
 {
     struct buffer unrotated = {0};
-    if (!rotator_open(&intake->rotator, intake->params, intake->engine, &intake->tensor.shape) ||
-        !take_kept(intake, &unrotated))
+    if (!rotator_open(&intake->rotator, intake->params, intake->engine, &intake->tensor.shape))
+        return false;
+    if (!take_kept(intake, &unrotated))
         return false;
     struct span values = {DTYPE_FLOAT32, unrotated.data, 0, BUFFER_COUNT(&unrotated, float)};
     bool ok = rotator_add(&intake->rotator, values, deliver, intake);
@@ -157,7 +201,7 @@ static bool rotate_kept(struct intake *intake)
     return ok;
 }
 
-/* AWAITS_VALUES to STREAMING. The consumer gets what was kept. */
+/* Starts the consumer, and gives it the values that were kept so far. */
 static bool start_consumer(struct intake *intake)
 {
     struct consumer *consumer = intake->consumer;
@@ -166,7 +210,7 @@ static bool start_consumer(struct intake *intake)
         return false;
     if (intake->needs.rotates && !rotate_kept(intake))
         return false;
-    /* Rotated rows have been handed on by now. If there were none, it still gets an empty span. */
+    /* rotate_kept() has delivered any whole rows. Without one, the consumer gets an empty span. */
     if (!intake->rotator.done && !consumer->span(consumer, intake_kept(intake)))
         return false;
     if (!intake->needs.keeps_values)
@@ -174,7 +218,16 @@ static bool start_consumer(struct intake *intake)
     return true;
 }
 
-/* What the decoder tells */
+/* Phase 5: STREAMING */
+
+static bool stream(struct intake *intake, struct span span)
+{
+    if (intake->needs.rotates)
+        return rotator_add(&intake->rotator, span, deliver, intake);
+    return deliver(intake, span);
+}
+
+/* The sink's calls, which drive the phases */
 
 static bool take_values(void *context, const char *values, size_t count)
 {
@@ -185,15 +238,13 @@ static bool take_values(void *context, const char *values, size_t count)
     if (span.first >= intake->expected)
         return true; /* the rest is only counted: it is padding, or a mistake to name at the end */
     span.count = min_size(count, intake->expected - span.first);
-    bool can_start = intake->phase == AWAITS_VALUES && !intake->beginning.column_major &&
-                     tensor->count >= grids_at_start(tensor, &intake->needs);
-    if (can_start && !start_consumer(intake))
-        return false;
-    if (intake->phase != STREAMING)
-        return keep(intake, &span);
-    if (intake->needs.rotates)
-        return rotator_add(&intake->rotator, span, deliver, intake);
-    return deliver(intake, span);
+    if (intake->phase == AWAITS_VALUES && has_enough_values(intake)) {
+        if (!start_consumer(intake))
+            return false;
+    }
+    if (intake->phase == STREAMING)
+        return stream(intake, span);
+    return keep(intake, &span);
 }
 
 /* Goes through as many phases as the start of the body allows. */
@@ -201,7 +252,7 @@ static bool begin_tensor(struct sink *sink, const struct beginning *beginning)
 {
     struct intake *intake = (struct intake *)sink;
     intake->beginning = *beginning;
-    intake->beginning.shape = NULL; /* it is only lent */
+    intake->beginning.shape = NULL; /* it is borrowed for this call only */
     intake->body_shape = beginning->shape ? *beginning->shape : (struct shape){1, {UNKNOWN_DIM}};
     intake->reader.dtype = beginning->typing == UNTYPED ? DTYPE_UINT8 : beginning->dtype;
     intake->reader.big_endian = beginning->big_endian;
@@ -231,7 +282,9 @@ static bool hint_shape(struct sink *sink, const struct shape *shape)
 {
     struct intake *intake = (struct intake *)sink;
     assert(intake->phase >= AWAITS_LAYOUT);
-    return take_shape(intake, shape) && resolve_layout(intake, UNKNOWN_DIM);
+    if (!take_shape(intake, shape))
+        return false;
+    return resolve_layout(intake, UNKNOWN_DIM);
 }
 
 static bool write_tensor(struct sink *sink, struct bytes bytes)
@@ -251,7 +304,7 @@ static bool end_tensor(struct sink *sink, const struct ending *ending)
     return take_shape(intake, ending->shape);
 }
 
-/* What the owner calls */
+/* The owner's calls */
 
 struct sink *intake_open(struct intake *intake, const struct params *params,
                          const struct engine *engine, struct consumer *consumer)
@@ -286,7 +339,7 @@ static bool check_whole_tensor(const struct intake *intake)
     return true;
 }
 
-/* All is known now, so it goes through the phases that are left. */
+/* The whole body has been read, so every phase that is left can end. */
 bool intake_close(struct intake *intake)
 {
     if (!value_reader_end(&intake->reader, intake->params->account->error))
@@ -305,7 +358,9 @@ bool intake_close(struct intake *intake)
         min_size(intake->kept.size, dtype_bytes(kept_dtype(intake), intake->expected));
     if (!check_whole_tensor(intake))
         return false;
-    return intake->phase == STREAMING || start_consumer(intake);
+    if (intake->phase == STREAMING)
+        return true;
+    return start_consumer(intake);
 }
 
 enum dtype intake_stated_type(const struct intake *intake)

@@ -2,9 +2,12 @@
  * A sink that turns one tensor's bytes into spans of values for a consumer.
  *
  * The consumer needs the parameters and the layout before it can take a value, but a body may give
- * those after its values. So the intake goes through the phases below, and keeps the values until
- * it reaches the last. A raw upload gets there with its first bytes, and is converted as it
- * arrives. A JSON object gets there only in intake_close(), and is then one long span.
+ * those after its values. So the intake goes through the phases below, in order, and keeps the
+ * values until it reaches the last. A raw upload gets there with its first bytes, and is converted
+ * as it arrives. A JSON object gets there only in intake_close(), and is then one long span.
+ *
+ * The intake borrows all that intake_open() is given. Its buffers are on the parameters' account,
+ * so one thread at a time may use it.
  */
 #pragma once
 
@@ -13,19 +16,21 @@
 #include "api/tensor/value_reader.h"
 
 enum intake_phase {
-    AWAITS_PARAMETERS, /* more may follow in the body */
-    AWAITS_TYPE, /* the parameters are final, but the kept bytes are not yet values of their type */
-    AWAITS_LAYOUT, /* a dimension that the consumer needs is unknown */
-    AWAITS_VALUES, /* until there is one for each grid, so that a mere claim costs no memory */
-    STREAMING,     /* the consumer has started */
+    AWAITS_PARAMETERS, /* more parameters may follow in the body */
+    AWAITS_TYPE,       /* the bytes have not been given their element type yet */
+    AWAITS_LAYOUT,     /* a dimension that the consumer needs is unknown */
+    AWAITS_VALUES,     /* fewer values have come than the consumer would allocate grids */
+    STREAMING,         /* the consumer has started, and gets each span as it comes */
 };
 
 /* The first member of whatever takes the values. A call that fails has set the request's error. */
 struct consumer {
-    bool (*finalize_params)(
-        struct consumer *);           /* no parameter can follow: sets the intake's needs */
-    bool (*start)(struct consumer *); /* the layout is known; it may still set `keeps_values` */
-    bool (*span)(struct consumer *, struct span); /* the next values, in row-major order */
+    /* Called once no parameter can follow. It checks them, and fills in the intake's `needs`. */
+    bool (*finalize_params)(struct consumer *);
+    /* Called once the layout is known. It may still set `needs.keeps_values`. */
+    bool (*start)(struct consumer *);
+    /* Takes the next values, in row-major order. They are borrowed for the call. */
+    bool (*span)(struct consumer *, struct span);
 };
 
 struct intake {
@@ -55,9 +60,10 @@ struct sink *intake_open(struct intake *, const struct params *, const struct en
 /* Call this when the whole body has been read. It hands on whatever has waited. */
 bool intake_close(struct intake *);
 
-/* The values that a body of this size is sure to bring, by what is known so far. */
+/* The least count of values that a body of this size will still bring; 0 if that is unknown. */
 size_t intake_least_values(const struct intake *, size_t body_bytes);
 /* The type that the client gave the tensor, or DTYPE_COUNT. */
 enum dtype intake_stated_type(const struct intake *);
+/* All values so far, if the consumer has set `needs.keeps_values`. The intake owns them. */
 struct span intake_kept(const struct intake *);
 void intake_drop_kept(struct intake *);
