@@ -48,8 +48,9 @@ bool inflater_open(struct inflater *inflater, struct account *account, struct by
     memset(stream, 0, offsetof(struct stream, window));
     stream->account = account;
     stream->zlib = (z_stream){.zalloc = allocate, .zfree = release, .opaque = stream};
-    return inflateInit2(&stream->zlib, GZIP_OR_ZLIB) == Z_OK ||
-           fail(account->error, INTERNAL_ERROR, "zlib could not start");
+    if (inflateInit2(&stream->zlib, GZIP_OR_ZLIB) != Z_OK)
+        return fail(account->error, INTERNAL_ERROR, "zlib could not start");
+    return true;
 }
 
 bool inflater_feed(struct inflater *inflater, struct bytes bytes,
@@ -82,7 +83,8 @@ bool inflater_feed(struct inflater *inflater, struct bytes bytes,
 bool inflater_end(struct inflater *inflater)
 {
     const struct stream *stream = (const struct stream *)inflater->state.data;
-    return !stream || stream->complete ||
-           fail(inflater->account->error, MALFORMED_BODY,
-                "the compressed body is cut off; send all of it");
+    if (stream && !stream->complete)
+        return fail(inflater->account->error, MALFORMED_BODY,
+                    "the compressed body is cut off; send all of it");
+    return true;
 }

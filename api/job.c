@@ -60,11 +60,37 @@ static bool open_decoder(struct job *job, const struct format *format)
         return false;
     *decoding = (struct decoding){task->account, &job->params, task->sink, job->engine.kernels};
     task->body_is_one_tensor = format->is_bare && !format->is_text;
-    /* A bare body brings no parameter, but for the T that the type of its codes may imply. */
-    bool is_final = has_path || job->negotiation.operation->is_for_files ||
-                    (format->is_bare && !(format->states_dtype && job->params.reads_replies));
-    /* No bytes are enough to begin a raw tensor, and so to find a bad axis before the upload. */
-    return (!is_final || task_finalize_params(task)) && feed_decoder(job, bytes_of(""));
+    /* A bare body brings no parameter, except that the type of its codes may imply T. */
+    bool may_imply_type = format->states_dtype && job->params.reads_replies;
+    bool params_are_final = has_path || job->negotiation.operation->is_for_files ||
+                            (format->is_bare && !may_imply_type);
+    if (params_are_final && !task_finalize_params(task))
+        return false;
+    /* An empty feed begins a raw tensor, so that a bad axis is refused before the upload. */
+    return feed_decoder(job, bytes_of(""));
+}
+
+/* Refuses whatever the head alone shows to be wrong, before the client sends its body. */
+static bool read_head(struct job *job, const struct request_head *head)
+{
+    struct params *params = &job->params;
+    if (!params_read_query(params, head->query))
+        return false;
+    if (!check_query(params))
+        return false;
+    if (!profile_attach(head->profile_hold, params))
+        return false;
+    if (!read_content_type(&job->negotiation, head->content_type))
+        return false;
+    if (!read_accept(&job->negotiation, head->accept))
+        return false;
+    if (!inflater_open(&job->inflater, job->task.account, head->content_encoding))
+        return false;
+    if (!head->operation->open(&job->task, head->operation))
+        return false;
+    if (must_sniff(&job->negotiation))
+        return true; /* the body's first bytes will choose the decoder */
+    return open_decoder(job, job->negotiation.declared);
 }
 
 static struct job *open_job(const struct service *service, struct account *account,
@@ -91,20 +117,13 @@ static struct job *open_job(const struct service *service, struct account *accou
     params->inheritable = operation->inherits ? operation->inherits : operation->params;
     params->reads_replies = operation->reads_codes;
 
-    /* Whatever the head alone decides is refused now, before the client sends its body. */
-    bool ready = params_read_query(params, head->query) && check_query(params) &&
-                 profile_attach(head->profile_hold, params) &&
-                 read_content_type(&job->negotiation, head->content_type) &&
-                 read_accept(&job->negotiation, head->accept) &&
-                 inflater_open(&job->inflater, account, head->content_encoding) &&
-                 operation->open(&job->task, operation) &&
-                 (must_sniff(&job->negotiation) || open_decoder(job, job->negotiation.declared));
-    return ready ? job : NULL;
+    return read_head(job, head) ? job : NULL;
 }
 
 /*
- * A body that is declared raw may yet prove to be a file, so its job cannot settle at the head.
- * A second job takes it at its word, to see whether a client that waits is worth asking for it.
+ * Refuses a raw upload that is too large before the client gets its 100 Continue. The real job
+ * cannot tell yet, since a body that is declared raw may turn out to be an npy or safetensors file.
+ * So a throwaway job assumes that it is raw, and only its TOO_LARGE error counts.
  */
 static bool check_raw_fits(const struct service *service, struct account *account,
                            const struct request_head *head)
@@ -116,26 +135,37 @@ static bool check_raw_fits(const struct service *service, struct account *accoun
     if (trial && !param_get(&trial->params, P_TENSOR))
         open_decoder(trial, &raw_format);
     account_close(&scratch);
-    return error.code != TOO_LARGE || fail(account->error, TOO_LARGE, "%s", error.message);
+    if (error.code == TOO_LARGE)
+        return fail(account->error, TOO_LARGE, "%s", error.message);
+    return true;
 }
 
 struct job *job_open(const struct service *service, struct account *account, struct buffer *storage,
                      const struct request_head *head)
 {
     struct job *job = open_job(service, account, storage, head);
-    bool is_raw = job && job->negotiation.declared == &raw_format;
-    return !is_raw || !head->expects_continue || check_raw_fits(service, account, head) ? job
-                                                                                        : NULL;
+    if (!job)
+        return NULL;
+    bool is_raw = job->negotiation.declared == &raw_format;
+    if (is_raw && head->expects_continue && !check_raw_fits(service, account, head))
+        return NULL;
+    return job;
 }
 
-/* Of the prefix, the first `held_back` bytes came in earlier pieces, and are fed now. */
+/*
+ * Finds the format from the body's first bytes, and opens its decoder. Then feeds it the first
+ * `held_back` bytes of the prefix, which came before the piece that the caller is about to feed.
+ */
 static bool sniff_and_open(struct job *job, size_t prefix_size, size_t held_back)
 {
     job->is_sniffed = true;
     const struct format *format =
         sniff_format(&job->negotiation, (struct bytes){job->prefix, prefix_size});
-    return format && (job->request_format || open_decoder(job, format)) &&
-           feed_decoder(job, (struct bytes){job->prefix, held_back});
+    if (!format)
+        return false;
+    if (!job->request_format && !open_decoder(job, format))
+        return false;
+    return feed_decoder(job, (struct bytes){job->prefix, held_back});
 }
 
 static bool decode(void *context, struct bytes bytes)
@@ -143,7 +173,8 @@ static bool decode(void *context, struct bytes bytes)
     struct job *job = context;
     struct error *error = job->task.account->error;
     size_t before = job->body_bytes;
-    if ((job->body_bytes += bytes.size) > job->max_body)
+    job->body_bytes += bytes.size;
+    if (job->body_bytes > job->max_body)
         return refuse_large_body(error, job->negotiation.operation, job->max_body);
     if (!job->is_sniffed) {
         memcpy(job->prefix + before, bytes.data, min_size(bytes.size, SNIFF_BYTES - before));
@@ -152,13 +183,16 @@ static bool decode(void *context, struct bytes bytes)
         if (!sniff_and_open(job, SNIFF_BYTES, before))
             return false;
     }
-    return feed_decoder(job, bytes) && check_not_stopped(&job->engine, error);
+    if (!feed_decoder(job, bytes))
+        return false;
+    return check_not_stopped(&job->engine, error);
 }
 
 bool job_feed(struct job *job, struct bytes bytes)
 {
-    /* Compressed data may be a little larger than its contents, or go on and hold nothing. */
-    if ((job->wire_bytes += bytes.size) > job->max_body + job->max_body / 8 + 1024)
+    /* Compressed data may be a little larger than its contents, but must not go on for ever. */
+    job->wire_bytes += bytes.size;
+    if (job->wire_bytes > job->max_body + job->max_body / 8 + 1024)
         return refuse_large_body(job->task.account->error, job->negotiation.operation,
                                  job->max_body);
     return inflater_feed(&job->inflater, bytes, decode, job);
@@ -170,9 +204,10 @@ static bool finish_task(struct job *job)
     if (job->task.finish(&job->task) && !error->code)
         return check_not_stopped(&job->engine, error);
     /* Floats in the wrong byte order come out as NaN, or with a range that overflows. */
-    if (job->request_format == &raw_format && !job->params.reads_replies &&
-        (error->code == NON_FINITE_INPUT ||
-         (error->code == INVALID_PARAMETER && !error->parameter[0])))
+    bool is_raw_floats = job->request_format == &raw_format && !job->params.reads_replies;
+    bool blames_values = error->code == NON_FINITE_INPUT ||
+                         (error->code == INVALID_PARAMETER && !error->parameter[0]);
+    if (is_raw_floats && blames_values)
         error_append(
             error,
             ". If the values were ordinary, check that they are little-endian and of input_dtype");
@@ -182,9 +217,13 @@ static bool finish_task(struct job *job)
 bool job_finish(struct job *job)
 {
     struct task *task = &job->task;
-    if (!inflater_end(&job->inflater) ||
-        (!job->is_sniffed && !sniff_and_open(job, job->body_bytes, job->body_bytes)) ||
-        !job->decoder->end(BUFFER_ITEMS(&job->decoding, struct decoding)) || !finish_task(job))
+    if (!inflater_end(&job->inflater))
+        return false;
+    if (!job->is_sniffed && !sniff_and_open(job, job->body_bytes, job->body_bytes))
+        return false;
+    if (!job->decoder->end(BUFFER_ITEMS(&job->decoding, struct decoding)))
+        return false;
+    if (!finish_task(job))
         return false;
     job->reply.media_type = job->reply_format->media_type;
     return job->reply_format->encoder->open(&job->reply, &task->result);

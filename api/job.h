@@ -46,7 +46,9 @@ bool job_finish(struct job *);
 const struct reply *job_reply(const struct job *);
 /* Copies the next bytes of the reply's body. Returns 0 at its end. */
 size_t job_read(struct job *, char *out, size_t capacity);
+/* How many input values it has read. */
 size_t job_values(const struct job *);
 struct profile_totals job_profile_totals(const struct job *);
 
+/* Sets the error for a body over --max-body, and returns false. */
 bool refuse_large_body(struct error *, const struct operation *, size_t max_body);

@@ -23,15 +23,18 @@ bool read_content_type(struct negotiation *self, struct bytes header)
         bool may_be_file =
             says_nothing || self->declared == &raw_format || self->declared == &safetensors_format;
         self->declared = &safetensors_format;
-        return may_be_file || fail(self->params->account->error, UNSUPPORTED_MEDIA_TYPE,
-                                   "Content-Type is %s, but %s takes a safetensors file as its "
-                                   "whole body: with curl, -T FILE -X POST",
-                                   quoted(type).text, self->operation->name);
+        if (!may_be_file)
+            return fail(self->params->account->error, UNSUPPORTED_MEDIA_TYPE,
+                        "Content-Type is %s, but %s takes a safetensors file as its "
+                        "whole body: with curl, -T FILE -X POST",
+                        quoted(type).text, self->operation->name);
+        return true;
     }
-    return self->declared || says_nothing ||
-           fail(self->params->account->error, UNSUPPORTED_MEDIA_TYPE,
-                "there is no reader for Content-Type %s; %s", quoted(type).text,
-                advice_for_type(type));
+    if (!self->declared && !says_nothing)
+        return fail(self->params->account->error, UNSUPPORTED_MEDIA_TYPE,
+                    "there is no reader for Content-Type %s; %s", quoted(type).text,
+                    advice_for_type(type));
+    return true;
 }
 
 bool must_sniff(const struct negotiation *self)
@@ -93,10 +96,13 @@ enum { BEST_QUALITY = 1000 };
 
 static enum specificity match(struct bytes range, const struct format *format)
 {
-    return names_format(range, format)        ? NAMED
-           : bytes_is(range, "application/*") ? ANY_SUBTYPE
-           : bytes_is(range, "*/*")           ? ANY_TYPE
-                                              : UNMATCHED;
+    if (names_format(range, format))
+        return NAMED;
+    if (bytes_is(range, "application/*"))
+        return ANY_SUBTYPE;
+    if (bytes_is(range, "*/*"))
+        return ANY_TYPE;
+    return UNMATCHED;
 }
 
 static unsigned quality_in(struct bytes parameters)
@@ -137,8 +143,10 @@ static bool refuse_reply_format(const struct negotiation *self, bool by_paramete
 bool read_accept(struct negotiation *self, struct bytes header)
 {
     header = bytes_trim(header);
-    for (size_t i = 0; !header.size && formats[i]; i++)
-        self->preferences[i] = BEST_QUALITY * SPECIFICITIES + ANY_TYPE;
+    if (!header.size) {
+        for (size_t i = 0; formats[i]; i++)
+            self->preferences[i] = BEST_QUALITY * SPECIFICITIES + ANY_TYPE;
+    }
     while (header.size) {
         struct bytes parameters = bytes_split_unquoted(&header, ',');
         struct bytes range = bytes_trim(bytes_split(&parameters, ';'));
@@ -147,10 +155,11 @@ bool read_accept(struct negotiation *self, struct bytes header)
                 self->preferences[i] =
                     quality_in(parameters) * SPECIFICITIES + match(range, formats[i]);
     }
-    if (self->params->given & BIT(P_FORMAT))
-        return can_write(self, formats[param_choice(self->params, P_FORMAT)]) ||
-               refuse_reply_format(self, true);
-    return true; /* the body may yet give `format` */
+    if (!(self->params->given & BIT(P_FORMAT)))
+        return true; /* the body may yet give `format` */
+    if (!can_write(self, formats[param_choice(self->params, P_FORMAT)]))
+        return refuse_reply_format(self, true);
+    return true;
 }
 
 /* The best by Accept, and among equals the request's own. */

@@ -14,14 +14,14 @@ struct negotiation {
 };
 
 bool read_content_type(struct negotiation *, struct bytes header);
-/* Whether the format is open until the body's first bytes have come. */
+/* Whether the body's first bytes are needed to tell its format. */
 bool must_sniff(const struct negotiation *);
-/* Holds those bytes against the declared format, and gives the true one. Null on failure. */
+/* Gives the body's true format, from its first bytes and the declared one. Null on failure. */
 const struct format *sniff_format(const struct negotiation *, struct bytes prefix);
 
-/* Refuses only a `format` in the query that the operation cannot write. */
+/* Records the preferences of Accept. Refuses a `format` that the operation cannot write. */
 bool read_accept(struct negotiation *, struct bytes header);
-/* For final parameters. Null on failure. */
+/* Chooses by `format`, or else by Accept. The parameters must be final. Null on failure. */
 const struct format *choose_reply_format(const struct negotiation *,
                                          const struct format *request_format,
                                          bool needs_all_members);

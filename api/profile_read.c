@@ -5,12 +5,14 @@
 #include "api/formats/json_read.h"
 #include "api/tensor/conversion.h"
 
-/* Requests may bring the type. This one stands in for it, as it accepts the most profiles. */
+/* A profile may leave T to its requests. It is then checked with the type that allows the most. */
 static enum dtype stand_in_type(const struct params *params)
 {
     const struct mode *mode = read_mode(params, DTYPE_COUNT);
-    if (mode->bytes_only || mode->has_e8m0_scale)
-        return mode->bytes_only ? DTYPE_INT8 : DTYPE_E4M3;
+    if (mode->bytes_only)
+        return DTYPE_INT8;
+    if (mode->has_e8m0_scale)
+        return DTYPE_E4M3;
     struct floats zero_points = param_floats(params, P_ZERO_POINT);
     for (size_t i = 0; i < zero_points.count; i++)
         if (zero_points.items[i] > INT16_MAX)
@@ -34,8 +36,9 @@ static bool keep_table(struct profile *profile, struct conversion *conversion)
         if (BIT(id) & GRID_PARAMS)
             slices = max_size(slices, param_floats(&profile->params, id).count);
     struct ranges covered;
-    if (!conversion_start(conversion, &(struct tensor){.layout = {slices, 1}}) ||
-        !conversion_covered_ranges(conversion, &covered))
+    if (!conversion_start(conversion, &(struct tensor){.layout = {slices, 1}}))
+        return false;
+    if (!conversion_covered_ranges(conversion, &covered))
         return false;
     struct grids grids = conversion->grids;
     size_t arrays = 2 + (grids.mins ? 2u : 0) + (grids.scales ? 2u : 0);
@@ -61,9 +64,11 @@ static bool check_and_plan(struct profile *profile, struct conversion *conversio
     struct params params = {conversion->account, .inherited = &profile->params,
                             .inheritable = QUANTIZE_PARAMS};
     struct shape shape;
-    if (!check_range_order(&profile->params, P_MIN_RANGE, P_MAX_RANGE) ||
-        (param_get(&params, P_SHAPE) && !param_shape(&params, &shape)) ||
-        (!param_get(&params, P_AXIS) && !params_set(&params, P_AXIS, bytes_of("-1"))))
+    if (!check_range_order(&profile->params, P_MIN_RANGE, P_MAX_RANGE))
+        return false;
+    if (param_get(&params, P_SHAPE) && !param_shape(&params, &shape))
+        return false;
+    if (!param_get(&params, P_AXIS) && !params_set(&params, P_AXIS, bytes_of("-1")))
         return false;
     conversion->params = &params;
     bool ok = conversion_check(conversion, stand_in_type(&params));
@@ -82,10 +87,13 @@ static bool fill(struct profile *profile, struct bytes name, struct bytes json)
     if (!is_utf8(name) || bytes_trim(name).size != name.size)
         return fail(account->error, INVALID_PARAMETER,
                     "its name must be UTF-8, with no space around it");
-    if (!account_charge(account, sizeof *profile) ||
-        !buffer_append(account, &profile->name_storage, name) ||
-        !buffer_extend_zeroed(account, &profile->name_storage, 1) ||
-        !buffer_append(account, &profile->json_storage, json))
+    if (!account_charge(account, sizeof *profile))
+        return false;
+    if (!buffer_append(account, &profile->name_storage, name))
+        return false;
+    if (!buffer_extend_zeroed(account, &profile->name_storage, 1))
+        return false;
+    if (!buffer_append(account, &profile->json_storage, json))
         return false;
     profile->name = bytes_of(profile->name_storage.data);
     profile->json = buffer_bytes(&profile->json_storage);

@@ -146,20 +146,28 @@ static struct mapping *idle_mapping(struct budget *budget, size_t size)
     return largest;
 }
 
+static struct mapping *new_mapping(size_t size)
+{
+    struct mapping *mapping = malloc(sizeof *mapping);
+    if (!mapping)
+        return NULL;
+    size_t mapped = max_size(size, HUGE_PAGE);
+    *mapping = (struct mapping){.data = map_aligned(mapped), .mapped = mapped};
+    if (!mapping->data) {
+        free(mapping);
+        return NULL;
+    }
+    return mapping;
+}
+
 struct mapping *mapping_take(struct budget *budget, size_t size)
 {
     pthread_mutex_lock(&budget->lock);
     struct mapping *mapping = idle_mapping(budget, size);
-    if (mapping) {
+    if (mapping)
         LIST_REMOVE(mapping, link);
-    } else if ((mapping = malloc(sizeof *mapping))) {
-        size_t mapped = size > HUGE_PAGE ? size : HUGE_PAGE;
-        *mapping = (struct mapping){.data = map_aligned(mapped), .mapped = mapped};
-        if (!mapping->data) {
-            free(mapping);
-            mapping = NULL;
-        }
-    }
+    else
+        mapping = new_mapping(size);
     if (mapping)
         LIST_INSERT_HEAD(&budget->mappings[IN_USE], mapping, link);
     pthread_mutex_unlock(&budget->lock);

@@ -14,8 +14,7 @@
 #include <sys/queue.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
-/* A request that holds less than SMALL_REQUEST may take the budget past its limit, by its reserve.
- */
+/* A request that holds less than SMALL_REQUEST may take the budget up to RESERVE past its limit. */
 #define SMALL_REQUEST ((size_t)1 << 20)
 #define RESERVE ((size_t)8 << 20)
 

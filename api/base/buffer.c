@@ -56,7 +56,7 @@ bool account_charge(struct account *account, size_t bytes)
     return true;
 }
 
-/* Like realloc(). The preallocated is only ever cut from its front, and gets nothing back. */
+/* Like realloc(), but uses the preallocated memory while that lasts. None of it is reused. */
 static char *reallocate(struct account *account, struct buffer *buffer, size_t capacity)
 {
     size_t cut = divide_up(capacity, sizeof(max_align_t)) * sizeof(max_align_t);
@@ -124,7 +124,8 @@ static bool move_to_mapping(struct account *account, struct buffer *buffer, size
     if (!account_check_room(account, capacity))
         return false;
     struct buffer moved = {.size = buffer->size, .older = buffer->older};
-    if (!(moved.mapping = mapping_take(account->budget, capacity)))
+    moved.mapping = mapping_take(account->budget, capacity);
+    if (!moved.mapping)
         return refuse_out_of_memory(account->error);
     if (!grow_mapping(account, &moved, capacity)) {
         release(account, &moved);
@@ -180,7 +181,10 @@ void *buffer_extend_zeroed(struct account *account, struct buffer *buffer, size_
 bool buffer_append(struct account *account, struct buffer *buffer, struct bytes bytes)
 {
     void *added = buffer_extend(account, buffer, bytes.size);
-    return added && memcpy(added, bytes.data, bytes.size);
+    if (!added)
+        return false;
+    memcpy(added, bytes.data, bytes.size);
+    return true;
 }
 
 void buffer_printf(struct account *account, struct buffer *buffer, const char *format, ...)

@@ -22,7 +22,7 @@ struct account {
     size_t for_libraries; /* charged by account_charge() */
     bool refused;
     struct buffer *newest;
-    /* What is left of any memory that the owner lends, aligned for all types, to save mallocs. */
+    /* Optional memory of the owner's, aligned for all types. Small buffers use it before malloc. */
     char *preallocated;
     size_t preallocated_bytes;
 };
@@ -49,7 +49,7 @@ static inline struct bytes buffer_bytes(const struct buffer *buffer)
 #define BUFFER_ADD(account, buffer, type) \
     ((type *)buffer_extend_zeroed(account, buffer, sizeof(type)))
 
-/* Refuses, as too large, this much more than the account could hold even with no other. */
+/* Refuses with TOO_LARGE if `bytes` more would not fit even with the whole budget free. */
 bool account_check_room(struct account *, size_t bytes);
 /* Pays for memory that a library allocates for this request, until the account closes. */
 bool account_charge(struct account *, size_t bytes);

@@ -32,9 +32,8 @@ const auto spellings = []() noexcept {
     for (size_t is_signed = 0; is_signed < 2; is_signed++) {
         int byte = 0;
         for (spelling &s : all[is_signed]) {
-            char *end =
-                std::to_chars(s.text, s.text + 4, is_signed && byte > INT8_MAX ? byte - 256 : byte)
-                    .ptr;
+            int code = is_signed && byte > INT8_MAX ? byte - 256 : byte;
+            char *end = std::to_chars(s.text, s.text + 4, code).ptr;
             *end++ = ',';
             s.length = static_cast<unsigned char>(end - s.text);
             byte++;
@@ -68,7 +67,7 @@ uint64_t shortest_fraction(float size, uint32_t whole)
     double units = (static_cast<double>(size) - whole) * powers[places];
     double nearest = units + 0x1p52 - 0x1p52, ten = (units * 0.1 + 0x1p52 - 0x1p52) * 10;
     double gaps = std::fabs(units - ten) * static_cast<double>(INT64_C(1) << fraction_bits);
-    const double choices[] = {nearest, ten}; /* a branch on this is a coin toss */
+    const double choices[] = {nearest, ten}; /* a branch here would be unpredictable */
     return static_cast<uint64_t>(
         static_cast<int64_t>(choices[gaps < powers[places] / 2] * powers[10 - places]));
 }
@@ -89,7 +88,12 @@ char *print_plain_float(char *out, float value)
     out[1] = static_cast<char>('0' + front / 10);
     out[2] = static_cast<char>('0' + front % 10);
     std::memcpy(out + 3, &text, sizeof text);
-    return out + (back ? 11 - __builtin_clzll(back) / 8 : front % 10 ? 3 : front ? 2 : 0);
+    /* The text ends at its last digit that is not 0. A whole number has no point. */
+    if (back)
+        return out + 11 - __builtin_clzll(back) / 8;
+    if (front % 10)
+        return out + 3;
+    return front ? out + 2 : out;
 }
 
 } // namespace

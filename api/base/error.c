@@ -75,6 +75,8 @@ struct quotation spelt(double value)
 {
     struct quotation number;
     bool is_float = (double)(float)value == value;
-    *(is_float ? print_float(number.text, (float)value) : print_double(number.text, value)) = '\0';
+    char *end =
+        is_float ? print_float(number.text, (float)value) : print_double(number.text, value);
+    *end = '\0';
     return number;
 }

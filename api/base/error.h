@@ -38,8 +38,9 @@ struct error {
 /* The first error stands, so a caller need not ask whether its callee has already given one. */
 void error_set(struct error *, enum error_code, const char *parameter, const char *format, ...)
     PRINTF_LIKE(4, 5);
-/* These add to the message of an error that is set: where it arose (and false), and a remark. */
+/* Puts "where: " before the message of an error that is set. Returns false, for its caller. */
 bool error_prefix(struct error *, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Adds a remark to the end of that message. */
 void error_append(struct error *, const char *text);
 #define fail(error, code, ...) fail_on(error, code, NULL, __VA_ARGS__)
 #define fail_on(error, code, parameter, ...) (error_set(error, code, parameter, __VA_ARGS__), false)

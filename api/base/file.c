@@ -80,9 +80,10 @@ bool file_read_at(int file, size_t offset, void *out, size_t size, struct error 
 {
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(file, (char *)out + done, size - done, (off_t)(offset + done));
-        if (got <= 0)
-            return got ? fail_by_errno(error)
-                       : fail(error, MALFORMED_BODY, "it is cut off; fetch it again");
+        if (got < 0)
+            return fail_by_errno(error);
+        if (got == 0)
+            return fail(error, MALFORMED_BODY, "it is cut off; fetch it again");
         done += (size_t)got;
     }
     return true;

@@ -19,7 +19,7 @@ bool file_read(struct account *, const char *path, struct buffer *contents);
 /* The same for a file that may also be a pipe. It waits until the pipe's writer closes it. */
 bool file_read_waiting(struct account *, const char *path, struct buffer *contents);
 
-/* These do all of the bytes, or fail. */
+/* These read or write every byte that is asked for, or fail. */
 bool file_read_at(int file, size_t offset, void *out, size_t size, struct error *);
 bool file_write_at(int file, size_t offset, struct bytes, struct error *);
 /* Sets the error from errno, and returns false. */

@@ -40,6 +40,7 @@ static enum json_event end_value(struct json_lexer *lexer)
     return lexer->is_skipping ? JSON_NEEDS_MORE : JSON_SKIPPED;
 }
 
+/* Adds to the text of the current key or value, as far as that has room. */
 static void note(struct json_lexer *lexer, struct bytes part)
 {
     size_t kept = json_text(lexer).size;

@@ -43,9 +43,9 @@ static bool end_member(struct json_members *members)
     struct bytes value = {text + members->value_start, members->text.size - members->value_start};
     struct bytes key;
     members->text.size = 0;
-    return json_unquote(members->account, &members->arena, key_literal(members), members->what,
-                        &key) &&
-           take(members->context, key, value);
+    if (!json_unquote(members->account, &members->arena, key_literal(members), members->what, &key))
+        return false;
+    return take(members->context, key, value);
 }
 
 bool json_members_feed(struct json_members *members, struct bytes bytes)
@@ -87,5 +87,6 @@ bool json_each_member(struct account *account, struct bytes text, const char *wh
 {
     struct json_members members = {account, what, take, .context = context};
     bool was_read = json_members_feed(&members, text);
-    return json_members_end(&members) && was_read;
+    bool is_whole = json_members_end(&members); /* which frees the reader, even after a failure */
+    return was_read && is_whole;
 }

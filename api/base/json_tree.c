@@ -35,8 +35,7 @@ __attribute__((constructor)) static void install_hooks(void)
     cJSON_InitHooks(&(cJSON_Hooks){arena_allocate, arena_free});
 }
 
-/* Refuses what cJSON would let pass or recurse into, such as a bad escape, and counts the values.
- */
+/* Counts the values. Refuses what cJSON mishandles, such as a bad escape or deep nesting. */
 static bool check_syntax(struct bytes text, const char *what, size_t *values, struct error *error)
 {
     if (!is_utf8(text))

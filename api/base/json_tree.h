@@ -17,7 +17,7 @@ enum { MAX_STRUCTURE_BYTES = 4 << 20 };
  */
 const cJSON *json_parse(struct account *, struct buffer *arena, struct bytes text,
                         const char *what);
-/* The contents of a string that the lexer has passed. They lie in the literal or in the arena. */
+/* The contents of a string that the lexer has checked. They lie in the literal or in the arena. */
 bool json_unquote(struct account *, struct buffer *arena, struct bytes literal, const char *what,
                   struct bytes *contents);
 /* A string of a tree has ESCAPED_NUL for \u0000. This refuses one in text that is meant for us. */

@@ -34,7 +34,8 @@ size_t shape_count(const struct shape *shape, size_t first)
 size_t shape_rows(const struct shape *shape)
 {
     struct shape leading = *shape;
-    leading.rank -= leading.rank > 0;
+    if (leading.rank)
+        leading.rank--;
     return shape_count(&leading, 0);
 }
 

@@ -27,7 +27,8 @@ struct bytes bytes_split_unquoted(struct bytes *bytes, char separator)
         if (c == separator && !in_quotes)
             break;
         in_quotes ^= c == '"';
-        length += in_quotes && c == '\\';
+        if (in_quotes && c == '\\')
+            length++; /* skips the escaped character */
     }
     struct bytes front = bytes_take(bytes, length);
     bytes_take(bytes, 1);
@@ -58,15 +59,24 @@ bool ends_with(const char *string, const char *suffix)
 static size_t character_length(struct bytes text)
 {
     const unsigned char *c = (const unsigned char *)text.data;
-    size_t length = c[0] < 0x80 ? 1 : c[0] < 0xc2 ? 0 : c[0] < 0xe0 ? 2 : c[0] < 0xf0 ? 3 : 4;
-    if (length > text.size || c[0] > 0xf4)
+    if (c[0] < 0x80)
+        return 1;
+    if (c[0] < 0xc2 || c[0] > 0xf4)
         return 0;
-    unsigned low = c[0] == 0xe0 ? 0xa0 : c[0] == 0xf0 ? 0x90 : 0x80;
-    unsigned high = c[0] == 0xed ? 0x9f : c[0] == 0xf4 ? 0x8f : 0xbf;
-    for (size_t i = 1; i < length; i++, low = 0x80, high = 0xbf)
-        if (c[i] < low || c[i] > high)
+    size_t length = 2;
+    if (c[0] >= 0xf0)
+        length = 4;
+    else if (c[0] >= 0xe0)
+        length = 3;
+    if (length > text.size)
+        return 0;
+    for (size_t i = 1; i < length; i++)
+        if (c[i] < 0x80 || c[i] > 0xbf)
             return 0;
-    return length;
+    bool is_overlong = (c[0] == 0xe0 && c[1] < 0xa0) || (c[0] == 0xf0 && c[1] < 0x90);
+    bool is_surrogate = c[0] == 0xed && c[1] > 0x9f;
+    bool is_past_unicode = c[0] == 0xf4 && c[1] > 0x8f;
+    return is_overlong || is_surrogate || is_past_unicode ? 0 : length;
 }
 
 bool is_utf8(struct bytes text)

@@ -53,12 +53,14 @@ static inline bool is_one_of(char c, const char *set)
 struct bytes bytes_trim(struct bytes);
 /* Removes and returns what stands before the first separator, and drops that separator. */
 struct bytes bytes_split(struct bytes *, char separator);
-/* Like bytes_split(), but passes over a separator in double quotes, as HTTP's headers have them. */
+/* Like bytes_split(), but skips a separator in double quotes, as HTTP's headers have them. */
 struct bytes bytes_split_unquoted(struct bytes *, char separator);
-/* These four ignore letter case. */
+/* Whether `part` occurs in the bytes, in any letter case. */
 bool bytes_contain(struct bytes, const char *part);
-bool bytes_drop_token(struct bytes *, const char *token); /* trims the bytes first */
+/* Trims the bytes, and then does as bytes_drop_prefix(). */
+bool bytes_drop_token(struct bytes *, const char *token);
 
+/* Removes `prefix`, in any letter case, and returns whether it was there. */
 static inline bool bytes_drop_prefix(struct bytes *bytes, const char *prefix)
 {
     /* Tables are searched with this, and the first letter rules out most rows. */
@@ -71,12 +73,13 @@ static inline bool bytes_drop_prefix(struct bytes *bytes, const char *prefix)
     return true;
 }
 
+/* Whether the bytes are `word`, in any letter case. */
 static inline bool bytes_is(struct bytes bytes, const char *word)
 {
     return bytes_drop_prefix(&bytes, word) && !bytes.size;
 }
 
-/* These two heed it. */
+/* Exact comparisons, in which letter case counts. */
 static inline bool same_bytes(struct bytes a, struct bytes b)
 {
     return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));

@@ -56,8 +56,9 @@ bool check_not_foreign(struct error *error, struct bytes prefix)
     for (const struct signature *s = signatures; s < signatures + COUNT_OF(signatures); s++)
         if (starts_with(prefix, s))
             return fail(error, UNSUPPORTED_MEDIA_TYPE, "this is %s; %s", s->what, s->advice);
-    return !(bytes_drop_prefix(&prefix, "--") && bytes_contain(prefix, ": form-data;")) ||
-           fail(error, UNSUPPORTED_MEDIA_TYPE, "the body is a form upload; " FORM_ADVICE);
+    if (bytes_drop_prefix(&prefix, "--") && bytes_contain(prefix, ": form-data;"))
+        return fail(error, UNSUPPORTED_MEDIA_TYPE, "the body is a form upload; " FORM_ADVICE);
+    return true;
 }
 
 static bool is_separator(char c)

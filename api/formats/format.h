@@ -15,8 +15,8 @@ struct decoding {
 };
 
 struct decoder {
-    size_t
-        state_bytes; /* the caller zeroes them, and fills in the `struct decoding` at their front */
+    /* The caller zeroes this many bytes, and fills in the `struct decoding` at their front. */
+    size_t state_bytes;
     bool (*feed)(struct decoding *, struct bytes); /* takes all of them, however they are cut */
     bool (*end)(struct decoding *);
 };
@@ -24,13 +24,13 @@ struct decoder {
 struct encoder {
     /* Fills the reply, which borrows from the result. This is the last step that can fail. */
     bool (*open)(struct reply *, const struct result *);
-    /* Where the reply continues: its next bytes, which replace the last ones; none at the end. */
+    /* For a reply that `continues`: makes its next piece in place of the last. Empty at the end. */
     struct bytes (*next)(struct reply *);
 };
 
 enum { SNIFF_BYTES = 512 };
 
-/* Raw values may happen to start like a file, but they never go on as its header does. */
+/* How much a body resembles a format. Raw values may start alike, but never have its header. */
 enum likeness { UNLIKE, STARTS_ALIKE, HAS_ITS_HEADER };
 
 struct format {
@@ -42,8 +42,8 @@ struct format {
     /* Gets SNIFF_BYTES, or all of a shorter body. It may be null. */
     enum likeness (*recognises)(struct bytes prefix);
     const struct decoder *decoder;
-    const struct decoder
-        *path_decoder; /* in its place if there is a path; null if there is no need */
+    /* Replaces `decoder` when input_path or id_path is given. Null if those do not apply. */
+    const struct decoder *path_decoder;
     const struct encoder *encoder;
 };
 

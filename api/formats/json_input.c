@@ -7,10 +7,12 @@ enum { GROUPS_AT_ONCE = 4096 };
 static bool begin(struct json_input *input, bool has_strings)
 {
     const struct decoding *decoding = input->decoding;
-    if (input->has_begun)
-        return has_strings == input->has_strings ||
-               fail(decoding->account->error, MALFORMED_BODY,
-                    "some rows are lists of numbers and others strings; send one kind");
+    if (input->has_begun) {
+        if (has_strings != input->has_strings)
+            return fail(decoding->account->error, MALFORMED_BODY,
+                        "some rows are lists of numbers and others strings; send one kind");
+        return true;
+    }
     input->has_begun = true;
     input->has_strings = has_strings;
     struct beginning beginning = {
@@ -22,7 +24,9 @@ static bool begin(struct json_input *input, bool has_strings)
 static bool take_numbers(void *context, struct bytes numbers)
 {
     struct json_input *input = context;
-    return begin(input, false) && input->decoding->sink->write(input->decoding->sink, numbers);
+    if (!begin(input, false))
+        return false;
+    return input->decoding->sink->write(input->decoding->sink, numbers);
 }
 
 /* Encoders escape /, + and =, and some break their lines. Any other escape stays. */
@@ -40,7 +44,9 @@ static bool unescape(struct json_input *input, struct bytes *text)
         const char *escape = memchr(rest.data, '\\', rest.size);
         struct bytes plain = bytes_take(&rest, escape ? (size_t)(escape - rest.data) : rest.size);
         out = mempcpy(out, plain.data, plain.size);
-        for (size_t i = 0; escape && i < COUNT_OF(escapes); i++) {
+        if (!escape)
+            break;
+        for (size_t i = 0; i < COUNT_OF(escapes); i++) {
             if (bytes_drop_prefix(&rest, escapes[i][0])) {
                 out = mempcpy(out, escapes[i][1], strlen(escapes[i][1]));
                 break;
@@ -51,7 +57,7 @@ static bool unescape(struct json_input *input, struct bytes *text)
     return true;
 }
 
-/* As pgvector prints a vector, or a number in quotes. Digits alone would pass for base64. */
+/* Whether a string holds numbers, as pgvector prints them. Digits alone are valid base64 too. */
 static bool is_quoted_numbers(struct bytes text)
 {
     size_t digits = 0;
@@ -78,13 +84,16 @@ static bool write_base64(const struct json_input *input, struct bytes text, size
     for (int pads = 0; pads < 2 && rest.size && rest.data[rest.size - 1] == '='; pads++)
         rest.size--;
     *bytes = rest.size * 3 / 4;
-    for (bool ok = rest.size % 4 != 1; rest.size;) {
+    if (rest.size % 4 == 1)
+        return refuse_row(input, text, "is not base64");
+    while (rest.size) {
         struct bytes part = bytes_take(&rest, 4 * (size_t)GROUPS_AT_ONCE);
         char last[] = "AAAA";
         size_t groups = part.size / 4;
         memcpy(last, part.data + 4 * groups, part.size % 4);
-        if (!ok || !decoding->kernels->decode_base64(part.data, out, groups) ||
-            (part.size % 4 && !decoding->kernels->decode_base64(last, out + 3 * groups, 1)))
+        if (!decoding->kernels->decode_base64(part.data, out, groups))
+            return refuse_row(input, text, "is not base64");
+        if (part.size % 4 && !decoding->kernels->decode_base64(last, out + 3 * groups, 1))
             return refuse_row(input, text, "is not base64");
         if (!decoding->sink->write(decoding->sink,
                                    (struct bytes){(const char *)out, part.size * 3 / 4}))
@@ -116,8 +125,7 @@ static bool write_row(struct json_input *input, struct bytes text)
 {
     const struct params *params = input->decoding->params;
     /* To all but dequantize, `encoding` is that of the reply. */
-    size_t encoding = params->reads_replies ? param_choice(params, P_ENCODING) : ENCODING_NONE,
-           bytes;
+    size_t encoding = params->reads_replies ? param_choice(params, P_ENCODING) : ENCODING_NONE;
     if (!unescape(input, &text))
         return false;
     if (!encoding && is_quoted_numbers(text))
@@ -127,7 +135,10 @@ static bool write_row(struct json_input *input, struct bytes text)
     if (params->reads_replies && encoding != ENCODING_BASE64 && encoding != ENCODING_HEX)
         return fail_on(params->account->error, MISSING_PARAMETER, "encoding",
                        "the codes are strings, so encoding is required: base64 or hex");
-    if (!(encoding == ENCODING_HEX ? write_hex : write_base64)(input, text, &bytes))
+    size_t bytes;
+    bool was_written = encoding == ENCODING_HEX ? write_hex(input, text, &bytes)
+                                                : write_base64(input, text, &bytes);
+    if (!was_written)
         return false;
     if (input->rows++ && bytes != input->row_bytes)
         return fail(params->account->error, SHAPE_MISMATCH,
@@ -143,9 +154,11 @@ static bool take_string(void *context, struct bytes text)
     struct account *account = input->decoding->account;
     if (!begin(input, true))
         return false;
-    if (input->params_may_follow && input->decoding->params->reads_replies)
-        return buffer_append(account, &input->held, text) &&
-               buffer_append(account, &input->held, bytes_of("\""));
+    if (input->params_may_follow && input->decoding->params->reads_replies) {
+        if (!buffer_append(account, &input->held, text))
+            return false;
+        return buffer_append(account, &input->held, bytes_of("\""));
+    }
     return write_row(input, text);
 }
 
@@ -172,13 +185,16 @@ size_t json_input_width(const struct json_input *input, const struct number_scan
 bool json_input_end(struct json_input *input, struct shape shape, struct ids ids, size_t first_null)
 {
     const struct decoding *decoding = input->decoding;
-    bool ok = begin(input, input->has_strings);
-    for (struct bytes rest = buffer_bytes(&input->held); ok && rest.size;)
-        ok = write_row(input, bytes_split(&rest, '"'));
+    if (!begin(input, input->has_strings))
+        return false;
+    struct bytes held = buffer_bytes(&input->held);
+    while (held.size)
+        if (!write_row(input, bytes_split(&held, '"')))
+            return false;
     buffer_free(decoding->account, &input->held);
     buffer_free(decoding->account, &input->unescaped);
-    if (ok && input->has_strings && !shape_add(&shape, input->row_bytes))
+    if (input->has_strings && !shape_add(&shape, input->row_bytes))
         return fail(decoding->account->error, MALFORMED_BODY, "input is nested more than %d deep",
                     MAX_RANK);
-    return ok && decoding->sink->end(decoding->sink, &(struct ending){&shape, ids, first_null});
+    return decoding->sink->end(decoding->sink, &(struct ending){&shape, ids, first_null});
 }

@@ -12,8 +12,8 @@ struct json_input {
     bool has_begun, has_strings;
     size_t rows, row_bytes; /* of the strings */
     struct buffer unescaped;
-    struct buffer
-        held; /* strings of codes, each with a quote after it, while their encoding may follow */
+    /* Rows of codes that wait for `encoding` to be final. A quote ends each. */
+    struct buffer held;
 };
 
 /* The rules by which a scanner feeds it. */

@@ -64,8 +64,9 @@ static bool parse_token(struct number_scanner *scanner, struct bytes token, doub
     if (!scanner->rules.take_string && token.size > 2 && token.data[0] == '"' && end[-1] == '"' &&
         parse_double(token.data + 1, end - 1, value) == end - 1)
         return true;
-    return parse_json_number(token.data, end, value) == end ||
-           refuse_syntax(scanner, token, "a JSON number like -0.5 or 1e3");
+    if (parse_json_number(token.data, end, value) != end)
+        return refuse_syntax(scanner, token, "a JSON number like -0.5 or 1e3");
+    return true;
 }
 
 static bool refuse_ragged(const struct number_scanner *scanner)
@@ -128,10 +129,12 @@ static bool scan_mark(struct number_scanner *scanner, struct bytes mark)
     if (scanner->expects != COMMA_OR_CLOSE)
         return c == '[' ? open_list(scanner) : refuse_syntax(scanner, mark, "a number");
     scanner->expects = VALUE;
-    return c == ',' || refuse_syntax(scanner, mark, "a comma or ]");
+    if (c != ',')
+        return refuse_syntax(scanner, mark, "a comma or ]");
+    return true;
 }
 
-/* A call of the kernel costs what the library takes for about LEAST_KERNEL_GAIN numbers. */
+/* A kernel call is worth its cost only if it reads LEAST_KERNEL_GAIN numbers or more. */
 enum { FULL_BATCH = 1024, LEAST_KERNEL_GAIN = 4, KERNEL_PAUSE = 32 };
 
 /* Numbers on their way to the owner, as the type that it asks for. */
@@ -157,10 +160,12 @@ static bool flush_batch(const struct number_scanner *scanner, struct batch *batc
     struct bytes numbers = {(const char *)batch->floats,
                             dtype_bytes(scanner->rules.dtype, batch->count)};
     batch->count = 0;
-    return !numbers.size || scanner->rules.take(scanner->rules.context, numbers);
+    if (!numbers.size)
+        return true;
+    return scanner->rules.take(scanner->rules.context, numbers);
 }
 
-/* Returns whether the kernel read any. Text that does not suit it gets a rest from it. */
+/* Returns whether the kernel read any. After it has read only a few, it is skipped for a while. */
 static bool try_kernel(const struct scanner_rules *rules, const char **next, const char *end,
                        struct batch *batch)
 {
@@ -189,9 +194,10 @@ static void scan_in_place(const struct number_scanner *scanner, struct bytes *by
         if (has_kernel && try_kernel(rules, &next, end, batch))
             taken = next - 1;
         next += next < end && *next == ' ';
+        if (batch->count >= FULL_BATCH || next >= end)
+            break;
         double number;
-        const char *stop =
-            batch->count < FULL_BATCH && next < end ? parse_json_number(next, end, &number) : next;
+        const char *stop = parse_json_number(next, end, &number);
         if (stop == next || stop == end || stop - next > MAX_NUMBER_BYTES || !ends_token(*stop))
             break;
         add_to_batch(scanner, batch, number);
@@ -257,8 +263,9 @@ static bool scan_string(struct number_scanner *scanner, struct buffer *token, st
     if (!quote)
         return true;
     token->size = 0;
-    return count_values(scanner, 1, true) &&
-           scanner->rules.take_string(scanner->rules.context, text);
+    if (!count_values(scanner, 1, true))
+        return false;
+    return scanner->rules.take_string(scanner->rules.context, text);
 }
 
 static bool scan_some(struct number_scanner *scanner, struct buffer *token, struct bytes *bytes,
@@ -271,13 +278,16 @@ static bool scan_some(struct number_scanner *scanner, struct buffer *token, stru
         return scan_mark(scanner, bytes_take(bytes, 1));
     if (!token->size && bytes->data[0] == '"' && scanner->rules.take_string) {
         scanner->expects = IN_STRING;
-        return bytes_take(bytes, 1).size;
+        bytes_take(bytes, 1);
+        return true;
     }
     if (!token->size)
         scan_in_place(scanner, bytes, batch);
     if (batch->count == before && !scan_token(scanner, token, bytes, batch))
         return false;
-    return batch->count == before || count_values(scanner, batch->count - before, false);
+    if (batch->count == before)
+        return true;
+    return count_values(scanner, batch->count - before, false);
 }
 
 void scanner_begin(struct number_scanner *scanner, const struct scanner_rules *rules)
@@ -290,9 +300,11 @@ bool scan_numbers(struct number_scanner *scanner, struct buffer *token, struct b
 {
     struct batch batch;
     batch.count = batch.kernel_pause = 0;
-    while (bytes->size && !scanner->done)
-        if (!scan_some(scanner, token, bytes, &batch) ||
-            (batch.count >= FULL_BATCH && !flush_batch(scanner, &batch)))
+    while (bytes->size && !scanner->done) {
+        if (!scan_some(scanner, token, bytes, &batch))
             return false;
+        if (batch.count >= FULL_BATCH && !flush_batch(scanner, &batch))
+            return false;
+    }
     return flush_batch(scanner, &batch);
 }

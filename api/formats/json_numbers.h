@@ -28,8 +28,8 @@ struct number_scanner {
     struct scanner_rules rules;
 
     bool done;
-    struct shape
-        shape; /* once done; before, its last dimension is known from the first row's end on */
+    /* Whole once done. Its last dimension is known as soon as the first row has ended. */
+    struct shape shape;
     size_t count, first_null;
     bool has_strings; /* they are counted as its values */
 

@@ -9,7 +9,7 @@
 #include "api/base/json_tree.h"
 #include "api/formats/json_input.h"
 
-/* Beside the parameters, a member is the input, or one that we pass over. */
+/* Beside the parameters, a member is the input, or one that we ignore. */
 #define THE_INPUT PARAMS
 #define IGNORED (PARAMS + 1)
 
@@ -75,7 +75,7 @@ static bool end_numbers(struct reader *reader)
     return ok;
 }
 
-/* Gives the unknown key's error after all, whatever else has gone wrong since. */
+/* Restores the error that was saved for the first unknown key, in place of any later one. */
 static bool refuse_unknown_key(const struct reader *reader, const char *advice, const char *path)
 {
     struct error *error = reader->decoding.account->error;
@@ -146,8 +146,11 @@ static bool take_key(struct reader *reader)
         return true;
     if (bytes_is(key, "0"))
         return refuse_object(reader);
-    if (!params_find(params, key, &reader->member))
-        return params->accepted & BIT(P_INPUT_PATH) && note_unknown_key(reader, key);
+    if (!params_find(params, key, &reader->member)) {
+        if (!(params->accepted & BIT(P_INPUT_PATH)))
+            return false;
+        return note_unknown_key(reader, key); /* a later key may suggest an input_path */
+    }
     if (reader->member == P_INPUT_PATH || reader->member == P_ID_PATH)
         return fail_on(account->error, INVALID_PARAMETER, param_specs[reader->member].name,
                        "%s says how to read the body, so it cannot be in it; put it in the query",
@@ -175,8 +178,9 @@ static bool set_parameter(struct reader *reader, struct bytes text)
     /* Anything but a string is spelt in JSON as it is in a query. */
     if (cJSON_IsString(json))
         text = bytes_of(json->valuestring);
-    return json_check_no_nul(account->error, text, spec->name) &&
-           params_set(reader->decoding.params, reader->member, text);
+    if (!json_check_no_nul(account->error, text, spec->name))
+        return false;
+    return params_set(reader->decoding.params, reader->member, text);
 }
 
 static bool end_value(struct reader *reader)
@@ -184,7 +188,9 @@ static bool end_value(struct reader *reader)
     struct bytes text = buffer_bytes(&reader->text);
     reader->text.size = 0;
     reader->place = BETWEEN_VALUES;
-    return reader->member == IGNORED || set_parameter(reader, text);
+    if (reader->member == IGNORED)
+        return true;
+    return set_parameter(reader, text);
 }
 
 static bool begin_outermost(struct reader *reader, char mark)
@@ -228,7 +234,7 @@ static bool begin_value(struct reader *reader, char mark)
     return true;
 }
 
-/* Counts bytes that the lexer has consumed, and keeps those of a parameter's value. */
+/* Counts the bytes that the lexer has consumed, and keeps those of a parameter's value. */
 static bool note_structure(struct reader *reader, struct bytes consumed)
 {
     struct account *account = reader->decoding.account;
@@ -240,7 +246,9 @@ static bool note_structure(struct reader *reader, struct bytes consumed)
         return fail(account->error, TOO_LARGE,
                     "the JSON outside the lists of numbers is over the limit of %d bytes",
                     MAX_STRUCTURE_BYTES);
-    return reader->place != IN_PARAMETER || buffer_append(account, &reader->text, consumed);
+    if (reader->place != IN_PARAMETER)
+        return true;
+    return buffer_append(account, &reader->text, consumed);
 }
 
 static bool read_structure(struct reader *reader, struct bytes *bytes)
@@ -257,7 +265,9 @@ static bool read_structure(struct reader *reader, struct bytes *bytes)
         return take_key(reader);
     if (event == JSON_VALUE)
         return begin_value(reader, bytes->data[0]);
-    return event != JSON_SKIPPED || end_value(reader);
+    if (event != JSON_SKIPPED)
+        return true;
+    return end_value(reader);
 }
 
 static bool read_numbers(struct reader *reader, struct bytes *bytes)
@@ -266,7 +276,9 @@ static bool read_numbers(struct reader *reader, struct bytes *bytes)
     if (!scan_numbers(&reader->scanner, &reader->text, bytes))
         return false;
     reader->offset += before - bytes->size;
-    return !reader->scanner.done || end_numbers(reader);
+    if (!reader->scanner.done)
+        return true;
+    return end_numbers(reader);
 }
 
 static bool feed(struct decoding *decoding, struct bytes bytes)

@@ -29,8 +29,8 @@ struct reader {
     struct decoding decoding;
     bool is_lines, is_open;
     struct path paths[PATHS];
-    size_t shared; /* the names that the two paths start with. An object there has one id for its
-                      rows. */
+    /* How many names both paths start with. An object at that depth has one id for its rows. */
+    size_t shared;
 
     struct json_lexer lexer;
     size_t bom_bytes, values, last_value_line;
@@ -48,7 +48,10 @@ struct reader {
 static bool read_path(struct reader *reader, struct path *path, enum param id, struct bytes text)
 {
     *path = (struct path){param_specs[id].name, .text = text};
-    for (struct bytes rest = text; rest.size || (path->count && rest.data[-1] == '.');) {
+    struct bytes rest = text;
+    bool has_more = rest.size;
+    while (has_more) {
+        has_more = memchr(rest.data, '.', rest.size); /* so a final dot gives an empty name */
         struct bytes name = bytes_split(&rest, '.');
         if (!name.size || path->count == MAX_NAMES || memchr(name.data, '[', name.size) ||
             bytes_is(name, "$"))
@@ -70,16 +73,19 @@ static bool open_reader(struct reader *reader)
     reader->input.decoding = &reader->decoding;
     reader->width = UNKNOWN_DIM;
     reader->first_null = NO_INDEX;
-    if (!read_path(reader, input, P_INPUT_PATH, param_text(params, P_INPUT_PATH)) ||
-        !read_path(reader, id, P_ID_PATH, param_text(params, P_ID_PATH)))
+    if (!read_path(reader, input, P_INPUT_PATH, param_text(params, P_INPUT_PATH)))
+        return false;
+    if (!read_path(reader, id, P_ID_PATH, param_text(params, P_ID_PATH)))
         return false;
     while (reader->shared < input->count && reader->shared < id->count &&
            same_bytes(input->names[reader->shared], id->names[reader->shared]))
         reader->shared++;
-    return !id->count || (reader->shared < input->count && reader->shared < id->count) ||
-           fail_on(
-               reader->lexer.error, INVALID_PARAMETER, "id_path",
-               "id_path needs an input_path to another member, as in input_path=vector&id_path=id");
+    bool paths_diverge = reader->shared < input->count && reader->shared < id->count;
+    if (id->count && !paths_diverge)
+        return fail_on(
+            reader->lexer.error, INVALID_PARAMETER, "id_path",
+            "id_path needs an input_path to another member, as in input_path=vector&id_path=id");
+    return true;
 }
 
 static bool refuse_missing(const struct reader *reader, const struct path *path, size_t along)
@@ -115,23 +121,36 @@ static bool end_rows(struct reader *reader)
     return true;
 }
 
+static size_t count_line_ends(struct bytes text)
+{
+    size_t count = 0;
+    for (;;) {
+        const char *line_end = memchr(text.data, '\n', text.size);
+        if (!line_end)
+            return count;
+        count++;
+        bytes_take(&text, (size_t)(line_end - text.data) + 1);
+    }
+}
+
 static bool scan_rows(struct reader *reader, struct bytes *bytes)
 {
     struct sink *sink = reader->decoding.sink;
     struct bytes scanned = *bytes;
-    bool ok = scan_numbers(&reader->scanner, &reader->token, bytes);
+    if (!scan_numbers(&reader->scanner, &reader->token, bytes))
+        return false;
     scanned.size -= bytes->size;
-    for (const char *at = scanned.data;
-         reader->is_lines && ok &&
-         (at = memchr(at, '\n', scanned.size - (size_t)(at - scanned.data)));
-         at++)
-        reader->lexer.line_ends++;
+    if (reader->is_lines)
+        reader->lexer.line_ends += count_line_ends(scanned);
     size_t width = json_input_width(&reader->input, &reader->scanner);
-    if (ok && !reader->has_hinted_shape && reader->input.has_begun && width != UNKNOWN_DIM) {
+    if (!reader->has_hinted_shape && reader->input.has_begun && width != UNKNOWN_DIM) {
         reader->has_hinted_shape = true;
-        ok = sink->hint_shape(sink, &(struct shape){2, {UNKNOWN_DIM, width}});
+        if (!sink->hint_shape(sink, &(struct shape){2, {UNKNOWN_DIM, width}}))
+            return false;
     }
-    return ok && (!reader->scanner.done || end_rows(reader));
+    if (!reader->scanner.done)
+        return true;
+    return end_rows(reader);
 }
 
 static bool enter(struct reader *reader, struct place place, char mark)
@@ -159,10 +178,21 @@ static bool begin_outermost(struct reader *reader, char mark)
     if (mark == '{' && !path->count && reader->decoding.params->reads_replies && !reader->rows)
         return read_path(reader, path, P_INPUT_PATH,
                          bytes_of("output")); /* as our own lines have it */
-    return mark != '{' || path->count ||
-           fail_on(error, MISSING_PARAMETER, "input_path",
-                   "the lines are objects, so input_path is required: the name of the member with "
-                   "the row; or " TYPED_ARRAY_ADVICE);
+    if (mark == '{' && !path->count)
+        return fail_on(
+            error, MISSING_PARAMETER, "input_path",
+            "the lines are objects, so input_path is required: the name of the member with "
+            "the row; or " TYPED_ARRAY_ADVICE);
+    return true;
+}
+
+/* How far along each path the value lies that is about to start. */
+static struct place place_of_value(const struct reader *reader)
+{
+    if (!reader->lexer.depth)
+        return (struct place){{0, reader->paths[ID].count ? 0 : OFF_PATH}};
+    const struct frame *parent = &reader->frames[reader->lexer.depth - 1];
+    return parent->is_object ? reader->member : parent->place;
 }
 
 static bool begin_value(struct reader *reader, char mark)
@@ -175,10 +205,7 @@ static bool begin_value(struct reader *reader, char mark)
             quoted((struct bytes){&mark, 1}).text);
     if (!depth && !begin_outermost(reader, mark))
         return false;
-    const struct frame *parent = &reader->frames[depth ? depth - 1 : 0];
-    struct place place = !depth ? (struct place){{0, reader->paths[ID].count ? 0 : OFF_PATH}}
-                         : parent->is_object ? reader->member
-                                             : parent->place;
+    struct place place = place_of_value(reader);
     const struct path *input = &reader->paths[INPUT], *id = &reader->paths[ID];
     if (place.along[INPUT] == input->count) {
         struct scanner_rules rules = json_input_rules(&reader->input);
@@ -252,8 +279,9 @@ static bool take_id(struct reader *reader)
     if (text.data[0] == '"' &&
         !json_unquote(reader->decoding.account, &reader->arena, text, "an id", &(struct bytes){0}))
         return false;
-    return buffer_append(reader->decoding.account, &reader->id, text) &&
-           buffer_append(reader->decoding.account, &reader->id, bytes_of("\n"));
+    if (!buffer_append(reader->decoding.account, &reader->id, text))
+        return false;
+    return buffer_append(reader->decoding.account, &reader->id, bytes_of("\n"));
 }
 
 static bool close_frame(struct reader *reader)
@@ -270,12 +298,13 @@ static bool close_frame(struct reader *reader)
     }
     if (along != reader->shared || frame->place.along[ID] != along)
         return true;
-    bool ok = reader->rows > frame->first_row ||
-              fail(reader->lexer.error, MALFORMED_BODY, "the id %s has no row",
-                   quoted(bytes_trim(buffer_bytes(&reader->id))).text);
-    for (size_t row = frame->first_row; ok && row < reader->rows; row++)
-        ok = buffer_append(reader->decoding.account, &reader->ids, buffer_bytes(&reader->id));
-    return ok;
+    if (reader->rows <= frame->first_row)
+        return fail(reader->lexer.error, MALFORMED_BODY, "the id %s has no row",
+                    quoted(bytes_trim(buffer_bytes(&reader->id))).text);
+    for (size_t row = frame->first_row; row < reader->rows; row++)
+        if (!buffer_append(reader->decoding.account, &reader->ids, buffer_bytes(&reader->id)))
+            return false;
+    return true;
 }
 
 static bool read_some(struct reader *reader, struct bytes *bytes)
@@ -288,7 +317,9 @@ static bool read_some(struct reader *reader, struct bytes *bytes)
     case JSON_KEY:
         return take_key(reader);
     case JSON_SKIPPED:
-        return !reader->in_id || take_id(reader);
+        if (!reader->in_id)
+            return true;
+        return take_id(reader);
     case JSON_CLOSE:
         return close_frame(reader);
     default:
@@ -300,14 +331,17 @@ static bool prefix_line_number(const struct reader *reader, size_t line_ends)
 {
     struct error *error = reader->lexer.error;
     bool is_in_text = error->code == MALFORMED_BODY || error->code == SHAPE_MISMATCH;
-    return reader->is_lines && is_in_text && error_prefix(error, "line %zu", line_ends + 1);
+    if (reader->is_lines && is_in_text)
+        error_prefix(error, "line %zu", line_ends + 1);
+    return false;
 }
 
 static bool feed(struct decoding *decoding, struct bytes bytes)
 {
     struct reader *reader = (struct reader *)decoding;
-    if ((!reader->is_open && !open_reader(reader)) ||
-        !skip_bom(&reader->bom_bytes, &bytes, decoding->account->error))
+    if (!reader->is_open && !open_reader(reader))
+        return false;
+    if (!skip_bom(&reader->bom_bytes, &bytes, decoding->account->error))
         return false;
     while (bytes.size) {
         bool was_busy = reader->in_rows || !json_is_idle(&reader->lexer);
@@ -337,10 +371,8 @@ static bool end(struct decoding *decoding)
                   "the JSON is cut off; close every list, string and object");
         return prefix_line_number(reader, reader->lexer.line_ends);
     }
-    struct shape shape = {reader->input.has_strings ? 1 : 2,
-                          {reader->rows, reader->rows
-                                             ? reader->width
-                                             : param_choice(decoding->params, P_DIMENSIONS)}};
+    size_t width = reader->rows ? reader->width : param_choice(decoding->params, P_DIMENSIONS);
+    struct shape shape = {reader->input.has_strings ? 1 : 2, {reader->rows, width}};
     struct ids ids = {buffer_bytes(&reader->ids), reader->rows, reader->paths[ID].count};
     return json_input_end(&reader->input, shape, ids, reader->first_null);
 }

@@ -13,8 +13,11 @@ static enum encoding encoding_of(const struct member *tensor)
 static size_t empty_lists(const struct shape *shape)
 {
     size_t lists = 0;
-    for (size_t d = 0, at_depth = 1; d < shape->rank; d++)
-        lists += at_depth *= shape->dims[d];
+    size_t at_depth = 1;
+    for (size_t d = 0; d < shape->rank; d++) {
+        at_depth *= shape->dims[d];
+        lists += at_depth;
+    }
     return lists;
 }
 
@@ -26,12 +29,14 @@ bool check_printable(const struct member *tensor, struct error *error)
             error, TOO_LARGE,
             "an empty tensor of shape %s needs over %d lists in JSON; ask for another format",
             shape_text(shape).text, MAX_EMPTY_PARTS);
-    return !encoding_of(tensor) || !is_packed(tensor->dtype) || shape_rows(shape) <= 1 ||
-           shape->dims[shape->rank - 1] % 2 == 0 ||
-           fail_on(error, INVALID_PARAMETER, "encoding",
-                   "rows of %zu codes of 4 bits share their bytes, so none is a string of its own; "
-                   "leave out encoding",
-                   shape->dims[shape->rank - 1]);
+    bool is_packed_in_strings = encoding_of(tensor) && is_packed(tensor->dtype);
+    if (is_packed_in_strings && shape_rows(shape) > 1 && shape_width(shape) % 2)
+        return fail_on(
+            error, INVALID_PARAMETER, "encoding",
+            "rows of %zu codes of 4 bits share their bytes, so none is a string of its own; "
+            "leave out encoding",
+            shape->dims[shape->rank - 1]);
+    return true;
 }
 
 static void begin(struct tensor_printer *printer, const struct kernels *kernels,
@@ -48,9 +53,10 @@ static void begin(struct tensor_printer *printer, const struct kernels *kernels,
     printer->tensor = tensor;
     printer->encoding = encoding;
     printer->lists = shape;
-    for (printer->lists.rank = 0;
-         printer->lists.rank < shape.rank && shape.dims[printer->lists.rank];)
-        printer->at[printer->lists.rank++] = 0;
+    size_t depth = 0;
+    while (depth < shape.rank && shape.dims[depth])
+        printer->at[depth++] = 0;
+    printer->lists.rank = depth;
     printer->is_empty = printer->lists.rank < shape.rank;
     if (printer->is_empty && printer->lists.rank + 1 < shape.rank)
         printer->encoding = ENCODING_NONE; /* what is empty is a list of rows, not a row */
@@ -61,9 +67,11 @@ static void begin(struct tensor_printer *printer, const struct kernels *kernels,
 void begin_tensor(struct tensor_printer *printer, const struct kernels *kernels,
                   const struct member *tensor)
 {
-    struct shape shape = tensor->is_flat ? (struct shape){1, {member_count(tensor)}}
-                         : tensor->shape ? *tensor->shape
-                                         : (struct shape){0};
+    struct shape shape = {0};
+    if (tensor->is_flat)
+        shape = (struct shape){1, {member_count(tensor)}};
+    else if (tensor->shape)
+        shape = *tensor->shape;
     begin(printer, kernels, tensor, shape, 0);
 }
 
@@ -106,6 +114,29 @@ static char *print_in_string(const struct tensor_printer *printer, char *out, si
     return out;
 }
 
+/* How many entries surely fit in `room` characters. */
+static size_t entries_that_fit(const struct tensor_printer *printer, bool in_string, size_t room)
+{
+    if (in_string)
+        return room / 8 * 3; /* base64 may be cut only at multiples of three bytes */
+    if (dtypes[printer->tensor->dtype].bits <= 8)
+        return (room - DECIMAL_BYTES) / 5; /* as in "-128," */
+    return room / DECIMAL_BYTES;
+}
+
+/* Outside a string, each entry gets a comma after it. */
+static char *print_entries(const struct tensor_printer *printer, bool in_string, char *out,
+                           size_t count)
+{
+    if (in_string)
+        return print_in_string(printer, out, count);
+    if (!printer->is_empty)
+        return print_values(out, printer->tensor, printer->printed, count);
+    for (size_t i = 0; i < count; i++)
+        out = stpcpy(out, printer->encoding ? "\"\"," : "[],");
+    return out;
+}
+
 char *print_part(struct tensor_printer *printer, char *out, size_t room)
 {
     assert(printer->is_busy && room >= PART_BYTES);
@@ -118,22 +149,20 @@ char *print_part(struct tensor_printer *printer, char *out, size_t room)
     for (size_t d = first_opened; d < rank; d++)
         *out++ = in_string && d + 1 == rank ? '"' : '[';
     room -= 3 * (size_t)MAX_RANK;
-    /* Base64 is cut at multiples of three bytes. A byte takes five characters at most. */
-    size_t most = in_string                                  ? room / 8 * 3
-                  : dtypes[printer->tensor->dtype].bits <= 8 ? (room - DECIMAL_BYTES) / 5
-                                                             : room / DECIMAL_BYTES;
     if (rank)
-        count = min_size(dims[rank - 1] - printer->at[rank - 1], most);
-    for (size_t i = 0; printer->is_empty && i < count; i++)
-        out = stpcpy(out, printer->encoding ? "\"\"," : "[],");
-    if (!printer->is_empty)
-        out = (in_string ? print_in_string(printer, out, count)
-                         : print_values(out, printer->tensor, printer->printed, count));
+        count = min_size(dims[rank - 1] - printer->at[rank - 1],
+                         entries_that_fit(printer, in_string, room));
+    out = print_entries(printer, in_string, out, count);
     printer->printed += count;
 
-    out -= !in_string; /* over the last comma */
+    if (!in_string)
+        out--; /* drops the last comma */
+    /* Closes each list that is now full, from the innermost out. */
     size_t d = rank;
-    for (; d && (printer->at[d - 1] += count) == dims[d - 1]; d--, count = 1) {
+    for (; d; d--) {
+        printer->at[d - 1] += d == rank ? count : 1;
+        if (printer->at[d - 1] != dims[d - 1])
+            break;
         printer->at[d - 1] = 0;
         *out++ = in_string && d == rank ? '"' : ']';
     }

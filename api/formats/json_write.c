@@ -7,8 +7,8 @@
 enum {
     SMALL_PIECE = 14 << 10,
     LARGE_PIECE = 63 << 10,
-    ITEM_BYTES = ATTRIBUTE_BYTES +
-                 128, /* room for a member's name with its value, an id, or a part of a row */
+    /* Room for a member's name with its value, an id, or a part of a row. */
+    ITEM_BYTES = ATTRIBUTE_BYTES + 128,
 };
 _Static_assert(ITEM_BYTES >= PART_BYTES + 8 && ITEM_BYTES >= LEXER_TEXT_BYTES + 32,
                "any item fits");
@@ -66,10 +66,16 @@ static void begin_member(struct printer *printer, struct writer *writer)
 
 static void print_object_item(struct printer *printer, struct writer *writer)
 {
-    (printer->tensor.is_busy ? continue_tensor
-     : printer->in_ids       ? continue_ids
-                             : begin_member)(printer, writer);
-    if (!printer->tensor.is_busy && !printer->in_ids && ++printer->member == printer->end) {
+    if (printer->tensor.is_busy)
+        continue_tensor(printer, writer);
+    else if (printer->in_ids)
+        continue_ids(printer, writer);
+    else
+        begin_member(printer, writer);
+    if (printer->tensor.is_busy || printer->in_ids)
+        return;
+    printer->member++;
+    if (printer->member == printer->end) {
         write_text(writer, "}\n");
         printer->print_item = NULL;
     }
@@ -138,8 +144,11 @@ static bool open_lines(struct reply *reply, const struct result *result)
 {
     struct member by_rows = *result_begin(result); /* lines are never one flat list */
     by_rows.is_flat = false;
-    return check_printable(&by_rows, reply->account->error) &&
-           open_printer(reply, result, print_line_item) && reply_add_bare_headers(reply, result);
+    if (!check_printable(&by_rows, reply->account->error))
+        return false;
+    if (!open_printer(reply, result, print_line_item))
+        return false;
+    return reply_add_bare_headers(reply, result);
 }
 
 const struct encoder json_encoder = {open_object, encode_next};

@@ -16,8 +16,10 @@ void write_spelling(struct writer *writer, const struct member *member)
     else if (member->kind == MEMBER_NUMBER && !is_null(member))
         write_bytes(writer, (struct bytes){
                                 digits, (size_t)(print_double(digits, member->number) - digits)});
+    else if (is_null(member))
+        write_text(writer, "null");
     else
-        write_text(writer, is_null(member) ? "null" : member->integer ? "true" : "false");
+        write_text(writer, member->integer ? "true" : "false");
 }
 
 void write_attribute(struct writer *writer, const struct member *member)

@@ -56,9 +56,10 @@ static bool read_dtype(struct error *error, struct bytes descr, struct beginning
     bool big_endian = code.size && code.data[0] == '>';
     if (code.size && is_one_of(code.data[0], "<>|="))
         bytes_take(&code, 1);
-    for (enum dtype dtype = 0; code.size == 2 && dtype < DTYPE_COUNT; dtype++) {
+    for (enum dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
         const struct dtype_traits *type = &dtypes[dtype];
-        if (type->kind && type->kind == code.data[0] && (int)type->bits / 8 == code.data[1] - '0') {
+        if (code.size == 2 && type->kind && type->kind == code.data[0] &&
+            (int)type->bits / 8 == code.data[1] - '0') {
             beginning->dtype = dtype;
             beginning->big_endian = big_endian && type->bits > 8;
             return true;
@@ -75,12 +76,17 @@ static bool read_entry(struct reader *reader, struct bytes *text, struct beginni
                        unsigned *seen)
 {
     struct bytes key, descr;
-    if (!take_string(text, &key) || !bytes_drop_token(text, ":"))
+    if (!take_string(text, &key))
         return false;
-    unsigned entry = bytes_is(key, "descr")           ? DESCR
-                     : bytes_is(key, "shape")         ? SHAPE
-                     : bytes_is(key, "fortran_order") ? ORDER
-                                                      : 0;
+    if (!bytes_drop_token(text, ":"))
+        return false;
+    unsigned entry = 0;
+    if (bytes_is(key, "descr"))
+        entry = DESCR;
+    else if (bytes_is(key, "shape"))
+        entry = SHAPE;
+    else if (bytes_is(key, "fortran_order"))
+        entry = ORDER;
     if (!entry || *seen & entry)
         return false;
     *seen |= entry;
@@ -93,16 +99,29 @@ static bool read_entry(struct reader *reader, struct bytes *text, struct beginni
     return beginning->column_major || bytes_drop_token(text, "False");
 }
 
+/* On failure, `text` is left at the fault. */
+static bool read_dict(struct reader *reader, struct bytes *text, struct beginning *beginning)
+{
+    if (!bytes_drop_token(text, "{"))
+        return false;
+    unsigned seen = 0;
+    while (seen != ALL_ENTRIES) {
+        if (!read_entry(reader, text, beginning, &seen))
+            return false;
+        bool has_comma = bytes_drop_token(text, ",");
+        if (!has_comma && seen != ALL_ENTRIES)
+            return false;
+    }
+    if (!bytes_drop_token(text, "}"))
+        return false;
+    return !text->size;
+}
+
 static bool read_header(struct reader *reader, struct bytes header)
 {
     struct beginning beginning = {.typing = TYPED_BY_CLIENT, .shape = &reader->shape};
     struct bytes text = header;
-    unsigned seen = 0;
-    bool ok = bytes_drop_token(&text, "{");
-    while (ok && seen != ALL_ENTRIES)
-        ok = read_entry(reader, &text, &beginning, &seen) &&
-             (bytes_drop_token(&text, ",") || seen == ALL_ENTRIES);
-    if (!ok || !bytes_drop_token(&text, "}") || text.size)
+    if (!read_dict(reader, &text, &beginning))
         return fail(
             reader->decoding.account->error, MALFORMED_BODY,
             "the npy header is wrong near %s; it must be a dict of descr, fortran_order and "
@@ -117,7 +136,8 @@ static bool read_header(struct reader *reader, struct bytes header)
 static bool read_head(struct reader *reader, size_t *needed)
 {
     struct bytes head = buffer_bytes(&reader->head);
-    if (head.size < (*needed = VERSION_END))
+    *needed = VERSION_END;
+    if (head.size < *needed)
         return true;
     if (!recognises(head))
         return fail(reader->decoding.account->error, MALFORMED_BODY,
@@ -127,7 +147,8 @@ static bool read_head(struct reader *reader, size_t *needed)
         return fail(reader->decoding.account->error, MALFORMED_BODY,
                     "npy version %d is not 1, 2 or 3", version);
     size_t length_bytes = version == 1 ? 2 : 4, length = 0;
-    if (head.size < (*needed += length_bytes))
+    *needed += length_bytes;
+    if (head.size < *needed)
         return true;
     memcpy(&length, head.data + VERSION_END, length_bytes);
     if (length > MAX_HEADER_BYTES)
@@ -135,13 +156,16 @@ static bool read_head(struct reader *reader, size_t *needed)
                     "the npy header has %zu bytes; the limit is %d", length, MAX_HEADER_BYTES);
     bytes_take(&head, *needed);
     *needed += length;
-    return head.size < length || read_header(reader, head);
+    if (head.size < length)
+        return true;
+    return read_header(reader, head);
 }
 
 static bool decode_feed(struct decoding *decoding, struct bytes bytes)
 {
     struct reader *reader = (struct reader *)decoding;
-    for (size_t needed; !reader->in_values;) {
+    while (!reader->in_values) {
+        size_t needed;
         if (!read_head(reader, &needed))
             return false;
         if (!reader->in_values && !bytes.size)
@@ -152,11 +176,13 @@ static bool decode_feed(struct decoding *decoding, struct bytes bytes)
     }
     struct bytes values = bytes_take(&bytes, reader->bytes_left);
     reader->bytes_left -= values.size;
-    return decoding->sink->write(decoding->sink, values) &&
-           (!bytes.size ||
-            fail(reader->decoding.account->error, MALFORMED_BODY,
-                 "the npy file goes on after the values of its shape %s; send one array",
-                 shape_text(&reader->shape).text));
+    if (!decoding->sink->write(decoding->sink, values))
+        return false;
+    if (bytes.size)
+        return fail(decoding->account->error, MALFORMED_BODY,
+                    "the npy file goes on after the values of its shape %s; send one array",
+                    shape_text(&reader->shape).text);
+    return true;
 }
 
 static bool decode_end(struct decoding *decoding)
@@ -191,8 +217,9 @@ static bool encode(struct reply *reply, const struct result *result)
         write_text(&writer, " ");
     write_text(&writer, "\n");
     head[VERSION_END] = (char)(writer.size - DICT_START);
-    return reply_add_piece(reply, (struct bytes){head, writer.size}) &&
-           reply_add_bare_output(reply, result);
+    if (!reply_add_piece(reply, (struct bytes){head, writer.size}))
+        return false;
+    return reply_add_bare_output(reply, result);
 }
 
 const struct format npy_format = {

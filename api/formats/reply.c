@@ -30,14 +30,19 @@ bool reply_add_bare_headers(struct reply *reply, const struct result *result)
     struct member dtype = {
         .kind = MEMBER_TEXT, .header = "Quantd-Dtype", .text = bytes_of(dtypes[binary.dtype].name)};
     struct member shape = {.kind = MEMBER_SHAPE, .header = "Quantd-Shape", .shape = &binary.shape};
-    bool ok = add_header(reply, &dtype) && (!binary.shape.rank || add_header(reply, &shape));
-    for (const struct member *member = output; ok && member < result_end(result); member++)
-        ok = !member->header || is_null(member) || add_header(reply, member);
-    return ok;
+    if (!add_header(reply, &dtype))
+        return false;
+    if (binary.shape.rank && !add_header(reply, &shape))
+        return false;
+    for (const struct member *member = output; member < result_end(result); member++)
+        if (member->header && !is_null(member) && !add_header(reply, member))
+            return false;
+    return true;
 }
 
 bool reply_add_bare_output(struct reply *reply, const struct result *result)
 {
-    return reply_add_piece(reply, member_bytes(result_begin(result))) &&
-           reply_add_bare_headers(reply, result);
+    if (!reply_add_piece(reply, member_bytes(result_begin(result))))
+        return false;
+    return reply_add_bare_headers(reply, result);
 }

@@ -9,6 +9,7 @@ struct reply_header {
     char value[SHAPE_TEXT_BYTES];
 };
 
+/* The job owns it. It borrows from the result, and is valid until the account closes. */
 struct reply {
     struct account *account;
     const struct kernels *kernels;
@@ -21,7 +22,7 @@ struct reply {
 };
 
 bool reply_add_piece(struct reply *, struct bytes);
-/* What fits in headers, beside a body that has the `output` tensor alone. */
+/* For a body that is the `output` tensor alone: adds its type, shape and scalars as headers. */
 bool reply_add_bare_headers(struct reply *, const struct result *);
 /* Ends a bare reply: the `output` tensor as a piece, and what else fits in headers. */
 bool reply_add_bare_output(struct reply *, const struct result *);

@@ -9,10 +9,12 @@ static bool continues_as_header(struct bytes text)
     if (bytes_drop_token(&text, "}"))
         return !text.size;
     struct bytes key = bytes_trim(bytes_split_unquoted(&text, ':'));
-    return bytes_is(key, "\"" METADATA_KEY "\"") ||
-           (bytes_drop_token(&text, "{") &&
-            (bytes_drop_token(&text, "\"dtype\"") || bytes_drop_token(&text, "\"shape\"") ||
-             bytes_drop_token(&text, "\"data_offsets\"")));
+    if (bytes_is(key, "\"" METADATA_KEY "\""))
+        return true;
+    if (!bytes_drop_token(&text, "{"))
+        return false;
+    return bytes_drop_token(&text, "\"dtype\"") || bytes_drop_token(&text, "\"shape\"") ||
+           bytes_drop_token(&text, "\"data_offsets\"");
 }
 
 static enum likeness recognises(struct bytes prefix)
@@ -31,13 +33,16 @@ static enum likeness recognises(struct bytes prefix)
 
 static bool encode_file(struct reply *reply, const struct file *file)
 {
-    bool ok = safetensors_write_header(reply->account, file->index, &reply->state) &&
-              reply_add_piece(reply, buffer_bytes(&reply->state));
-    for (size_t i = 0; ok && i < file->index.count; i++)
-        ok =
-            reply_add_piece(reply, (struct bytes){file->data[i], file->index.entries[i].end -
-                                                                     file->index.entries[i].begin});
-    return ok;
+    if (!safetensors_write_header(reply->account, file->index, &reply->state))
+        return false;
+    if (!reply_add_piece(reply, buffer_bytes(&reply->state)))
+        return false;
+    for (size_t i = 0; i < file->index.count; i++) {
+        const struct entry *entry = &file->index.entries[i];
+        if (!reply_add_piece(reply, (struct bytes){file->data[i], entry->end - entry->begin}))
+            return false;
+    }
+    return true;
 }
 
 /* What one member needs while it is an entry or an item of metadata. */

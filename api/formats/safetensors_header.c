@@ -30,7 +30,9 @@ static const char text_to_come[] = "";
 
 static bool keep_text(struct account *account, struct buffer *storage, struct bytes text)
 {
-    return buffer_append(account, storage, text) && buffer_extend_zeroed(account, storage, 1);
+    if (!buffer_append(account, storage, text))
+        return false;
+    return buffer_extend_zeroed(account, storage, 1);
 }
 
 static const char *next_text(const char **storage)
@@ -69,8 +71,9 @@ static bool read_metadata_item(void *context, struct bytes key, struct bytes val
     if (value.data[0] != '"')
         return true;
     item->value = text_to_come;
-    return json_unquote(account, &header->arena, value, header->members.what, &value) &&
-           keep_text(account, &header->metadata_text, value);
+    if (!json_unquote(account, &header->arena, value, header->members.what, &value))
+        return false;
+    return keep_text(account, &header->metadata_text, value);
 }
 
 static bool read_metadata(struct safetensors_header *header, struct bytes text)
@@ -113,9 +116,13 @@ static enum dtype dtype_named(const char *name)
 
 static bool read_offsets(const cJSON *json, struct entry *entry)
 {
-    return cJSON_IsArray(json) && cJSON_GetArraySize(json) == 2 &&
-           read_size(cJSON_GetArrayItem(json, 0), &entry->begin) &&
-           read_size(cJSON_GetArrayItem(json, 1), &entry->end) && entry->begin <= entry->end;
+    if (!cJSON_IsArray(json) || cJSON_GetArraySize(json) != 2)
+        return false;
+    if (!read_size(cJSON_GetArrayItem(json, 0), &entry->begin))
+        return false;
+    if (!read_size(cJSON_GetArrayItem(json, 1), &entry->end))
+        return false;
+    return entry->begin <= entry->end;
 }
 
 static bool read_member(void *context, struct bytes name, struct bytes text)
@@ -135,9 +142,11 @@ static bool read_member(void *context, struct bytes name, struct bytes text)
                     "tensor %s needs a dtype, a shape and two ascending data_offsets",
                     quoted(name).text);
     entry->dtype = dtype_named(type_name);
-    return keep_text(account, &header->entry_text, name) &&
-           keep_text(account, &header->entry_text, bytes_of(type_name)) &&
-           read_shape(header, shape, entry);
+    if (!keep_text(account, &header->entry_text, name))
+        return false;
+    if (!keep_text(account, &header->entry_text, bytes_of(type_name)))
+        return false;
+    return read_shape(header, shape, entry);
 }
 
 static int by_name(const void *a, const void *b)
@@ -148,8 +157,9 @@ static int by_name(const void *a, const void *b)
 static int by_offset(const void *a, const void *b)
 {
     const struct entry *x = a, *y = b;
-    return x->begin != y->begin ? (x->begin > y->begin) - (x->begin < y->begin)
-                                : (x->end > y->end) - (x->end < y->end);
+    if (x->begin != y->begin)
+        return x->begin < y->begin ? -1 : 1;
+    return (x->end > y->end) - (x->end < y->end);
 }
 
 /* Leaves the entries sorted by offset. */
@@ -192,9 +202,13 @@ static bool end_header(struct account *account, struct safetensors_header *heade
     buffer_free(account, &header->arena);
     /* qsort() allocates two pointers an entry behind the budget's back, so we pay for as many. */
     size_t count = BUFFER_COUNT(&header->entries, struct entry);
-    if (!json_members_end(&header->members) || !buffer_reserve(account, &header->dims, 0) ||
-        !buffer_reserve(account, &header->metadata, 0) ||
-        !buffer_reserve(account, &header->entries,
+    if (!json_members_end(&header->members))
+        return false;
+    if (!buffer_reserve(account, &header->dims, 0))
+        return false;
+    if (!buffer_reserve(account, &header->metadata, 0))
+        return false;
+    if (!buffer_reserve(account, &header->entries,
                         header->entries.size + count * 2 * sizeof(void *)))
         return false;
     header->index = (struct index){BUFFER_ITEMS(&header->entries, struct entry), count,
@@ -224,7 +238,9 @@ bool safetensors_read_header(struct account *account, struct safetensors_header 
     header->received += json.size;
     if (!json_members_feed(&header->members, json))
         return false;
-    return header->received < LENGTH_BYTES + header->length || end_header(account, header);
+    if (header->received < LENGTH_BYTES + header->length)
+        return true;
+    return end_header(account, header);
 }
 
 void safetensors_drop_text(struct account *account, struct safetensors_header *header)

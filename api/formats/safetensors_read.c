@@ -35,10 +35,12 @@ static bool feed_data(struct reader *reader, struct bytes bytes)
         if (entry->is_wanted && !sink->end(sink, NULL))
             return false;
     }
-    return !bytes.size ||
-           fail(reader->decoding.account->error, MALFORMED_BODY,
-                "the safetensors file goes on after the %zu bytes of data that its header lists",
-                reader->header.data_bytes);
+    if (bytes.size)
+        return fail(
+            reader->decoding.account->error, MALFORMED_BODY,
+            "the safetensors file goes on after the %zu bytes of data that its header lists",
+            reader->header.data_bytes);
+    return true;
 }
 
 static bool decode_feed(struct decoding *decoding, struct bytes bytes)
@@ -64,11 +66,12 @@ static bool decode_end(struct decoding *decoding)
         return fail(decoding->account->error, MALFORMED_BODY,
                     "the safetensors file is cut off in its header; with curl, use --data-binary, "
                     "not -d");
-    return reader->offset == reader->header.data_bytes ||
-           fail(decoding->account->error, MALFORMED_BODY,
-                "the safetensors file is cut off: it has %zu of the %zu bytes of data that its "
-                "header lists",
-                reader->offset, reader->header.data_bytes);
+    if (reader->offset != reader->header.data_bytes)
+        return fail(decoding->account->error, MALFORMED_BODY,
+                    "the safetensors file is cut off: it has %zu of the %zu bytes of data that its "
+                    "header lists",
+                    reader->offset, reader->header.data_bytes);
+    return true;
 }
 
 const struct decoder safetensors_decoder = {sizeof(struct reader), decode_feed, decode_end};

@@ -47,7 +47,7 @@ static bool narrow_ranges(struct tensor_task *self, struct state *state)
     struct layout layout = self->intake.tensor.layout;
     const float *values = sample.data;
     if (self->conversion.has_axis) {
-        /* Slices take turns, `inner` values at a time. Transposing makes each one piece. */
+        /* The slices are interleaved, `inner` values at a time. This makes each contiguous. */
         float *by_slice =
             buffer_extend(self->task->account, &state->by_slice, self->intake.kept.size);
         size_t dims[] = {layout.slices, sample.count / layout.slices / layout.inner};
@@ -76,8 +76,9 @@ static bool report_ranges(struct tensor_task *self, struct state *state)
     report_per_grid(self, "min_range", NULL, DTYPE_FLOAT32, memcpy(copy, found.mins, bytes));
     report_per_grid(self, "max_range", NULL, DTYPE_FLOAT32,
                     memcpy(copy + bytes, found.maxes, bytes));
-    return check_not_stopped(self->task->engine, self->task->account->error) &&
-           conversion_plan(&self->conversion);
+    if (!check_not_stopped(self->task->engine, self->task->account->error))
+        return false;
+    return conversion_plan(&self->conversion);
 }
 
 static bool finish(struct tensor_task *self)
@@ -108,9 +109,11 @@ static bool finish(struct tensor_task *self)
                            (int)self->intake.tensor.axis - (int)self->intake.tensor.shape.rank);
 
     struct state *state = (struct state *)self;
-    return conversion_end_ranges(&self->conversion, &self->intake.tensor) &&
-           (!self->intake.needs.keeps_values || narrow_ranges(self, state)) &&
-           report_ranges(self, state);
+    if (!conversion_end_ranges(&self->conversion, &self->intake.tensor))
+        return false;
+    if (self->intake.needs.keeps_values && !narrow_ranges(self, state))
+        return false;
+    return report_ranges(self, state);
 }
 
 const struct operation calibrate_operation = {

@@ -43,8 +43,9 @@ static bool start(struct tensor_task *self)
     struct conversion *conversion = &self->conversion;
     bool as_given = !conversion->quantizer.mode->has_scale &&
                     (self->task->params->given & RANGE_PARAMS) == RANGE_PARAMS;
-    if (!(as_given ? conversion_start_unplanned(&self->conversion, &self->intake.tensor)
-                   : start_conversion(self)))
+    bool has_started = as_given ? conversion_start_unplanned(conversion, &self->intake.tensor)
+                                : start_conversion(self);
+    if (!has_started)
         return false;
     return conversion_reverse(conversion);
 }
@@ -79,9 +80,10 @@ static bool unrotate(struct tensor_task *self)
     unrotate_rows(&rotator->rotation, task->engine, values, tensor->count);
     size_t overflow = first_non_finite(
         task->engine, (struct span){DTYPE_FLOAT32, values, 0, tensor->count}, true);
-    return overflow == NO_INDEX ||
-           fail_on(task->account->error, INVALID_PARAMETER, "rotation_seed",
-                   "undoing the rotation would overflow float32 at position %zu", overflow);
+    if (overflow != NO_INDEX)
+        return fail_on(task->account->error, INVALID_PARAMETER, "rotation_seed",
+                       "undoing the rotation would overflow float32 at position %zu", overflow);
+    return true;
 }
 
 static bool finish(struct tensor_task *self)

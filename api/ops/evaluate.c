@@ -24,10 +24,12 @@ static bool check(struct tensor_task *self)
         return fail_on(self->task->account->error, MISSING_PARAMETER, "metric",
                        "candidates needs a metric to rescore by: dot, cosine or l2");
     const struct mode *mode = self->conversion.quantizer.mode;
-    return mode->invert || !param_get(self->task->params, P_BINS) ||
-           fail_on(self->task->account->error, INVALID_PARAMETER, "bins",
-                   "mode %s has no error to put in bins; leave out bins, and judge it by metric",
-                   mode->name);
+    if (!mode->invert && param_get(self->task->params, P_BINS))
+        return fail_on(
+            self->task->account->error, INVALID_PARAMETER, "bins",
+            "mode %s has no error to put in bins; leave out bins, and judge it by metric",
+            mode->name);
+    return true;
 }
 
 static bool make_histogram(struct tensor_task *self, struct report *report,
@@ -66,7 +68,7 @@ static void report_histogram(struct result *result, struct report *report,
     result_add_mark(result, NULL, MEMBER_CLOSE);
 }
 
-/* Of the tensors in a binary reply of quantize. */
+/* The size of the codes and the grids, as a binary reply of quantize would hold them. */
 static size_t stored_bytes(const struct tensor_task *self)
 {
     const struct quantizer *quantizer = &self->conversion.quantizer;
@@ -88,10 +90,12 @@ static bool report_loss(struct tensor_task *self, struct report *report)
     struct loss loss = {0};
     report->trip.forward = self->conversion.plan;
     if (has_inverse) {
-        if (!conversion_round_trip(&self->conversion, &report->trip) ||
-            (histogram.bins && !make_histogram(self, report, &histogram)) ||
-            !buffer_reserve(self->task->account, &report->scratch,
-                            loss_scratch_bytes(self->intake.tensor.count, histogram.bins)))
+        if (!conversion_round_trip(&self->conversion, &report->trip))
+            return false;
+        if (histogram.bins && !make_histogram(self, report, &histogram))
+            return false;
+        size_t scratch_bytes = loss_scratch_bytes(self->intake.tensor.count, histogram.bins);
+        if (!buffer_reserve(self->task->account, &report->scratch, scratch_bytes))
             return false;
         loss = measure_loss(&report->trip, self->task->engine, intake_kept(&self->intake),
                             histogram, report->scratch.data);
@@ -138,8 +142,11 @@ static bool report_recall(struct tensor_task *self, struct report *report)
 static bool finish(struct tensor_task *self)
 {
     struct report *report = (struct report *)self;
-    if (!conversion_finish(&self->conversion, &self->intake.tensor) || !report_loss(self, report) ||
-        (param_get(self->task->params, P_METRIC) && !report_recall(self, report)))
+    if (!conversion_finish(&self->conversion, &self->intake.tensor))
+        return false;
+    if (!report_loss(self, report))
+        return false;
+    if (param_get(self->task->params, P_METRIC) && !report_recall(self, report))
         return false;
     buffer_free(self->task->account, &report->scratch);
     report_name(self);

@@ -4,7 +4,9 @@
 static bool check_not_empty(const struct params *params)
 {
     struct floats mins = param_floats(params, P_MIN), maxes = param_floats(params, P_MAX);
-    for (size_t i = 0; mins.count && maxes.count && (i < mins.count || i < maxes.count); i++)
+    if (!mins.count || !maxes.count)
+        return true;
+    for (size_t i = 0; i < max_size(mins.count, maxes.count); i++)
         if (floats_for_slice(mins, i) == floats_for_slice(maxes, i) &&
             floats_for_slice(mins, i) != 0)
             return fail_on(
@@ -25,8 +27,9 @@ static bool check(struct tensor_task *self)
         .divides = param_choice(params, P_VARIANT) == VARIANT_VARS,
     };
     self->output_bits = 32;
-    return conversion_check_quantizer(&self->conversion, quantizer, P_MIN, P_MAX) &&
-           check_not_empty(params);
+    if (!conversion_check_quantizer(&self->conversion, quantizer, P_MIN, P_MAX))
+        return false;
+    return check_not_empty(params);
 }
 
 static bool finish(struct tensor_task *self)

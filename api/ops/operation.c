@@ -8,6 +8,11 @@ bool task_finalize_params(struct task *task)
         return true;
     task->params_are_final = true;
     override_profile(task->params);
-    return profile_attach(task->profile_hold, task->params) && check_profile_digest(task->params) &&
-           task->check(task) && task->on_params_final(task);
+    if (!profile_attach(task->profile_hold, task->params))
+        return false;
+    if (!check_profile_digest(task->params))
+        return false;
+    if (!task->check(task))
+        return false;
+    return task->on_params_final(task);
 }

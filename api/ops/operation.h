@@ -6,7 +6,10 @@
 #include "api/tensor/sink.h"
 #include "engine/pool.h"
 
-/* One operation at work on one request: all that it may touch. */
+/*
+ * One operation at work on one request: all that it may touch. The caller owns it and all that it
+ * points to. One thread at a time may use it.
+ */
 struct task {
     /* From the caller. */
     struct account *account;
@@ -15,8 +18,8 @@ struct task {
     const struct engine *engine;
     size_t body_bytes;       /* as announced; 0 if that is unknown */
     bool body_is_one_tensor; /* with a header of 64 KiB at most */
-    bool (*on_params_final)(
-        struct task *); /* may refuse the task, once its parameters are checked */
+    /* Called once the parameters are final and checked. It may refuse the task. */
+    bool (*on_params_final)(struct task *);
 
     /* From the operation's open(). */
     struct sink *sink;
@@ -25,7 +28,7 @@ struct task {
     struct buffer state;
 
     bool params_are_final;
-    bool needs_all_members; /* from check(): nobody could decode the `output` tensor alone */
+    bool needs_all_members; /* from check(): `output` is useless without the grids */
     bool wants_text;        /* from on_params_final(): the reply is JSON or JSON Lines */
     struct result result;
     size_t values;                        /* from finish(): how many it has read */

@@ -29,7 +29,7 @@ static bool check(struct tensor_task *self)
     return true;
 }
 
-/* The plan must have been made. */
+/* Prepares to count the values that given grids clip. The conversion must have its plan. */
 static bool start_measuring(struct state *state)
 {
     struct conversion *conversion = &state->base.conversion;
@@ -59,7 +59,9 @@ static bool start(struct tensor_task *self)
     /* Each row of bits starts a new byte, so with such rows a span could end within a byte. */
     self->intake.needs.keeps_values |=
         self->conversion.plan.form == FORM_SIGNS && self->conversion.layout.slices % SPAN_MULTIPLE;
-    return self->intake.needs.keeps_values || start_measuring((struct state *)self);
+    if (self->intake.needs.keeps_values)
+        return true;
+    return start_measuring((struct state *)self);
 }
 
 static bool take_span(struct tensor_task *self, struct span span)
@@ -91,13 +93,18 @@ static bool report_e8m0_scales(struct tensor_task *self, struct buffer *storage)
 {
     struct grids grids = self->conversion.grids;
     uint8_t *bytes = buffer_extend(self->task->account, storage, grids.count);
-    for (size_t i = 0; bytes && i < grids.count; i++)
+    if (!bytes)
+        return false;
+    for (size_t i = 0; i < grids.count; i++)
         bytes[i] = (uint8_t)e8m0_byte(grids.scales[i]);
     report_per_grid(self, "scale", NULL, DTYPE_UINT8, bytes);
-    return bytes;
+    return true;
 }
 
-/* Dequantize takes a request's two ranges as they stand, so the same query would not undo this. */
+/*
+ * Whether the mode has changed the ranges that the request gave. The client must then dequantize
+ * with the returned ranges, since dequantize uses a request's ranges without adjusting them.
+ */
 static bool has_adjusted_given_ranges(const struct conversion *conversion)
 {
     if ((conversion->params->given & RANGE_PARAMS) != RANGE_PARAMS)
@@ -119,8 +126,9 @@ static bool report_grids(struct state *state)
         return report_e8m0_scales(self, &state->narrowed);
     if (self->conversion.quantizer.mode->has_scale) {
         report_per_grid(self, "scale", "Quantd-Scale", DTYPE_FLOAT32, grids.scales);
-        return is_minifloat(self->conversion.quantizer.type) ||
-               report_zero_points(self, &state->narrowed);
+        if (is_minifloat(self->conversion.quantizer.type))
+            return true;
+        return report_zero_points(self, &state->narrowed);
     }
     report_per_grid(self, "output_min", "Quantd-Output-Min", DTYPE_FLOAT32, grids.mins);
     report_per_grid(self, "output_max", "Quantd-Output-Max", DTYPE_FLOAT32, grids.maxes);

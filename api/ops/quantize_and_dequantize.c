@@ -37,9 +37,11 @@ static bool check(struct tensor_task *self)
     };
     self->output_bits = 32;
     self->intake.needs.keeps_values = !range_given;
-    if (!range_given)
-        return check_range_is_not_dropped(params) &&
-               conversion_check_quantizer(&self->conversion, quantizer, PARAMS, PARAMS);
+    if (!range_given) {
+        if (!check_range_is_not_dropped(params))
+            return false;
+        return conversion_check_quantizer(&self->conversion, quantizer, PARAMS, PARAMS);
+    }
     for (enum param id = P_INPUT_MIN; id <= P_INPUT_MAX; id++)
         if (!param_get(params, id))
             return fail_on(self->task->account->error, MISSING_PARAMETER, param_specs[id].name,

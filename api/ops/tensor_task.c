@@ -10,8 +10,9 @@ static bool check_room(const struct tensor_task *self, size_t values)
 static bool finalize_params(struct consumer *consumer)
 {
     struct tensor_task *self = (struct tensor_task *)consumer;
-    return task_finalize_params(self->task) &&
-           check_room(self, intake_least_values(&self->intake, self->task->body_bytes));
+    if (!task_finalize_params(self->task))
+        return false;
+    return check_room(self, intake_least_values(&self->intake, self->task->body_bytes));
 }
 
 static bool start(struct consumer *consumer)
@@ -38,26 +39,35 @@ static bool check(struct task *task)
     needs->block_size = self->conversion.quantizer.block_size;
     needs->derives_blocks = derives_blocks(&self->conversion);
     needs->rotates = param_get(task->params, P_ROTATION_SEED) && !task->params->reads_replies;
+    /* The body has at least as many values as its size allows in the widest type. */
     enum { LONGEST_HEADER = 65 << 10 };
     bool is_long = task->body_is_one_tensor && task->body_bytes > LONGEST_HEADER;
-    return !is_long || check_room(self, (task->body_bytes - LONGEST_HEADER) / DTYPE_MAX_BYTES);
+    if (!is_long)
+        return true;
+    return check_room(self, (task->body_bytes - LONGEST_HEADER) / DTYPE_MAX_BYTES);
 }
 
 static bool check_ids(const struct tensor_task *self)
 {
     const struct tensor *tensor = &self->intake.tensor;
     size_t rows = shape_rows(&tensor->shape);
-    return !tensor->ids.are_given || tensor->ids.count == rows ||
-           fail_on(self->task->account->error, SHAPE_MISMATCH, "shape",
-                   "shape %s makes %zu rows, but there are %zu ids; leave out shape",
-                   shape_text(&tensor->shape).text, rows, tensor->ids.count);
+    if (tensor->ids.are_given && tensor->ids.count != rows)
+        return fail_on(self->task->account->error, SHAPE_MISMATCH, "shape",
+                       "shape %s makes %zu rows, but there are %zu ids; leave out shape",
+                       shape_text(&tensor->shape).text, rows, tensor->ids.count);
+    return true;
 }
 
 static bool finish(struct task *task)
 {
     struct tensor_task *self = BUFFER_ITEMS(&task->state, struct tensor_task);
-    if (!intake_close(&self->intake) || !check_ids(self) ||
-        !conversion_check_values(&self->conversion) || !self->hooks->finish(self))
+    if (!intake_close(&self->intake))
+        return false;
+    if (!check_ids(self))
+        return false;
+    if (!conversion_check_values(&self->conversion))
+        return false;
+    if (!self->hooks->finish(self))
         return false;
     task->values = self->intake.tensor.count;
     /* A client that reads slowly then holds no more than its reply. */
@@ -96,15 +106,18 @@ bool start_conversion(struct tensor_task *self)
 
 bool convert_or_observe(struct tensor_task *self, struct span span)
 {
-    return (self->intake.needs.keeps_values ? conversion_observe
-                                            : conversion_convert)(&self->conversion, span);
+    if (self->intake.needs.keeps_values)
+        return conversion_observe(&self->conversion, span);
+    return conversion_convert(&self->conversion, span);
 }
 
 bool convert_kept(struct tensor_task *self)
 {
-    return conversion_finish(&self->conversion, &self->intake.tensor) &&
-           (!self->intake.needs.keeps_values ||
-            conversion_convert(&self->conversion, intake_kept(&self->intake)));
+    if (!conversion_finish(&self->conversion, &self->intake.tensor))
+        return false;
+    if (!self->intake.needs.keeps_values)
+        return true;
+    return conversion_convert(&self->conversion, intake_kept(&self->intake));
 }
 
 void report_output(struct tensor_task *self, enum dtype dtype, const struct shape *shape,

@@ -6,7 +6,7 @@
 #include "api/tensor/intake.h"
 #include "api/tensor/picker.h"
 
-/* It is the first member of an operation's own state, if that has more. */
+/* It lies in the task's `state`, as the first member of the operation's own state. */
 struct tensor_task {
     struct consumer consumer;
     const struct tensor_hooks *hooks;
@@ -44,6 +44,6 @@ void report_float_output(struct tensor_task *);
 void report_per_grid(struct tensor_task *, const char *name, const char *header, enum dtype,
                      const void *data);
 void report_keyword(struct tensor_task *, enum param, size_t choice);
-/* For a whole number. */
+/* Repeats an integer parameter in the result, if the request or its profile gave it. */
 void report_if_given(struct tensor_task *, enum param, const char *header);
 void report_name(struct tensor_task *);

@@ -7,7 +7,9 @@
 bool params_find(struct params *params, struct bytes name, enum param *id)
 {
     *id = param_named(name, params->accepted, params->reads_replies);
-    return *id != PARAMS || refuse_unknown_param(params->account->error, name, params->accepted);
+    if (*id == PARAMS)
+        return refuse_unknown_param(params->account->error, name, params->accepted);
+    return true;
 }
 
 static bool same_list(enum param id, struct bytes a, struct bytes b)
@@ -43,22 +45,28 @@ static bool store(struct params *params, enum param id, double number, struct by
     const char *name = param_specs[id].name;
     if (param_specs[id].kind == KIND_PER_SLICE && !check_finite(error, id, list))
         return false;
-    if (params->given & BIT(id) && !appends)
-        return (number == value->number && same_list(id, list, buffer_bytes(&value->list))) ||
-               fail_on(error, INVALID_PARAMETER, name,
+    if (params->given & BIT(id) && !appends) {
+        if (number == value->number && same_list(id, list, buffer_bytes(&value->list)))
+            return true;
+        return fail_on(error, INVALID_PARAMETER, name,
                        "%s is given more than once, with different values; give it once", name);
+    }
     params->given |= BIT(id);
     value->number = number;
-    return !list.size || buffer_append(params->account, &value->list, list);
+    if (!list.size)
+        return true;
+    return buffer_append(params->account, &value->list, list);
 }
 
 static bool set_from_text(struct params *params, enum param id, struct bytes text, bool appends)
 {
     double number = 0;
     params->incoming.size = 0;
-    return is_no_value(id, text) ||
-           (parse_param(params->account, id, text, &number, &params->incoming) &&
-            store(params, id, number, buffer_bytes(&params->incoming), appends));
+    if (is_no_value(id, text))
+        return true;
+    if (!parse_param(params->account, id, text, &number, &params->incoming))
+        return false;
+    return store(params, id, number, buffer_bytes(&params->incoming), appends);
 }
 
 bool params_set(struct params *params, enum param id, struct bytes text)
@@ -131,8 +139,9 @@ bool param_shape(const struct params *params, struct shape *shape)
             return fail_on(error, INVALID_PARAMETER, "shape",
                            "shape may have %d dimensions and 2^53 values at most", MAX_RANK);
     }
-    return unknown + (zeros > 0) <= 1 ||
-           fail_on(error, INVALID_PARAMETER, "shape",
-                   "shape %s is ambiguous: one entry may be -1, and not beside a 0",
-                   shape_text(shape).text);
+    if (unknown + (zeros > 0) > 1)
+        return fail_on(error, INVALID_PARAMETER, "shape",
+                       "shape %s is ambiguous: one entry may be -1, and not beside a 0",
+                       shape_text(shape).text);
+    return true;
 }

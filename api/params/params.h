@@ -12,12 +12,13 @@ struct param_value {
     struct buffer list; /* the floats, dimensions or text of the other kinds */
 };
 
+/* Its lists are buffers on its account, so one thread at a time may change it. */
 struct params {
     struct account *account;
     param_set accepted, given;
     bool reads_replies; /* the names in a reply of quantize count too */
 
-    /* Set by profiles_attach(). Its parameters answer for those of `inheritable` not given here. */
+    /* Set by profile_attach(). An `inheritable` parameter that is not given comes from there. */
     const struct profile *profile;
     const struct params *inherited;
     param_set inheritable;

@@ -20,7 +20,7 @@ bool check_profile_digest(const struct params *request)
 {
     struct bytes sent = param_text(request, P_PROFILE_DIGEST);
     struct error *error = request->account->error;
-    /* A reply that is posted back has a digest without a profile, and all that it stands for. */
+    /* A reply that is posted back has a digest but needs no profile: it carries its own grids. */
     if (!sent.size || (!request->profile && request->reads_replies))
         return true;
     if (!request->profile)
@@ -69,13 +69,16 @@ void profile_make_digest(struct profile *profile)
         double number =
             spec->kind == KIND_NUMBER ? (float)param_number(params, id) : param_number(params, id);
         digest_add(&digest, spec->name, strlen(spec->name));
-        if (spec->kind == KIND_PER_SLICE) /* adding 0 turns -0 into 0 */
-            for (struct floats list = param_floats(params, id); list.count--; list.items++)
-                digest_add(&digest, &(float){*list.items + 0.0f}, sizeof(float));
-        else if (text.size)
+        /* Adding 0 turns -0 into 0. */
+        if (spec->kind == KIND_PER_SLICE) {
+            struct floats list = param_floats(params, id);
+            for (size_t i = 0; i < list.count; i++)
+                digest_add(&digest, &(float){list.items[i] + 0.0f}, sizeof(float));
+        } else if (text.size) {
             digest_add(&digest, text.data, text.size);
-        else
+        } else {
             digest_add(&digest, &(double){number + 0.0}, sizeof number);
+        }
     }
     snprintf(profile->digest, sizeof profile->digest, "%016" PRIx64, digest);
 }

@@ -19,7 +19,7 @@ struct profile {
     struct buffer name_storage, json_storage, number_storage;
 };
 
-/* The last holder frees it. Takes null too. */
+/* Drops a reference, and frees the profile with the last one. Takes null too. */
 void profile_release(struct profile *);
 
 /* Refuses a request that names a digest other than its profile's. */

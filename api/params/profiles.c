@@ -73,7 +73,9 @@ bool profiles_put(struct profiles *profiles, struct profile *profile, struct err
     }
     pthread_mutex_unlock(&profiles->lock);
     profile_release(unused);
-    return listed || refuse_out_of_memory(error);
+    if (!listed)
+        return refuse_out_of_memory(error);
+    return true;
 }
 
 void profiles_remove(struct profiles *profiles, struct bytes name)

@@ -25,8 +25,7 @@ void profiles_init(struct profiles *, size_t memory_limit);
 /* No request may be holding one. */
 void profiles_free(struct profiles *);
 
-/* Adds a profile, or replaces the one of its name. Takes over the caller's hold, even on failure.
- */
+/* Adds or replaces the profile of its name. Takes over the caller's reference, even on failure. */
 bool profiles_put(struct profiles *, struct profile *, struct error *);
 void profiles_remove(struct profiles *, struct bytes name);
 /* Whether it has a profile of this name that was made from this very text. */

@@ -8,9 +8,11 @@
 static bool check_pairing(const struct params *params, enum param a, enum param b)
 {
     size_t first = param_floats(params, a).count, second = param_floats(params, b).count;
-    return first <= 1 || second <= 1 || first == second ||
-           REFUSE(SHAPE_MISMATCH, b, "%s has %zu values, but %s has %zu; give one for each slice",
-                  param_specs[a].name, first, param_specs[b].name, second);
+    if (first > 1 && second > 1 && first != second)
+        return REFUSE(SHAPE_MISMATCH, b,
+                      "%s has %zu values, but %s has %zu; give one for each slice",
+                      param_specs[a].name, first, param_specs[b].name, second);
+    return true;
 }
 
 bool check_range_order(const struct params *params, enum param min, enum param max)
@@ -20,7 +22,7 @@ bool check_range_order(const struct params *params, enum param min, enum param m
         return true; /* a profile's own pair was checked when it was loaded */
     if (!check_pairing(params, min, max))
         return false;
-    for (size_t i = 0; i < mins.count || i < maxes.count; i++) {
+    for (size_t i = 0; i < max_size(mins.count, maxes.count); i++) {
         float low = floats_for_slice(mins, i), high = floats_for_slice(maxes, i);
         if (low > high)
             return REFUSE(INVALID_PARAMETER, min,
@@ -35,9 +37,11 @@ bool check_range_order(const struct params *params, enum param min, enum param m
 /* The first of min_range and max_range that is given, or PARAMS. */
 static enum param range_param(const struct params *params)
 {
-    return param_get(params, P_MIN_RANGE)   ? P_MIN_RANGE
-           : param_get(params, P_MAX_RANGE) ? P_MAX_RANGE
-                                            : PARAMS;
+    if (param_get(params, P_MIN_RANGE))
+        return P_MIN_RANGE;
+    if (param_get(params, P_MAX_RANGE))
+        return P_MAX_RANGE;
+    return PARAMS;
 }
 
 void override_profile(struct params *params)
@@ -53,18 +57,19 @@ static bool check_scales(const struct params *params, const struct quantizer *qu
 {
     struct floats scales = param_floats(params, P_SCALE),
                   zeros = param_floats(params, P_ZERO_POINT);
-    for (size_t i = 0; quantizer->mode->has_e8m0_scale && i < scales.count; i++)
-        if (scales.items[i] < 0 || scales.items[i] > 254 ||
-            scales.items[i] != rintf(scales.items[i]))
+    bool are_bytes = quantizer->mode->has_e8m0_scale;
+    for (size_t i = 0; i < scales.count; i++) {
+        float scale = scales.items[i];
+        if (are_bytes && (scale < 0 || scale > 254 || scale != rintf(scale)))
             return REFUSE(INVALID_PARAMETER, P_SCALE,
                           "scale is %s at position %zu; in mode MX it is the byte from 0 to 254 "
                           "that stands for 2^(byte - 127)",
-                          spelt(scales.items[i]).text, i);
-    for (size_t i = 0; !quantizer->mode->has_e8m0_scale && i < scales.count; i++)
-        if (scales.items[i] <= 0)
+                          spelt(scale).text, i);
+        if (!are_bytes && scale <= 0)
             return REFUSE(INVALID_PARAMETER, P_SCALE,
                           "scale is %s at position %zu; it must be above 0 as a float32",
-                          spelt(scales.items[i]).text, i);
+                          spelt(scale).text, i);
+    }
     bool zero_only = quantizer->type == DTYPE_INT32 || quantizer->symmetric;
     float low = zero_only ? 0 : lowest_code(quantizer),
           high = zero_only ? 0 : highest_code(quantizer);
@@ -83,12 +88,16 @@ static bool check_scales(const struct params *params, const struct quantizer *qu
 
 static bool check_minifloat(const struct params *params, const struct quantizer *quantizer)
 {
-    enum param stray = quantizer->narrow_range               ? P_NARROW_RANGE
-                       : quantizer->rounding != HALF_TO_EVEN ? P_ROUND_MODE
-                                                             : PARAMS;
-    return stray == PARAMS || REFUSE(INVALID_PARAMETER, stray,
-                                     "%s has all its codes, and rounds ties to even; leave out %s",
-                                     dtypes[quantizer->type].code_name, param_specs[stray].name);
+    enum param stray = PARAMS;
+    if (quantizer->narrow_range)
+        stray = P_NARROW_RANGE;
+    else if (quantizer->rounding != HALF_TO_EVEN)
+        stray = P_ROUND_MODE;
+    if (stray != PARAMS)
+        return REFUSE(INVALID_PARAMETER, stray,
+                      "%s has all its codes, and rounds ties to even; leave out %s",
+                      dtypes[quantizer->type].code_name, param_specs[stray].name);
+    return true;
 }
 
 static bool check_affine(const struct params *params, const struct quantizer *quantizer)
@@ -104,8 +113,8 @@ static bool check_affine(const struct params *params, const struct quantizer *qu
             INVALID_PARAMETER, range_param(params),
             "blocks take their ranges from the data; leave out %s, or give a scale for each block",
             param_specs[range_param(params)].name);
-    if (is_minifloat(quantizer->type) &&
-        !quantizer->scale_given) /* a zero point of 0 says nothing new */
+    /* A minifloat's zero point is always 0, so giving that without a scale is harmless. */
+    if (is_minifloat(quantizer->type) && !quantizer->scale_given)
         return check_scales(params, quantizer);
     if (quantizer->scale_given && range_param(params) != PARAMS)
         return REFUSE(INVALID_PARAMETER, P_SCALE,
@@ -143,12 +152,17 @@ static bool check_mode(const struct params *params, const struct quantizer *quan
                       mode->name, param_specs[range_param(params)].name);
     if (mode->has_scale)
         return check_affine(params, quantizer);
-    enum param stray = quantizer->scale_given            ? P_SCALE
-                       : param_get(params, P_ZERO_POINT) ? P_ZERO_POINT
-                       : quantizer->symmetric            ? P_SYMMETRIC
-                                                         : PARAMS;
-    return stray == PARAMS || REFUSE(INVALID_PARAMETER, stray, "%s needs mode AFFINE, not %s",
-                                     param_specs[stray].name, mode->name);
+    enum param stray = PARAMS;
+    if (quantizer->scale_given)
+        stray = P_SCALE;
+    else if (param_get(params, P_ZERO_POINT))
+        stray = P_ZERO_POINT;
+    else if (quantizer->symmetric)
+        stray = P_SYMMETRIC;
+    if (stray != PARAMS)
+        return REFUSE(INVALID_PARAMETER, stray, "%s needs mode AFFINE, not %s",
+                      param_specs[stray].name, mode->name);
+    return true;
 }
 
 const struct mode *read_mode(const struct params *params, enum dtype type)
@@ -185,7 +199,9 @@ bool read_quantizer(const struct params *params, enum dtype type, struct quantiz
                           : MX_BLOCK_SIZE,
         .scale_given = param_get(params, P_SCALE),
     };
-    return check_mode(params, quantizer) && check_range_order(params, P_MIN_RANGE, P_MAX_RANGE);
+    if (!check_mode(params, quantizer))
+        return false;
+    return check_range_order(params, P_MIN_RANGE, P_MAX_RANGE);
 }
 
 bool check_query(const struct params *params)
@@ -196,7 +212,9 @@ bool check_query(const struct params *params)
                       !modes[param_choice(params, P_MODE)]->has_scale;
     struct shape shape;
     struct quantizer quantizer;
-    return (!param_get(params, P_SHAPE) || param_shape(params, &shape)) &&
-           (is_decided ? read_quantizer(params, DTYPE_COUNT, &quantizer)
-                       : check_range_order(params, P_MIN_RANGE, P_MAX_RANGE));
+    if (param_get(params, P_SHAPE) && !param_shape(params, &shape))
+        return false;
+    if (is_decided)
+        return read_quantizer(params, DTYPE_COUNT, &quantizer);
+    return check_range_order(params, P_MIN_RANGE, P_MAX_RANGE);
 }

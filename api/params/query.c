@@ -37,10 +37,15 @@ static bool read_pair(struct params *params, struct bytes pair, char *scratch)
 bool params_read_query(struct params *params, struct bytes query)
 {
     struct buffer scratch = {0};
-    bool ok = !query.size || buffer_reserve(params->account, &scratch, query.size);
+    if (!query.size)
+        return true;
+    if (!buffer_reserve(params->account, &scratch, query.size))
+        return false;
+    bool ok = true;
     while (ok && query.size) {
         struct bytes pair = bytes_split(&query, '&');
-        ok = !pair.size || read_pair(params, pair, scratch.data);
+        if (pair.size)
+            ok = read_pair(params, pair, scratch.data);
     }
     buffer_free(params->account, &scratch);
     return ok;

@@ -71,8 +71,8 @@ static bool parse_keyword(struct error *error, const struct param_spec *spec, st
     bool is_code_type = spec == &param_specs[P_T];
     struct bytes word =
         is_code_type || spec == &param_specs[P_INPUT_DTYPE] ? plain_type_name(text) : text;
-    const char *choice;
-    for (size_t index = 0; (choice = spec->choice(index)); index++) {
+    for (size_t index = 0; spec->choice(index); index++) {
+        const char *choice = spec->choice(index);
         *number = (double)index;
         if (*choice &&
             (bytes_is(word, choice) || (is_code_type && bytes_is(word, dtypes[index].name))))
@@ -89,9 +89,11 @@ static bool parse_boolean(struct error *error, const struct param_spec *spec, st
                           double *number)
 {
     *number = bytes_is(text, "true");
-    return *number == 1 || bytes_is(text, "false") ||
-           (parse_number(text, number) && (*number == 0 || *number == 1)) ||
-           refuse(error, spec, text, "true or false", "");
+    if (*number == 1 || bytes_is(text, "false"))
+        return true;
+    if (parse_number(text, number) && (*number == 0 || *number == 1))
+        return true;
+    return refuse(error, spec, text, "true or false", "");
 }
 
 static bool parse_bounded(struct error *error, const struct param_spec *spec, struct bytes text,
@@ -150,15 +152,19 @@ static bool parse_text(struct account *account, const struct param_spec *spec, s
 {
     if (text.size > MAX_TEXT_BYTES || !is_utf8(text) || memchr(text.data, '\0', text.size))
         return refuse(account->error, spec, text, "UTF-8 text of up to 256 bytes, with no NUL", "");
-    return buffer_append(account, list, text) &&
-           (spec->kind != KIND_TEXTS || buffer_extend_zeroed(account, list, 1));
+    if (!buffer_append(account, list, text))
+        return false;
+    if (spec->kind != KIND_TEXTS)
+        return true;
+    return buffer_extend_zeroed(account, list, 1);
 }
 
 bool parse_param(struct account *account, enum param id, struct bytes text, double *number,
                  struct buffer *list)
 {
     const struct param_spec *spec = &param_specs[id];
-    if (id != P_NAME && id != P_TENSOR && spec->kind != KIND_TEXTS) /* the client's own words */
+    /* Spaces count in the names that a client chooses. */
+    if (id != P_NAME && id != P_TENSOR && spec->kind != KIND_TEXTS)
         text = bytes_trim(text);
     switch (spec->kind) {
     case KIND_KEYWORD:

@@ -6,11 +6,16 @@
 #include "engine/analysis/recall.h"
 #include "engine/modes/mode.h"
 
-#define CHOICES(function, ...)                                                     \
-    static const char *function(size_t index)                                      \
-    {                                                                              \
-        static const char *const names[] = {__VA_ARGS__};                          \
-        return index >= COUNT_OF(names) ? NULL : names[index] ? names[index] : ""; \
+/*
+ * Defines a function that gives a choice's name: "" for a gap in the list, and null past its end.
+ */
+#define CHOICES(function, ...)                            \
+    static const char *function(size_t index)             \
+    {                                                     \
+        static const char *const names[] = {__VA_ARGS__}; \
+        if (index >= COUNT_OF(names))                     \
+            return NULL;                                  \
+        return names[index] ? names[index] : "";          \
     }
 
 CHOICES(round_modes, [HALF_AWAY_FROM_ZERO] = "HALF_AWAY_FROM_ZERO", [HALF_TO_EVEN] = "HALF_TO_EVEN")
@@ -31,7 +36,9 @@ static const char *code_types(size_t index)
 
 static const char *float_types(size_t index)
 {
-    return index < DTYPE_FLOAT32 ? "" : index <= DTYPE_FLOAT64 ? dtypes[index].name : NULL;
+    if (index > DTYPE_FLOAT64)
+        return NULL;
+    return index < DTYPE_FLOAT32 ? "" : dtypes[index].name;
 }
 
 static const char *mode_names(size_t index)

@@ -9,7 +9,9 @@
 /* The parameter if it is given or has a default, and else PARAMS. */
 static enum param if_given(const struct params *params, enum param id)
 {
-    return id != PARAMS && (param_get(params, id) || param_floats(params, id).count) ? id : PARAMS;
+    if (id == PARAMS)
+        return PARAMS;
+    return param_get(params, id) || param_floats(params, id).count ? id : PARAMS;
 }
 
 static bool check_one_without_axis(const struct conversion *conversion, enum param id)
@@ -62,13 +64,16 @@ bool conversion_check_quantizer(struct conversion *conversion, struct quantizer 
     conversion->quantizer = quantizer;
     if (!check_grids(conversion, min, max))
         return false;
-    return min == PARAMS || check_range_order(conversion->params, min, max);
+    if (min == PARAMS)
+        return true;
+    return check_range_order(conversion->params, min, max);
 }
 
 bool conversion_check(struct conversion *conversion, enum dtype implied_type)
 {
-    return read_quantizer(conversion->params, implied_type, &conversion->quantizer) &&
-           check_grids(conversion, P_MIN_RANGE, P_MAX_RANGE);
+    if (!read_quantizer(conversion->params, implied_type, &conversion->quantizer))
+        return false;
+    return check_grids(conversion, P_MIN_RANGE, P_MAX_RANGE);
 }
 
 struct shape conversion_grid_shape(const struct conversion *conversion, const struct tensor *tensor)
@@ -101,13 +106,14 @@ static bool take_layout(struct conversion *conversion, const struct tensor *tens
     return true;
 }
 
-/* Keeps the scales and zero points that there are. */
+/* Grows the scales and zero points to `count`, keeping those that are set already. */
 static bool grow_scales(struct conversion *conversion, size_t count)
 {
     struct grids *grids = &conversion->grids;
     size_t more = count * sizeof(float) - conversion->scale_storage.size;
-    if (!buffer_extend(conversion->account, &conversion->scale_storage, more) ||
-        !buffer_extend(conversion->account, &conversion->zero_point_storage, more))
+    if (!buffer_extend(conversion->account, &conversion->scale_storage, more))
+        return false;
+    if (!buffer_extend(conversion->account, &conversion->zero_point_storage, more))
         return false;
     grids->count = count;
     grids->scales = BUFFER_ITEMS(&conversion->scale_storage, float);
@@ -162,7 +168,9 @@ bool conversion_start_unplanned(struct conversion *conversion, const struct tens
             blocks_within(tensor->layout, quantizer->block_size, shape_count(&tensor->shape, 0));
     if (quantizer->mode->has_scale && !start_scales(conversion, count))
         return false;
-    return quantizer->scale_given || start_ranges(conversion, count);
+    if (quantizer->scale_given)
+        return true;
+    return start_ranges(conversion, count);
 }
 
 /* Records the first value of a span that `non_finite` does not allow. */
@@ -187,9 +195,11 @@ static bool convert_block_rows(void *context, struct span span)
 {
     struct conversion *conversion = context;
     void *out = extend_output(conversion, span);
-    if (!out ||
-        !grow_scales(conversion, blocks_within(conversion->layout, conversion->quantizer.block_size,
-                                               span.first + span.count)))
+    if (!out)
+        return false;
+    size_t blocks = blocks_within(conversion->layout, conversion->quantizer.block_size,
+                                  span.first + span.count);
+    if (!grow_scales(conversion, blocks))
         return false;
     plan_use_grids(&conversion->plan, conversion->grids);
     struct block_outcome outcome =
@@ -197,17 +207,21 @@ static bool convert_block_rows(void *context, struct span span)
                         conversion->engine, span, out);
     if (outcome.met_non_finite)
         note_non_finite(conversion, span);
-    return !outcome.overflows ||
-           fail(conversion->account->error, INVALID_PARAMETER,
-                "the range of a block would overflow float32; scale the values down");
+    if (outcome.overflows)
+        return fail(conversion->account->error, INVALID_PARAMETER,
+                    "the range of a block would overflow float32; scale the values down");
+    return true;
 }
 
 bool conversion_observe(struct conversion *conversion, struct span span)
 {
     if (derives_blocks(conversion))
         return conversion_convert(conversion, span);
-    if (!conversion->from_data ||
-        ranges_add(ranges_of(conversion->grids), conversion->engine, conversion->layout, span))
+    bool may_have_non_finite = true;
+    if (conversion->from_data)
+        may_have_non_finite =
+            ranges_add(ranges_of(conversion->grids), conversion->engine, conversion->layout, span);
+    if (may_have_non_finite)
         note_non_finite(conversion, span);
     return true;
 }
@@ -217,19 +231,23 @@ bool conversion_convert(struct conversion *conversion, struct span span)
     if (derives_blocks(conversion))
         return gather_add(&conversion->block_rows, span, conversion);
     void *out = extend_output(conversion, span);
-    if (out && plan_run(&conversion->plan, conversion->engine, span, out))
+    if (!out)
+        return false;
+    bool met_nan = plan_run(&conversion->plan, conversion->engine, span, out);
+    if (met_nan)
         note_non_finite(conversion, span);
-    return out && check_not_stopped(conversion->engine, conversion->account->error);
+    return check_not_stopped(conversion->engine, conversion->account->error);
 }
 
 bool conversion_check_values(const struct conversion *conversion)
 {
-    return conversion->first_non_finite == NO_INDEX ||
-           fail(conversion->account->error, NON_FINITE_INPUT,
-                "the input is NaN%s at position %zu; remove it, or pass non_finite=clamp to count "
-                "NaN as 0 and saturate infinity",
-                conversion->from_data ? " or infinite as a float32" : "",
-                conversion->first_non_finite);
+    if (conversion->first_non_finite != NO_INDEX)
+        return fail(
+            conversion->account->error, NON_FINITE_INPUT,
+            "the input is NaN%s at position %zu; remove it, or pass non_finite=clamp to count "
+            "NaN as 0 and saturate infinity",
+            conversion->from_data ? " or infinite as a float32" : "", conversion->first_non_finite);
+    return true;
 }
 
 /*
@@ -329,8 +347,11 @@ static const float *make_table(struct conversion *conversion, enum direction dir
                                  TABLE_FLOATS(conversion->grids.count) * sizeof(float));
     if (!table)
         return NULL;
-    size_t overflow = (direction == TO_CODES ? table_for_quantize : table_for_dequantize)(
-        conversion->engine, quantizer, conversion->grids, table);
+    size_t overflow;
+    if (direction == TO_CODES)
+        overflow = table_for_quantize(conversion->engine, quantizer, conversion->grids, table);
+    else
+        overflow = table_for_dequantize(conversion->engine, quantizer, conversion->grids, table);
     if (overflow != NO_INDEX) {
         bool has_scales =
             direction == TO_CODES ? quantizer->scale_given : quantizer->mode->has_scale;
@@ -413,7 +434,9 @@ bool conversion_start(struct conversion *conversion, const struct tensor *tensor
         if (!conversion_start_unplanned(conversion, tensor))
             return false;
         bool waits_for_ranges = conversion->from_data && !derives_blocks(conversion);
-        return waits_for_ranges || conversion_plan(conversion);
+        if (waits_for_ranges)
+            return true;
+        return conversion_plan(conversion);
     }
     const struct profile *profile = conversion->params->profile;
     conversion->grids = profile->grids;
@@ -424,12 +447,18 @@ bool conversion_start(struct conversion *conversion, const struct tensor *tensor
 
 bool conversion_finish(struct conversion *conversion, const struct tensor *tensor)
 {
-    if (derives_blocks(conversion))
-        return gather_end(&conversion->block_rows, conversion) &&
-               conversion_check_values(conversion) &&
-               check_not_stopped(conversion->engine, conversion->account->error);
+    if (derives_blocks(conversion)) {
+        if (!gather_end(&conversion->block_rows, conversion))
+            return false;
+        if (!conversion_check_values(conversion))
+            return false;
+        return check_not_stopped(conversion->engine, conversion->account->error);
+    }
     if (!conversion->from_data)
         return true;
-    return conversion_end_ranges(conversion, tensor) && check_ranges_can_be_covered(conversion) &&
-           conversion_plan(conversion);
+    if (!conversion_end_ranges(conversion, tensor))
+        return false;
+    if (!check_ranges_can_be_covered(conversion))
+        return false;
+    return conversion_plan(conversion);
 }

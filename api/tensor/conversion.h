@@ -15,7 +15,10 @@
 #include "api/tensor/tensor.h"
 #include "engine/analysis/loss.h"
 
-/* The owner sets the first three members and zeroes the rest, which it may then only read. */
+/*
+ * The owner sets the first three members and zeroes the rest, which it may then only read. The
+ * buffers are on the account, so one thread at a time may use it.
+ */
 struct conversion {
     const struct params *params;
     const struct engine *engine;
@@ -54,8 +57,7 @@ static inline bool derives_blocks(const struct conversion *conversion)
 
 /* Reads the quantizer and the axis from quantize's parameters. `type` stands in for a missing T. */
 bool conversion_check(struct conversion *, enum dtype type);
-/* For an operation with a quantizer of its own. The two parameters give its ranges, unless PARAMS.
- */
+/* For an operation with its own quantizer. `min` and `max` name its range, or are PARAMS. */
 bool conversion_check_quantizer(struct conversion *, struct quantizer, enum param min,
                                 enum param max);
 
@@ -78,14 +80,14 @@ bool conversion_end_ranges(struct conversion *, const struct tensor *);
 /* Makes the plan, and completes the grids that a client is told: adjusted ranges, or scales. */
 bool conversion_plan(struct conversion *);
 
-/* The way to codes and back, for the present grids. */
+/* Makes the plans from floats to codes and back, for the present grids. */
 bool conversion_round_trip(struct conversion *, struct round_trip *);
 /* For a planned conversion whose mode has an inverse: the range that each grid's codes cover. */
 bool conversion_covered_ranges(struct conversion *, struct ranges *covered);
 /* The shape of the grids' arrays, such as that of the scales. */
 struct shape conversion_grid_shape(const struct conversion *, const struct tensor *);
 
-/* Makes the plan one from codes to floats. */
+/* Replaces the plan with its inverse, which turns codes into floats. */
 bool conversion_reverse(struct conversion *);
 /* Frees all but the grids and the output. */
 void conversion_trim(struct conversion *);

@@ -16,7 +16,9 @@ bool gather_end(struct gather *gather, void *context)
     struct span block_row = gather->waiting;
     block_row.data = gather->storage.data;
     gather->waiting.count = gather->storage.size = 0;
-    return !block_row.count || gather->take(context, block_row);
+    if (!block_row.count)
+        return true;
+    return gather->take(context, block_row);
 }
 
 bool gather_add(struct gather *gather, struct span span, void *context)
@@ -28,12 +30,17 @@ bool gather_add(struct gather *gather, struct span span, void *context)
                          gather->waiting.count;
         if (span.count < missing)
             return hold(gather, span);
-        if (!hold(gather, span_part(span, 0, missing)) || !gather_end(gather, context))
+        if (!hold(gather, span_part(span, 0, missing)))
+            return false;
+        if (!gather_end(gather, context))
             return false;
         span = span_part(span, missing, SIZE_MAX);
     }
     size_t whole =
         block_row_start(gather->layout, gather->size, span.first + span.count) - span.first;
-    return (!whole || gather->take(context, span_part(span, 0, whole))) &&
-           (whole == span.count || hold(gather, span_part(span, whole, SIZE_MAX)));
+    if (whole && !gather->take(context, span_part(span, 0, whole)))
+        return false;
+    if (whole == span.count)
+        return true;
+    return hold(gather, span_part(span, whole, SIZE_MAX));
 }

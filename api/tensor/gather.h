@@ -1,4 +1,4 @@
-/* Makes spans end where their taker needs them to, such as with a block row or a row. */
+/* Recuts spans so that each holds whole block rows, by buffering the start of an unfinished one. */
 #pragma once
 
 #include "api/base/buffer.h"

@@ -3,11 +3,23 @@
 static bool check_width(const struct tensor *tensor, const struct params *params)
 {
     size_t wanted = param_choice(params, P_DIMENSIONS), width = shape_width(&tensor->shape);
-    return !wanted || width == UNKNOWN_DIM || width == wanted ||
-           fail_on(params->account->error, SHAPE_MISMATCH, "dimensions",
-                   "dimensions is %zu, but the input's rows have %zu values; send vectors of the "
-                   "model that it is for, or give shape=-1,%zu if these are several",
-                   wanted, width, wanted);
+    if (wanted && width != UNKNOWN_DIM && width != wanted)
+        return fail_on(
+            params->account->error, SHAPE_MISMATCH, "dimensions",
+            "dimensions is %zu, but the input's rows have %zu values; send vectors of the "
+            "model that it is for, or give shape=-1,%zu if these are several",
+            wanted, width, wanted);
+    return true;
+}
+
+/* Two packed codes share a byte, so the last of an even count may be padding. */
+static bool fit_shape(struct shape *shape, size_t count, bool is_packed)
+{
+    if (shape_fit(shape, count))
+        return true;
+    if (!is_packed || !count || count % 2)
+        return false;
+    return shape_fit(shape, count - 1);
 }
 
 bool find_shape(struct tensor *tensor, const struct params *params, const struct shape *body_shape,
@@ -18,9 +30,7 @@ bool find_shape(struct tensor *tensor, const struct params *params, const struct
         *shape = *body_shape;
     else if (!param_shape(params, shape))
         return false;
-    bool may_be_padded = is_packed && count && count % 2 == 0;
-    if (count != UNKNOWN_DIM && !shape_fit(shape, count) &&
-        !(may_be_padded && shape_fit(shape, count - 1)))
+    if (count != UNKNOWN_DIM && !fit_shape(shape, count, is_packed))
         return fail_on(
             params->account->error, SHAPE_MISMATCH, "shape",
             "shape %s does not fit the body's %zu values; its entries must multiply to that count",
@@ -50,7 +60,9 @@ bool find_layout(struct tensor *tensor, const struct consumer_needs *needs, bool
         return fail_on(error, INVALID_PARAMETER, "axis",
                        "axis is %d, but the input has shape %s, so it must be from %d to %d", axis,
                        shape_text(&tensor->shape).text, -rank, rank - 1);
-    tensor->axis = needs->has_axis ? (size_t)(axis < 0 ? axis + rank : axis) : 0;
+    if (axis < 0)
+        axis += rank;
+    tensor->axis = needs->has_axis ? (size_t)axis : 0;
     tensor->layout = WHOLE_TENSOR;
     *is_found = shape_count(&tensor->shape, first_dim_needed(tensor, needs)) != UNKNOWN_DIM;
     if (*is_found && needs->has_axis)

@@ -4,7 +4,7 @@
 #include "api/params/params.h"
 #include "api/tensor/tensor.h"
 
-/* What the consumer of the values asks for, once it has seen the final parameters. */
+/* What the intake's consumer needs of the values. It follows from the final parameters. */
 struct consumer_needs {
     bool has_axis;
     int axis; /* as given, so it may count from the end */
@@ -18,7 +18,7 @@ struct consumer_needs {
 /* Sets the shape. `count` may be UNKNOWN_DIM; of packed codes, the last may be padding. */
 bool find_shape(struct tensor *, const struct params *, const struct shape *body_shape,
                 size_t count, bool is_packed);
-/* Sets the axis, and the layout too if the shape has all the dimensions that the needs needs. */
+/* Sets the axis. Sets the layout too, and `is_found`, if the dimensions for that are known. */
 bool find_layout(struct tensor *, const struct consumer_needs *, bool *is_found, struct error *);
-/* The grids that a consumer makes at its start, for a layout that was found. */
+/* How many grids the consumer will allocate when it starts. The layout must have been found. */
 size_t grids_at_start(const struct tensor *, const struct consumer_needs *);

@@ -22,12 +22,14 @@ bool check_one_per_slice(const struct params *params, enum param id, const struc
                        "%s has %zu values, but axis %zu has %zu slices; give one value, or one "
                        "for each slice",
                        name, count, tensor->axis, tensor->layout.slices);
-    /* A profile is tried out on a layout alone, with no shape to hold its own against. */
-    return !shape || !tensor->shape.rank || lies_along_axis(shape, count, tensor) ||
-           fail_on(params->account->error, SHAPE_MISMATCH, name,
-                   "%s has shape %s, which does not lie along axis %zu of the input's %s; give a "
-                   "flat list",
-                   name, shape_text(shape).text, tensor->axis, shape_text(&tensor->shape).text);
+    /* When a profile is loaded there is only a layout, and no tensor shape to compare with. */
+    if (shape && tensor->shape.rank && !lies_along_axis(shape, count, tensor))
+        return fail_on(
+            params->account->error, SHAPE_MISMATCH, name,
+            "%s has shape %s, which does not lie along axis %zu of the input's %s; give a "
+            "flat list",
+            name, shape_text(shape).text, tensor->axis, shape_text(&tensor->shape).text);
+    return true;
 }
 
 bool check_one_per_block(const struct params *params, enum param id, const struct shape *blocks)
@@ -39,12 +41,14 @@ bool check_one_per_block(const struct params *params, enum param id, const struc
     bool fits = shape ? shape->rank == blocks->rank &&
                             !memcmp(shape->dims, blocks->dims, shape->rank * sizeof *shape->dims)
                       : count == shape_count(blocks, 0);
-    return fits || fail_on(params->account->error, SHAPE_MISMATCH, param_specs[id].name,
-                           "%s has shape %s, but the blocks have %s; give that shape, or a flat "
-                           "list of as many values",
-                           param_specs[id].name,
-                           shape_text(shape ? shape : &(struct shape){1, {count}}).text,
-                           shape_text(blocks).text);
+    if (!fits)
+        return fail_on(params->account->error, SHAPE_MISMATCH, param_specs[id].name,
+                       "%s has shape %s, but the blocks have %s; give that shape, or a flat "
+                       "list of as many values",
+                       param_specs[id].name,
+                       shape_text(shape ? shape : &(struct shape){1, {count}}).text,
+                       shape_text(blocks).text);
+    return true;
 }
 
 void copy_given(const struct params *params, enum param id, float *out, size_t count)

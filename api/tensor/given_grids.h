@@ -4,9 +4,9 @@
 #include "api/params/params.h"
 #include "api/tensor/tensor.h"
 
-/* These pass a parameter of one value, which serves all. */
+/* These refuse a list of the wrong length or shape. A single value is fine: it serves all. */
 bool check_one_per_slice(const struct params *, enum param, const struct tensor *);
 bool check_one_per_block(const struct params *, enum param, const struct shape *blocks);
 
-/* Gives each of `count` grids its value of a parameter that has passed; 0 for PARAMS. */
+/* Copies a checked parameter to `count` floats, repeating a single value. PARAMS gives zeros. */
 void copy_given(const struct params *, enum param, float *out, size_t count);

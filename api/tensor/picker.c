@@ -17,9 +17,13 @@ static bool read_metadata(struct params *params, struct index index)
         if (!item->value)
             return fail(params->account->error, MALFORMED_BODY,
                         "%s in the metadata must be a string", quoted(bytes_of(item->key)).text);
-        if (!json_check_no_nul(params->account->error, bytes_of(item->key), "the metadata") ||
-            !json_check_no_nul(params->account->error, bytes_of(item->value), "the metadata") ||
-            !params_find(params, key, &id) || !params_set(params, id, bytes_of(item->value)))
+        if (!json_check_no_nul(params->account->error, bytes_of(item->key), "the metadata"))
+            return false;
+        if (!json_check_no_nul(params->account->error, bytes_of(item->value), "the metadata"))
+            return false;
+        if (!params_find(params, key, &id))
+            return false;
+        if (!params_set(params, id, bytes_of(item->value)))
             return false;
     }
     return true;
@@ -42,8 +46,10 @@ static const struct entry *find_input(const struct params *params, struct index 
     if (!input && !wanted.size && params->reads_replies)
         input = entry_named(index, bytes_of("output"));
     *has_params = input && !wanted.size;
-    if (input || (index.count == 1 && !wanted.size))
-        return input ? input : index.entries;
+    if (input)
+        return input;
+    if (index.count == 1 && !wanted.size)
+        return index.entries;
 
     char names[256];
     struct writer writer = WRITER_ON(names);
@@ -67,6 +73,19 @@ static bool names_param(const struct params *params, const char *name)
     return false;
 }
 
+/* Checks a wanted entry, and records whether it is the input or which parameter it gives. */
+static bool add_pick(struct picker *picker, const struct entry *entry, bool is_input)
+{
+    struct params *params = picker->params;
+    enum param id = THE_INPUT;
+    if (!is_input && !params_find(params, bytes_of(entry->name), &id))
+        return false;
+    bool takes_minifloats = is_input && params->reads_replies;
+    if (!entry_check(entry, takes_minifloats, &(struct shape){0}, params->account->error))
+        return false;
+    return buffer_append(params->account, &picker->picks, (struct bytes){(char *)&id, sizeof id});
+}
+
 static bool pick_entries(struct sink *sink, struct index index)
 {
     struct picker *picker = (struct picker *)sink;
@@ -76,22 +95,19 @@ static bool pick_entries(struct sink *sink, struct index index)
         return false;
     if (!index.count)
         return fail(account->error, MALFORMED_BODY, "the file holds no tensor");
+    /* The profile comes first, as it may say which tensor is the input. */
+    if (!profile_attach(picker->profile_hold, params))
+        return false;
     bool has_params;
-    const struct entry *input = /* the profile may say which tensor it is */
-        profile_attach(picker->profile_hold, params) ? find_input(params, index, &has_params)
-                                                     : NULL;
-    for (struct entry *entry = index.entries; input && entry < index.entries + index.count;
-         entry++) {
-        enum param id = THE_INPUT;
+    const struct entry *input = find_input(params, index, &has_params);
+    if (!input)
+        return false;
+    for (struct entry *entry = index.entries; entry < index.entries + index.count; entry++) {
         entry->is_wanted = entry == input || (has_params && names_param(params, entry->name));
-        if (entry->is_wanted &&
-            ((entry != input && !params_find(params, bytes_of(entry->name), &id)) ||
-             !entry_check(entry, entry == input && params->reads_replies, &(struct shape){0},
-                          account->error) ||
-             !buffer_append(account, &picker->picks, (struct bytes){(char *)&id, sizeof id})))
+        if (entry->is_wanted && !add_pick(picker, entry, entry == input))
             return false;
     }
-    return input;
+    return true;
 }
 
 static enum param current_pick(const struct picker *picker)
@@ -105,17 +121,18 @@ static bool begin_tensor(struct sink *sink, const struct beginning *beginning)
     struct beginning input = *beginning;
     input.params_may_follow |= picker->ended + 1 < BUFFER_COUNT(&picker->picks, enum param);
     picker->dtype = beginning->dtype;
-    if (current_pick(picker) != THE_INPUT)
-        picker->shape = *beginning->shape;
-    return current_pick(picker) != THE_INPUT || picker->next->begin(picker->next, &input);
+    if (current_pick(picker) == THE_INPUT)
+        return picker->next->begin(picker->next, &input);
+    picker->shape = *beginning->shape;
+    return true;
 }
 
 static bool write_tensor(struct sink *sink, struct bytes bytes)
 {
     struct picker *picker = (struct picker *)sink;
-    return current_pick(picker) == THE_INPUT
-               ? picker->next->write(picker->next, bytes)
-               : buffer_append(picker->params->account, &picker->gathered, bytes);
+    if (current_pick(picker) == THE_INPUT)
+        return picker->next->write(picker->next, bytes);
+    return buffer_append(picker->params->account, &picker->gathered, bytes);
 }
 
 static bool set_param(struct picker *picker, enum param id)

@@ -17,7 +17,7 @@ struct picker {
     const struct engine *engine;
 
     struct buffer picks; /* the wanted entries in their order; empty without an index */
-    size_t ended;        /* how many of them */
+    size_t ended;        /* how many of those have been read to their end */
 
     /* The parameter's tensor that is arriving. */
     enum dtype dtype;

@@ -15,7 +15,7 @@ bool rotator_open(struct rotator *rotator, const struct params *params, const st
                        "rotation_seed needs rows of up to %d values, but the input has shape %s; "
                        "give shape=-1,WIDTH",
                        WIDEST_ROTATION, shape_text(shape).text);
-    width += !width; /* such rows have nothing to rotate */
+    width = max_size(width, 1); /* empty rows need no rotation, but a width of 0 is invalid */
     float *factors =
         buffer_extend(account, &rotator->factors, rotation_floats(width) * sizeof(float));
     if (!factors)
@@ -26,7 +26,7 @@ bool rotator_open(struct rotator *rotator, const struct params *params, const st
     return true;
 }
 
-/* One such value would spread over its row, where it could neither be found nor saturate. */
+/* Refuses NaN and infinity, or makes them 0. Rotation would spread one over its whole row. */
 static bool clear_non_finite(const struct rotator *rotator, float *values, size_t count)
 {
     size_t first =

@@ -10,7 +10,7 @@ struct rotator {
     const struct params *params;
     const struct engine *engine;
     struct rotation rotation;
-    size_t done;        /* values */
+    size_t done;        /* how many values have been rotated and handed on */
     struct buffer rows; /* those that wait to be whole */
     struct buffer factors;
 };

@@ -15,8 +15,9 @@ bool entry_check(const struct entry *entry, bool takes_minifloats, struct shape 
                     name.text, MAX_RANK);
     *shape = shape_of(entry->dims, entry->rank);
     size_t bytes = dtype_bytes(entry->dtype, shape_count(shape, 0));
-    return bytes == entry->end - entry->begin ||
-           fail(error, MALFORMED_BODY, "tensor %s has %zu bytes, but %s of shape %s takes %zu",
-                name.text, entry->end - entry->begin, entry->type_name, shape_text(shape).text,
-                bytes);
+    if (bytes != entry->end - entry->begin)
+        return fail(error, MALFORMED_BODY, "tensor %s has %zu bytes, but %s of shape %s takes %zu",
+                    name.text, entry->end - entry->begin, entry->type_name, shape_text(shape).text,
+                    bytes);
+    return true;
 }

@@ -1,5 +1,4 @@
-/* Turns bytes, cut anywhere, into whole values: little-endian, and with a byte for each 4-bit code.
- */
+/* Turns bytes, cut anywhere, into whole little-endian values. A 4-bit code gets a byte. */
 #pragma once
 
 #include "api/base/error.h"
