@@ -34,7 +34,9 @@ struct secret {
 static bool read_text(struct account *account, const char *path, enum occasion occasion,
                       struct buffer *text)
 {
-    if (!(occasion == AT_START ? file_read_waiting : file_read)(account, path, text))
+    bool was_read = occasion == AT_START ? file_read_waiting(account, path, text)
+                                         : file_read(account, path, text);
+    if (!was_read)
         return false;
     if (!text->size)
         return fail(account->error, INTERNAL_ERROR, "it is empty");
@@ -52,10 +54,12 @@ static void reload_secret(struct config *config, const struct secret *secret,
     struct error error = {0};
     struct account scratch = {.budget = &config->profiles.budget, .error = &error};
     struct buffer storage[MAX_WATCHED_FILES] = {0};
-    struct bytes texts[MAX_WATCHED_FILES];
-    for (size_t i = 0; secret->paths[i] && !error.code; i++) {
-        if (!read_text(&scratch, secret->paths[i], round->occasion, &storage[i]))
+    struct bytes texts[MAX_WATCHED_FILES] = {0};
+    for (size_t i = 0; secret->paths[i]; i++) {
+        if (!read_text(&scratch, secret->paths[i], round->occasion, &storage[i])) {
             error_prefix(&error, "%s", secret->paths[i]);
+            break;
+        }
         texts[i] = buffer_bytes(&storage[i]);
     }
     if (!file_watch_changed_during_read(watch, secret->paths, round->occasion)) {
@@ -98,7 +102,7 @@ static void report(struct config *config, const struct reload_round *round)
                     config->profiles.count, config->tokens.count);
 }
 
-static void *keep_watch(void *argument)
+static void *poll_files(void *argument)
 {
     struct config *config = argument;
     for (;;) {
@@ -136,7 +140,7 @@ bool config_open(struct config *config, const struct options *options, struct lo
 
 bool config_start_watching(struct config *config, struct error *error)
 {
-    if (pthread_create(&config->thread, NULL, keep_watch, config))
+    if (pthread_create(&config->thread, NULL, poll_files, config))
         return fail(error, INTERNAL_ERROR, "the system has no room for another thread");
     config->has_thread = true;
     return true;

@@ -1,6 +1,6 @@
 /*
  * What the server reads from files: profiles, tokens and the TLS certificate. A thread of its own
- * takes up their changes. Each file stands alone, so a bad one holds no other back.
+ * takes up their changes. A bad file does not keep the others from being reloaded.
  */
 #pragma once
 

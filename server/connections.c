@@ -12,7 +12,7 @@
 #include "server/machine.h"
 
 enum { HEADROOM = 256, OTHER_DESCRIPTORS = 16, SPARE_THREADS = 8 };
-/* An unwanted connection gets this long to send a request, which may be a probe on its way. */
+/* A connection that is marked for eviction gets this long to send a request, such as a probe. */
 #define GRACE (500 * MILLISECOND)
 /* Work that is quicker is finished even for a client that has closed its sending side. */
 #define LONG_WORK (500 * MILLISECOND)
@@ -81,6 +81,7 @@ static bool is_marked_for_eviction(const struct connection *connection)
     return connection->marked_idle_since == last_change(connection);
 }
 
+/* Cuts an idle connection, unless the first bytes of a request have just arrived on it. */
 static void evict(struct connections *connections, struct connection *connection, int64_t now)
 {
     if (!has_begun(connection) && has_queued_bytes(connection, SIOCINQ))
@@ -96,7 +97,10 @@ static void evict(struct connections *connections, struct connection *connection
 static void make_room(struct connections *connections, const struct connection *newcomer,
                       int64_t now)
 {
-    for (size_t live; (live = connections->open - connections->closing) > connections->limit;) {
+    for (;;) {
+        size_t live = connections->open - connections->closing;
+        if (live <= connections->limit)
+            return;
         bool flooded = live > connections->limit + connections->headroom / 2;
         struct connection *oldest = NULL;
         for (struct connection *c = LIST_NEXT(newcomer, link); c; c = LIST_NEXT(c, link)) {
@@ -175,12 +179,14 @@ static void notice_first_bytes(struct connection *connection, int64_t now)
 {
     struct tcp_info info = {0};
     bool is_first = connection->idle_since == connection->opened;
-    if ((is_first && connection->has_tls) || /* a handshake's bytes begin no request */
-        getsockopt(connection->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}))
+    if (is_first && connection->has_tls)
+        return; /* a handshake's bytes begin no request */
+    if (getsockopt(connection->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}))
         return;
     int64_t last_received = now - info.tcpi_last_data_recv * MILLISECOND;
-    if (is_first ? info.tcpi_data_segs_in > 0
-                 : last_received > connection->idle_since + KERNEL_TICK)
+    bool has_new_bytes = is_first ? info.tcpi_data_segs_in > 0
+                                  : last_received > connection->idle_since + KERNEL_TICK;
+    if (has_new_bytes)
         connection_begin_request(connection, now);
 }
 
@@ -191,10 +197,12 @@ void connection_linger(struct connection *connection, int64_t began)
     connection->idle_since = began - 1;
     char dropped[1 << 16];
     shutdown(connection->socket, SHUT_WR);
-    while (!connection->is_cut &&
-           poll(&(struct pollfd){.fd = connection->socket, .events = POLLIN}, 1, -1) > 0 &&
-           recv(connection->socket, dropped, sizeof dropped, MSG_TRUNC) > 0)
-        continue;
+    while (!connection->is_cut) {
+        if (poll(&(struct pollfd){.fd = connection->socket, .events = POLLIN}, 1, -1) <= 0)
+            return;
+        if (recv(connection->socket, dropped, sizeof dropped, MSG_TRUNC) <= 0)
+            return;
+    }
 }
 
 bool connection_peer_left(const struct connection *connection)

@@ -37,7 +37,7 @@ struct connections {
     LIST_HEAD(, connection) all;
 };
 
-/* Each takes a descriptor and a thread: raises the limits on those, or lowers `limit` to fit. */
+/* A connection needs a descriptor and a thread. Raises the limits on those, or lowers `limit`. */
 void connections_init(struct connections *, size_t limit, size_t other_threads, int64_t timeout);
 void connections_add(struct connections *, struct connection *, int socket, bool has_tls);
 void connections_remove(struct connections *, struct connection *);
@@ -50,8 +50,9 @@ void connection_end_request(struct connections *, struct connection *, bool was_
                             int64_t now);
 
 /*
- * After a last reply: drops what the client sends until it closes, or the deadline of a request
- * that began then. Closing at once would reset a client that reads only when it has sent all.
+ * After a connection's last reply, discards what the client sends until it closes. The sweep ends
+ * that at the deadline of the request that started at `began`. Closing at once would reset a client
+ * that reads its reply only when it has sent its whole body.
  */
 void connection_linger(struct connection *, int64_t began);
 

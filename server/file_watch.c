@@ -6,7 +6,7 @@
 
 /* A writer that is not atomic gets this long to finish, so that half a token is never taken. */
 #define QUIET_TIME (2 * SECOND)
-/* A failure may pass without a change to the file, as when memory or descriptors were short. */
+/* A failure may end without a change to the file, as when memory or descriptors were short. */
 #define RETRY_INTERVAL (5 * SECOND)
 
 static uint64_t stamp_of(const char *const *paths)

@@ -6,7 +6,7 @@
 
 #include "api/base/buffer.h"
 
-/* At the start and on SIGHUP a file is read as it stands. A poll waits until it has settled. */
+/* At the start and on SIGHUP a file is read at once. A poll waits until it stops changing. */
 enum occasion { AT_START, ON_SIGNAL, ON_POLL };
 
 enum { MAX_WATCHED_FILES = 2 }; /* a certificate and its key change together */

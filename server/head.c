@@ -51,8 +51,10 @@ static bool read_accept_lines(struct head *head, struct MHD_Connection *http, st
     struct writer list = WRITER_ON(head->accept_list);
     MHD_get_connection_values(http, MHD_HEADER_KIND, join_accept, &list);
     head->values[ACCEPT] = (struct bytes){list.data, list.size};
-    return list.size + 1 < list.capacity ||
-           fail(error, NOT_ACCEPTABLE, "the Accept lines are too long to join; send them as one");
+    if (list.size + 1 >= list.capacity)
+        return fail(error, NOT_ACCEPTABLE,
+                    "the Accept lines are too long to join; send them as one");
+    return true;
 }
 
 bool head_read(struct head *head, struct MHD_Connection *http, struct error *error)
@@ -85,5 +87,7 @@ bool head_read(struct head *head, struct MHD_Connection *http, struct error *err
     if (head->has_two_types)
         return fail(error, UNSUPPORTED_MEDIA_TYPE,
                     "Content-Type is given twice, with different values; send one");
-    return head->counts[ACCEPT] <= 1 || read_accept_lines(head, http, error);
+    if (head->counts[ACCEPT] <= 1)
+        return true;
+    return read_accept_lines(head, http, error);
 }

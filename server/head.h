@@ -28,5 +28,8 @@ struct head {
     char accept_list[MAX_ACCEPT_LIST];
 };
 
-/* False if a proxy before us might see the body end elsewhere, or read it otherwise. */
+/*
+ * Fills in the head, which borrows from the connection. Refuses ambiguous headers, such as two
+ * lengths, which a proxy in front of us might read differently.
+ */
 bool head_read(struct head *, struct MHD_Connection *, struct error *);

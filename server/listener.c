@@ -24,7 +24,18 @@ static struct addrinfo *parse_address(const char *text)
     struct addrinfo *found,
         hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     bool is_port = is_digit(service[0]) && strtol(service, NULL, 10) <= UINT16_MAX;
-    return is_port && !getaddrinfo(node, service, &hints, &found) ? found : NULL;
+    if (!is_port || getaddrinfo(node, service, &hints, &found) != 0)
+        return NULL;
+    return found;
+}
+
+static bool bind_and_listen(int listener, const struct addrinfo *address)
+{
+    if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0)
+        return false;
+    if (bind(listener, address->ai_addr, address->ai_addrlen) != 0)
+        return false;
+    return listen(listener, SOMAXCONN) == 0;
 }
 
 int listener_open(const char *text, struct error *error)
@@ -38,8 +49,7 @@ int listener_open(const char *text, struct error *error)
         return -1;
     }
     int listener = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (listener < 0 || setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
-        bind(listener, address->ai_addr, address->ai_addrlen) || listen(listener, SOMAXCONN)) {
+    if (listener < 0 || !bind_and_listen(listener, address)) {
         error_set(error, INTERNAL_ERROR, NULL,
                   "cannot listen on %s: %s; choose another with --listen", text, strerror(errno));
         if (listener >= 0)

@@ -8,6 +8,7 @@ enum log_level { LOG_DEBUG, LOG_REQUEST, LOG_INFO, LOG_WARN, LOG_ERROR };
 
 struct log;
 
+/* Null if it cannot start. Any thread may use the log until log_close(), which frees it. */
 struct log *log_open(enum log_level lowest);
 /* Gives the lines that are waiting one second to go out. */
 void log_close(struct log *);

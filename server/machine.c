@@ -25,6 +25,7 @@ static size_t read_limit(const char *folder, const char *name, bool second)
     return value > 0 ? (size_t)value : 0;
 }
 
+/* Lowers `limit` to amount / unit, rounded up. A 0 in either means that there is no limit. */
 static void lower(size_t *limit, size_t amount, size_t unit)
 {
     if (amount && unit)
@@ -45,7 +46,8 @@ static void apply_cgroup(struct machine *machine, const char *root, const char *
         lower(&machine->memory, read_limit(folder, "memory.limit_in_bytes", false), 1);
         size_t most = read_limit(folder, "pids.max", false),
                running = read_limit(folder, "pids.current", false);
-        lower(&machine->more_threads, most > running ? most - running : most > 0, 1);
+        if (most) /* at least 1, since lower() takes 0 for no limit */
+            lower(&machine->more_threads, most > running ? most - running : 1, 1);
         lower(&machine->cpus, read_limit(folder, "cpu.max", false),
               read_limit(folder, "cpu.max", true));
         lower(&machine->cpus, read_limit(folder, "cpu.cfs_quota_us", false),

@@ -50,7 +50,8 @@ static int serve(int argc, char **argv)
     sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
-    if (!(server.log = log_open(server.options.log_level))) {
+    server.log = log_open(server.options.log_level);
+    if (!server.log) {
         perror("quantd");
         return EXIT_FAILURE;
     }
@@ -72,8 +73,11 @@ static int serve(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    while (fcntl(STDERR_FILENO, F_GETFD) < 0) /* or a socket or a shard would get the messages */
+    /* With stderr closed, a socket or a shard would take its descriptor and get the messages. */
+    while (fcntl(STDERR_FILENO, F_GETFD) < 0)
         if (open("/dev/null", O_RDWR) < 0)
             return EXIT_FAILURE;
-    return (argc > 1 && !strcmp(argv[1], "convert") ? convert_main : serve)(argc, argv);
+    if (argc > 1 && !strcmp(argv[1], "convert"))
+        return convert_main(argc, argv);
+    return serve(argc, argv);
 }

@@ -32,6 +32,7 @@ struct readings {
     struct profiles *profiles;
 };
 
+/* The counters are atomic, so any thread may call these. */
 void metrics_count(struct route_metrics *, unsigned status, int64_t duration, size_t values);
 void metrics_print(FILE *, const struct metrics *, const struct route *routes,
                    const struct readings *);

@@ -70,6 +70,7 @@ static bool list_files(struct profile_folder *folder)
     return files;
 }
 
+/* Whether a file whose name differs only in letter case is in use. */
 static bool is_name_taken(const struct profile_folder *folder, const struct profile_file *file)
 {
     const struct profile_file *other = file, *end = folder->files + folder->file_count;

@@ -8,7 +8,7 @@
 #include "server/respond.h"
 #include "server/routes.h"
 
-/* A stranger's refused body is read this far past --max-body, so that its client sees why. */
+/* Without a token, a refused body is read this far past --max-body, so its client sees why. */
 enum { DISCARD_BYTES = 16 << 20 };
 
 /* A connection has one request at a time, so the two share an allocation. */
@@ -27,8 +27,11 @@ void request_on_connection(void *context, struct MHD_Connection *http, void **so
     struct client *client = *socket_context;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         int socket = MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        if (!(*socket_context = client = malloc(sizeof *client))) {
-            shutdown(socket, SHUT_RDWR); /* it could have no deadline */
+        client = malloc(sizeof *client);
+        *socket_context = client;
+        if (!client) {
+            shutdown(socket,
+                     SHUT_RDWR); /* the sweep would not know of it, so it would never time out */
             return;
         }
         client->address = address_text(
@@ -87,12 +90,20 @@ static bool has_discarded_too_much(const struct request *request)
     return !request->is_authorised && is_far_too_long(request, request->received);
 }
 
+static bool is_usable_id(struct bytes id)
+{
+    if (!id.size || id.size > MAX_REQUEST_ID)
+        return false;
+    for (size_t i = 0; i < id.size; i++)
+        if (id.data[i] <= ' ' || id.data[i] > '~')
+            return false;
+    return true;
+}
+
+/* Takes the client's X-Request-Id if it is usable, and else makes one. */
 static void choose_id(struct request *request, struct bytes offered)
 {
-    bool usable = offered.size && offered.size <= MAX_REQUEST_ID;
-    for (size_t i = 0; usable && i < offered.size; i++)
-        usable = offered.data[i] > ' ' && offered.data[i] <= '~';
-    if (usable) {
+    if (is_usable_id(offered)) {
         memcpy(request->id, offered.data, offered.size);
         return;
     }
@@ -106,10 +117,11 @@ static bool admit(struct request *request)
     if (request->route->at_any_load)
         return true;
     request->admitted = connection_admit(&request->server->connections, request->connection);
-    return request->admitted ||
-           fail(&request->error, OVERLOADED,
-                "all %zu connections are busy (--max-connections); try again shortly",
-                request->server->connections.limit);
+    if (!request->admitted)
+        return fail(&request->error, OVERLOADED,
+                    "all %zu connections are busy (--max-connections); try again shortly",
+                    request->server->connections.limit);
+    return true;
 }
 
 /* Notes the token that the request has, and returns whether that opens its route. */
@@ -141,9 +153,10 @@ static bool check_route(struct request *request, const struct head *head, const 
     bool allowed = route->operation
                        ? !strcmp(request->method, "POST")
                        : !strcmp(request->method, "GET") || !strcmp(request->method, "HEAD");
-    return allowed ||
-           fail(&request->error, METHOD_NOT_ALLOWED, "%s does not take %s; use %s", route->path,
-                quoted(bytes_of(request->method)).text, route->operation ? "POST" : "GET");
+    if (!allowed)
+        return fail(&request->error, METHOD_NOT_ALLOWED, "%s does not take %s; use %s", route->path,
+                    quoted(bytes_of(request->method)).text, route->operation ? "POST" : "GET");
+    return true;
 }
 
 static void open_job(struct request *request, const struct head *head)
@@ -163,20 +176,29 @@ static void open_job(struct request *request, const struct head *head)
         .stop = &request->connection->is_cut,
         .profile_hold = &request->profile_hold,
     };
-    if (head->length > service.max_body && !request->is_compressed)
+    if (head->length > service.max_body && !request->is_compressed) {
         refuse_large_body(&request->error, job_head.operation, service.max_body);
-    else if (!(request->job =
-                   job_open(&service, &request->account, &request->job_storage, &job_head)))
+        return;
+    }
+    request->job = job_open(&service, &request->account, &request->job_storage, &job_head);
+    if (!request->job)
         request_drop_job(request);
 }
 
-static enum MHD_Result on_head(struct request *request, const char *path, const char *method)
+/* A client that thinks it is talking to a proxy sends a whole URL in place of the path. */
+static const char *without_origin(const char *target)
+{
+    struct bytes rest = bytes_of(target);
+    if (!bytes_drop_prefix(&rest, "http://") && !bytes_drop_prefix(&rest, "https://"))
+        return target;
+    const char *path = strchr(rest.data, '/');
+    return path ? path : target;
+}
+
+static enum MHD_Result on_head(struct request *request, const char *target, const char *method)
 {
     struct head head;
-    struct bytes url = bytes_of(path);
-    if ((bytes_drop_prefix(&url, "http://") || bytes_drop_prefix(&url, "https://")) &&
-        strchr(url.data, '/'))
-        path = strchr(url.data, '/'); /* the form that a client sends to a proxy */
+    const char *path = without_origin(target);
     struct writer writer = WRITER_ON(request->method);
     write_text(&writer, method);
     bool is_framed = head_read(&head, request->http, &request->error);
@@ -184,12 +206,19 @@ static enum MHD_Result on_head(struct request *request, const char *path, const 
     request->phase = RECEIVING;
     request->route = routes_find(request->server->routes, path, &request->name);
     request->is_compressed = head.values[CONTENT_ENCODING].size;
-    /* Admitted last, so that clients without a token cannot take the places. */
-    request->closes = !is_framed || (check_route(request, &head, path) && !admit(request));
+    if (!is_framed) {
+        request->closes = true; /* where the next request would start is unknown */
+    } else if (check_route(request, &head, path)) {
+        /* Admitted last, so that clients without a token cannot take the places. */
+        request->closes = !admit(request);
+    }
     if (!request->error.code && request->route->operation)
         open_job(request, &head);
 
-    /* A reply can be queued now, which closes the connection, or after the body; not between. */
+    /*
+     * libmicrohttpd takes a reply either now, and then closes the connection, or after the whole
+     * body. So a refused body is read and dropped, unless it is huge or has not been sent yet.
+     */
     bool body_is_unwanted = head.values[EXPECT].size || is_far_too_long(request, head.length);
     request->body_is_unread = request->error.code && body_is_unwanted && !request->closes;
     request->closes |= request->body_is_unread;
@@ -206,7 +235,8 @@ static void begin_work(struct request *request)
 static void end_work(struct request *request)
 {
     int64_t began = atomic_exchange(&request->connection->work_began, 0);
-    if (request->is_compressed) /* short steps add up: the socket may hold minutes of them */
+    /* Each step of inflating is short, but the socket may hold minutes of them, so they add up. */
+    if (request->is_compressed)
         request->work_time = clock_now() - began;
 }
 

@@ -1,4 +1,4 @@
-/* What the server knows of the request that a connection is serving. */
+/* The request that a connection is serving. Only that connection's thread uses it. */
 #pragma once
 
 #include <microhttpd.h>
@@ -15,13 +15,12 @@ struct request {
     bool admitted; /* it counts against --max-connections */
     bool closes;   /* the connection ends with the reply */
     bool is_compressed;
-    bool is_authorised; /* it has a valid token, or the server has none */
-    bool
-        body_is_unread; /* it was refused at its head, and its client may be sending all the same */
-    int64_t began, work_time;
+    bool is_authorised;  /* it has a valid token, or the server has none */
+    bool body_is_unread; /* refused at its head, while its client may still be sending */
+    int64_t began;
+    int64_t work_time; /* spent on a compressed body so far; see end_work() */
 
-    char *
-        query; /* in libmicrohttpd's buffer, with its first character moved to `query_first_char` */
+    char *query; /* in libmicrohttpd's buffer; see request_begin() */
     char query_first_char;
     char method[16], id[MAX_REQUEST_ID + 1];
     const char *client_address;

@@ -8,7 +8,7 @@ enum { TEXT_BLOCK_BYTES = 16 << 10, FILE_BLOCK_BYTES = 256 << 10 };
 /* A page of this size is within a connection's allowance, so probes answer at any load. */
 enum { FREE_PAGE_BYTES = 32 << 10 };
 
-/* Passes a null response on, and gives one if the header finds no memory. */
+/* Adds a header. Returns null if the response is null, or if there is no memory for that. */
 static struct MHD_Response *with_header(struct MHD_Response *response, const char *name,
                                         const char *value)
 {
@@ -113,7 +113,8 @@ static struct MHD_Response *page_response(struct request *request)
         return NULL;
     request->route->print(&page);
     bool is_whole = !ferror(page.body);
-    is_whole &= !fclose(page.body) && text;
+    if (fclose(page.body) != 0 || !text)
+        is_whole = false;
     struct MHD_Response *response = NULL;
     if (is_whole && !request->error.code && page.fixed_body.size)
         response = from_bytes(page.fixed_body, MHD_RESPMEM_PERSISTENT);

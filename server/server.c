@@ -26,7 +26,7 @@ __attribute__((format(printf, 2, 0))) static void log_library(void *context, con
     struct server *server = context;
     char message[256];
     vsnprintf(message, sizeof message, format, arguments);
-    /* Until the daemon runs, its complaints are why it does not; later they are about clients. */
+    /* Before the daemon runs, a message says why it cannot start. Later ones are about clients. */
     log_message(server->log, server->serving ? LOG_DEBUG : LOG_WARN, "libmicrohttpd", "%.*s",
                 (int)strcspn(message, "\n"), message);
 }
@@ -68,7 +68,9 @@ static bool start_daemon(struct server *server, int listener, struct error *erro
         MHD_OPTION_END);
     // clang-format on
     server->serving = true;
-    return server->daemon || fail(error, INTERNAL_ERROR, "libmicrohttpd could not start");
+    if (!server->daemon)
+        return fail(error, INTERNAL_ERROR, "libmicrohttpd could not start");
+    return true;
 }
 
 static void log_start(struct server *server, int listener)
@@ -135,8 +137,9 @@ static void trim_after_connections(struct server *server)
 {
     size_t open = server->connections.open;
     server->most_connections = max_size(server->most_connections, open);
-    if (server->most_connections - open < CLOSED_CONNECTIONS_TO_TRIM &&
-        (open || !server->most_connections))
+    bool many_have_closed = server->most_connections - open >= CLOSED_CONNECTIONS_TO_TRIM;
+    bool all_have_closed = !open && server->most_connections;
+    if (!many_have_closed && !all_have_closed)
         return;
     malloc_trim(0);
     server->most_connections = open;

@@ -1,4 +1,8 @@
-/* Everything that lives as long as the process. */
+/*
+ * Everything that lives as long as the process. main() owns it, and every connection's thread
+ * shares it: a member that changes while they run is atomic, has its own lock, or is used by the
+ * main thread alone.
+ */
 #pragma once
 
 #include "api/job.h"

@@ -21,7 +21,7 @@ struct tls {
 
 /* Takes the text of two PEM files, or changes nothing. */
 bool tls_replace(struct tls *, struct bytes chain, struct bytes key, struct error *);
-/* For a connection before its handshake. It must release the certificate when it closes. */
+/* Gives a connection the current certificate before its handshake. The caller gets a reference. */
 struct certificate *tls_secure(struct tls *, struct MHD_Connection *);
-/* The last holder frees it. Takes null too. */
+/* Drops a reference, and frees the certificate with the last one. Takes null too. */
 void certificate_release(struct certificate *);

@@ -61,9 +61,12 @@ size_t tokens_find(struct tokens *tokens, struct bytes authorization)
         !make_token(bytes_trim(authorization), 0, &offered))
         return 0;
     pthread_mutex_lock(&tokens->lock);
-    for (size_t i = 0; i < tokens->count && !offered.line; i++)
-        if (!gnutls_memcmp(tokens->items[i].sha256, offered.sha256, sizeof offered.sha256))
+    for (size_t i = 0; i < tokens->count; i++) {
+        if (!gnutls_memcmp(tokens->items[i].sha256, offered.sha256, sizeof offered.sha256)) {
             offered.line = tokens->items[i].line;
+            break;
+        }
+    }
     pthread_mutex_unlock(&tokens->lock);
     return offered.line;
 }

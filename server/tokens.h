@@ -14,8 +14,7 @@ struct tokens {
     size_t count;
 };
 
-/* Takes a file's text, or changes nothing. Blank lines, and those that start with #, are skipped.
- */
+/* Reads a token from each line that is not blank or a # comment. A failure changes nothing. */
 bool tokens_replace(struct tokens *, struct bytes text, struct error *);
 /*
  * The line that has the token of this Authorization header, from 1; or 0 if none has. It takes the
