@@ -7,7 +7,8 @@ enum { BIT_ROWS_SLACK = 8 }; /* both arrays need this many bytes past what they 
 
 struct bit_rows {
     const uint8_t *bits; /* from the top bit down, with no gap between rows */
-    size_t count, row;   /* in bits; the count ends a byte of the output */
+    size_t count;        /* of bits; they end with a row, or with a byte of the output */
+    size_t row;          /* the bits in each row */
     size_t column;       /* of the first bit; a multiple of 8 */
     uint8_t flip;        /* each byte of the output is XORed by it */
 };

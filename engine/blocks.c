@@ -18,7 +18,7 @@ struct chunk {
     struct ranges ranges; /* of these block rows alone */
 };
 
-/* For blocks along the last axis. It trusts that there is no NaN. */
+/* The quick way, for blocks along the last axis. A block with a NaN gets an unspecified range. */
 static void ranges_of_rows(const struct chunk *chunk, bool peaks_only)
 {
     const struct kernels *kernels = chunk->engine->kernels;
@@ -27,10 +27,12 @@ static void ranges_of_rows(const struct chunk *chunk, bool peaks_only)
         return;
     }
     struct ranges rest = chunk->ranges;
-    for (size_t done = 0, count; done < chunk->span.count; done += count) {
-        count = min_size(chunk->span.count - done,
-                         chunk->layout.slices - (chunk->span.first + done) % chunk->layout.slices);
+    for (size_t done = 0; done < chunk->span.count;) {
+        size_t count =
+            min_size(chunk->span.count - done,
+                     chunk->layout.slices - (chunk->span.first + done) % chunk->layout.slices);
         const char *row = span_part(chunk->span, done, count).data;
+        done += count;
         struct ranges whole = ranges_part(rest, 0, count / chunk->size);
         size_t tail = count % chunk->size;
         kernels->block_ranges(row, chunk->size, peaks_only, &whole);
@@ -121,9 +123,8 @@ struct block_outcome quantize_blocks(const struct quantizer *quantizer, const st
     size_t block = block_at(chunk.layout, chunk.size, span.first),
            bytes_before = plan_output_bytes(plan, span.first);
     struct extent extent = {SIZE_MAX, 0};
-    for (; span.count && !outcome.overflows && !engine_stopped(engine);
-         block += chunk.ranges.count) {
-        /* In an endless row all chunks but the last are alike, which saves their divisions. */
+    while (span.count && !outcome.overflows && !engine_stopped(engine)) {
+        /* In joined rows every chunk but the last has the same extent, so it is computed once. */
         if (chunk.layout.slices != SIZE_MAX || span.count < extent.values)
             extent = next_extent(chunk.layout, chunk.size, span);
         chunk.span = span_part(span, 0, extent.values);
@@ -133,10 +134,10 @@ struct block_outcome quantize_blocks(const struct quantizer *quantizer, const st
         /* The ranges are needed only for a moment, so they borrow the room of their results. */
         float *scales = grids.scales + block, *zero_points = grids.zero_points + block;
         chunk.ranges = (struct ranges){extent.blocks, scales, zero_points};
+        block += extent.blocks;
         char *codes = (char *)out + (plan_output_bytes(plan, chunk.span.first) - bytes_before);
 
-        /* A NaN or an infinity shows on the way, and only then is the chunk made again with care.
-         */
+        /* The quick way assumes finite values. If it meets another, the chunk is done again. */
         if (has_rows && chunk.span.count <= BLOCK_CHUNK) {
             ranges_of_rows(&chunk, quantizer->symmetric);
             if (derive_scales(quantizer, &chunk, scales, zero_points) &&

@@ -27,7 +27,7 @@ static inline struct cursor cursor_at(struct layout layout, size_t index)
                            layout.inner - index % layout.inner};
 }
 
-/* Passes up to `most` values that all lie in the cursor's slice, and returns how many. */
+/* Moves on by up to `most` values, but not past the end of its slice. Returns how many. */
 static inline size_t cursor_advance(struct cursor *cursor, struct layout layout, size_t most)
 {
     size_t count = min_size(most, cursor->left);
@@ -55,7 +55,7 @@ static inline size_t layout_cycle(struct layout layout)
  * Block rows start afresh when the slices do, so the last may be short.
  */
 
-/* Where no block is short, the same blocks as one endless row, which makes for longer runs. */
+/* If no block is short, rows can be joined into one endless row, which gives longer runs. */
 static inline struct layout joined_rows(struct layout layout, size_t size)
 {
     return (struct layout){layout.slices % size ? layout.slices : SIZE_MAX, layout.inner};

@@ -2,7 +2,9 @@
 
 static struct plan with_table(struct plan plan, const float *table, size_t columns)
 {
-    for (size_t k = 0; table && k < COEFFICIENTS; k++)
+    if (!table)
+        return plan;
+    for (size_t k = 0; k < COEFFICIENTS; k++)
         plan.rows[k] = table + k * columns;
     return plan;
 }

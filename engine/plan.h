@@ -61,5 +61,8 @@ bool column_for_dequantize(const struct quantizer *, struct grids, size_t slice,
 /* The bytes of output for a tensor's first `count` values. */
 size_t plan_output_bytes(const struct plan *, size_t count);
 
-/* The place in a span, at or before `at`, where a byte of the output starts; or one of its ends. */
+/*
+ * Moves `at`, an offset in a span, back to the nearest value that starts a byte of the output, so
+ * that two tiles never write the same byte. The span's own ends stay as they are.
+ */
 size_t plan_cut(const struct plan *, struct span, size_t at);

@@ -26,12 +26,16 @@ struct pool {
 
 static void take_tiles(struct batch *batch)
 {
-    for (size_t tile; (tile = atomic_fetch_add(&batch->next_tile, 1)) < batch->tiles;)
+    for (;;) {
+        size_t tile = atomic_fetch_add(&batch->next_tile, 1);
+        if (tile >= batch->tiles)
+            return;
         if (!engine_stopped(batch->engine))
             batch->work(batch->context, tile);
+    }
 }
 
-/* The batch with tiles left that has the least help. */
+/* Among the batches that have tiles left; null if none has. */
 static struct batch *batch_with_fewest_workers(struct pool *pool)
 {
     struct batch *best = NULL;

@@ -30,11 +30,16 @@ static bool add_runs(struct ranges ranges, const struct kernels *kernels, struct
     bool is_last_axis = layout.inner == 1, met_non_finite = false;
     struct layout runs = is_last_axis ? (struct layout){1, layout.slices} : layout;
     struct cursor cursor = cursor_at(runs, span.first);
-    for (size_t done = 0, count; done < span.count; done += count) {
+    for (size_t done = 0; done < span.count;) {
         size_t slice = is_last_axis ? layout.slices - cursor.left : cursor.slice;
-        count = cursor_advance(&cursor, runs, span.count - done);
-        met_non_finite |= (is_last_axis ? kernels->bounds_each : kernels->bounds)(
-            span_part(span, done, count).data, count, &ranges.mins[slice], &ranges.maxes[slice]);
+        size_t count = cursor_advance(&cursor, runs, span.count - done);
+        const void *values = span_part(span, done, count).data;
+        float *min = &ranges.mins[slice], *max = &ranges.maxes[slice];
+        if (is_last_axis)
+            met_non_finite |= kernels->bounds_each(values, count, min, max);
+        else
+            met_non_finite |= kernels->bounds(values, count, min, max);
+        done += count;
     }
     return met_non_finite;
 }
@@ -49,9 +54,10 @@ static bool add_cycles(struct ranges ranges, const struct kernels *kernels, stru
     ranges_begin(places);
     span.first = 0;
     bool met_non_finite = add_runs(places, kernels, (struct layout){places.count, 1}, span);
-    for (size_t place = 0; place < places.count; place += cursor_advance(&cursor, layout, 1)) {
+    for (size_t place = 0; place < places.count; place++) {
         ranges.mins[cursor.slice] = lesser(mins[place], ranges.mins[cursor.slice]);
         ranges.maxes[cursor.slice] = greater(maxes[place], ranges.maxes[cursor.slice]);
+        cursor_advance(&cursor, layout, 1);
     }
     return met_non_finite;
 }
@@ -92,9 +98,12 @@ bool ranges_add(struct ranges ranges, const struct engine *engine, struct layout
     size_t most = min_size(floats_at_once(span), STOP_INTERVAL);
     for (size_t done = 0; done < span.count && !engine_stopped(engine); done += most) {
         struct span floats = as_floats(engine->kernels, span_part(span, done, most), chunk);
-        met_non_finite |= (layout_cycle(layout) ? add_cycles
-                           : is_short           ? add_short_runs
-                                      : add_runs)(ranges, engine->kernels, layout, floats);
+        if (layout_cycle(layout))
+            met_non_finite |= add_cycles(ranges, engine->kernels, layout, floats);
+        else if (is_short)
+            met_non_finite |= add_short_runs(ranges, engine->kernels, layout, floats);
+        else
+            met_non_finite |= add_runs(ranges, engine->kernels, layout, floats);
     }
     return met_non_finite;
 }

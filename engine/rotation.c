@@ -33,11 +33,12 @@ struct rotation rotation_make(uint64_t seed, size_t width, float *storage)
     return (struct rotation){width, window, storage};
 }
 
-/* At the front, the back and the middle in turn, so that every value meets every other. */
+/* The window lies at the row's front, then its back, then its middle, so that all values mix. */
 static float *window_in(const struct rotation *rotation, float *row, size_t round)
 {
     size_t slack = rotation->width - rotation->window;
-    return row + (round % 3 == 0 ? 0 : round % 3 == 1 ? slack : slack / 2);
+    const size_t offsets[] = {0, slack, slack / 2};
+    return row + offsets[round % 3];
 }
 
 static void flip_and_scale(const struct rotation *rotation, float *restrict window, size_t round)

@@ -19,8 +19,10 @@ struct transposition {
 static size_t reverse_middle(const struct transposition *t, size_t index)
 {
     size_t reversed = 0;
-    for (size_t d = t->rank - 2; d > 0; index /= t->dims[d--])
+    for (size_t d = t->rank - 2; d > 0; d--) {
         reversed = reversed * t->dims[d] + index % t->dims[d];
+        index /= t->dims[d];
+    }
     return reversed;
 }
 
@@ -55,9 +57,11 @@ void transpose(const struct engine *engine, const void *in, void *out, const siz
     assert(rank <= MAX_RANK && in != out);
     struct transposition t = {.in = in, .out = out, .bytes = element_bytes};
     size_t count = 1;
-    for (size_t d = 0; d < rank; count *= dims[d++])
+    for (size_t d = 0; d < rank; d++) {
+        count *= dims[d];
         if (dims[d] != 1)
             t.dims[t.rank++] = dims[d];
+    }
     if (!count)
         return;
     if (t.rank < 2) {

@@ -1,4 +1,12 @@
-/* A tile is cut into runs for a kernel, in the way that suits its layout. */
+/*
+ * Cuts a tile into runs, each of which is one kernel call. walk_span() chooses one of four ways:
+ *
+ *     walk_signs()    mode BINARY, which has no coefficients
+ *     walk_table()    long runs, which read the plan's table as it is
+ *     walk_blocks()   long runs, with a column of the table for each block
+ *     walk_spread()   short runs, for which the table is first copied out to a column for each
+ * value
+ */
 #include "engine/walk.h"
 
 #include "engine/bit_rows.h"
@@ -118,7 +126,8 @@ static void advance(struct walk *walk, struct run run, size_t count)
             walk->outside += walk->kernels->count_outside(&run);
         else
             map_run(walk, &run, part.dtype);
-        if ((count -= run.count) && run.share)
+        count -= run.count;
+        if (count && run.share)
             run = run_from(plan, run.rows, run.count / run.share, run.share);
     }
 }
@@ -169,7 +178,9 @@ static void spread_blocks(const struct plan *plan, size_t first, size_t count, s
         blocks[i] = block_cursor_next(&cursor, plan->layout, plan->block_size);
     for (enum coefficient k = 0; k < COEFFICIENTS; k++) {
         columns[k][0] = plan->rows[k][0];
-        for (size_t i = 0; varies(plan->form, k) && i < count; i++)
+        if (!varies(plan->form, k))
+            continue;
+        for (size_t i = 0; i < count; i++)
             columns[k][i] = plan->rows[k][blocks[i]];
     }
 }
@@ -186,11 +197,14 @@ static __attribute__((noinline)) void walk_spread(struct walk *walk)
     for (size_t k = 0; k < COEFFICIENTS; k++)
         run.rows[k] = columns[k];
     size_t cycle = plan->block_size ? 0 : layout_cycle(plan->layout);
-    for (bool is_made = false; walk->rest.count; is_made = cycle) {
+    bool can_reuse_columns = false;
+    while (walk->rest.count) {
         size_t count = min_size(cycle ? cycle : CHUNK, walk->rest.count);
-        if (!is_made)
-            (plan->block_size ? spread_blocks : spread_slices)(plan, walk->rest.first, count,
-                                                               columns);
+        if (plan->block_size)
+            spread_blocks(plan, walk->rest.first, count, columns);
+        else if (!can_reuse_columns)
+            spread_slices(plan, walk->rest.first, count, columns);
+        can_reuse_columns = cycle != 0;
         advance(walk, run, count);
     }
 }

@@ -1,7 +1,7 @@
 /*
  * Golden-section searches on the true round-trip error: both ends of the range together, which is
- * the only move that a symmetric mode feels, and then each end alone. The slices take their steps
- * together, so that short ones share a kernel call.
+ * the only move that matters in a symmetric mode, and then each end alone. The slices take their
+ * steps together, so that short ones share a kernel call.
  */
 #include <math.h>
 
@@ -93,8 +93,8 @@ static void narrow_interval(struct search *search, double error)
 }
 
 /*
- * No trial of a move comes closer to the full range than the last one that the search could take.
- * If even that clips the end's own value by far more than the slice's whole error, all will lose.
+ * Whether a move can be skipped. Its mildest trial is the one nearest to the full range. If that
+ * already clips the extreme value by far more than the slice's whole error, every trial will lose.
  * That is so for most short slices, which have too few values to gain by a finer step.
  */
 static bool is_futile(const struct search *search, enum move move)

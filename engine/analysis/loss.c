@@ -74,14 +74,14 @@ void add_squared_errors(const struct round_trip *trip, const struct engine *engi
             span_part(all, done, length < LONG_CHUNK ? LONG_CHUNK / length * length : run);
         restore(trip, &one_thread, chunk, restored);
         double *sum = &sums[done / length];
-        for (const float *back = restored; back < restored + chunk.count;
-             back += run, done += run, sum++) {
+        for (const float *back = restored; back < restored + chunk.count; back += run) {
             struct loss loss = {.squared_error = *sum};
             if (run < SHORT_RUN)
                 add_few_errors(values + done, back, run, &loss.squared_error);
             else
                 one_thread.kernels->loss(values + done, back, back, run, &loss);
-            *sum = loss.squared_error;
+            *sum++ = loss.squared_error;
+            done += run;
         }
     }
 }

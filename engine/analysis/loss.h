@@ -23,13 +23,15 @@ struct histogram {
     double *squared_errors;
 };
 
-/* Values are aligned float32, and NaN counts as 0. */
-/* Adds each slice's squared error to its sum. The slices follow each other; it uses one thread. */
+/*
+ * Adds each slice's squared error to its sum, on the calling thread. The slices follow each other
+ * in `values`, and NaN counts as 0.
+ */
 void add_squared_errors(const struct round_trip *, const struct engine *, const float *values,
                         double *sums);
 
 size_t loss_scratch_bytes(size_t count, size_t bins);
-/* Also fills the histogram's counts and squared errors. */
+/* Measures aligned float32 values, and fills the histogram's counts and squared errors. */
 struct loss measure_loss(const struct round_trip *, const struct engine *, struct span,
                          struct histogram, void *scratch);
 

@@ -1,5 +1,5 @@
 /*
- * Selection by bisecting the 32-bit keys: at most 32 vectorised passes for a rank, whatever the
+ * Selection by bisecting the 32-bit keys: at most 32 vectorised scans for a rank, whatever the
  * order of the values, and no memory.
  */
 #include <string.h>

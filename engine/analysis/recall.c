@@ -54,25 +54,39 @@ static bool is_farther(struct neighbour a, struct neighbour b)
     return a.distance > b.distance || (a.distance == b.distance && a.row > b.row);
 }
 
-static void offer(struct nearest *nearest, struct neighbour newcomer)
+static void heap_push(struct nearest *nearest, struct neighbour newcomer)
+{
+    struct neighbour *heap = nearest->heap;
+    size_t place = nearest->count++;
+    while (place && is_farther(newcomer, heap[(place - 1) / 2])) {
+        heap[place] = heap[(place - 1) / 2];
+        place = (place - 1) / 2;
+    }
+    heap[place] = newcomer;
+}
+
+static void heap_replace_top(struct nearest *nearest, struct neighbour newcomer)
 {
     struct neighbour *heap = nearest->heap;
     size_t place = 0;
-    if (nearest->count < nearest->capacity) {
-        for (place = nearest->count++; place && is_farther(newcomer, heap[(place - 1) / 2]);
-             place = (place - 1) / 2)
-            heap[place] = heap[(place - 1) / 2];
-    } else if (is_farther(newcomer, heap[0])) {
-        return;
-    } else {
-        for (size_t child; (child = 2 * place + 1) < nearest->count; place = child) {
-            child += child + 1 < nearest->count && is_farther(heap[child + 1], heap[child]);
-            if (is_farther(newcomer, heap[child]))
-                break;
-            heap[place] = heap[child];
-        }
+    while (2 * place + 1 < nearest->count) {
+        size_t child = 2 * place + 1;
+        child += child + 1 < nearest->count && is_farther(heap[child + 1], heap[child]);
+        if (is_farther(newcomer, heap[child]))
+            break;
+        heap[place] = heap[child];
+        place = child;
     }
     heap[place] = newcomer;
+}
+
+/* Keeps the newcomer if it is among the nearest so far. */
+static void offer(struct nearest *nearest, struct neighbour newcomer)
+{
+    if (nearest->count < nearest->capacity)
+        heap_push(nearest, newcomer);
+    else if (!is_farther(newcomer, nearest->heap[0]))
+        heap_replace_top(nearest, newcomer);
 }
 
 /* Places past the end repeat the last row, which fills up a panel. */
@@ -103,8 +117,10 @@ static void search_panel(void *context, size_t tile)
         double sums[PANEL_ROWS][PANEL_QUERIES];
         for (size_t r = 0; r < PANEL_ROWS; r++)
             panel.rows[r] = row_at(search, top + r);
-        (search->metric == METRIC_L2 ? kernels->squared_distances : kernels->dot_products)(&panel,
-                                                                                           sums);
+        if (search->metric == METRIC_L2)
+            kernels->squared_distances(&panel, sums);
+        else
+            kernels->dot_products(&panel, sums);
         for (size_t row = top; row < min_size(top + PANEL_ROWS, search->rows); row++)
             for (size_t q = 0; q < PANEL_QUERIES; q++)
                 if (row != first_query + q)
@@ -113,19 +129,29 @@ static void search_panel(void *context, size_t tile)
     }
 }
 
-static void find_nearest(struct search *search, enum metric metric, struct nearest *nearest)
+static void find_norms(struct search *search)
 {
-    search->metric = metric;
-    search->nearest = nearest;
-    for (size_t row = 0;
-         metric == METRIC_COSINE && row < search->rows && !engine_stopped(search->engine); row++) {
+    for (size_t row = 0; row < search->rows && !engine_stopped(search->engine); row++) {
         struct loss sums = {0};
         const float *vector = row_at(search, row);
         search->engine->kernels->loss(vector, vector, vector, search->columns, &sums);
         search->norms[row] = sqrt(sums.squared_signal);
     }
+}
+
+static void find_nearest(struct search *search, enum metric metric, struct nearest *nearest)
+{
+    search->metric = metric;
+    search->nearest = nearest;
+    if (metric == METRIC_COSINE)
+        find_norms(search);
     engine_run(search->engine, divide_up(query_count(search->rows), PANEL_QUERIES), search_panel,
                search);
+}
+
+static float finite_or_zero(float value)
+{
+    return fabsf(value) < INFINITY ? value : 0;
 }
 
 static void take_floats(struct search *search, const float *values, bool as_signs)
@@ -133,9 +159,7 @@ static void take_floats(struct search *search, const float *values, bool as_sign
     size_t count = search->rows * search->columns;
     for (size_t at = 0; at < count && !engine_stopped(search->engine); at += STOP_INTERVAL)
         for (size_t i = at; i < min_size(at + STOP_INTERVAL, count); i++)
-            search->vectors[i] = as_signs                      ? (float)(values[i] > 0)
-                                 : fabsf(values[i]) < INFINITY ? values[i]
-                                                               : 0;
+            search->vectors[i] = as_signs ? (float)(values[i] > 0) : finite_or_zero(values[i]);
 }
 
 static void take_codes(struct search *search, const struct round_trip *trip, struct span values)
@@ -161,10 +185,12 @@ static size_t rank_among(const struct nearest *candidates, size_t row)
     const struct neighbour *found = candidates->heap, *end = found + candidates->count;
     while (found < end && found->row != row)
         found++;
+    if (found == end)
+        return SIZE_MAX;
     size_t nearer = 0;
-    for (const struct neighbour *other = candidates->heap; found < end && other < end; other++)
+    for (const struct neighbour *other = candidates->heap; other < end; other++)
         nearer += is_farther(*found, *other);
-    return found < end ? nearer : SIZE_MAX;
+    return nearer;
 }
 
 static struct search *lay_out(void *scratch, const struct engine *engine, struct matrix matrix,

@@ -26,11 +26,18 @@ INLINE vec vec_load_float16(const void *in)
 
 INLINE vec vec_load_codes(const void *in, enum dtype type)
 {
-    return _mm256_cvtepi32_ps(type == DTYPE_INT8     ? _mm256_cvtepi8_epi32(_mm_loadu_si64(in))
-                              : type == DTYPE_UINT8  ? _mm256_cvtepu8_epi32(_mm_loadu_si64(in))
-                              : type == DTYPE_INT16  ? _mm256_cvtepi16_epi32(_mm_loadu_si128(in))
-                              : type == DTYPE_UINT16 ? _mm256_cvtepu16_epi32(_mm_loadu_si128(in))
-                                                     : _mm256_loadu_si256(in));
+    switch (type) {
+    case DTYPE_INT8:
+        return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadu_si64(in)));
+    case DTYPE_UINT8:
+        return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(in)));
+    case DTYPE_INT16:
+        return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128(in)));
+    case DTYPE_UINT16:
+        return _mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(_mm_loadu_si128(in)));
+    default:
+        return _mm256_cvtepi32_ps(_mm256_loadu_si256(in));
+    }
 }
 
 INLINE vec vec_splat(float value)

@@ -31,8 +31,8 @@ static float minifloat_code(float value, enum dtype type)
     const struct dtype_traits *t = &dtypes[type];
     float size = fminf(fabsf(value), (float)t->highest);
     int exponent = ilogbf(fmaxf(size, ldexpf(1, t->least_exponent)));
-    int above_steps = (exponent - t->least_exponent) << t->mantissa_bits | (signbit(value) != 0)
-                                                                               << (t->bits - 1);
+    int sign_bit = (signbit(value) != 0) << (t->bits - 1);
+    int above_steps = (exponent - t->least_exponent) << t->mantissa_bits | sign_bit;
     return (float)above_steps + rintf(ldexpf(size, t->mantissa_bits - exponent));
 }
 
@@ -94,6 +94,15 @@ static inline float evaluate(enum form form, enum dtype type, float x, const flo
     }
 }
 
+static inline int32_t saturate_to_int32(float y)
+{
+    if (y >= 0x1p31f)
+        return INT32_MAX;
+    if (y <= -0x1p31f)
+        return INT32_MIN;
+    return (int32_t)y;
+}
+
 static inline bool map_values(const struct run *run, enum form form, enum dtype type)
 {
     bool met_nan = false;
@@ -111,7 +120,7 @@ static inline bool map_values(const struct run *run, enum form form, enum dtype 
         if (to == DTYPE_FLOAT32) {
             memcpy(out, &y, sizeof y);
         } else {
-            int32_t code = y >= 0x1p31f ? INT32_MAX : y <= -0x1p31f ? INT32_MIN : (int32_t)y;
+            int32_t code = saturate_to_int32(y);
             memcpy(out, &code, bytes);
         }
     }
@@ -188,7 +197,9 @@ static void block_errors(const float *in, const float *codes, size_t size,
                 partial[i] = partial[2 * i] + partial[2 * i + 1];
         sums[block] = partial[0];
     }
-    for (size_t i = 0; signal && i < PARTIAL_SUMS; i++)
+    if (!signal)
+        return;
+    for (size_t i = 0; i < PARTIAL_SUMS; i++)
         *signal += (double)squares[i];
 }
 
@@ -198,9 +209,13 @@ static void widen_halves(const void *in, float *out, size_t count, float factor)
         uint16_t half;
         memcpy(&half, (const char *)in + i * sizeof half, sizeof half);
         int exponent = half >> 10 & 31, fraction = half & 1023;
-        float size = exponent == 31  ? (fraction ? NAN : INFINITY)
-                     : exponent == 0 ? ldexpf((float)fraction, -24)
-                                     : ldexpf((float)(1024 + fraction), exponent - 25);
+        float size;
+        if (exponent == 31)
+            size = fraction ? NAN : INFINITY;
+        else if (exponent == 0)
+            size = ldexpf((float)fraction, -24);
+        else
+            size = ldexpf((float)(1024 + fraction), exponent - 25);
         out[i] = (half >> 15 ? -size : size) * factor;
     }
 }
@@ -237,7 +252,9 @@ static bool decode_base64(const char *text, uint8_t *out, size_t groups)
         if (!digit)
             return false;
         word = word << 6 | (uint32_t)(digit - base64_digits);
-        for (int shift = 16; i % 4 == 3 && shift >= 0; shift -= 8)
+        if (i % 4 != 3)
+            continue;
+        for (int shift = 16; shift >= 0; shift -= 8)
             *out++ = (uint8_t)(word >> shift);
     }
     return true;

@@ -193,8 +193,8 @@ INLINE void store_quad(char *out, enum form form, enum dtype type, const vec y[U
 }
 
 /*
- * The short way to 8-bit codes. Codes never fall as values rise, so one clamp of the bytes equals
- * four of the floats. False if the quad has a NaN or a huge value, and so needs the long way.
+ * A quicker way to 8-bit codes. Codes never fall as values rise, so one clamp of the bytes equals
+ * four of the floats. False if the quad has a NaN or a huge value: the caller must then redo it.
  */
 INLINE bool map_to_bytes(const char *in, char *out, enum form form, enum dtype type, const vec *c)
 {
@@ -312,8 +312,8 @@ static __attribute__((noinline)) bool map_padded(const struct run *run, enum for
     padded.in = memcpy(in, run->in, run->count * width_of(map_input(form, type)));
     padded.out = out;
     padded.count = QUAD_VALUES;
-    for (enum coefficient k = 0; run->share && k < COEFFICIENTS; k++)
-        if (varies(form, k))
+    for (enum coefficient k = 0; k < COEFFICIENTS; k++)
+        if (run->share && varies(form, k))
             padded.rows[k] = memcpy(memset(rows[k], 0, sizeof *rows), run->rows[k],
                                     divide_up(run->count, run->share) * sizeof(float));
     bool met_nan = KERNELS.map[form][type](&padded);

@@ -3,8 +3,9 @@
 enum { TEXT_GROUPS = TEXT_BYTES / 4 };
 
 /*
- * A character's upper half picks what to add to it. It is no digit of base64 if the two halves
- * share a bit in these tables, where each bit stands for the upper halves that take the same lower.
+ * Turns base64 characters into their 6-bit values, by an offset that the high nibble picks. Each
+ * bit in the two tables stands for a class of high nibbles, and by_lower has it set for the low
+ * nibbles that are invalid in that class. So a character is invalid if its two entries share a bit.
  */
 INLINE text_vec sextets_of(text_vec characters, text_vec *strays)
 {

@@ -58,7 +58,7 @@ INLINE void extend_bounds(const char *in, vec *min, vec *max, vec *strays)
     *max = vec_max(finite, *max);
 }
 
-/* Finite values need none of that care. Their sum shows whether they all are. */
+/* Loads a quad, and returns true only if it is all finite, which its sum shows. */
 INLINE bool load_finite_quad(const char *in, vec x[UNROLL])
 {
     prefetch_ahead(in, UNROLL * sizeof *x, FAR);
@@ -83,9 +83,10 @@ static bool bounds(const void *in, size_t count, float *min, float *max)
     }
     vec mins = vec_splat(*min), maxes = vec_splat(*max), strays = vec_splat(0);
     size_t next = 0;
-    for (vec x[UNROLL]; next + QUAD_VALUES <= count &&
-                        load_finite_quad((const char *)in + next * sizeof(float), x);
-         next += QUAD_VALUES) {
+    for (; next + QUAD_VALUES <= count; next += QUAD_VALUES) {
+        vec x[UNROLL];
+        if (!load_finite_quad((const char *)in + next * sizeof(float), x))
+            break;
         mins = vec_min(vec_min(vec_min(x[0], x[1]), vec_min(x[2], x[3])), mins);
         maxes = vec_max(vec_max(vec_max(x[0], x[1]), vec_max(x[2], x[3])), maxes);
     }
@@ -153,7 +154,11 @@ enum reduction { LEAST, GREATEST, SUM };
 
 INLINE vec reduce(enum reduction how, vec a, vec b)
 {
-    return how == LEAST ? vec_min(a, b) : how == GREATEST ? vec_max(a, b) : a + b;
+    if (how == LEAST)
+        return vec_min(a, b);
+    if (how == GREATEST)
+        return vec_max(a, b);
+    return a + b;
 }
 
 /*
@@ -273,7 +278,9 @@ INLINE void sized_block_errors(const float *in, const float *codes, size_t size,
         else
             memcpy(sums + first, &totals, (grids->count - first) * sizeof(float));
     }
-    for (size_t i = 0; signal && i < PARTIAL_SUMS; i++)
+    if (!signal)
+        return;
+    for (size_t i = 0; i < PARTIAL_SUMS; i++)
         *signal += (double)squares[i / LANES][i % LANES];
 }
 
