@@ -41,3 +41,4 @@ until kube get --raw /readyz >/dev/null 2>&1; do
 done
 kube label namespace default pod-security.kubernetes.io/warn=restricted
 kube apply --dry-run=server --validate=strict --warnings-as-errors -f "$top/deploy/kubernetes.yaml"
+kube create --dry-run=server --validate=strict --warnings-as-errors -f "$top/deploy/convert-job.yaml"

@@ -1,6 +1,6 @@
 """Converts real models, loads them in transformers, and prints the tables of docs/models.md.
 
-end_to_end.py QUANTD TEXT_FILE [decoder|others]. It needs llmcompressor, and downloads the models.
+end_to_end.py QUANTD TEXT_FILE [decoder|others|picture|reranker|experts]. It needs llmcompressor, and downloads the models.
 """
 
 import json
@@ -109,9 +109,58 @@ def others(quantd: str, text: str, work: Path) -> None:
             print(f"| {name} | {scheme} | {outcome} |", flush=True)
 
 
+@torch.no_grad()
+def picture(quantd: str, _: str, work: Path) -> None:
+    from PIL import Image, ImageDraw
+
+    source = download("HuggingFaceTB/SmolVLM-256M-Instruct")
+    processor = transformers.AutoProcessor.from_pretrained(source, do_image_splitting=False)
+    image = Image.new("RGB", (384, 384), "white")
+    ImageDraw.Draw(image).ellipse((64, 64, 320, 320), "red")
+    question = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "Describe the image."}]}]
+    prompt = processor.apply_chat_template(question, add_generation_prompt=True)
+    inputs = processor(text=prompt, images=[image], return_tensors="pt")
+    for scheme in "original", "FP8_DYNAMIC", "W4A16":
+        if scheme != "original":
+            convert(quantd, source, work / "ours", "--scheme", scheme)
+        folder = source if scheme == "original" else work / "ours"
+        said = load(transformers.AutoModelForImageTextToText, folder, torch.float32).generate(**inputs, max_new_tokens=20)
+        print(f"| {scheme} | {processor.decode(said[0, inputs.input_ids.shape[1] :])!r} |", flush=True)
+
+
+@torch.no_grad()
+def reranker(quantd: str, text: str, work: Path) -> None:
+    source = download("cross-encoder/ms-marco-MiniLM-L6-v2")
+    passages = [text[start : start + 300] for start in range(0, 6000, 300)]
+    queries = ["Who gleaned in the barley field?"] * len(passages)
+    inputs = transformers.AutoTokenizer.from_pretrained(source)(queries, passages, padding=True, return_tensors="pt")
+    kind = transformers.AutoModelForSequenceClassification
+    original = load(kind, source, torch.float32)(**inputs).logits.flatten()
+    print(f"| original | the best are {original.topk(3).indices.tolist()} |")
+    for scheme in "FP8_DYNAMIC", "W8A8", "W8A16", "W4A16":
+        convert(quantd, source, work / "ours", "--scheme", scheme)
+        scores = load(kind, work / "ours", torch.float32)(**inputs).logits.flatten()
+        ranks = torch.stack([original, scores]).argsort().argsort().float()
+        print(f"| {scheme} | the best are {scores.topk(3).indices.tolist()}, ranks correlate by {ranks.corrcoef()[0, 1]:.3f} |")
+
+
+def experts(quantd: str, text: str, work: Path) -> None:
+    """Only vLLM loads these, and it has no kernels for them on a CPU. So their weights are widened again."""
+    source = download("ibm-granite/granite-3.1-1b-a400m-instruct")
+    ids = transformers.AutoTokenizer.from_pretrained(source)(text, return_tensors="pt").input_ids
+    tokens = ids[0, : WINDOWS * WINDOW].reshape(WINDOWS, WINDOW)
+    print(f"| original | {perplexity(source, tokens):.2f} |", flush=True)
+    for scheme in "W8A8", "W4A16":
+        report = convert(quantd, source, work / "ours", "--scheme", scheme, "--runtime", "vllm")
+        assert isinstance(report, dict), report
+        convert(quantd, str(work / "ours"), work / "back", "--scheme", "BF16")
+        share = report["bytes_out"] / report["bytes_in"]
+        print(f"| {scheme} | {share:.1%} of the size | {perplexity(work / 'back', tokens):.2f} |", flush=True)
+
+
 def main(quantd: str, text_file: str, word: str = "") -> None:
     with tempfile.TemporaryDirectory() as work:
-        for section in decoder, others:
+        for section in decoder, others, picture, reranker, experts:
             if word in section.__name__:
                 section(quantd, " ".join(Path(text_file).read_text().split()), Path(work))
 

@@ -1,6 +1,6 @@
 /*
  * The families. The facts are those of transformers 5.21 and vLLM 0.32. After a change here, run
- * tests/models/families.py, and make the manual's table again as docs/architecture.md says.
+ * tests/models/families.py. The suite then prints the new table for docs/families.md.
  */
 #include "api/model/families/family.h"
 
@@ -9,6 +9,7 @@
 #define PACKED (ONLY(W8A16) | ONLY(W4A16) | ONLY(W4A16_ASYM) | ONLY(NVFP4A16) | ONLY(MXFP4A16))
 
 #define BERT_LAYERS "self.query self.key self.value output.dense intermediate.dense"
+#define NEOX_LAYERS "query_key_value dense dense_h_to_4h dense_4h_to_h"
 #define OPT_LAYERS "out_proj fc1 fc2"
 #define LATENT_ATTENTION "q_a_proj q_b_proj kv_a_proj_with_mqa kv_b_proj"
 #define MAMBA_LAYERS "mamba.in_proj mamba.out_proj mixer.in_proj mixer.out_proj"
@@ -38,7 +39,8 @@ const struct common_facts common_facts = {
                   "position_embeddings token_type_embeddings wte wpe shared",
     .stacked_experts = "expert moe",
     .wrappers = "model language_model text_model llm thinker transformer backbone gpt_neox biogpt "
-                "bert roberta distilbert electra ernie deberta mpnet albert vit deit beit dinov2",
+                "bert roberta distilbert electra ernie deberta mpnet albert longformer rembert "
+                "roformer data2vec_text layoutlm led vit deit beit dinov2",
     /* Those of compressed-tensors, FP8 checkpoints, GPTQ and AWQ, bitsandbytes, and gpt-oss. */
     .quantized_marks =
         "weight_packed weight_scale weight_zero_point weight_shape "
@@ -77,10 +79,12 @@ const struct family families[] = {
      "qwen2_vl_text qwen2_5_vl_text qwen3_vl_text glm4v_text",
      .linear = NULL},
     {"OPT and Phi", "opt phi xglm biogpt", .linear = OPT_LAYERS " self_attn.dense"},
-    {"GPT-NeoX and Falcon", "gpt_neox bloom falcon persimmon chatglm",
-     .linear = "query_key_value dense dense_h_to_4h dense_4h_to_h"},
+    {"GPT-NeoX", "gpt_neox bloom persimmon chatglm", .linear = NEOX_LAYERS},
+    {"Falcon", "falcon", .linear = NEOX_LAYERS, .in[TRANSFORMERS].unloadable = PACKED},
     {"GPT-J and MPT", "gptj codegen mpt", .linear = "out_proj fc_in fc_out Wqkv"},
-    {"StarCoder", "starcoder2 gpt_bigcode gpt_neo exaone",
+    {"StarCoder", "gpt_bigcode", .linear = "c_attn c_fc c_proj",
+     .in[TRANSFORMERS].unloadable = PACKED},
+    {"StarCoder2", "starcoder2 gpt_neo exaone",
      .linear = "c_attn c_fc c_fc_0 c_fc_1 c_proj out_proj"},
     {"InternLM2", "internlm2", .linear = "wqkv wo w1 w2 w3"},
     /* Its layers are Conv1D modules, which hold the transpose. No loader quantizes those. */
@@ -90,14 +94,15 @@ const struct family families[] = {
     /* Mixtures of experts */
     {"Qwen3-MoE",
      "qwen2_moe qwen3_moe olmoe flex_olmo glm4_moe glm4v_moe ernie4_5_moe "
-     "hunyuan_v1_moe dots1 exaone_moe cohere2_moe solar_open mimo_v2_flash afmoe mellum",
+     "hunyuan_v1_moe dots1 exaone_moe cohere2_moe solar_open mimo_v2_flash afmoe mellum hy_v3 "
+     "laguna",
      .stacks = {&usual_stacks}, .has_experts = true},
     {"Mixtral", "mixtral phimoe minimax_m2", .linear = "w1 w2 w3",
      .renames = "block_sparse_moe=mlp gate=router", .has_experts = true},
     /* The sparse attention's indexer stays as floats, as vLLM builds its `wk` so. */
     {"DeepSeek",
      "deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 kimi_k25 kimi_vl glm4_moe_lite "
-     "glm_moe_dsa minicpm3",
+     "glm_moe_dsa minicpm3 mistral4",
      .linear = LATENT_ATTENTION, .stacks = {&usual_stacks}, .has_experts = true,
      .in[VLLM].short_blocks = "kv_a_proj_with_mqa"},
     /* vLLM has room for its experts' biases, and reads their codes, only in two schemes. */
@@ -131,14 +136,16 @@ const struct family families[] = {
      "llava llava_next llava_next_video llava_onevision vipllava video_llava paligemma gemma3 "
      "gemma3n mistral3 mllama idefics2 idefics3 smolvlm internvl "
      "aya_vision cohere2_vision qwen2_vl qwen2_5_vl qwen3_vl "
-     "glm4v glm_ocr got_ocr2 qwen2_audio voxtral phi3_v",
+     "glm4v glm_ocr got_ocr2 qwen2_audio voxtral phi3_v exaone4_5 lighton_ocr glmasr "
+     "audioflamingo3",
      .is_multimodal = true},
 
     /* Encoders, and encoders with decoders */
     {"BERT", "bert roberta xlm-roberta camembert", .linear = BERT_LAYERS,
      .renames = "attention.self=attention.output"},
     {"Other text encoders",
-     "distilbert electra ernie megatron-bert xlm-roberta-xl deberta-v2 mpnet esm",
+     "distilbert electra ernie megatron-bert xlm-roberta-xl deberta-v2 mpnet esm big_bird "
+     "longformer rembert roformer data2vec-text layoutlm",
      .linear = BERT_LAYERS " q_lin k_lin v_lin out_lin lin1 lin2 query_proj key_proj value_proj "
                            "attn.q attn.k attn.v attn.o",
      .in[VLLM].lacks_family = true},
@@ -154,7 +161,7 @@ const struct family families[] = {
     {"CLIP and SigLIP", "clip clip_text_model clip_vision_model siglip siglip2 siglip_vision_model",
      .linear = OPT_LAYERS, .converts_towers = true, .in[TRANSFORMERS].unloadable = PACKED},
     {"Whisper", "whisper", .linear = OPT_LAYERS, .renames = "fc1=mlp.fc1 fc2=mlp.fc2"},
-    {"BART", "bart mbart marian m2m_100 pegasus", .linear = OPT_LAYERS,
+    {"BART", "bart mbart marian m2m_100 pegasus blenderbot plbart led trocr", .linear = OPT_LAYERS,
      .in[VLLM].lacks_family = true},
     /* The model reads the weight of `wo` directly, so that stays as floats. */
     {"T5", "t5 mt5 umt5", .linear = "q k v o wi wi_0 wi_1",

@@ -4,7 +4,7 @@
  * To transpose, we read a piece of every stored row. Longer pieces need fewer reads, but more rows
  * are then kept. All threads together keep this many bytes.
  */
-enum { KEPT_BYTES = 16 << 20 };
+enum { KEPT_BYTES = 32 << 20 };
 /* So many stored rows are transposed at once, which writes whole cache lines of each new row. */
 enum { ROWS_AT_ONCE = 2 * TRANSPOSE_TILE };
 
