@@ -49,12 +49,23 @@ libengine_a_SOURCES = \
 	engine/codecs/common.h \
 	engine/codecs/encode.c \
 	engine/codecs/encode.h \
+	engine/codecs/encode_batches.c \
 	engine/codecs/fp8.c \
+	engine/codecs/gguf_chunk.c \
+	engine/codecs/gguf_chunk.h \
 	engine/codecs/int4.c \
 	engine/codecs/int8.c \
+	engine/codecs/iq4.c \
+	engine/codecs/lane_search.c \
+	engine/codecs/lane_search.h \
 	engine/codecs/mxfp4.c \
+	engine/codecs/narrow.c \
 	engine/codecs/nvfp4.c \
 	engine/codecs/offset_int8.c \
+	engine/codecs/q4_q5.c \
+	engine/codecs/q4_q5_k.c \
+	engine/codecs/q6_k.c \
+	engine/codecs/q8_0.c \
 	engine/codecs/rounding.h \
 	engine/codecs/search.c \
 	engine/codecs/search.h \
@@ -62,6 +73,8 @@ libengine_a_SOURCES = \
 	engine/kernels/grid.h \
 	engine/kernels/isa.c \
 	engine/kernels/kernels.h \
+	engine/kernels/lane_loops.h \
+	engine/kernels/lanes.h \
 	engine/kernels/plain.h \
 	engine/kernels/plain_weights.h \
 	engine/kernels/scalar.c \
@@ -135,11 +148,20 @@ libapi_a_SOURCES = \
 	api/base/stop.h \
 	api/base/text.c \
 	api/base/text.h \
+	api/formats/entry_feed.c \
+	api/formats/entry_feed.h \
 	api/formats/foreign.c \
 	api/formats/foreign.h \
 	api/formats/format.h \
 	api/formats/formats.c \
 	api/formats/formats.h \
+	api/formats/gguf.c \
+	api/formats/gguf_header.c \
+	api/formats/gguf_header.h \
+	api/formats/gguf_keys.c \
+	api/formats/gguf_keys.h \
+	api/formats/gguf_types.c \
+	api/formats/gguf_types.h \
 	api/formats/json.c \
 	api/formats/json_input.c \
 	api/formats/json_input.h \
@@ -164,10 +186,16 @@ libapi_a_SOURCES = \
 	api/formats/safetensors_header.h \
 	api/formats/safetensors_read.c \
 	api/formats/safetensors_read.h \
+	api/model/compressed_tensors_plan.c \
+	api/model/compressed_tensors_plan.h \
 	api/model/driver.c \
 	api/model/driver.h \
 	api/model/experts.c \
 	api/model/experts.h \
+	api/model/gguf_plan.c \
+	api/model/gguf_plan.h \
+	api/model/importance.c \
+	api/model/importance.h \
 	api/model/loadable.c \
 	api/model/loadable.h \
 	api/model/module_names.c \
@@ -187,8 +215,24 @@ libapi_a_SOURCES = \
 	api/model/selection.h \
 	api/model/source.c \
 	api/model/source.h \
+	api/model/as_gguf/as_gguf.c \
+	api/model/as_gguf/as_gguf.h \
+	api/model/as_gguf/chat_templates.c \
+	api/model/as_gguf/chat_templates.h \
+	api/model/as_gguf/description.c \
+	api/model/as_gguf/description.h \
+	api/model/as_gguf/settings.c \
+	api/model/as_gguf/settings.h \
+	api/model/as_gguf/tokenizer.c \
+	api/model/as_gguf/tokenizer.h \
+	api/model/as_gguf/vocabulary.c \
+	api/model/as_gguf/vocabulary.h \
 	api/model/containers/compressed_tensors.c \
 	api/model/containers/compressed_tensors.h \
+	api/model/containers/container.c \
+	api/model/containers/container.h \
+	api/model/containers/gguf.c \
+	api/model/containers/gguf.h \
 	api/model/containers/module_lists.c \
 	api/model/containers/module_lists.h \
 	api/model/containers/quantization_config.c \
@@ -197,15 +241,27 @@ libapi_a_SOURCES = \
 	api/model/containers/storage.h \
 	api/model/families/family.c \
 	api/model/families/family.h \
+	api/model/families/gguf_names.c \
+	api/model/families/gguf_names.h \
+	api/model/families/gguf_rules.c \
+	api/model/families/gguf_rules.h \
 	api/model/families/table.c \
 	api/model/sources/derived.c \
 	api/model/sources/derived.h \
 	api/model/sources/folder.c \
 	api/model/sources/folder.h \
+	api/model/sources/gguf_widened.c \
+	api/model/sources/gguf_widened.h \
+	api/model/sources/json_file.c \
+	api/model/sources/json_file.h \
 	api/model/sources/model_config.c \
 	api/model/sources/model_config.h \
+	api/model/sources/model_file.c \
+	api/model/sources/model_file.h \
 	api/model/sources/rearranged.c \
 	api/model/sources/rearranged.h \
+	api/model/sources/shard_files.c \
+	api/model/sources/shard_files.h \
 	api/model/sources/shard_index.c \
 	api/model/sources/shard_index.h \
 	api/model/sources/stored_formats.c \

@@ -21,7 +21,7 @@ LAYERS = [
     ["api/model/families", "api/model/sources"],
     ["api/model/plan", "api/model/patterns"],
     ["api/model/experts"],
-    ["api/model/selection"],
+    ["api/model/selection", "api/model/as_gguf"],
     ["api/model/containers"],
     ["api/model"],
     ["api/ops"],

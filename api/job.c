@@ -35,8 +35,9 @@ bool refuse_large_body(struct error *error, const struct operation *operation, s
 static bool choose_reply(struct task *task)
 {
     struct job *job = (struct job *)task;
-    job->reply_format =
-        choose_reply_format(&job->negotiation, job->request_format, task->needs_all_members);
+    job->reply_format = choose_reply_format(
+        &job->negotiation, job->request_format ? job->request_format : job->negotiation.declared,
+        task->needs_all_members);
     task->wants_text = job->reply_format && job->reply_format->is_text;
     return job->reply_format;
 }
@@ -62,8 +63,7 @@ static bool open_decoder(struct job *job, const struct format *format)
     task->body_is_one_tensor = format->is_bare && !format->is_text;
     /* A bare body brings no parameter, except that the type of its codes may imply T. */
     bool may_imply_type = format->states_dtype && job->params.reads_replies;
-    bool params_are_final = has_path || job->negotiation.operation->is_for_files ||
-                            (format->is_bare && !may_imply_type);
+    bool params_are_final = has_path || (format->is_bare && !may_imply_type);
     if (params_are_final && !task_finalize_params(task))
         return false;
     /* An empty feed begins a raw tensor, so that a bad axis is refused before the upload. */
@@ -87,6 +87,8 @@ static bool read_head(struct job *job, const struct request_head *head)
     if (!inflater_open(&job->inflater, job->task.account, head->content_encoding))
         return false;
     if (!head->operation->open(&job->task, head->operation))
+        return false;
+    if (head->operation->is_for_files && !task_finalize_params(&job->task))
         return false;
     if (must_sniff(&job->negotiation))
         return true; /* the body's first bytes will choose the decoder */
@@ -163,6 +165,12 @@ static bool sniff_and_open(struct job *job, size_t prefix_size, size_t held_back
         sniff_format(&job->negotiation, (struct bytes){job->prefix, prefix_size});
     if (!format)
         return false;
+    if (format == &gguf_format && !job->task.wants_text) {
+        if (job->params.given & BIT(P_FORMAT))
+            return fail_on(job->task.account->error, NOT_ACCEPTABLE, "format",
+                           "a GGUF file comes back as GGUF; leave out format");
+        job->reply_format = format;
+    }
     if (!job->request_format && !open_decoder(job, format))
         return false;
     return feed_decoder(job, (struct bytes){job->prefix, held_back});

@@ -2,6 +2,7 @@
 
 #include "api/base/decimal.h"
 #include "api/formats/foreign.h"
+#include "api/formats/gguf_header.h"
 
 static bool names_format(struct bytes type, const struct format *format)
 {
@@ -20,12 +21,12 @@ bool read_content_type(struct negotiation *self, struct bytes header)
     bool says_nothing = !type.size || bytes_is(type, "text/plain") ||
                         bytes_is(type, "application/x-www-form-urlencoded");
     if (self->operation->is_for_files) {
-        bool may_be_file =
-            says_nothing || self->declared == &raw_format || self->declared == &safetensors_format;
+        bool may_be_file = says_nothing || self->declared == &raw_format ||
+                           self->declared == &safetensors_format || bytes_contain(type, "gguf");
         self->declared = &safetensors_format;
         if (!may_be_file)
             return fail(self->params->account->error, UNSUPPORTED_MEDIA_TYPE,
-                        "Content-Type is %s, but %s takes a safetensors file as its "
+                        "Content-Type is %s, but %s takes a safetensors or GGUF file as its "
                         "whole body: with curl, -T FILE -X POST",
                         quoted(type).text, self->operation->name);
         return true;
@@ -39,7 +40,7 @@ bool read_content_type(struct negotiation *self, struct bytes header)
 
 bool must_sniff(const struct negotiation *self)
 {
-    return !self->declared || self->declared == &raw_format;
+    return !self->declared || self->declared == &raw_format || self->operation->is_for_files;
 }
 
 static const struct format *format_like(struct bytes prefix, enum likeness least)
@@ -72,6 +73,8 @@ static const struct format *sniff_undeclared(struct error *error, struct bytes p
 const struct format *sniff_format(const struct negotiation *self, struct bytes prefix)
 {
     struct error *error = self->params->account->error;
+    if (self->operation->is_for_files && starts_as_gguf(prefix))
+        return &gguf_format;
     if (!check_not_foreign(error, prefix))
         return NULL;
     if (!self->declared)
@@ -155,6 +158,9 @@ bool read_accept(struct negotiation *self, struct bytes header)
                 self->preferences[i] =
                     quality_in(parameters) * SPECIFICITIES + match(range, formats[i]);
     }
+    /* A model's file comes back in its own format, and GGUF has no media type of its own. */
+    if (self->operation->is_for_files && self->preferences[FORMAT_RAW] % SPECIFICITIES == NAMED)
+        self->preferences[FORMAT_SAFETENSORS] = self->preferences[FORMAT_RAW];
     if (!(self->params->given & BIT(P_FORMAT)))
         return true; /* the body may yet give `format` */
     if (!can_write(self, formats[param_choice(self->params, P_FORMAT)]))

@@ -47,4 +47,5 @@ struct format {
     const struct encoder *encoder;
 };
 
-extern const struct format json_format, raw_format, npy_format, safetensors_format, jsonl_format;
+extern const struct format json_format, raw_format, npy_format, safetensors_format, jsonl_format,
+    gguf_format;

@@ -46,3 +46,12 @@ bool reply_add_bare_output(struct reply *reply, const struct result *result)
         return false;
     return reply_add_bare_headers(reply, result);
 }
+
+bool reply_add_file(struct reply *reply, const struct result *result)
+{
+    const struct file *file = result_begin(result)->file;
+    for (size_t i = 0; i < file->count; i++)
+        if (!reply_add_piece(reply, file->pieces[i]))
+            return false;
+    return true;
+}

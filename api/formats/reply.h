@@ -22,6 +22,8 @@ struct reply {
 };
 
 bool reply_add_piece(struct reply *, struct bytes);
+/* For a result whose one member is a MEMBER_FILE. */
+bool reply_add_file(struct reply *, const struct result *);
 /* For a body that is the `output` tensor alone: adds its type, shape and scalars as headers. */
 bool reply_add_bare_headers(struct reply *, const struct result *);
 /* Ends a bare reply: the `output` tensor as a piece, and what else fits in headers. */

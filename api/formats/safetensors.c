@@ -31,15 +31,16 @@ static enum likeness recognises(struct bytes prefix)
     return continues_as_header(header) ? HAS_ITS_HEADER : STARTS_ALIKE;
 }
 
-static bool encode_file(struct reply *reply, const struct file *file)
+/* `data` has that of each entry. */
+static bool encode_tensors(struct reply *reply, struct index index, const void *const *data)
 {
-    if (!safetensors_write_header(reply->account, file->index, &reply->state))
+    if (!safetensors_write_header(reply->account, index, &reply->state))
         return false;
     if (!reply_add_piece(reply, buffer_bytes(&reply->state)))
         return false;
-    for (size_t i = 0; i < file->index.count; i++) {
-        const struct entry *entry = &file->index.entries[i];
-        if (!reply_add_piece(reply, (struct bytes){file->data[i], entry->end - entry->begin}))
+    for (size_t i = 0; i < index.count; i++) {
+        const struct entry *entry = &index.entries[i];
+        if (!reply_add_piece(reply, (struct bytes){data[i], entry->end - entry->begin}))
             return false;
     }
     return true;
@@ -64,7 +65,7 @@ static bool encode(struct reply *reply, const struct result *result)
 {
     const struct member *members = result_begin(result);
     if (members->kind == MEMBER_FILE)
-        return encode_file(reply, members->file);
+        return reply_add_file(reply, result);
     struct buffer scratch = {0};
     size_t count = (size_t)(result_end(result) - members), offset = 0;
     struct entry *entries = buffer_extend(reply->account, &scratch,
@@ -75,27 +76,27 @@ static bool encode(struct reply *reply, const struct result *result)
     struct metadata *metadata = (struct metadata *)(entries + count);
     const void **data = (const void **)(metadata + count);
     struct slot *slots = (struct slot *)(data + count);
-    struct file file = {{entries, 0, metadata, 0}, data};
+    struct index index = {entries, .metadata = metadata};
     /* `output` goes last: the wider types stay aligned, and dequantize can convert as it reads. */
     for (size_t i = 0; i < count; i++) {
         const struct member *member = &members[(i + 1) % count];
         if (member->kind == MEMBER_TENSOR) {
             const struct binary_tensor *binary = &slots[i].binary;
             slots[i].binary = member_as_binary(member);
-            data[file.index.count] = member->data;
-            entries[file.index.count] = (struct entry){member->name,
-                                                       NULL,
-                                                       binary->dtype,
-                                                       binary->shape.dims,
-                                                       binary->shape.rank,
-                                                       offset,
-                                                       .end = offset + member_bytes(member).size};
-            offset = entries[file.index.count++].end;
+            data[index.count] = member->data;
+            entries[index.count] = (struct entry){member->name,
+                                                  NULL,
+                                                  binary->dtype,
+                                                  binary->shape.dims,
+                                                  binary->shape.rank,
+                                                  offset,
+                                                  .end = offset + member_bytes(member).size};
+            offset = entries[index.count++].end;
         } else if (!is_null(member) && member->kind != MEMBER_HEADER) {
-            metadata[file.index.metadata_count++] = as_metadata(member, &slots[i]);
+            metadata[index.metadata_count++] = as_metadata(member, &slots[i]);
         }
     }
-    bool ok = encode_file(reply, &file);
+    bool ok = encode_tensors(reply, index, data);
     buffer_free(reply->account, &scratch);
     return ok;
 }

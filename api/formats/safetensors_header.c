@@ -211,9 +211,10 @@ static bool end_header(struct account *account, struct safetensors_header *heade
     if (!buffer_reserve(account, &header->entries,
                         header->entries.size + count * 2 * sizeof(void *)))
         return false;
-    header->index = (struct index){BUFFER_ITEMS(&header->entries, struct entry), count,
-                                   BUFFER_ITEMS(&header->metadata, struct metadata),
-                                   BUFFER_COUNT(&header->metadata, struct metadata)};
+    header->index =
+        (struct index){BUFFER_ITEMS(&header->entries, struct entry), count,
+                       BUFFER_ITEMS(&header->metadata, struct metadata),
+                       .metadata_count = BUFFER_COUNT(&header->metadata, struct metadata)};
     link_storage(header);
     header->is_whole = true;
     header->data_start = header->received;
@@ -248,7 +249,7 @@ void safetensors_drop_text(struct account *account, struct safetensors_header *h
     buffer_free(account, &header->entry_text);
     buffer_free(account, &header->metadata_text);
     buffer_free(account, &header->metadata);
-    header->index = (struct index){header->index.entries, header->index.count, NULL, 0};
+    header->index = (struct index){header->index.entries, .count = header->index.count};
     for (size_t i = 0; i < header->index.count; i++)
         header->index.entries[i].name = header->index.entries[i].type_name = NULL;
 }

@@ -133,7 +133,7 @@ static bool encode_next_rows(const struct driver *driver, struct worker *worker,
     if (!source_fetch_rows(driver->plan->source, &worker->reader, step->tensor, step->done, count,
                            &values))
         return false;
-    struct matrix_rows rows = {values.data, .count = count};
+    struct matrix_rows rows = {values.data, step->done, .count = count};
     for (enum part part = 0; part < PARTS; part++) {
         if (!buffer_reserve(worker->reader.account, &worker->parts[part],
                             part_bytes(format, part, count)))
@@ -232,9 +232,9 @@ bool driver_find_peaks(const struct driver *driver)
     return run_steps(driver, driver->plan->steps, find_peak);
 }
 
-bool driver_convert_shard(const struct driver *driver, const struct shard *shard)
+bool driver_convert(const struct driver *driver, struct steps steps)
 {
-    return run_steps(driver, steps_of_shard(driver->plan, shard), driver_advance);
+    return run_steps(driver, steps, driver_advance);
 }
 
 size_t driver_total_bytes(const struct driver *driver)

@@ -43,6 +43,6 @@ bool step_is_done(const struct step *);
  * fused set may lie in two shards, so all peaks must be found before any shard is converted.
  */
 bool driver_find_peaks(const struct driver *);
-bool driver_convert_shard(const struct driver *, const struct shard *);
+bool driver_convert(const struct driver *, struct steps);
 /* What those will add to the progress, in all. */
 size_t driver_total_bytes(const struct driver *);

@@ -210,14 +210,6 @@ bool split_stacks(struct model_plan *plan, const struct source *floats, const bo
     return arrange(&(struct arranging){plan, add_split, .is_left = is_left}, floats);
 }
 
-const struct source_tensor *stack_of(const struct model_plan *plan, const struct step *step)
-{
-    if (plan->source != &plan->arranged.source)
-        return NULL;
-    const struct source_tensor *input = inputs_of(&plan->arranged, step->tensor)->tensor;
-    return input->entry.rank > step->tensor->entry.rank ? input : NULL;
-}
-
 /* The stack that one expert's matrix belongs in. */
 static struct stack_place place_of_matrix(const struct family *family,
                                           const struct source_tensor *tensor)

@@ -16,6 +16,3 @@ bool is_known_stack(const struct family *, const struct source_tensor *);
 bool split_stacks(struct model_plan *, const struct source *floats, const bool *is_left);
 /* The form in which a model in floats loads. */
 bool stack_experts(struct model_plan *, const struct source *floats);
-
-/* The stack that a step's matrix was cut from, or null. */
-const struct source_tensor *stack_of(const struct model_plan *, const struct step *);

@@ -37,7 +37,9 @@ static bool check_not_stacked(const struct model_plan *plan, const struct step *
 static bool fits_family(const struct model_plan *plan, const struct step *step)
 {
     struct bytes module = step_module(step);
-    if (tower_of(plan->family, module).size || experts_of(module).size)
+    if (tower_of(plan->family, module).size)
+        return plan->family->is_multimodal;
+    if (experts_of(module).size)
         return false;
     if (!is_in_layer(module))
         return up_to_part_with(module, common_facts.head_words).size;
@@ -54,7 +56,8 @@ static bool check_is_known(const struct model_plan *plan, const struct step *ste
     bool may_be_layer = is_weight_matrix(step) || (rank >= 2 && is_layer_weight(plan, step));
     if (!may_be_layer || fits_family(plan, step))
         return true;
-    const char *type = plan->source->facts.model_type;
+    const struct model_facts *facts = &plan->source->facts;
+    const char *type = plan->family->is_multimodal ? facts->text_model_type : facts->model_type;
     return fail(
         plan->account->error, MALFORMED_BODY,
         "the model's type%s%s is not known, and tensor %s is not of %s; name its family with "

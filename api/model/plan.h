@@ -22,9 +22,10 @@ enum output {
 /* What becomes of one tensor. */
 struct step {
     const struct source_tensor *tensor;
-    bool is_ignored, is_targeted; /* by the user's patterns */
-    const char *reason;           /* why it is copied; null if it is converted */
-    const struct scheme *scheme;  /* if it is converted, as the next is */
+    bool is_ignored, is_targeted, is_overridden; /* by the user's patterns */
+    bool lacks_some_importance;                  /* for an expert, or for a column */
+    const char *reason;                          /* why it is copied; null if it is converted */
+    const struct scheme *scheme;                 /* if it is converted, as the next is */
     struct matrix_format format;
     struct step *next_fused; /* in a ring of those that share a global scale */
 
@@ -40,13 +41,17 @@ struct steps {
     size_t count;
 };
 
-/* The owner sets the first three members. */
+/* The owner sets the members up to the gap, and zeroes the rest. */
 struct model_plan {
     struct account *account;
     const struct params *params;
     const struct engine *engine;
+    bool prefers_gguf;               /* for BF16, which fits both containers */
+    const struct source *importance; /* may be null */
+    const char *importance_name;     /* of its file, with no folder */
 
     const struct scheme *scheme;
+    const struct container *container;
     size_t group_size;
     const struct family *family;
     /* The stored tensors, widened, and with their experts arranged as the result needs them. */
@@ -57,7 +62,8 @@ struct model_plan {
     bool targets_head;  /* lm_head, which may be in a shard that the source lacks */
     /* The user's expressions that a loader can be given as they are, each with a NUL after it. */
     struct buffer ignore_expressions;
-    struct buffer step_storage;
+    struct buffer step_storage, importance_storage;
+    struct buffer gguf_storage, gguf_keys; /* for a folder that is seen as GGUF */
 };
 
 static inline bool is_converted(const struct step *step)
@@ -73,6 +79,17 @@ static inline bool needs_peak(const struct step *step)
 static inline struct bytes step_module(const struct step *step)
 {
     return module_of(step->tensor->entry.name);
+}
+
+/* The tensor that a step's was cut from or renamed from, such as a stack of experts. Else null. */
+static inline const struct source_tensor *origin_of(const struct model_plan *plan,
+                                                    const struct step *step)
+{
+    if (plan->source != &plan->arranged.source ||
+        !recipe_of(&plan->arranged, step->tensor)->input_count)
+        return NULL;
+    const struct source_tensor *input = inputs_of(&plan->arranged, step->tensor)->tensor;
+    return strcmp(input->entry.name, step->tensor->entry.name) ? input : NULL;
 }
 
 static inline bool is_expert(const struct step *step)

@@ -1,13 +1,9 @@
 #include "api/model/planner.h"
 
-#include "api/base/decimal.h"
-#include "api/model/experts.h"
-#include "api/model/loadable.h"
+#include "api/model/compressed_tensors_plan.h"
+#include "api/model/gguf_plan.h"
+#include "api/model/importance.h"
 #include "api/model/patterns.h"
-#include "api/model/runtimes.h"
-#include "api/model/selection.h"
-
-enum { LEAST_GROUP_SIZE = 32, GREATEST_GROUP_SIZE = 128 };
 
 static bool read_scheme(struct model_plan *plan)
 {
@@ -54,212 +50,75 @@ static bool read_group_size(struct model_plan *plan)
     return true;
 }
 
-static bool check_only_widens(const struct model_plan *plan)
-{
-    static const enum param for_quantizing[] = {P_IGNORE, P_TARGETS, P_OVERRIDE, P_WEIGHT_METHOD};
-    for (size_t i = 0; i < COUNT_OF(for_quantizing); i++) {
-        const char *name = param_specs[for_quantizing[i]].name;
-        if (param_get(plan->params, for_quantizing[i]))
-            return fail_on(plan->account->error, INVALID_PARAMETER, name,
-                           "scheme BF16 only widens, and does so to every weight; leave out %s",
-                           name);
-    }
-    return true;
-}
-
 bool read_model_options(struct model_plan *plan)
 {
-    if (!read_scheme(plan) || (only_widens(plan->scheme) && !check_only_widens(plan)))
-        return false;
-    return check_patterns(plan->params, P_IGNORE) && check_patterns(plan->params, P_TARGETS) &&
-           check_patterns(plan->params, P_OVERRIDE) && read_group_size(plan);
+    return read_scheme(plan) && check_patterns(plan->params, P_IGNORE) &&
+           check_patterns(plan->params, P_TARGETS) && check_patterns(plan->params, P_OVERRIDE) &&
+           read_group_size(plan);
 }
 
-static bool choose_family(struct model_plan *plan)
+static bool choose_container(struct model_plan *plan, const struct source *source)
 {
-    const struct model_facts *facts = &plan->source->facts;
-    bool is_given = param_get(plan->params, P_MODEL_TYPE);
-    struct bytes type =
-        is_given ? param_text(plan->params, P_MODEL_TYPE) : bytes_of(facts->model_type);
-    const struct family *family = family_of(type);
-    /* The route's clients pass on config.json's type. On the command line it names a family. */
-    if (!family && is_given && plan->source->is_whole)
-        return fail_on(plan->account->error, INVALID_PARAMETER, "model_type",
-                       "no family has the model_type %s; name one from the manual's table, such as "
-                       "llama, qwen3_moe or bert",
-                       quoted(type).text);
-    if (family && family->is_multimodal && facts->text_model_type) {
-        const struct family *text_family = family_of(bytes_of(facts->text_model_type));
-        family = text_family ? text_family : family;
-    }
-    if (!family)
-        family = type.size ? &unknown_family : &untyped_family;
-    plan->family = family;
-    return true;
-}
-
-/* The largest that suits every matrix, or 0. */
-static size_t group_size_that_fits(const struct model_plan *plan)
-{
-    size_t all_columns = GREATEST_GROUP_SIZE;
-    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++)
-        if (is_converted(step) && step->scheme->block_columns == GROUP_SIZE)
-            all_columns |= tensor_columns(step->tensor);
-    size_t size = all_columns & -all_columns; /* the greatest power of two that divides them all */
-    return size >= LEAST_GROUP_SIZE ? size : 0;
-}
-
-static bool takes_short_block(const struct model_plan *plan, const struct step *step,
-                              enum runtime runtime)
-{
-    return has_any_ending(step_module(step), plan->family->in[runtime].short_blocks);
-}
-
-static bool may_end_in_short_block(const struct model_plan *plan, const struct step *step)
-{
-    for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++)
-        if (serves_runtime(plan, runtime) && !takes_short_block(plan, step, runtime))
-            return false;
-    return true;
-}
-
-static bool check_blocks(const struct model_plan *plan, const struct step *step)
-{
-    const struct matrix_format *format = &step->format;
-    bool rows_fit = format->rows % format->block_rows == 0 || may_end_in_short_block(plan, step);
-    if (rows_fit && format->columns % format->block_columns == 0)
+    if (!is_gguf(source) && !plan->prefers_gguf)
         return true;
+    if (only_widens(plan->scheme))
+        plan->scheme = &schemes[GGUF_BF16];
+    if (!is_for_gguf(plan->scheme))
+        return fail_on(plan->account->error, INVALID_PARAMETER, "scheme",
+                       "scheme %s %s; for GGUF, use one of %s", plan->scheme->name,
+                       is_gguf(source) ? "needs a Hugging Face model in safetensors"
+                                       : "writes a folder, but the new name ends in .gguf",
+                       scheme_names(GGUF_SCHEMES).text);
+    return true;
+}
+
+/* A parameter that would have no effect is refused. */
+static bool check_parameters_apply(const struct model_plan *plan)
+{
+    param_set unused = 0;
+    if (only_widens(plan->scheme))
+        unused = BIT(P_IGNORE) | BIT(P_TARGETS) | BIT(P_OVERRIDE) | BIT(P_WEIGHT_METHOD);
+    if (is_for_gguf(plan->scheme))
+        unused = BIT(P_TARGETS) | BIT(P_WEIGHT_METHOD) | BIT(P_RUNTIME) | BIT(P_GROUP_SIZE);
+    if (is_gguf(plan->source))
+        unused |= BIT(P_MODEL_TYPE);
+    for (enum param id = 0; id < PARAMS; id++)
+        if (unused & BIT(id) && param_get(plan->params, id))
+            return fail_on(plan->account->error, INVALID_PARAMETER, param_specs[id].name,
+                           "scheme %s %s; leave out %s", plan->scheme->name,
+                           only_widens(plan->scheme) ? "only widens, and does so to every weight"
+                                                     : "writes GGUF by llama.cpp's rules",
+                           param_specs[id].name);
+    return true;
+}
+
+static bool check_overrides_suit(const struct model_plan *plan)
+{
     struct error *error = plan->account->error;
-    struct quotation name = quoted(bytes_of(step->tensor->entry.name));
-    if (format->columns % format->block_columns == 0 && takes_short_block(plan, step, VLLM))
-        return fail(error, SHAPE_MISMATCH,
-                    "tensor %s has %zu rows, and transformers misreads a last block of under %zu; "
-                    "use %s, or %s",
-                    name.text, format->rows, format->block_rows,
-                    setting(plan, P_RUNTIME, "vllm").text,
-                    setting(plan, P_SCHEME, "FP8_DYNAMIC").text);
-    if (format->block_rows > 1)
-        return fail_on(error, SHAPE_MISMATCH, "scheme",
-                       "tensor %s of %zu x %zu is not whole blocks of %zu x %zu, which loaders "
-                       "misread; use %s",
-                       name.text, format->rows, format->columns, format->block_rows,
-                       format->block_columns, setting(plan, P_SCHEME, "FP8_DYNAMIC").text);
-    size_t fitting = step->scheme->block_columns == GROUP_SIZE ? group_size_that_fits(plan) : 0;
-    struct quotation advice = fitting ? setting(plan, P_GROUP_SIZE, spelt((double)fitting).text)
-                                      : setting(plan, P_SCHEME, "FP8_DYNAMIC");
-    return fail_on(error, SHAPE_MISMATCH, fitting ? "group_size" : "scheme",
-                   "tensor %s has %zu columns, which do not divide into groups of %zu; use %s",
-                   name.text, format->columns, format->block_columns, advice.text);
-}
-
-/* Joins a step to the next one that shares its global scale. */
-static bool link_fused(const struct model_plan *plan, struct step *step)
-{
-    const struct fused_set *set = needs_peak(step) ? fused_set_of(step_module(step)) : NULL;
-    struct step *members[MAX_FUSED];
-    size_t count = 0, place = 0;
-    for (struct bytes rest = bytes_of(set ? set->members : NULL); rest.size;) {
-        struct bytes name = bytes_split(&rest, ' ');
-        struct step *member = fused_member(plan, step, name);
-        if (!member && !plan->source->is_whole)
-            return fail(plan->account->error, MALFORMED_BODY,
-                        "tensor %s shares its global scale with %s, which is not in this shard; "
-                        "use the command quantd convert on the model's folder",
-                        quoted(bytes_of(step->tensor->entry.name)).text, quoted(name).text);
-        if (member == step)
-            place = count;
-        if (member && member->scheme == step->scheme)
-            members[count++] = member;
+    unsigned suitable =
+        is_for_gguf(plan->scheme) ? GGUF_SCHEMES : FOLDER_SCHEMES | scheme_bit(&schemes[BF16]);
+    struct pattern_reader reader = patterns_of(plan->params, P_OVERRIDE);
+    struct pattern pattern;
+    while (pattern_open_next(&reader, &pattern, error)) {
+        if (!(scheme_bit(pattern.scheme) & suitable))
+            error_set(error, INVALID_PARAMETER, "override",
+                      "override %s has %s, which cannot be mixed with %s; use one of %s",
+                      quoted(bytes_of(pattern.text)).text, pattern.scheme->name, plan->scheme->name,
+                      scheme_names(suitable).text);
+        pattern_close(&pattern);
     }
-    step->next_fused = count ? members[(place + 1) % count] : step;
-    return true;
-}
-
-static bool plan_matrix(const struct model_plan *plan, struct step *step)
-{
-    const struct entry *entry = &step->tensor->entry;
-    size_t block_columns = block_columns_of(plan, step->scheme);
-    step->format = (struct matrix_format){
-        .codec = step->scheme->codec,
-        .rows = entry->dims[0],
-        .columns = entry->dims[1],
-        .block_rows = step->scheme->block_rows,
-        .block_columns = block_columns ? block_columns : entry->dims[1],
-        .input_type = entry->dtype,
-        .global_scale = 1,
-        .searches = param_choice(plan->params, P_WEIGHT_METHOD) == METHOD_MSE,
-    };
-    return check_blocks(plan, step) && link_fused(plan, step);
-}
-
-static bool list_steps(struct model_plan *plan)
-{
-    size_t count = plan->source->tensor_count;
-    plan->step_storage.size = 0;
-    struct step *steps =
-        buffer_extend_zeroed(plan->account, &plan->step_storage, count * sizeof *steps);
-    if (!steps)
-        return false;
-    plan->steps = (struct steps){steps, count};
-    for (size_t i = 0; i < count; i++)
-        step_by_name(plan, i)->tensor = source_tensors(plan->source)[i];
-    return true;
-}
-
-/* Whole stacks that were split only to be left go back to the form that they came in. */
-static bool restore_left_stacks(struct model_plan *plan, const struct source *floats,
-                                struct buffer *flags)
-{
-    const struct family *family = plan->family;
-    if (family->in[TRANSFORMERS].keeps_experts_apart)
-        return true;
-    bool *is_left = NULL;
-    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++) {
-        if (is_converted(step) || !stack_of(plan, step))
-            continue;
-        if (!is_left)
-            is_left = buffer_extend_zeroed(plan->account, flags, floats->tensor_count);
-        if (!is_left)
-            return false;
-        is_left[stack_of(plan, step)->number] = true;
-    }
-    if (!is_left)
-        return true;
-    return split_stacks(plan, floats, is_left) && list_steps(plan) && select_matrices(plan, NULL);
-}
-
-static bool plan_steps(struct model_plan *plan, const struct source *floats,
-                       struct writer *unmatched)
-{
-    bool is_arranged =
-        only_widens(plan->scheme) ? stack_experts(plan, floats) : split_stacks(plan, floats, NULL);
-    if (!is_arranged || !list_steps(plan) || !select_matrices(plan, unmatched) ||
-        !check_loadable(plan))
-        return false;
-    struct buffer flags = {0};
-    bool ok = restore_left_stacks(plan, floats, &flags);
-    buffer_free(plan->account, &flags);
-    return ok;
+    return !error->code;
 }
 
 bool make_plan(struct model_plan *plan, const struct source *source, struct writer *unmatched)
 {
     plan->source = source;
-    if (!choose_family(plan))
+    if (!choose_container(plan, source) || !check_parameters_apply(plan) ||
+        !check_overrides_suit(plan))
         return false;
-    const struct source *floats =
-        widen_source(&plan->widened, source, plan->engine, only_widens(plan->scheme));
-    if (!floats || !plan_steps(plan, floats, unmatched))
+    bool has_steps = is_for_gguf(plan->scheme) ? plan_gguf(plan, source, unmatched)
+                                               : plan_compressed_tensors(plan, source, unmatched);
+    if (!has_steps)
         return false;
-    /* All shards need one group size, so an upload cannot choose it by what it holds. */
-    if (source->is_whole && !param_get(plan->params, P_GROUP_SIZE)) {
-        size_t fitting = group_size_that_fits(plan);
-        plan->group_size = fitting ? fitting : LEAST_GROUP_SIZE;
-    }
-    for (size_t i = 0; i < plan->steps.count; i++)
-        if (is_converted(step_by_name(plan, i)) && !plan_matrix(plan, step_by_name(plan, i)))
-            return false;
-    return true;
+    return plan->importance ? assign_importance(plan) : true;
 }

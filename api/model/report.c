@@ -1,8 +1,7 @@
 #include "api/model/report.h"
 
 #include "api/base/decimal.h"
-#include "api/model/containers/compressed_tensors.h"
-#include "api/model/containers/quantization_config.h"
+#include "api/model/containers/container.h"
 
 struct totals plan_totals(const struct model_plan *plan)
 {
@@ -16,14 +15,14 @@ struct totals plan_totals(const struct model_plan *plan)
             totals.widened++;
         else
             totals.copied++;
-        totals.bytes_out += step_bytes_out(step);
+        totals.bytes_out += step_bytes_out(plan, step);
     }
     return totals;
 }
 
-double sqnr_db(struct weight_loss loss)
+double sqnr_db(struct squares squares)
 {
-    return round(10000 * log10(loss.squared_signal / loss.squared_error)) / 1000;
+    return round(10000 * log10(squares.signal / squares.error)) / 1000;
 }
 
 /* As JSON, which has null for what is not finite. */
@@ -33,6 +32,14 @@ static struct quotation figure(double value)
     if (isfinite(value))
         *print_double(text.text, value) = '\0';
     return text;
+}
+
+static void write_importance(const struct step *step, struct document *out)
+{
+    const char *use = step->lacks_some_importance ? "partial" : "used";
+    document_printf(out, "\"importance\":\"%s\",", step->format.importance ? use : "none");
+    if (step->format.importance)
+        document_printf(out, "\"weighted_sqnr_db\":%s,", figure(sqnr_db(step->loss.weighted)).text);
 }
 
 static void write_tensor(const struct model_plan *plan, const struct step *step,
@@ -45,11 +52,13 @@ static void write_tensor(const struct model_plan *plan, const struct step *step,
     document_printf(out, ",\"shape\":%s,", shape_text(&shape).text);
     if (step->tensor->is_widened)
         document_printf(out, "\"widened\":true,");
-    if (is_converted(step) && step->scheme != plan->scheme)
-        document_printf(out, "\"scheme\":\"%s\",", step->scheme->name);
+    if (is_converted(step))
+        plan->container->report_step(plan, step, out);
+    if (is_converted(step) && plan->importance)
+        write_importance(step, out);
     if (is_converted(step))
         document_printf(out, "\"converted\":true,\"sqnr_db\":%s}",
-                        figure(sqnr_db(step->loss)).text);
+                        figure(sqnr_db(step->loss.plain)).text);
     else
         document_printf(out, "\"converted\":false,\"reason\":\"%s\"}", step->reason);
 }
@@ -59,15 +68,14 @@ void write_report(const struct model_plan *plan, struct document *out)
     struct totals totals = plan_totals(plan);
     document_printf(out, "{\"scheme\":\"%s\",\"bytes_in\":%zu,\"bytes_out\":%zu,\"sqnr_db\":%s,",
                     plan->scheme->name, totals.bytes_in, totals.bytes_out,
-                    figure(sqnr_db(totals.loss)).text);
-    document_printf(out, "\"squared_signal\":%s,\"squared_error\":%s,\n\"quantization_config\":",
-                    figure(totals.loss.squared_signal).text,
-                    figure(totals.loss.squared_error).text);
-    if (only_widens(plan->scheme))
-        document_printf(out, "null");
-    else
-        write_quantization_config(plan, plan->steps, out);
-    document_printf(out, ",\n\"tensors\":[");
+                    figure(sqnr_db(totals.loss.plain)).text);
+    if (plan->importance)
+        document_printf(out, "\"weighted_sqnr_db\":%s,",
+                        figure(sqnr_db(totals.loss.weighted)).text);
+    document_printf(out, "\"squared_signal\":%s,\"squared_error\":%s,\n",
+                    figure(totals.loss.plain.signal).text, figure(totals.loss.plain.error).text);
+    plan->container->report_model(plan, out);
+    document_printf(out, "\n\"tensors\":[");
     for (size_t i = 0; i < plan->source->tensor_count; i++) {
         document_printf(out, "%s", i ? "," : "");
         write_tensor(plan, step_by_name(plan, i), out);

@@ -15,4 +15,4 @@ struct totals plan_totals(const struct model_plan *);
 void write_report(const struct model_plan *, struct document *);
 
 /* To a thousandth of a decibel. It is not finite where there is no error, or no signal. */
-double sqnr_db(struct weight_loss);
+double sqnr_db(struct squares);

@@ -67,7 +67,7 @@ static void advise_runtime(const struct model_plan *plan, enum runtime runtime,
 /* Names what works with one change, of the runtime or of the scheme; or else with both. */
 static void advise(const struct model_plan *plan, struct schemes_in_use used, struct writer *advice)
 {
-    unsigned for_all = QUANTIZED_SCHEMES;
+    unsigned for_all = FOLDER_SCHEMES;
     for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++) {
         if (serves_runtime(plan, runtime))
             for_all &= loadable_schemes(plan->family, runtime, used.in_experts);

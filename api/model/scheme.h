@@ -1,4 +1,4 @@
-/* A scheme is what a user asks for by name: a codec, and the shape of its blocks. */
+/* A scheme is what a user asks for by name: a container, a codec, and the shape of its blocks. */
 #pragma once
 
 #include "api/base/error.h"
@@ -14,6 +14,16 @@ enum scheme_id {
     NVFP4A16,
     MXFP4A16,
     BF16, /* which only widens, and has no codec */
+    /* The rest write GGUF. */
+    Q8_0,
+    Q6_K,
+    Q5_K_M,
+    Q4_K_M,
+    Q4_K_S,
+    IQ4_XS,
+    Q4_0,
+    F16,
+    GGUF_BF16, /* what BF16 stands for there */
     SCHEMES
 };
 
@@ -24,9 +34,17 @@ struct scheme {
     const struct codec *codec;
     size_t block_rows, block_columns;
     bool quantizes_activations; /* to the codes' type, at run time */
+    /* For GGUF. Some tensors get another codec than the scheme's own. */
+    unsigned file_type;
+    const char *other_name;
 };
 
 extern const struct scheme schemes[SCHEMES];
+
+static inline bool is_for_gguf(const struct scheme *scheme)
+{
+    return scheme->file_type;
+}
 
 static inline bool only_widens(const struct scheme *scheme)
 {
@@ -37,8 +55,15 @@ static inline bool only_widens(const struct scheme *scheme)
 const struct scheme *scheme_named(struct bytes name);
 
 /* The names of a set of schemes, with a bit for each, for a message: scheme_names(set).text */
-enum { ALL_SCHEMES = (1 << SCHEMES) - 1, QUANTIZED_SCHEMES = (1 << BF16) - 1 };
-struct quotation scheme_names(unsigned set);
+enum {
+    ALL_SCHEMES = (1 << GGUF_BF16) - 1,
+    FOLDER_SCHEMES = (1 << BF16) - 1,
+    GGUF_SCHEMES = ALL_SCHEMES & ~FOLDER_SCHEMES
+};
+struct scheme_names {
+    char text[160];
+};
+struct scheme_names scheme_names(unsigned set);
 
 static inline unsigned scheme_bit(const struct scheme *scheme)
 {

@@ -1,7 +1,8 @@
 #include "api/model/selection.h"
 
 #include "api/base/stop.h"
-#include "api/model/experts.h"
+#include "api/formats/gguf_keys.h"
+#include "api/model/families/gguf_rules.h"
 #include "api/model/patterns.h"
 
 bool serves_runtime(const struct model_plan *plan, enum runtime runtime)
@@ -49,6 +50,7 @@ static bool mark(struct step *step, const struct pattern *pattern)
     if (pattern->id != P_OVERRIDE)
         return true;
     step->scheme = pattern->scheme;
+    step->is_overridden = true;
     return is_converted(step);
 }
 
@@ -59,17 +61,18 @@ static const struct source_tensor *find_module(const struct source *source, cons
     return tensor ? tensor : source_find(source, bytes_of(name), "", "");
 }
 
-/* These two return whether the pattern matched anything. A stack's name matches all its experts. */
+/* These two return whether the pattern matched anything. A step also answers to its origin's name.
+ */
 static bool mark_by_name(struct model_plan *plan, const struct pattern *pattern)
 {
     const struct source_tensor *tensor = find_module(plan->source, pattern->text);
     if (tensor)
         return mark(step_of(plan, tensor), pattern);
-    const struct source_tensor *stack =
+    const struct source_tensor *origin =
         plan->arranged.inner ? find_module(plan->arranged.inner, pattern->text) : NULL;
     bool has_matched = false;
-    for (size_t i = 0; stack && i < plan->steps.count; i++)
-        if (stack_of(plan, &plan->steps.first[i]) == stack)
+    for (size_t i = 0; origin && i < plan->steps.count; i++)
+        if (origin_of(plan, &plan->steps.first[i]) == origin)
             has_matched |= mark(&plan->steps.first[i], pattern);
     return has_matched;
 }
@@ -80,9 +83,10 @@ static bool expression_matches(const struct model_plan *plan, const struct patte
     const struct entry *entry = &step->tensor->entry;
     if (entry->rank < 2 && !ends_with(entry->name, WEIGHT_SUFFIX))
         return false;
-    const struct source_tensor *stack = stack_of(plan, step);
+    const struct source_tensor *origin = origin_of(plan, step);
     return pattern_matches(pattern, step_module(step), plan->account->error) ||
-           (stack && pattern_matches(pattern, module_of(stack->entry.name), plan->account->error));
+           (origin &&
+            pattern_matches(pattern, module_of(origin->entry.name), plan->account->error));
 }
 
 static bool mark_by_expression(struct model_plan *plan, const struct pattern *pattern)
@@ -168,6 +172,22 @@ static const char *reason_by_family(const struct model_plan *plan, struct bytes 
     return NULL;
 }
 
+static const char *reason_in_gguf(struct bytes architecture, const struct step *step)
+{
+    const char *name = step->tensor->entry.name;
+    if (tensor_rows(step->tensor) < 2)
+        return "it is not a matrix";
+    if (!ends_with(name, "weight"))
+        return "its name does not end in weight";
+    if (gguf_leaves(architecture, name))
+        return "llama.cpp keeps it as it is";
+    if (step->is_ignored)
+        return "ignore names it";
+    if (!has_floats(step->tensor))
+        return "it is not bfloat16, float16 or float32";
+    return tensor_bytes(step->tensor) ? NULL : "it is empty";
+}
+
 static const char *reason_to_copy(const struct model_plan *plan, const struct step *step)
 {
     const struct entry *entry = &step->tensor->entry;
@@ -193,16 +213,21 @@ static const char *reason_to_copy(const struct model_plan *plan, const struct st
 bool select_matrices(struct model_plan *plan, struct writer *unmatched)
 {
     struct step *first = plan->steps.first, *end = first + plan->steps.count;
+    struct bytes architecture =
+        gguf_text(gguf_find(plan->source->facts.gguf_keys, bytes_of("general."), "architecture"));
     plan->ignore_expressions.size = 0;
     if (!apply_patterns(plan, P_IGNORE, unmatched) || !apply_patterns(plan, P_TARGETS, unmatched))
         return false;
     for (struct step *step = first; step < end; step++) {
-        step->reason = reason_to_copy(plan, step);
+        step->reason = is_for_gguf(plan->scheme) ? reason_in_gguf(architecture, step)
+                                                 : reason_to_copy(plan, step);
         step->scheme = plan->scheme;
     }
     if (!apply_patterns(plan, P_OVERRIDE, unmatched))
         return false;
     for (struct step *step = first; step < end; step++) {
+        if (is_for_gguf(plan->scheme) && only_widens(step->scheme))
+            step->scheme = &schemes[GGUF_BF16];
         if (is_converted(step) && only_widens(step->scheme)) {
             step->reason = "override keeps it as floats";
             step->is_ignored = true;
@@ -210,5 +235,19 @@ bool select_matrices(struct model_plan *plan, struct writer *unmatched)
         if (!is_converted(step))
             step->scheme = NULL;
     }
+    return true;
+}
+
+bool list_steps(struct model_plan *plan)
+{
+    size_t count = plan->source->tensor_count;
+    plan->step_storage.size = 0;
+    struct step *steps =
+        buffer_extend_zeroed(plan->account, &plan->step_storage, count * sizeof *steps);
+    if (!steps)
+        return false;
+    plan->steps = (struct steps){steps, count};
+    for (size_t i = 0; i < count; i++)
+        step_by_name(plan, i)->tensor = source_tensors(plan->source)[i];
     return true;
 }

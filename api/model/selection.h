@@ -8,6 +8,8 @@
  * in it, and such an override is refused. A shard has none, as it may well lack what they name.
  */
 bool select_matrices(struct model_plan *, struct writer *unmatched);
+/* Makes a step for each tensor of the plan's source. */
+bool list_steps(struct model_plan *);
 
 /* Whether the result must load there. By default that is every runtime that has the family. */
 bool serves_runtime(const struct model_plan *, enum runtime);

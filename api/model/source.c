@@ -117,7 +117,7 @@ bool source_sort(struct source *source)
     qsort((void *)all, source->tensor_count, sizeof(void *), by_name);
     for (size_t i = 1; i < source->tensor_count; i++)
         if (!by_name(&all[i - 1], &all[i]))
-            return fail(source->account->error, MALFORMED_BODY, "two shards have a tensor named %s",
+            return fail(source->account->error, MALFORMED_BODY, "there are two tensors named %s",
                         quoted(bytes_of(all[i]->entry.name)).text);
     return true;
 }

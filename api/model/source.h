@@ -54,8 +54,11 @@ struct source_reader {
     struct buffer untransposed;
 };
 
-/* What config.json says of a model. An upload has none, and knows only its own metadata. */
+/* What is known of a model beside its tensors. Each kind of source sets what it has. */
 struct model_facts {
+    struct bytes gguf_keys; /* their data is null unless the tensors are GGUF's */
+    const char *folder;
+    const struct cJSON *config;
     const char *model_type, *text_model_type; /* null where it is not given */
     bool has_tied_head;
     const struct cJSON *quantization_config; /* null if there is none */
@@ -110,6 +113,11 @@ static inline void source_visit_stored(const struct source *source,
         source->visit_stored(source, tensor, visit, context);
     else
         visit(context, tensor);
+}
+
+static inline bool is_gguf(const struct source *source)
+{
+    return source->facts.gguf_keys.data;
 }
 
 static inline struct quotation tensor_name(const struct source_tensor *tensor)

@@ -1,10 +1,10 @@
 /*
- * A shard of a model in; the same shard in the compressed-tensors format, or its report, out.
+ * A shard of a model or a GGUF file in; the same converted, or its report, out.
  * The body is the driver's source, and the reply's buffers are its sink.
  */
 #include <stdlib.h>
 
-#include "api/model/containers/compressed_tensors.h"
+#include "api/model/containers/container.h"
 #include "api/model/driver.h"
 #include "api/model/planner.h"
 #include "api/model/report.h"
@@ -36,13 +36,13 @@ struct state {
     struct gather tiles; /* cuts the arriving matrix where the driver can take it */
 
     struct output_sink output_sink;
-    struct shard_layout layout;
+    struct file_layout layout;
     /* Each kind of output, in the order that it was made. So memory is taken as bytes arrive. */
     struct buffer outputs[OUTPUTS];
     struct buffer starts; /* in those, of each output of each step */
 
     struct file file;
-    struct buffer file_data;
+    struct buffer pieces, padding;
     struct document report;
 };
 
@@ -57,7 +57,7 @@ static bool keep_output(struct output_sink *sink, const struct step *step, enum 
 {
     (void)error; /* it is the account's own */
     struct state *state = (struct state *)((char *)sink - offsetof(struct state, output_sink));
-    if (output_offset(&state->layout, step, output) == NO_INDEX)
+    if (*output_offset(&state->layout, step, output) == NO_INDEX)
         return true;
     if (!offset)
         *start_of(state, step, output) = state->outputs[output].size;
@@ -67,8 +67,8 @@ static bool keep_output(struct output_sink *sink, const struct step *step, enum 
 static bool prepare_reply(struct state *state)
 {
     struct task *task = state->task;
-    struct steps steps = state->plan.steps;
-    if (!lay_out_shard(&state->plan, state->plan.source->shards, &state->layout) ||
+    struct steps steps = state->layout.steps = state->plan.steps;
+    if (!lay_out_file(&state->plan, state->plan.source->shards, &state->layout) ||
         !buffer_extend_zeroed(task->account, &state->starts,
                               steps.count * OUTPUTS * sizeof(size_t)))
         return false;
@@ -216,34 +216,79 @@ static bool end_tensor(struct sink *sink, const struct ending *ending)
     return true;
 }
 
-static int by_offset(const void *offset, const void *item)
+/* An output, and its place in the file's data. */
+struct placed {
+    size_t offset;
+    struct bytes bytes;
+};
+
+static int by_offset(const void *a, const void *b)
 {
-    const struct entry *entry = item;
-    if (*(const size_t *)offset < entry->begin)
-        return -1;
-    return *(const size_t *)offset >= entry->end;
+    const struct placed *x = a, *y = b;
+    return (x->offset > y->offset) - (x->offset < y->offset);
+}
+
+/* In the order of the file, and with an empty one at its end. */
+static bool list_outputs(const struct state *state, struct buffer *list)
+{
+    const struct model_plan *plan = &state->plan;
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++) {
+        for (enum output output = 0; output < OUTPUTS; output++) {
+            size_t size = plan->container->output_bytes(step, output);
+            if (!size)
+                continue;
+            struct placed *placed = BUFFER_ADD(plan->account, list, struct placed);
+            if (!placed)
+                return false;
+            *placed = (struct placed){
+                *output_offset(&state->layout, step, output),
+                {state->outputs[output].data + *start_of(state, step, output), size}};
+        }
+    }
+    struct placed *end = BUFFER_ADD(plan->account, list, struct placed);
+    if (!end)
+        return false;
+    *end = (struct placed){state->layout.data_bytes, bytes_of("")};
+    qsort(list->data, BUFFER_COUNT(list, struct placed), sizeof(struct placed), by_offset);
+    return true;
+}
+
+static bool add_piece(struct state *state, struct bytes piece)
+{
+    return !piece.size || buffer_append(state->task->account, &state->pieces,
+                                        (struct bytes){(const char *)&piece, sizeof piece});
+}
+
+static bool list_pieces(struct state *state, const struct placed *outputs, size_t count)
+{
+    size_t widest_gap = 0;
+    for (size_t i = 1; i < count; i++)
+        widest_gap = max_size(widest_gap, outputs[i].offset - outputs[i - 1].offset -
+                                              outputs[i - 1].bytes.size);
+    const char *zeros = buffer_extend_zeroed(state->task->account, &state->padding, widest_gap);
+    if (!zeros || !add_piece(state, buffer_bytes(&state->layout.header)))
+        return false;
+    for (size_t i = 0, end = 0; i < count; i++) {
+        if (!add_piece(state, (struct bytes){zeros, outputs[i].offset - end}) ||
+            !add_piece(state, outputs[i].bytes))
+            return false;
+        end = outputs[i].offset + outputs[i].bytes.size;
+    }
+    return true;
 }
 
 static bool report_file(struct state *state)
 {
-    const struct shard_layout *layout = &state->layout;
-    const void **data = buffer_extend_zeroed(state->task->account, &state->file_data,
-                                             layout->index.count * sizeof *data);
-    if (!data)
+    struct buffer outputs = {0};
+    bool ok =
+        list_outputs(state, &outputs) && list_pieces(state, BUFFER_ITEMS(&outputs, struct placed),
+                                                     BUFFER_COUNT(&outputs, struct placed));
+    buffer_free(state->task->account, &outputs);
+    if (!ok)
         return false;
-    for (const struct step *step = layout->steps.first;
-         step < layout->steps.first + layout->steps.count; step++) {
-        for (enum output output = 0; output < OUTPUTS; output++) {
-            if (!describe_output(step, output).bytes)
-                continue;
-            size_t offset = output_offset(layout, step, output);
-            const struct entry *entry = bsearch(&offset, layout->index.entries, layout->index.count,
-                                                sizeof *entry, by_offset);
-            data[entry - layout->index.entries] =
-                state->outputs[output].data + *start_of(state, step, output);
-        }
-    }
-    state->file = (struct file){layout->index, data};
+    state->file = (struct file){BUFFER_ITEMS(&state->pieces, struct bytes),
+                                BUFFER_COUNT(&state->pieces, struct bytes)};
     result_add(&state->task->result, (struct member){.kind = MEMBER_FILE, .file = &state->file});
     return true;
 }
@@ -294,6 +339,6 @@ const struct operation quantize_checkpoint_operation = {
     .name = "quantize_checkpoint",
     .params = CHECKPOINT_PARAMS | BIT(P_FORMAT),
     .is_for_files = true,
-    .size_advice = "raise that limit, or run the command quantd convert on the model's folder",
+    .size_advice = "raise that limit, or run the command quantd convert on the model's files",
     .open = open_task,
 };

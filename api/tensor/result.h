@@ -19,13 +19,13 @@ enum member_kind {
     MEMBER_CLOSE,
     /* Each of these is a result's only member. */
     MEMBER_DOCUMENT, /* `text` is the whole reply; JSON only */
-    MEMBER_FILE,     /* safetensors only */
+    MEMBER_FILE,     /* `file` is the whole reply, in the request's own format */
 };
 
-/* Tensors and metadata that are laid out already. */
+/* A file that is laid out already. */
 struct file {
-    struct index index;
-    const void *const *data; /* of each entry */
+    const struct bytes *pieces;
+    size_t count;
 };
 
 /* How text formats write the rows of a tensor. */

@@ -50,6 +50,7 @@ static void pack_grids(const struct matrix_format *format, struct grids grids, s
 }
 
 const struct codec asymmetric_int4_codec = {
+    .encode = encode_in_batches,
     .code_type = DTYPE_INT4,
     .scale_type = SAME_AS_INPUT,
     .rows_per_zero_point_word = ROWS_PER_WORD,

@@ -13,16 +13,57 @@ struct matrix_format {
     size_t block_rows, block_columns; /* that share a scale; the second divides the columns */
     enum dtype input_type;            /* of the weights: float32, float16 or bfloat16 */
     float global_scale;               /* if the codec has one */
-    bool searches;                    /* for scales with less error than llm-compressor's */
+    bool searches; /* for scales with less error than the codec's formula gives */
+    /* How much each column counts, with a mean of 1; or null. Each expert has a row of its own. */
+    const float *importance;
+    size_t rows_per_expert;
+};
+
+/* The squares of the weights and of their errors. The second pair is by their columns' importance.
+ */
+struct weight_loss {
+    struct squares plain, weighted;
+};
+
+static inline void squares_add(struct squares *total, struct squares part)
+{
+    total->signal += part.signal;
+    total->error += part.error;
+}
+
+static inline void weight_loss_add(struct weight_loss *total, struct weight_loss part)
+{
+    squares_add(&total->plain, part.plain);
+    squares_add(&total->weighted, part.weighted);
+}
+
+/* Some rows of a matrix, and room for their parts. */
+struct matrix_rows {
+    const char *in;
+    size_t first, count;
+    char *out[PARTS];
 };
 
 #define SAME_AS_INPUT DTYPE_COUNT
 
+struct gguf_chunk;
+
 struct codec {
+    /* Quantizes a tile, and adds to any loss. False if a weight or a scale is not finite. */
+    bool (*encode)(const struct matrix_format *, const struct kernels *, struct matrix_rows,
+                   struct weight_loss *);
+
+    /* A codec of GGUF keeps its scales among its codes, in blocks of a fixed size. */
+    size_t block_values, block_bytes;
+    enum { SEARCHES_NEVER, SEARCHES_WITH_IMPORTANCE, SEARCHES_ALWAYS } searches;
+    /* Writes the blocks of a whole chunk. */
+    void (*encode_chunk)(struct gguf_chunk *, uint8_t *blocks);
+    void (*widen_block)(const uint8_t *block, float *out);
+
+    /* The rest is for a codec of compressed-tensors, which keeps each part as a tensor. */
     enum dtype code_type;  /* int4, int8, E4M3 or E2M1 */
     enum dtype scale_type; /* as it is stored; or SAME_AS_INPUT */
-    /* Zero points are as wide as codes. This many rows share a word of them; 0 if there are none.
-     */
+    /* This many rows share a word of zero points, which are as wide as codes. 0 if it has none. */
     size_t rows_per_zero_point_word;
     /* llm-compressor rounds weight / scale to the weights' own type first, unless this is set. */
     bool divides_in_float32;
@@ -45,6 +86,8 @@ struct codec {
 
 extern const struct codec fp8_codec, int8_codec, offset_int8_codec, int4_codec,
     asymmetric_int4_codec, nvfp4_codec, mxfp4_codec;
+extern const struct codec f16_codec, bf16_codec, q8_0_codec, q4_0_codec, q4_1_codec, q5_0_codec,
+    q5_1_codec, q4_k_codec, q5_k_codec, q6_k_codec, iq4_nl_codec, iq4_xs_codec;
 
 static inline bool has_zero_points(const struct codec *codec)
 {
@@ -66,6 +109,9 @@ static inline size_t blocks_across(const struct matrix_format *format)
 static inline size_t part_bytes(const struct matrix_format *format, enum part part, size_t rows)
 {
     const struct codec *codec = format->codec;
+    if (codec->block_bytes)
+        return part == CODES ? rows * format->columns / codec->block_values * codec->block_bytes
+                             : 0;
     if (part == CODES)
         return dtype_bytes(codec->code_type, rows * format->columns);
     if (part == SCALES)

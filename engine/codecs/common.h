@@ -1,10 +1,13 @@
-/* The steps that several codecs share. */
+/* The steps that the codecs of compressed-tensors share. */
 #pragma once
 
 #include "engine/codecs/codec.h"
 
-/* The peak gets the highest code. For integers that counts as 7.5 or 127.5, as in llm-compressor.
- */
+/* A codec's encode(), by its fit(), any search, and its two functions that pack. */
+bool encode_in_batches(const struct matrix_format *, const struct kernels *, struct matrix_rows,
+                       struct weight_loss *);
+
+/* The peak gets the highest code. As in llm-compressor, that is 7.5 or 127.5 for integers. */
 void fit_symmetric(const struct matrix_format *, struct ranges, float factor, struct grids);
 
 void pack_bytes_as_they_are(const struct kernels *, const uint8_t *codes, size_t count,

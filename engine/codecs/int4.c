@@ -4,6 +4,7 @@
 static const float search_factors[] = {1.04f, 0.96f, 0.92f, 0.88f, 0.84f, 0.79f, 0.73f, 0};
 
 const struct codec int4_codec = {
+    .encode = encode_in_batches,
     .code_type = DTYPE_INT4,
     .scale_type = SAME_AS_INPUT,
     .search_factors = search_factors,

@@ -2,6 +2,7 @@
 #include "engine/codecs/common.h"
 
 const struct codec int8_codec = {
+    .encode = encode_in_batches,
     .code_type = DTYPE_INT8,
     .scale_type = SAME_AS_INPUT,
     .search_factors = int8_search_factors,

@@ -38,6 +38,7 @@ static void pack_grids(const struct matrix_format *format, struct grids grids, s
 }
 
 const struct codec mxfp4_codec = {
+    .encode = encode_in_batches,
     .code_type = DTYPE_E2M1,
     .scale_type = DTYPE_UINT8,
     .search_factors = search_factors,

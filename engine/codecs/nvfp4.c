@@ -57,6 +57,7 @@ static void pack_grids(const struct matrix_format *format, struct grids grids, s
 }
 
 const struct codec nvfp4_codec = {
+    .encode = encode_in_batches,
     .code_type = DTYPE_E2M1,
     .scale_type = DTYPE_E4M3,
     .divides_in_float32 = true,

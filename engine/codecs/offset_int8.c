@@ -10,6 +10,7 @@ static void pack_codes(const struct kernels *kernels, const uint8_t *restrict co
 }
 
 const struct codec offset_int8_codec = {
+    .encode = encode_in_batches,
     .code_type = DTYPE_INT8,
     .scale_type = SAME_AS_INPUT,
     .search_factors = int8_search_factors,

@@ -25,6 +25,12 @@ INLINE float round_to(enum dtype type, float x)
     return copysignf(pick(size > 65504, INFINITY, size), x);
 }
 
+/* Of a finite value that float16 holds exactly. */
+INLINE uint16_t float16_bits(float value)
+{
+    return (uint16_t)(minifloat_bits(fabsf(value), 10, -14) | bits_of(value) >> 31 << 15);
+}
+
 /* Only a scale of exactly 0 is replaced, by the type's epsilon. */
 INLINE float nonzero_scale(enum dtype type, float scale)
 {

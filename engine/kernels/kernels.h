@@ -6,6 +6,7 @@
 #pragma once
 
 #include "engine/kernels/grid.h"
+#include "engine/kernels/lanes.h"
 
 /* What a kernel computes from a value x. clamp() is to [LOW, HIGH], and takes NaN to LOW. */
 enum form {
@@ -94,6 +95,11 @@ struct square_sums {
     double squares[PARTIAL_SUMS];
 };
 
+/* Of some weights, and of their errors. */
+struct squares {
+    double signal, error;
+};
+
 enum { PANEL_QUERIES = 8, PANEL_ROWS = 4 };
 struct panel {
     const double *queries; /* [columns][PANEL_QUERIES] */
@@ -136,6 +142,19 @@ struct kernels {
      */
     void (*block_errors)(const float *in, const float *codes, size_t size, const struct grids *,
                          float *sums, double *signal);
+
+    /* These three search blocks in lanes, and are called in this order. Values must be finite. */
+    void (*find_extremes)(struct lanes *);
+    void (*weigh)(struct lanes *);
+    /* Keeps each block's grid, after any refit, if its weighted error is the least so far. */
+    void (*try_grids)(const struct lanes *, struct levels, enum refit, const struct lane_grids *,
+                      struct lane_search *);
+    /* Gives a byte for each value of blocks that lie one after the other, and not in lanes. */
+    void (*round_blocks)(const float *in, const struct block_rounding *, uint8_t *codes);
+    /* For a multiple of PARTIAL_SUMS of values. Each square is times its weight, unless those are
+     * null. */
+    struct squares (*sum_squares)(const float *in, const float *restored, const float *weights,
+                                  size_t count);
 
     /* These extend bounds to hold the finite values, and return whether they met any other. */
     bool (*bounds)(const void *in, size_t count, float *min, float *max);

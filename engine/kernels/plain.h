@@ -52,7 +52,7 @@ static void widen_BFLOAT16(const void *restrict in, float *restrict out, size_t 
 
 static void widen_FLOAT16(const void *in, float *out, size_t count)
 {
-    widen_halves(in, out, count, 1);
+    widen_float16s(in, out, count, 1);
 }
 
 /* With its fields moved into place, a minifloat is a float16 that only lacks a constant factor. */
@@ -74,7 +74,7 @@ INLINE void widen_minifloats(const uint8_t *restrict in, float *restrict out, si
                 (uint16_t)(size << (HALF_MANTISSA - t->mantissa_bits) |
                            (code & sign) << (16 - t->bits) | (size > largest ? HALF_NAN : 0));
         }
-        widen_halves(halves, out + done, part, factor);
+        widen_float16s(halves, out + done, part, factor);
     }
 }
 

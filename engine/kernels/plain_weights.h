@@ -1,4 +1,4 @@
-/* The loops that read a model's weights back. As in plain.h, the compiler vectorises them. */
+/* Loops over a model's weights. As in plain.h, the compiler vectorises them. */
 #include "engine/kernels/kernels.h"
 
 /* Returns the greatest magnitude, as bits. It is taken before rounding, which could carry a NaN. */
@@ -78,4 +78,76 @@ static void transpose(const void *in, size_t rows, size_t columns, size_t width,
         transpose_matrix(in, rows, columns, sizeof(uint16_t), out, out_row_bytes);
     else
         transpose_matrix(in, rows, columns, sizeof(float), out, out_row_bytes);
+}
+
+INLINE int32_t code_of(float t, enum code_rule rule, float bias, float highest)
+{
+    if (rule == ROUND_BY_BIAS)
+        return (int32_t)lesser(greater(t + bias, 0), highest);
+    if (rule == ROUND_TO_INT8) /* a full half would take 0.49999997 to 1 */
+        return (int32_t)(t + copysignf(0.49999997f, t));
+    int32_t index = 0;
+#pragma GCC unroll 15
+    for (size_t i = 0; i < 15; i++)
+        index += t > (float)(iq4_levels[i] + iq4_levels[i + 1]) / 2;
+    return index;
+}
+
+INLINE void round_each_block(const float *restrict in, const struct block_rounding *rounding,
+                             enum code_rule rule, size_t size, int32_t *restrict codes)
+{
+    float highest = rounding->highest;
+    for (size_t block = 0; block < rounding->blocks; block++) {
+        float offset = rounding->offsets[block], inverse = rounding->inverses[block],
+              bias = rounding->biases[block];
+#pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
+        for (size_t i = block * size; i < (block + 1) * size; i++)
+            codes[i] = code_of((in[i] - offset) * inverse, rule, bias, highest);
+    }
+}
+
+static void round_blocks(const float *in, const struct block_rounding *rounding,
+                         uint8_t *restrict out)
+{
+    _Alignas(64) int32_t codes[LANE_BLOCKS * MAX_LANE_SIZE];
+    size_t count = rounding->blocks * rounding->size;
+    assert(count <= sizeof codes / sizeof *codes);
+    if (rounding->rule == ROUND_TO_IQ4)
+        round_each_block(in, rounding, ROUND_TO_IQ4, 32, codes);
+    else if (rounding->rule == ROUND_TO_INT8)
+        round_each_block(in, rounding, ROUND_TO_INT8, 32, codes);
+    else if (rounding->size == 32)
+        round_each_block(in, rounding, ROUND_BY_BIAS, 32, codes);
+    else
+        round_each_block(in, rounding, ROUND_BY_BIAS, 16, codes);
+    for (size_t i = 0; i < count; i++)
+        out[i] = (uint8_t)codes[i];
+}
+
+INLINE struct squares add_up_squares(const float *in, const float *restored, const float *weights,
+                                     bool is_weighted, size_t count)
+{
+    float signals[PARTIAL_SUMS] = {0}, errors[PARTIAL_SUMS] = {0};
+    for (size_t done = 0; done < count; done += PARTIAL_SUMS) {
+#pragma GCC unroll 1
+        for (size_t i = 0; i < PARTIAL_SUMS; i++) {
+            float x = in[done + i], error = x - restored[done + i];
+            signals[i] += is_weighted ? x * x * weights[done + i] : x * x;
+            errors[i] += is_weighted ? error * error * weights[done + i] : error * error;
+        }
+    }
+    struct squares sums = {0};
+    for (size_t i = 0; i < PARTIAL_SUMS; i++) {
+        sums.signal += (double)signals[i];
+        sums.error += (double)errors[i];
+    }
+    return sums;
+}
+
+static struct squares sum_squares(const float *in, const float *restored, const float *weights,
+                                  size_t count)
+{
+    if (weights)
+        return add_up_squares(in, restored, weights, true, count);
+    return add_up_squares(in, restored, NULL, false, count);
 }

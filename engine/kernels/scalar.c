@@ -203,7 +203,7 @@ static void block_errors(const float *in, const float *codes, size_t size,
         *signal += (double)squares[i];
 }
 
-static void widen_halves(const void *in, float *out, size_t count, float factor)
+static void widen_float16s(const void *in, float *out, size_t count, float factor)
 {
     for (size_t i = 0; i < count; i++) {
         uint16_t half;
@@ -265,6 +265,40 @@ static void encode_base64(const uint8_t *in, char *text, size_t groups)
     for (; groups--; in += 3)
         for (int shift = 18; shift >= 0; shift -= 6)
             *text++ = base64_digits[(in[0] << 16 | in[1] << 8 | in[2]) >> shift & 63];
+}
+
+/* A vector of one lane, for lane_loops.h. */
+enum { LANES = 1 };
+typedef float vec __attribute__((vector_size(sizeof(float))));
+
+INLINE vec vec_splat(float value)
+{
+    return (vec){value};
+}
+
+INLINE vec vec_load(const float *in)
+{
+    return vec_splat(*in);
+}
+
+INLINE void vec_store(float *out, vec v)
+{
+    *out = v[0];
+}
+
+INLINE vec vec_min(vec a, vec b)
+{
+    return vec_splat(lesser(a[0], b[0]));
+}
+
+INLINE vec vec_max(vec a, vec b)
+{
+    return vec_splat(greater(a[0], b[0]));
+}
+
+INLINE vec vec_even(vec v)
+{
+    return vec_splat(rintf(v[0]));
 }
 
 #define KERNELS scalar_kernels

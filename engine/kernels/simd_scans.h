@@ -294,7 +294,7 @@ static void block_errors(const float *in, const float *codes, size_t size,
         sized_block_errors(in, codes, size, grids, sums, signal);
 }
 
-INLINE void widen_halves(const void *in, float *out, size_t count, float factor)
+INLINE void widen_float16s(const void *in, float *out, size_t count, float factor)
 {
     const char *next = in;
     for (; count >= LANES; count -= LANES, next += LANES * sizeof(uint16_t), out += LANES)

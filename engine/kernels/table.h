@@ -2,6 +2,7 @@
  * Ends an instruction set's file: gathers its loops, and the plain ones, into the table named by
  * KERNELS.
  */
+#include "engine/kernels/lane_loops.h"
 #include "engine/kernels/plain.h"
 #include "engine/kernels/plain_weights.h"
 
@@ -25,6 +26,11 @@ const struct kernels KERNELS = {
     .block_ranges = block_ranges,
     .derive = {EACH_RULE(RULE_ENTRY)},
     .block_errors = block_errors,
+    .find_extremes = find_extremes,
+    .weigh = weigh,
+    .try_grids = try_grids,
+    .round_blocks = round_blocks,
+    .sum_squares = sum_squares,
     .bounds = bounds,
     .bounds_each = bounds_each,
     .widen = {EACH_C_TYPE(WIDEN_ENTRY) EACH_MINIFLOAT(WIDEN_ENTRY) WIDEN_ENTRY(FLOAT16, )

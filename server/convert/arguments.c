@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* An option's value is its parameter, or one of these. getopt's own '?' must be neither. */
-enum { THREADS = UINT8_MAX, ISA, DRY_RUN, HELP };
+enum { THREADS = UINT8_MAX, ISA, IMPORTANCE, DRY_RUN, HELP };
 _Static_assert(P_MODEL_TYPE < '?', "no parameter of this command is taken for a mistake");
 
 static const struct option table[] = {
@@ -19,6 +19,8 @@ static const struct option table[] = {
     {"runtime", required_argument, NULL, P_RUNTIME},
     {"model-type", required_argument, NULL, P_MODEL_TYPE},
     {"model_type", required_argument, NULL, P_MODEL_TYPE},
+    {"importance", required_argument, NULL, IMPORTANCE},
+    {"imatrix", required_argument, NULL, IMPORTANCE},
     {"threads", required_argument, NULL, THREADS},
     {"isa", required_argument, NULL, ISA},
     {"dry-run", no_argument, NULL, DRY_RUN},
@@ -46,7 +48,7 @@ void print_error(const struct error *error)
 
 struct arguments arguments_read(int argc, char **argv, struct params *params)
 {
-    const char *threads = NULL, *isa = NULL;
+    const char *threads = NULL, *isa = NULL, *importance = NULL;
     bool is_dry = false;
     optind = 2; /* after the command's word */
     for (int found; (found = getopt_long(argc, argv, "", table, NULL)) != -1;) {
@@ -60,6 +62,8 @@ struct arguments arguments_read(int argc, char **argv, struct params *params)
             is_dry = true;
         if (found == THREADS)
             threads = optarg;
+        if (found == IMPORTANCE)
+            importance = optarg;
         if (found == ISA)
             isa = optarg;
         if (found < PARAMS && !params_add(params, (enum param)found, bytes_of(optarg))) {
@@ -68,7 +72,8 @@ struct arguments arguments_read(int argc, char **argv, struct params *params)
         }
     }
     if (argc - optind != 2 && !(is_dry && argc - optind == 1))
-        options_refuse("quantd: convert takes two folders: the model's, and a new one", "");
-    return (struct arguments){argv[optind], is_dry ? NULL : argv[optind + 1],
+        options_refuse(
+            "quantd: convert takes two folders or GGUF files: the model's, and a new one", "");
+    return (struct arguments){argv[optind], argv[optind + 1], importance, is_dry,
                               options_for_engine(threads, isa)};
 }

@@ -7,8 +7,10 @@
 #include "server/options.h"
 
 struct arguments {
-    const char *source, *target; /* the second is null for a dry run */
-    struct options options;      /* of which it takes --threads and --isa */
+    const char *source, *target; /* a dry run may lack the second */
+    const char *importance;      /* may be null */
+    bool is_dry;
+    struct options options; /* of which it takes --threads and --isa */
 };
 
 /* Sets the parameters too. Exits after --help, and with a message and status 2 on a mistake. */

@@ -5,6 +5,7 @@
 
 #include "api/base/stop.h"
 #include "api/model/planner.h"
+#include "api/model/sources/model_file.h"
 #include "server/convert/arguments.h"
 #include "server/convert/model_writer.h"
 #include "server/convert/summary.h"
@@ -16,23 +17,70 @@ struct command {
     struct arguments arguments;
     struct watch watch;
     struct folder folder;
+    struct model_file gguf, importance;
+    const struct shard_files *source; /* the folder's, or the GGUF file's */
     struct other_files other_files;
     struct model_plan plan;
     struct target_folder target;
 };
 
+static bool is_named_gguf(const char *path)
+{
+    size_t length = path ? strlen(path) : 0;
+    return length >= strlen(".gguf") && !strcasecmp(path + length - strlen(".gguf"), ".gguf");
+}
+
+static bool open_source(struct command *command)
+{
+    struct account *account = command->plan.account;
+    const char *path = command->arguments.source;
+    bool is_folder = file_exists(path, ".");
+    if (!is_folder && (is_named_gguf(path) || kind_of_model_file(path) == GGUF_SHARD)) {
+        command->source = &command->gguf.files;
+        return model_file_open(&command->gguf, account, path, GGUF_SHARD);
+    }
+    command->source = &command->folder.files;
+    return folder_open(&command->folder, account, path);
+}
+
+static bool open_importance(struct command *command)
+{
+    struct model_plan *plan = &command->plan;
+    const char *path = command->arguments.importance, *slash = strrchr(path, '/');
+    enum shard_kind kind = kind_of_model_file(path);
+    if (kind == OTHER_FILE)
+        return fail(plan->account->error, UNSUPPORTED_MEDIA_TYPE,
+                    "%s is neither GGUF nor safetensors. If it is in llama.cpp's old .dat form, "
+                    "convert it with "
+                    "`llama-imatrix --model MODEL.gguf --in-file OLD.dat --output NEW.gguf`",
+                    path);
+    if (param_get(plan->params, P_WEIGHT_METHOD) &&
+        param_choice(plan->params, P_WEIGHT_METHOD) != METHOD_MSE)
+        return fail(
+            plan->account->error, INVALID_PARAMETER,
+            "--importance guides a search, and --method minmax has none; leave out one of them");
+    plan->importance = &command->importance.files.source;
+    plan->importance_name = slash ? slash + 1 : path;
+    return model_file_open(&command->importance, plan->account, path, kind);
+}
+
 /* Refuses all that can be refused without reading a weight. */
 static bool prepare(struct command *command)
 {
-    struct account *account = command->plan.account;
-    const char *target = command->arguments.target;
-    if (target && !target_name(&command->target, target, account->error))
+    struct model_plan *plan = &command->plan;
+    const struct arguments *arguments = &command->arguments;
+    if (!arguments->is_dry &&
+        !target_name(&command->target, arguments->target, plan->account->error))
+        return false;
+    if (!open_source(command) || (arguments->importance && !open_importance(command)))
         return false;
     char unmatched[256];
     struct writer writer = WRITER_ON(unmatched);
-    if (!folder_open(&command->folder, account, command->arguments.source) ||
-        !other_files_list(&command->other_files, &command->folder) ||
-        !make_plan(&command->plan, &command->folder.source, &writer))
+    plan->prefers_gguf = is_named_gguf(arguments->target);
+    if (!make_plan(plan, &command->source->source, &writer))
+        return false;
+    command->target.is_one_file = is_for_gguf(plan->scheme);
+    if (!command->target.is_one_file && !other_files_list(&command->other_files, &command->folder))
         return false;
     if (writer.size)
         fprintf(stderr, "quantd: warning: no module matches %s\n", unmatched);
@@ -43,13 +91,15 @@ static bool convert(struct command *command)
 {
     struct model_plan *plan = &command->plan;
     const struct folder *folder = &command->folder;
-    if (!command->arguments.target)
+    if (command->arguments.is_dry)
         return write_model(plan, folder, NULL, &command->watch);
     struct target_folder *target = &command->target;
     struct error *error = plan->account->error;
     bool ok = target_begin(target, error) && write_model(plan, folder, target, &command->watch) &&
-              other_files_copy(&command->other_files, folder, target, plan->engine) &&
-              folder_check_unchanged(folder) && check_not_stopped(plan->engine, error);
+              (target->is_one_file ||
+               other_files_copy(&command->other_files, folder, target, plan->engine)) &&
+              shard_files_check_unchanged(command->source) &&
+              check_not_stopped(plan->engine, error);
     return target_end(target, ok, error);
 }
 
@@ -83,7 +133,7 @@ int convert_main(int argc, char **argv)
     bool was_interrupted = status != EXIT_SUCCESS && command.watch.signal;
     if (status == EXIT_SUCCESS)
         print_summary(&command.plan, &command.other_files,
-                      command.arguments.target ? &command.target : NULL);
+                      command.arguments.is_dry ? NULL : &command.target);
     else if (was_interrupted)
         fputs("quantd: interrupted, so nothing was written\n", stderr);
     else

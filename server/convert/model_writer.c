@@ -1,11 +1,9 @@
 #include "server/convert/model_writer.h"
 
-#include "api/formats/safetensors_header.h"
 #include "api/model/containers/compressed_tensors.h"
 #include "api/model/containers/quantization_config.h"
 #include "api/model/driver.h"
 #include "api/model/report.h"
-#include "server/convert/other_files.h"
 
 struct model_writer {
     struct output_sink sink;
@@ -14,8 +12,8 @@ struct model_writer {
     const struct folder *folder;
     const struct target_folder *target;
 
-    /* Of the shard that is being written. */
-    struct shard_layout layout;
+    /* Of the file that is being written. */
+    struct file_layout layout;
     struct target_file shard_file;
     pthread_mutex_t writing;
 };
@@ -24,7 +22,7 @@ static bool write_output(struct output_sink *sink, const struct step *step, enum
                          size_t offset, struct bytes bytes, struct error *error)
 {
     struct model_writer *writer = (struct model_writer *)sink;
-    size_t start = output_offset(&writer->layout, step, output);
+    size_t start = *output_offset(&writer->layout, step, output);
     if (start == NO_INDEX)
         return true;
     size_t header_bytes = writer->shard_file.size;
@@ -38,34 +36,48 @@ static bool write_output(struct output_sink *sink, const struct step *step, enum
 static const char *new_shard_name(const struct folder *folder, const struct shard *shard)
 {
     const char *renamed = folder->weight_files.new_name;
-    return renamed ? renamed : folder_shard_name(folder, shard);
+    return renamed ? renamed : shard_file_name(&folder->files, shard);
 }
 
-static bool fill_shard(struct model_writer *writer, const struct shard *shard)
+static bool fill_file(struct model_writer *writer, const struct shard *shard, struct steps steps)
 {
     struct account *account = writer->plan->account;
-    struct buffer header = {0};
-    bool ok = lay_out_shard(writer->plan, shard, &writer->layout) &&
-              safetensors_write_header(account, writer->layout.index, &header) &&
-              target_file_append(&writer->shard_file, buffer_bytes(&header), account->error);
-    buffer_free(account, &header);
-    ok = ok && driver_convert_shard(&writer->driver, shard);
-    shard_layout_free(account, &writer->layout);
+    struct file_layout *layout = &writer->layout;
+    struct target_file *file = &writer->shard_file;
+    layout->steps = steps;
+    bool ok = lay_out_file(writer->plan, shard, layout) &&
+              target_file_append(file, buffer_bytes(&layout->header), account->error);
+    buffer_free(account, &layout->header);
+    /* The buffers that come next have other sizes, so none is kept for reuse. */
+    budget_trim(account->budget, INT64_MAX);
+    ok = ok && driver_convert(&writer->driver, steps) &&
+         target_file_set_size(file, file->size + layout->data_bytes, account->error);
+    file_layout_free(account, layout);
     return ok;
 }
 
-static bool write_shard(struct model_writer *writer, const struct shard *shard)
+static bool write_file(struct model_writer *writer, const char *name, const struct shard *shard,
+                       struct steps steps)
 {
     struct error *error = writer->plan->account->error;
-    if (!writer->target)
-        return driver_convert_shard(&writer->driver, shard);
-    /* It had only scales, which are now part of weights in other shards. */
-    if (!shard->count && writer->folder->source.shards[shard->number].count)
-        return true;
-    if (!target_file_create(&writer->shard_file, writer->target,
-                            new_shard_name(writer->folder, shard), error))
+    if (!target_file_create(&writer->shard_file, writer->target, name, error))
         return false;
-    return target_file_close(&writer->shard_file, fill_shard(writer, shard), error);
+    return target_file_close(&writer->shard_file, fill_file(writer, shard, steps), error);
+}
+
+static bool write_shards(struct model_writer *writer)
+{
+    const struct source *source = writer->plan->source;
+    for (const struct shard *shard = source->shards; shard < source->shards + source->shard_count;
+         shard++) {
+        /* It had only scales, which are now part of weights in other shards. */
+        if (!shard->count && writer->folder->files.source.shards[shard->number].count)
+            continue;
+        if (!write_file(writer, new_shard_name(writer->folder, shard), shard,
+                        steps_of_shard(writer->plan, shard)))
+            return false;
+    }
+    return true;
 }
 
 /* The text is kept, as printing a tree again would turn 1.0 into 1, and Python cares. */
@@ -101,7 +113,7 @@ static void print_index_metadata(const struct model_writer *writer, struct docum
     struct steps steps = writer->plan->steps;
     for (const struct step *step = steps.first; step < steps.first + steps.count; step++)
         if (!step->tensor->shard->is_extra)
-            bytes += step_bytes_out(step);
+            bytes += step_bytes_out(writer->plan, step);
     document_printf(out, "    \"total_size\": %zu\n", bytes);
 }
 
@@ -180,11 +192,10 @@ bool write_model(struct model_plan *plan, const struct folder *folder,
     watch->bytes_in_all = driver_total_bytes(&writer.driver);
     if (!driver_find_peaks(&writer.driver))
         return false;
-    for (size_t i = 0; i < plan->source->shard_count; i++) {
-        if (!write_shard(&writer, &plan->source->shards[i]))
-            return false;
-        /* The next shard's buffers have other sizes. */
-        budget_trim(plan->account->budget, INT64_MAX);
-    }
-    return !target || write_documents(&writer);
+    if (!target)
+        return driver_convert(&writer.driver, plan->steps);
+    if (target->is_one_file)
+        return write_file(&writer, LONE_FILE, plan->source->shards, plan->steps) &&
+               write_document(&writer, REPORT_FILE, print_report);
+    return write_shards(&writer) && write_documents(&writer);
 }

@@ -1,5 +1,4 @@
-/* Writes a converted model into the new folder: its shards, their index, config.json and the
- * report. */
+/* Runs the driver over a whole model, and writes the results to files. */
 #pragma once
 
 #include "api/model/plan.h"
@@ -7,6 +6,6 @@
 #include "server/convert/target.h"
 #include "server/convert/watch.h"
 
-/* Without a target, it only measures the loss. */
+/* The target is null for a dry run. The folder is not read if the target is one file. */
 bool write_model(struct model_plan *, const struct folder *, const struct target_folder *,
                  struct watch *);

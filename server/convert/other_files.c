@@ -60,7 +60,7 @@ struct survey {
 /* A sentence model has parts with a config.json of their own, but those name no such model_type. */
 static bool holds_same_model(const struct survey *survey, const char *path)
 {
-    const char *type = survey->folder->source.facts.model_type;
+    const char *type = survey->folder->files.source.facts.model_type;
     struct error ignored = {0};
     struct account scratch = {.budget = survey->account->budget, .error = &ignored};
     struct model_config config = {0};
@@ -111,7 +111,7 @@ static bool visit_folder(struct survey *survey, FTSENT *entry)
 /* vLLM takes params.json for Mistral's own layout, and would then miss the quantization_config. */
 static bool is_second_copy(const struct survey *survey, const char *name)
 {
-    const char *type = survey->folder->source.facts.model_type;
+    const char *type = survey->folder->files.source.facts.model_type;
     if (!strcmp(name, "params.json"))
         return type && (strstr(type, "stral") || strstr(type, "xtral") || !strcmp(type, "llava"));
     return matches_any(name, second_copies);
@@ -156,7 +156,7 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 bool other_files_list(struct other_files *files, const struct folder *folder)
 {
     struct file_path top = path_in(folder->path, ".");
-    struct survey survey = {files, folder, folder->source.account,
+    struct survey survey = {files, folder, folder->files.source.account,
                             .top_length = strlen(top.text) + 1};
     /* Links are followed, as the hub's cache is made of them. */
     if (realpath(top.text, survey.real_top.text))
@@ -180,7 +180,7 @@ struct copy {
 static bool copy_bytes(const struct copy *copy, const char *path, int in, size_t size,
                        struct target_file *out)
 {
-    struct error *error = copy->folder->source.account->error;
+    struct error *error = copy->folder->files.source.account->error;
     while (out->size < size) {
         struct bytes bytes = {copy->piece, min_size(COPY_BYTES, size - out->size)};
         if (!file_read_at(in, out->size, copy->piece, bytes.size, error))
@@ -193,7 +193,7 @@ static bool copy_bytes(const struct copy *copy, const char *path, int in, size_t
 
 static bool copy_file(const struct copy *copy, const char *name)
 {
-    struct error *error = copy->folder->source.account->error;
+    struct error *error = copy->folder->files.source.account->error;
     struct file_path path = path_in(copy->folder->path, name);
     size_t size;
     int in = file_open_regular(path.text, &size, error);
@@ -212,10 +212,10 @@ bool other_files_copy(const struct other_files *files, const struct folder *fold
 {
     struct buffer piece = {0};
     struct copy copy = {folder, target, engine,
-                        buffer_extend(folder->source.account, &piece, COPY_BYTES)};
+                        buffer_extend(folder->files.source.account, &piece, COPY_BYTES)};
     bool ok = copy.piece;
     for (struct bytes names = buffer_bytes(&files->copied); ok && names.size;)
         ok = copy_file(&copy, bytes_split(&names, '\0').data);
-    buffer_free(folder->source.account, &piece);
+    buffer_free(folder->files.source.account, &piece);
     return ok;
 }

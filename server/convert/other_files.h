@@ -5,8 +5,6 @@
 #include "engine/pool.h"
 #include "server/convert/target.h"
 
-#define REPORT_FILE "quantd_report.json"
-
 /* Paths within the folder, each with a NUL after it. It starts zeroed. */
 struct other_files {
     struct buffer copied;

@@ -2,29 +2,75 @@
 
 #include <stdio.h>
 
+#include "api/model/containers/gguf.h"
 #include "api/model/report.h"
 #include "api/model/selection.h"
 #include "server/convert/arguments.h"
 
 enum { WORST_SHOWN = 3 };
 
+/* By importance, if the plan has any. It is not finite for a step that cannot be ranked. */
+static double quality_of(const struct model_plan *plan, const struct step *step)
+{
+    return sqnr_db(plan->importance ? step->loss.weighted : step->loss.plain);
+}
+
+static void print_types(const struct model_plan *plan)
+{
+    const char *before = "Types: ";
+    for (const struct gguf_type *type = gguf_types; type->name; type++) {
+        size_t count = 0;
+        for (size_t i = 0; i < plan->steps.count; i++)
+            count += gguf_type_of_step(&plan->steps.first[i]) == type;
+        if (count) {
+            printf("%s%zu %s", before, count, type->name);
+            before = ", ";
+        }
+    }
+    puts("");
+}
+
+static void print_loss(const struct model_plan *plan, struct weight_loss loss)
+{
+    if (!isfinite(sqnr_db(loss.plain)))
+        return;
+    printf("SQNR:  %5.1f dB", sqnr_db(loss.plain));
+    if (isfinite(sqnr_db(loss.weighted)))
+        printf(", and %.1f dB weighted by importance", sqnr_db(loss.weighted));
+    printf("%s. That is of the weights, and not of predictions\n",
+           plan->widened.derived.inner ? ", against the source as widened" : "");
+}
+
+static void print_missing_importance(const struct model_plan *plan)
+{
+    size_t without = 0, partial = 0;
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++) {
+        without += step->format.searches && !step->format.importance;
+        partial += step->format.importance && step->lacks_some_importance;
+    }
+    if (without || partial)
+        printf("The importance has no data for %zu tensors, and lacks some for %zu more\n", without,
+               partial);
+}
+
 static void print_worst(const struct model_plan *plan)
 {
     const struct step *worst[WORST_SHOWN + 1] = {0}; /* the last takes what falls off the list */
     for (size_t i = 0; i < plan->steps.count; i++) {
         const struct step *step = step_by_name(plan, i);
-        double sqnr = sqnr_db(step->loss);
+        double sqnr = quality_of(plan, step);
         if (!isfinite(sqnr))
             continue;
         size_t place = WORST_SHOWN;
-        while (place && (!worst[place - 1] || sqnr < sqnr_db(worst[place - 1]->loss))) {
+        while (place && (!worst[place - 1] || sqnr < quality_of(plan, worst[place - 1]))) {
             worst[place] = worst[place - 1];
             place--;
         }
         worst[place] = step;
     }
     for (size_t i = 0; i < WORST_SHOWN && worst[i]; i++) {
-        printf("%s %5.1f dB  ", i ? "      " : "Worst:", sqnr_db(worst[i]->loss));
+        printf("%s %5.1f dB  ", i ? "      " : "Worst:", quality_of(plan, worst[i]));
         print_safely(worst[i]->tensor->entry.name, stdout);
         puts("");
     }
@@ -83,16 +129,18 @@ void print_summary(const struct model_plan *plan, const struct other_files *file
     if (totals.widened)
         printf("%zu %swidened to bfloat16 ", totals.widened, totals.converted ? "" : "tensors ");
     printf("and %zu copied\n", totals.copied);
-    if (totals.converted)
+    if (is_for_gguf(plan->scheme))
+        print_types(plan);
+    else if (totals.converted)
         print_share(plan);
-    if (isfinite(sqnr_db(totals.loss)))
-        printf("SQNR:  %5.1f dB%s\n", sqnr_db(totals.loss),
-               plan->widened.derived.inner ? ", against the source as widened" : "");
+    print_loss(plan, totals.loss);
     print_worst(plan);
+    if (plan->importance)
+        print_missing_importance(plan);
     print_left_out(files);
     if (target)
-        printf("Each tensor's loss, or why it was copied, is in %s/" REPORT_FILE "\n",
-               target->path.text);
+        printf("Each tensor's loss, or why it was copied, is in %s\n",
+               target_report_path(target).text);
     else
         puts("This was a dry run, so nothing was written.");
 }

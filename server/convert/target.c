@@ -16,7 +16,7 @@ enum { OPEN_FOLDERS = 16 }; /* that nftw() may hold at once */
 
 static bool refuse_existing(const struct target_folder *target, struct error *error)
 {
-    return fail(error, INVALID_PARAMETER, "%s exists already; name a new folder, or remove it",
+    return fail(error, INVALID_PARAMETER, "%s exists already; give a new name, or remove it",
                 target->path.text);
 }
 
@@ -125,6 +125,27 @@ static int sync_if_folder(const char *path, const struct stat *status, int kind,
     return kind == FTW_DP && !sync_folder(path) ? -1 : 0;
 }
 
+struct file_path target_report_path(const struct target_folder *target)
+{
+    struct file_path path = target->path;
+    struct writer writer = {path.text, strlen(path.text), sizeof path.text};
+    write_text(&writer, target->is_one_file ? "." REPORT_FILE : "/" REPORT_FILE);
+    return path;
+}
+
+static bool move_into_place(const struct target_folder *target, const char *staged,
+                            struct error *error)
+{
+    int failed = renameat2(AT_FDCWD, staged, AT_FDCWD, target->path.text, RENAME_NOREPLACE);
+    /* NFS lacks that flag. But link() replaces nothing, and rename() at most an empty folder. */
+    if (failed && errno == EINVAL)
+        failed = target->is_one_file ? link(staged, target->path.text)
+                                     : rename(staged, target->path.text);
+    if (failed && (errno == EEXIST || errno == ENOTEMPTY))
+        return refuse_existing(target, error);
+    return failed ? refuse_by_errno(target, error) : true;
+}
+
 static bool publish(const struct target_folder *target, struct error *error)
 {
     const char *staging = target->staging.text, *path = target->path.text;
@@ -133,14 +154,12 @@ static bool publish(const struct target_folder *target, struct error *error)
     chmod(staging, 0777 & ~mask); /* mkdtemp() made it private */
     if (nftw(staging, sync_if_folder, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS))
         return refuse_by_errno(target, error);
-    int failed = renameat2(AT_FDCWD, staging, AT_FDCWD, path, RENAME_NOREPLACE);
-    if (failed && errno == EINVAL) /* NFS lacks that flag. This replaces at most an empty folder. */
-        failed = rename(staging, path);
-    if (failed && (errno == EEXIST || errno == ENOTEMPTY))
-        return refuse_existing(target, error);
-    if (failed)
-        return refuse_by_errno(target, error);
-    if (sync_folder(target->parent.text))
+    if (!move_into_place(target, target->is_one_file ? path_in(staging, LONE_FILE).text : staging,
+                         error))
+        return false;
+    bool has_report = !target->is_one_file ||
+                      !rename(path_in(staging, REPORT_FILE).text, target_report_path(target).text);
+    if (has_report && sync_folder(target->parent.text))
         return true;
     refuse_by_errno(target, error);
     remove_tree(path);
@@ -152,7 +171,7 @@ bool target_end(struct target_folder *target, bool ok, struct error *error)
     if (!*target->staging.text)
         return ok;
     ok = ok && publish(target, error);
-    if (!ok)
+    if (!ok || target->is_one_file)
         remove_tree(target->staging.text);
     if (target->staging_lock >= 0)
         close(target->staging_lock);
@@ -194,6 +213,14 @@ bool target_file_append(struct target_file *file, struct bytes bytes, struct err
 {
     file->size += bytes.size;
     return target_file_write(file, file->size - bytes.size, bytes, error);
+}
+
+bool target_file_set_size(const struct target_file *file, size_t size, struct error *error)
+{
+    if (!ftruncate(file->descriptor, (off_t)size))
+        return true;
+    fail_by_errno(error);
+    return name_file_in_error(file, error);
 }
 
 bool target_file_close(const struct target_file *file, bool ok, struct error *error)

@@ -1,9 +1,15 @@
-/* The new folder. It is written under a hidden name, so that it appears whole or not at all. */
+/* The new folder or file. It is written in a hidden folder, so that it appears whole or not at all.
+ */
 #pragma once
 
 #include "api/base/file.h"
 
+#define REPORT_FILE "quantd_report.json"
+#define LONE_FILE "model" /* in the hidden folder */
+
 struct target_folder {
+    /* Only LONE_FILE gets the path, and the report goes beside it. */
+    bool is_one_file;
     struct file_path path, parent;
     struct file_path staging; /* empty until it is made */
     int staging_lock;         /* held while we live, so that no other run takes it for a leftover */
@@ -15,6 +21,9 @@ bool target_name(struct target_folder *, const char *path, struct error *);
 bool target_begin(struct target_folder *, struct error *);
 /* Gives the folder its name if `ok`, and else removes it. */
 bool target_end(struct target_folder *, bool ok, struct error *);
+
+/* Where the report ends up. */
+struct file_path target_report_path(const struct target_folder *);
 
 /* A file of the new folder. An error's message names it. */
 struct target_file {
@@ -28,5 +37,7 @@ bool target_file_create(struct target_file *, const struct target_folder *, cons
                         struct error *);
 bool target_file_write(const struct target_file *, size_t offset, struct bytes, struct error *);
 bool target_file_append(struct target_file *, struct bytes, struct error *);
+/* What has not been written reads as zeros. */
+bool target_file_set_size(const struct target_file *, size_t size, struct error *);
 /* Returns `ok`, unless the file's bytes then fail to reach the disk. */
 bool target_file_close(const struct target_file *, bool ok, struct error *);

@@ -22,7 +22,7 @@ static bool has_type_among(const struct family *family, const char *types)
 
 static void print_schemes(struct blob *table, unsigned set)
 {
-    if (!set || set == QUANTIZED_SCHEMES)
+    if (!set || set == FOLDER_SCHEMES)
         blob_printf(table, set ? "all" : "none");
     else
         blob_printf(table, "%s", scheme_names(set).text);

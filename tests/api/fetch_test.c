@@ -17,11 +17,11 @@ Test(source, any_rows_of_any_tensor_come_as_floats)
     struct source_reader reader = source_reader(&shard.account);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const struct source_tensor *tensor =
-            source_find(&folder.source, bytes_of(names[i]), "", "");
+            source_find(&folder.files.source, bytes_of(names[i]), "", "");
         size_t first = tensor_rows(tensor) / 2, rows = tensor_rows(tensor) - first;
         float floats[25];
-        cr_assert(source_fetch_floats(&folder.source, &reader, isa_best()->kernels, tensor, first,
-                                      rows, floats));
+        cr_assert(source_fetch_floats(&folder.files.source, &reader, isa_best()->kernels, tensor,
+                                      first, rows, floats));
         for (size_t value = 0; value < 5 * rows; value++)
             cr_expect_eq(floats[value], stored_float(&shard, names[i], 5 * first + value), "%s",
                          names[i]);

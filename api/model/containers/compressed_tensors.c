@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "api/formats/safetensors_header.h"
 #include "api/model/containers/quantization_config.h"
 #include "api/model/containers/storage.h"
 
@@ -40,13 +41,17 @@ struct output_tensor describe_output(const struct step *step, enum output output
     return tensor;
 }
 
-size_t step_bytes_out(const struct step *step)
+static size_t output_bytes(const struct step *step, enum output output)
 {
-    size_t bytes = 0;
-    for (enum output output = 0; output < OUTPUTS; output++)
-        bytes += describe_output(step, output).bytes;
-    return bytes;
+    return describe_output(step, output).bytes;
 }
+
+/* A new shard's index, while its header is being made. */
+struct shard_layout {
+    struct index index;
+    struct steps steps;
+    struct buffer entries, names, metadata, config;
+};
 
 /* The bytes of one value; 0 for an empty tensor, or one of 4-bit values. */
 static size_t value_width(const struct entry *entry)
@@ -116,14 +121,9 @@ static bool list_entries(struct account *account, struct shard_layout *layout)
     return true;
 }
 
-static bool place_entries(struct account *account, struct shard_layout *layout)
+static void place_entries(struct shard_layout *layout, struct file_layout *file)
 {
-    size_t *offsets =
-        buffer_extend(account, &layout->offsets, layout->steps.count * OUTPUTS * sizeof(size_t));
-    if (!offsets)
-        return false;
-    for (size_t i = 0; i < layout->steps.count * OUTPUTS; i++)
-        offsets[i] = NO_INDEX;
+    size_t *offsets = BUFFER_ITEMS(&file->offsets, size_t);
     qsort(layout->index.entries, layout->index.count, sizeof(struct entry), by_place);
     size_t offset = 0;
     for (size_t i = 0; i < layout->index.count; i++) {
@@ -134,7 +134,7 @@ static bool place_entries(struct account *account, struct shard_layout *layout)
         offset += bytes;
         entry->end = offset;
     }
-    return true;
+    file->data_bytes = offset;
 }
 
 /* The shard keeps its metadata, and gains the configuration that its own tensors need. */
@@ -165,26 +165,39 @@ static bool list_metadata(const struct model_plan *plan, const struct shard *sha
     return true;
 }
 
-bool lay_out_shard(const struct model_plan *plan, const struct shard *shard,
-                   struct shard_layout *layout)
+static bool lay_out(const struct model_plan *plan, const struct shard *shard,
+                    struct file_layout *file)
 {
-    layout->steps = steps_of_shard(plan, shard);
-    return list_entries(plan->account, layout) && place_entries(plan->account, layout) &&
-           list_metadata(plan, shard, layout);
+    struct account *account = plan->account;
+    struct shard_layout layout = {.steps = file->steps};
+    bool ok = list_entries(account, &layout) && list_metadata(plan, shard, &layout);
+    if (ok) {
+        place_entries(&layout, file);
+        ok = safetensors_write_header(account, layout.index, &file->header);
+    }
+    buffer_free(account, &layout.metadata);
+    buffer_free(account, &layout.config);
+    buffer_free(account, &layout.names);
+    buffer_free(account, &layout.entries);
+    return ok;
 }
 
-size_t output_offset(const struct shard_layout *layout, const struct step *step, enum output output)
+static void report_model(const struct model_plan *plan, struct document *out)
 {
-    return BUFFER_ITEMS(&layout->offsets,
-                        size_t)[(size_t)(step - layout->steps.first) * OUTPUTS + output];
+    document_printf(out, "\"quantization_config\":");
+    if (only_widens(plan->scheme))
+        document_printf(out, "null");
+    else
+        write_quantization_config(plan, plan->steps, out);
+    document_printf(out, ",");
 }
 
-void shard_layout_free(struct account *account, struct shard_layout *layout)
+static void report_step(const struct model_plan *plan, const struct step *step,
+                        struct document *out)
 {
-    buffer_free(account, &layout->metadata);
-    buffer_free(account, &layout->config);
-    buffer_free(account, &layout->offsets);
-    buffer_free(account, &layout->names);
-    buffer_free(account, &layout->entries);
-    *layout = (struct shard_layout){0};
+    if (step->scheme != plan->scheme)
+        document_printf(out, "\"scheme\":\"%s\",", step->scheme->name);
 }
+
+const struct container compressed_tensors_container = {output_bytes, lay_out, report_model,
+                                                       report_step};

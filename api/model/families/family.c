@@ -52,5 +52,5 @@ unsigned loadable_schemes(const struct family *family, enum runtime runtime, boo
         unloadable |= facts->unloadable_experts;
     if (of_experts && !facts->keeps_experts_apart)
         unloadable |= common_facts.unloadable_experts[runtime];
-    return QUANTIZED_SCHEMES & ~unloadable;
+    return FOLDER_SCHEMES & ~unloadable;
 }

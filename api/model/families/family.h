@@ -55,8 +55,8 @@ struct family {
 
 /* A null name ends the list. */
 extern const struct family families[];
-/* For a model_type that no family has, and for a model whose type is not given. */
-extern const struct family unknown_family, untyped_family;
+/* For a model_type that no family has, at the top or in text_config; and for none at all. */
+extern const struct family unknown_family, unknown_text_family, untyped_family;
 
 /* Matrices that vLLM joins into one. They need one scheme, and in NVFP4 one global scale. */
 enum { MAX_FUSED = 3 };

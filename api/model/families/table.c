@@ -25,7 +25,7 @@ static const struct stack_pair gpt_oss_stacks = {
 
 /* transformers takes such experts only as stacks of floats. */
 #define EXPERTS_FOR_VLLM_ALONE \
-    .has_experts = true, .needs_stacks = true, .in[TRANSFORMERS].unloadable_experts = ALL_SCHEMES
+    .has_experts = true, .needs_stacks = true, .in[TRANSFORMERS].unloadable_experts = FOLDER_SCHEMES
 #define SHARED_MLP "shared_mlp.input_linear shared_mlp.output_linear"
 
 const char *const runtime_titles[RUNTIMES] = {[VLLM] = "vLLM", [TRANSFORMERS] = "transformers"};
@@ -67,6 +67,8 @@ const struct fused_set fused_sets[] = {
 };
 
 const struct family unknown_family = {"the plain decoder", .knows_every_name = true};
+const struct family unknown_text_family = {"the plain decoder", .is_multimodal = true,
+                                           .knows_every_name = true};
 const struct family untyped_family = {"the plain decoder or encoder", .linear = BERT_LAYERS,
                                       .knows_every_name = true};
 
@@ -89,7 +91,7 @@ const struct family families[] = {
     {"InternLM2", "internlm2", .linear = "wqkv wo w1 w2 w3"},
     /* Its layers are Conv1D modules, which hold the transpose. No loader quantizes those. */
     {"GPT-2", "gpt2 gpt-sw3 openai-gpt",
-     .in = {{.unloadable = ALL_SCHEMES}, {.unloadable = ALL_SCHEMES}}},
+     .in = {{.unloadable = FOLDER_SCHEMES}, {.unloadable = FOLDER_SCHEMES}}},
 
     /* Mixtures of experts */
     {"Qwen3-MoE",
@@ -102,13 +104,13 @@ const struct family families[] = {
     /* The sparse attention's indexer stays as floats, as vLLM builds its `wk` so. */
     {"DeepSeek",
      "deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 kimi_k25 kimi_vl glm4_moe_lite "
-     "glm_moe_dsa minicpm3 mistral4",
+     "glm_moe_dsa minicpm3",
      .linear = LATENT_ATTENTION, .stacks = {&usual_stacks}, .has_experts = true,
      .in[VLLM].short_blocks = "kv_a_proj_with_mqa"},
     /* vLLM has room for its experts' biases, and reads their codes, only in two schemes. */
     {"gpt-oss", "gpt_oss", .linear = "w13_weight w2_weight", .renames = "self_attn=attn",
      .stacks = {&gpt_oss_stacks}, .stack_order = INPUTS_FIRST, EXPERTS_FOR_VLLM_ALONE,
-     .in[VLLM].unloadable_experts = ALL_SCHEMES & ~(ONLY(W8A16) | ONLY(W4A16))},
+     .in[VLLM].unloadable_experts = FOLDER_SCHEMES & ~(ONLY(W8A16) | ONLY(W4A16))},
     {"Granite-MoE", "granitemoe granitemoeshared", .linear = SHARED_MLP,
      .stacks = {&granite_stacks, &usual_stacks}, EXPERTS_FOR_VLLM_ALONE},
     {"Gemma 4", "gemma4 gemma4_text gemma4_unified gemma4_unified_text", .stacks = {&usual_stacks},
@@ -131,7 +133,7 @@ const struct family families[] = {
     {"LFM2", "lfm2 lfm2_moe lfm2_vl", .linear = "in_proj out_proj w1 w2 w3",
      .renames = "conv=short_conv", .has_experts = true},
 
-    /* A language model with towers. Without a known text_config, it is the plain decoder. */
+    /* A language model with towers. Its text_config gives its family, if it has a type. */
     {"Text with images or sound",
      "llava llava_next llava_next_video llava_onevision vipllava video_llava paligemma gemma3 "
      "gemma3n mistral3 mllama idefics2 idefics3 smolvlm internvl "
@@ -157,7 +159,7 @@ const struct family families[] = {
          "attention.output.dense=attention.o_proj intermediate.dense=mlp.fc1 output.dense=mlp.fc2",
      .in[VLLM].lacks_family = true},
     {"DINOv2", "dinov2", .linear = "query key value dense fc1 fc2",
-     .in = {[VLLM].lacks_family = true, [TRANSFORMERS].unloadable = ALL_SCHEMES}},
+     .in = {[VLLM].lacks_family = true, [TRANSFORMERS].unloadable = FOLDER_SCHEMES}},
     {"CLIP and SigLIP", "clip clip_text_model clip_vision_model siglip siglip2 siglip_vision_model",
      .linear = OPT_LAYERS, .converts_towers = true, .in[TRANSFORMERS].unloadable = PACKED},
     {"Whisper", "whisper", .linear = OPT_LAYERS, .renames = "fc1=mlp.fc1 fc2=mlp.fc2"},

@@ -55,7 +55,7 @@ bool upload_open(struct upload *upload, struct account *account, struct index in
 {
     struct source *source = &upload->source;
     *source = (struct source){account, .bytes_at_once = BYTES_AT_ONCE, .available = available,
-                              .read = read_bytes};
+                              .read = read_bytes, .facts.gguf_keys = index.gguf_keys};
     return source_make_room(source, 1) && source_add_shard(source, index) && source_sort(source) &&
            read_own_config(upload, index) &&
            buffer_extend_zeroed(account, &upload->arrivals, index.count * sizeof(struct arrival));

@@ -1,0 +1,116 @@
+#include "api/model/as_gguf/chat_templates.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <stdlib.h>
+
+#include "api/base/file.h"
+
+#define MORE_TEMPLATES "additional_chat_templates"
+#define SUFFIX ".jinja"
+
+enum { MOST_TEMPLATES = 32 };
+
+struct templates {
+    struct description *description;
+    struct {
+        char name[64];
+        struct bytes text;
+    } of[MOST_TEMPLATES];
+    size_t count;
+    bool are_files;
+};
+
+/* The first of a name counts. Its name becomes part of a key, so it gets only letters and digits.
+ */
+static void add_template(struct templates *templates, struct bytes name, struct bytes text)
+{
+    if (templates->count == MOST_TEMPLATES) {
+        error_set(templates->description->scratch->error, MALFORMED_BODY, NULL,
+                  "the model has over %d chat templates", MOST_TEMPLATES - 1);
+        return;
+    }
+    struct writer writer = WRITER_ON(templates->of[templates->count].name);
+    for (size_t i = 0; i < name.size; i++)
+        write_bytes(&writer,
+                    (struct bytes){isalnum((unsigned char)name.data[i]) ? &name.data[i] : "_", 1});
+    for (size_t i = 0; i < templates->count; i++)
+        if (!strcmp(templates->of[i].name, writer.data))
+            return;
+    if (!is_utf8(text))
+        error_set(templates->description->scratch->error, MALFORMED_BODY, NULL,
+                  "the chat template %s is not UTF-8", quoted(name).text);
+    if (name.size && text.data)
+        templates->of[templates->count++].text = text;
+}
+
+static int is_template_file(const struct dirent *entry)
+{
+    return ends_with(entry->d_name, SUFFIX);
+}
+
+static void add_further_files(struct templates *templates)
+{
+    struct description *description = templates->description;
+    struct dirent **entries;
+    int count = scandir(path_in(description->facts->folder, MORE_TEMPLATES).text, &entries,
+                        is_template_file, alphasort);
+    for (int i = 0; i < count; i++) {
+        const char *file = entries[i]->d_name;
+        add_template(templates, (struct bytes){file, strlen(file) - strlen(SUFFIX)},
+                     read_folder_text(description, path_in(MORE_TEMPLATES, file).text));
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free((void *)entries);
+}
+
+static void find_templates(struct templates *templates, const cJSON *tokenizer_config)
+{
+    struct bytes file = read_folder_text(templates->description, "chat_template" SUFFIX);
+    if (file.data) {
+        templates->are_files = true;
+        add_template(templates, bytes_of("default"), file);
+        add_further_files(templates);
+        return;
+    }
+    const cJSON *own_file = read_folder_json(templates->description, "chat_template.json");
+    const cJSON *given = json_member(own_file ? own_file : tokenizer_config, "chat_template");
+    if (cJSON_IsString(given))
+        add_template(templates, bytes_of("default"), bytes_of(given->valuestring));
+    for (const cJSON *item = cJSON_IsArray(given) ? given->child : NULL; item; item = item->next)
+        add_template(templates, json_text_of(item, "name"), json_text_of(item, "template"));
+}
+
+/* Python reads a text file's CRLF as LF, and so do the programs that render its template. */
+static struct bytes with_plain_line_ends(struct bytes text)
+{
+    char *out = (char *)text.data; /* it lies in the description's own buffer */
+    size_t size = 0;
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] != '\r' || i + 1 == text.size || text.data[i + 1] != '\n')
+            out[size++] = text.data[i];
+    return (struct bytes){out, size};
+}
+
+void describe_chat_templates(struct description *description, const cJSON *tokenizer_config)
+{
+    struct templates templates = {.description = description};
+    find_templates(&templates, tokenizer_config);
+    struct gguf_writer *keys = &description->keys;
+    size_t named = 0;
+    for (size_t i = 0; i < templates.count; i++) {
+        bool is_default = !strcmp(templates.of[i].name, "default");
+        struct bytes text = templates.of[i].text;
+        keys->prefix = is_default ? "tokenizer." : "tokenizer.chat_template.";
+        gguf_add_text(keys, is_default ? "chat_template" : templates.of[i].name,
+                      templates.are_files ? with_plain_line_ends(text) : text);
+        named += !is_default;
+    }
+    keys->prefix = "tokenizer.";
+    if (named)
+        gguf_add_array(keys, "chat_templates", GGUF_STRING, named);
+    for (size_t i = 0; i < templates.count; i++)
+        if (strcmp(templates.of[i].name, "default") != 0)
+            gguf_put_string(keys, bytes_of(templates.of[i].name));
+}

@@ -1,0 +1,49 @@
+/* What the parts of as_gguf/ share while they describe a folder in GGUF's terms. */
+#pragma once
+
+#include "api/base/json_tree.h"
+#include "api/formats/gguf_keys.h"
+#include "api/model/families/gguf_names.h"
+#include "api/model/source.h"
+
+struct description {
+    struct account *scratch; /* for what is not needed once the keys are written */
+    const struct model_facts *facts;
+    const struct gguf_architecture *architecture;
+    struct gguf_writer keys;
+    size_t layers, sides[SIDES];
+    struct buffer buffers[64]; /* of the scratch account, for files and their trees */
+    size_t buffers_used;
+};
+
+/* For what llama.cpp's own script may well convert. It takes a format and its arguments. */
+#define refuse_folder(description, ...) \
+    fail((description)->scratch->error, MALFORMED_BODY, __VA_ARGS__)
+#define BY_LLAMA_CPP                                                                             \
+    "; make a float GGUF of it with llama.cpp's `python convert_hf_to_gguf.py FOLDER --outtype " \
+    "bf16`, and convert that"
+
+/* Null if it is absent or null. */
+static inline const cJSON *json_member(const cJSON *object, const char *name)
+{
+    const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, name);
+    return cJSON_IsNull(member) ? NULL : member;
+}
+
+/* Empty for anything but a string. */
+static inline struct bytes json_text_of(const cJSON *object, const char *name)
+{
+    return bytes_of(cJSON_GetStringValue(json_member(object, name)));
+}
+
+static inline double json_number_or(const cJSON *object, const char *name, double absent)
+{
+    const cJSON *member = json_member(object, name);
+    return cJSON_IsNumber(member) ? member->valuedouble : absent;
+}
+
+/* These read a file of the folder, less any BOM. One that is absent gives nothing, and no error. */
+struct bytes read_folder_text(struct description *, const char *name);
+const cJSON *read_folder_json(struct description *, const char *name);
+/* A tree that lasts as long as the description. */
+const cJSON *parse_for_description(struct description *, struct bytes text);

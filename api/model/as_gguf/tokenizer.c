@@ -1,0 +1,240 @@
+#include "api/model/as_gguf/tokenizer.h"
+
+#include <stdlib.h>
+
+#include "api/model/as_gguf/chat_templates.h"
+#include "api/model/as_gguf/vocabulary.h"
+
+#define SPLIT_WITH(digits)                                               \
+    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" digits \
+    "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+
+/*
+ * llama.cpp has each set of rules built in, under a name. A wrong name cuts text differently and
+ * says nothing, so only rules that are the very same are taken.
+ */
+static const struct rules {
+    const char *name;
+    const char *split; /* a pattern that cuts the text first, or null for GPT-2's own at the end */
+    bool parts_digits, ignores_merges, may_compose; /* the last is Unicode's NFC */
+} known_rules[] = {
+    {"llama-bpe", SPLIT_WITH("\\p{N}{1,3}"), false, true, false},
+    {"smaug-bpe", SPLIT_WITH("\\p{N}{1,3}"), false, false, false},
+    {"qwen2", SPLIT_WITH("\\p{N}"), false, false, true},
+    {"smollm", NULL, true, false, false},
+    {"gpt-2", NULL, false, false, false},
+};
+
+static bool has_type(const cJSON *step, const char *type)
+{
+    return same_bytes(json_text_of(step, "type"), bytes_of(type));
+}
+
+/* The first step of what may be a sequence. Its `next` leads to any others. */
+static const cJSON *first_step(const cJSON *steps, const char *list)
+{
+    return has_type(steps, "Sequence") ? cJSON_GetArrayItem(json_member(steps, list), 0) : steps;
+}
+
+static bool composes(const struct vocabulary *vocabulary)
+{
+    const cJSON *step = first_step(vocabulary->normalizer, "normalizers");
+    return has_type(step, "NFC") && !step->next;
+}
+
+static bool follows_rules(const struct vocabulary *vocabulary, const struct rules *rules)
+{
+    if (first_step(vocabulary->normalizer, "normalizers") &&
+        !(rules->may_compose && composes(vocabulary)))
+        return false;
+    const cJSON *step = first_step(vocabulary->pre_tokenizer, "pretokenizers");
+    if (rules->parts_digits &&
+        !(has_type(step, "Digits") && cJSON_IsTrue(json_member(step, "individual_digits"))))
+        return false;
+    if (rules->split &&
+        !(has_type(step, "Split") &&
+          same_bytes(json_text_of(json_member(step, "pattern"), "Regex"), bytes_of(rules->split)) &&
+          bytes_is(json_text_of(step, "behavior"), "Isolated") &&
+          !cJSON_IsTrue(json_member(step, "invert"))))
+        return false;
+    if (rules->parts_digits || rules->split)
+        step = step->next;
+    bool uses_own_pattern = !cJSON_IsFalse(json_member(step, "use_regex"));
+    return has_type(step, "ByteLevel") && !step->next &&
+           !cJSON_IsTrue(json_member(step, "add_prefix_space")) &&
+           uses_own_pattern == !rules->split && vocabulary->ignores_merges == rules->ignores_merges;
+}
+
+static const struct rules *rules_of(const struct vocabulary *vocabulary)
+{
+    for (const struct rules *rules = known_rules; rules < known_rules + COUNT_OF(known_rules);
+         rules++)
+        if (vocabulary->is_byte_level_bpe && follows_rules(vocabulary, rules))
+            return rules;
+    return NULL;
+}
+
+enum special { BOS, EOS, UNKNOWN, SEPARATOR, PADDING, MASK, SPECIALS };
+
+static const struct {
+    const char *token, *id, *adds; /* members of tokenizer_config.json and config.json */
+    const char *key;
+} specials[SPECIALS] = {
+    {"bos_token", "bos_token_id", "add_bos_token", "bos_token_id"},
+    {"eos_token", "eos_token_id", "add_eos_token", "eos_token_id"},
+    {"unk_token", "unk_token_id", NULL, "unknown_token_id"},
+    {"sep_token", "sep_token_id", "add_sep_token", "seperator_token_id"}, /* so spelt in GGUF */
+    {"pad_token", "pad_token_id", NULL, "padding_token_id"},
+    {"mask_token", "mask_token_id", NULL, "mask_token_id"},
+};
+
+struct tokenizer {
+    struct description *description;
+    struct vocabulary vocabulary;
+    const cJSON *config;
+    struct bytes texts[SPECIALS];
+    enum { UNSAID, NOT_ADDED, ADDED } additions[SPECIALS]; /* to every text */
+};
+
+static struct bytes special_in(const cJSON *piece)
+{
+    return json_text_of(json_member(piece, "SpecialToken"), "id");
+}
+
+/* llama.cpp can put one token before a text, and the one that ends a reply after it. */
+static bool read_template(struct tokenizer *tokenizer, const cJSON *step)
+{
+    const cJSON *single = json_member(step, "single"), *pair = json_member(step, "pair");
+    int count = cJSON_GetArraySize(single);
+    struct bytes first = special_in(cJSON_GetArrayItem(single, 0)),
+                 last = special_in(cJSON_GetArrayItem(single, count - 1));
+    if (count != 1 + (first.size > 0) + (last.size > 0) ||
+        (last.size && !same_bytes(last, tokenizer->texts[EOS])))
+        return false;
+    if (first.size) {
+        tokenizer->texts[BOS] = first;
+        tokenizer->additions[BOS] = ADDED;
+    }
+    if (last.size)
+        tokenizer->additions[EOS] = ADDED;
+    struct bytes between = special_in(cJSON_GetArrayItem(pair, 1 + (first.size > 0)));
+    if (between.size) {
+        bool separates = same_bytes(between, tokenizer->texts[SEPARATOR]) ||
+                         same_bytes(between, tokenizer->texts[EOS]);
+        tokenizer->additions[SEPARATOR] = separates && !last.size ? ADDED : NOT_ADDED;
+    }
+    return true;
+}
+
+static bool read_post_processor(struct tokenizer *tokenizer)
+{
+    for (const cJSON *step = first_step(tokenizer->vocabulary.post_processor, "processors"); step;
+         step = step->next) {
+        if (has_type(step, "ByteLevel")) {
+            for (enum special special = BOS; special <= EOS; special++)
+                if (tokenizer->additions[special] == UNSAID)
+                    tokenizer->additions[special] = NOT_ADDED;
+        } else if (!has_type(step, "TemplateProcessing") || !read_template(tokenizer, step)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_named_special(const struct tokenizer *tokenizer, const cJSON *token)
+{
+    for (enum special special = 0; special < SPECIALS; special++)
+        if (same_bytes(json_text_of(token, "content"), tokenizer->texts[special]))
+            return true;
+    return false;
+}
+
+/* tokenizer_config.json lists them again, and may have more. */
+static bool add_tokens(struct tokenizer *tokenizer)
+{
+    const cJSON *lists[] = {tokenizer->vocabulary.added_tokens,
+                            json_member(tokenizer->config, "added_tokens_decoder")};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (const cJSON *token = lists[i] ? lists[i]->child : NULL; token; token = token->next) {
+            double id =
+                token->string ? strtod(token->string, NULL) : json_number_or(token, "id", -1);
+            if (!vocabulary_add_token(&tokenizer->vocabulary, tokenizer->description, id, token,
+                                      is_named_special(tokenizer, token)))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void add_flag(struct tokenizer *tokenizer, const char *member, const char *key)
+{
+    const cJSON *flag = json_member(tokenizer->config, member);
+    if (cJSON_IsBool(flag))
+        gguf_add_number(&tokenizer->description->keys, key, GGUF_BOOL, cJSON_IsTrue(flag));
+}
+
+static void write_specials(struct tokenizer *tokenizer, const struct rules *rules)
+{
+    struct description *description = tokenizer->description;
+    /* Where nothing says so, llama.cpp would put a token before Llama 3's text; and its script says
+     * so for SmolLM. */
+    bool must_say = rules->ignores_merges || rules->parts_digits;
+    if (must_say && tokenizer->additions[BOS] == UNSAID &&
+        !cJSON_IsTrue(json_member(tokenizer->config, specials[BOS].adds)))
+        tokenizer->additions[BOS] = NOT_ADDED;
+    for (enum special special = 0; special < SPECIALS; special++) {
+        size_t found = vocabulary_find_added(&tokenizer->vocabulary, tokenizer->texts[special]);
+        double id = found != NO_INDEX
+                        ? (double)found
+                        : json_number_or(description->facts->config, specials[special].id, -1);
+        if (id >= 0 && id < (double)description->sides[VOCABULARY])
+            gguf_add_number(&description->keys, specials[special].key, GGUF_UINT32, id);
+        if (tokenizer->additions[special] != UNSAID)
+            gguf_add_number(&description->keys, specials[special].adds, GGUF_BOOL,
+                            tokenizer->additions[special] == ADDED);
+        else if (specials[special].adds)
+            add_flag(tokenizer, specials[special].adds, specials[special].adds);
+    }
+}
+
+static bool describe(struct tokenizer *tokenizer)
+{
+    struct description *description = tokenizer->description;
+    tokenizer->config = read_folder_json(description, "tokenizer_config.json");
+    if (description->scratch->error->code || !vocabulary_read(&tokenizer->vocabulary, description))
+        return false;
+    for (enum special special = 0; special < SPECIALS; special++) {
+        const cJSON *token = json_member(tokenizer->config, specials[special].token);
+        tokenizer->texts[special] = cJSON_IsObject(token) ? json_text_of(token, "content")
+                                                          : bytes_of(cJSON_GetStringValue(token));
+    }
+    const struct rules *rules = rules_of(&tokenizer->vocabulary);
+    if (!rules || !read_post_processor(tokenizer))
+        return refuse_folder(description, TOKENIZER_FILE
+                             " has rules that quantd does not know; it knows the byte-level BPE of "
+                             "Llama 3, SmolLM, Qwen2 and GPT-2" BY_LLAMA_CPP);
+    if (!add_tokens(tokenizer))
+        return false;
+    description->keys.prefix = "tokenizer.ggml.";
+    gguf_add_text(&description->keys, "model", bytes_of("gpt2"));
+    gguf_add_text(&description->keys, "pre", bytes_of(rules->name));
+    vocabulary_write(&tokenizer->vocabulary, description);
+    write_specials(tokenizer, rules);
+    if (description->architecture->pairs_rows)
+        add_flag(tokenizer, "add_prefix_space", "add_space_prefix");
+    add_flag(tokenizer, "clean_up_tokenization_spaces", "clean_spaces");
+    if (composes(&tokenizer->vocabulary))
+        gguf_add_number(&description->keys, "normalizer.nfc", GGUF_BOOL, true);
+    describe_chat_templates(description, tokenizer->config);
+    return !description->scratch->error->code;
+}
+
+bool describe_tokenizer(struct description *description)
+{
+    struct tokenizer tokenizer = {.description = description};
+    bool ok = describe(&tokenizer);
+    buffer_free(description->scratch, &tokenizer.vocabulary.merges);
+    buffer_free(description->scratch, &tokenizer.vocabulary.text);
+    buffer_free(description->scratch, &tokenizer.vocabulary.tokens);
+    return ok;
+}

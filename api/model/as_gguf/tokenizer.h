@@ -1,0 +1,7 @@
+/* The keys of GGUF that describe a tokenizer: its rules, its tokens, and which of those are
+ * special. */
+#pragma once
+
+#include "api/model/as_gguf/description.h"
+
+bool describe_tokenizer(struct description *);

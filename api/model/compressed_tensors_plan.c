@@ -1,0 +1,186 @@
+#include "api/model/compressed_tensors_plan.h"
+
+#include "api/base/decimal.h"
+#include "api/model/containers/container.h"
+#include "api/model/experts.h"
+#include "api/model/loadable.h"
+#include "api/model/runtimes.h"
+#include "api/model/selection.h"
+
+enum { LEAST_GROUP_SIZE = 32, GREATEST_GROUP_SIZE = 128 };
+
+static bool choose_family(struct model_plan *plan)
+{
+    const struct model_facts *facts = &plan->source->facts;
+    bool is_given = param_get(plan->params, P_MODEL_TYPE);
+    struct bytes type =
+        is_given ? param_text(plan->params, P_MODEL_TYPE) : bytes_of(facts->model_type);
+    const struct family *family = family_of(type);
+    /* The route's clients pass on config.json's type. On the command line it names a family. */
+    if (!family && is_given && plan->source->is_whole)
+        return fail_on(plan->account->error, INVALID_PARAMETER, "model_type",
+                       "no family has the model_type %s; name one from the manual's table, such as "
+                       "llama, qwen3_moe or bert",
+                       quoted(type).text);
+    if (family && family->is_multimodal && facts->text_model_type) {
+        const struct family *text_family = family_of(bytes_of(facts->text_model_type));
+        family = text_family ? text_family : &unknown_text_family;
+    }
+    if (!family)
+        family = type.size ? &unknown_family : &untyped_family;
+    plan->family = family;
+    return true;
+}
+
+/* The largest that suits every matrix, or 0. */
+static size_t group_size_that_fits(const struct model_plan *plan)
+{
+    size_t all_columns = GREATEST_GROUP_SIZE;
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++)
+        if (is_converted(step) && step->scheme->block_columns == GROUP_SIZE)
+            all_columns |= tensor_columns(step->tensor);
+    size_t size = all_columns & -all_columns; /* the greatest power of two that divides them all */
+    return size >= LEAST_GROUP_SIZE ? size : 0;
+}
+
+static bool takes_short_block(const struct model_plan *plan, const struct step *step,
+                              enum runtime runtime)
+{
+    return has_any_ending(step_module(step), plan->family->in[runtime].short_blocks);
+}
+
+static bool may_end_in_short_block(const struct model_plan *plan, const struct step *step)
+{
+    for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++)
+        if (serves_runtime(plan, runtime) && !takes_short_block(plan, step, runtime))
+            return false;
+    return true;
+}
+
+static bool check_blocks(const struct model_plan *plan, const struct step *step)
+{
+    const struct matrix_format *format = &step->format;
+    bool rows_fit = format->rows % format->block_rows == 0 || may_end_in_short_block(plan, step);
+    if (rows_fit && format->columns % format->block_columns == 0)
+        return true;
+    struct error *error = plan->account->error;
+    struct quotation name = quoted(bytes_of(step->tensor->entry.name));
+    if (format->columns % format->block_columns == 0 && takes_short_block(plan, step, VLLM))
+        return fail(error, SHAPE_MISMATCH,
+                    "tensor %s has %zu rows, and transformers misreads a last block of under %zu; "
+                    "use %s, or %s",
+                    name.text, format->rows, format->block_rows,
+                    setting(plan, P_RUNTIME, "vllm").text,
+                    setting(plan, P_SCHEME, "FP8_DYNAMIC").text);
+    if (format->block_rows > 1)
+        return fail_on(error, SHAPE_MISMATCH, "scheme",
+                       "tensor %s of %zu x %zu is not whole blocks of %zu x %zu, which loaders "
+                       "misread; use %s",
+                       name.text, format->rows, format->columns, format->block_rows,
+                       format->block_columns, setting(plan, P_SCHEME, "FP8_DYNAMIC").text);
+    size_t fitting = step->scheme->block_columns == GROUP_SIZE ? group_size_that_fits(plan) : 0;
+    struct quotation advice = fitting ? setting(plan, P_GROUP_SIZE, spelt((double)fitting).text)
+                                      : setting(plan, P_SCHEME, "FP8_DYNAMIC");
+    return fail_on(error, SHAPE_MISMATCH, fitting ? "group_size" : "scheme",
+                   "tensor %s has %zu columns, which do not divide into groups of %zu; use %s",
+                   name.text, format->columns, format->block_columns, advice.text);
+}
+
+/* Joins a step to the next one that shares its global scale. */
+static bool link_fused(const struct model_plan *plan, struct step *step)
+{
+    const struct fused_set *set = needs_peak(step) ? fused_set_of(step_module(step)) : NULL;
+    struct step *members[MAX_FUSED];
+    size_t count = 0, place = 0;
+    for (struct bytes rest = bytes_of(set ? set->members : NULL); rest.size;) {
+        struct bytes name = bytes_split(&rest, ' ');
+        struct step *member = fused_member(plan, step, name);
+        if (!member && !plan->source->is_whole)
+            return fail(plan->account->error, MALFORMED_BODY,
+                        "tensor %s shares its global scale with %s, which is not in this shard; "
+                        "use the command quantd convert on the model's folder",
+                        quoted(bytes_of(step->tensor->entry.name)).text, quoted(name).text);
+        if (member == step)
+            place = count;
+        if (member && member->scheme == step->scheme)
+            members[count++] = member;
+    }
+    step->next_fused = count ? members[(place + 1) % count] : step;
+    return true;
+}
+
+static bool plan_matrix(const struct model_plan *plan, struct step *step)
+{
+    const struct entry *entry = &step->tensor->entry;
+    size_t block_columns = block_columns_of(plan, step->scheme);
+    step->format = (struct matrix_format){
+        .codec = step->scheme->codec,
+        .rows = entry->dims[0],
+        .columns = entry->dims[1],
+        .block_rows = step->scheme->block_rows,
+        .block_columns = block_columns ? block_columns : entry->dims[1],
+        .input_type = entry->dtype,
+        .global_scale = 1,
+        .searches = param_choice(plan->params, P_WEIGHT_METHOD) == METHOD_MSE || plan->importance,
+    };
+    return check_blocks(plan, step) && link_fused(plan, step);
+}
+
+/* Whole stacks that were split only to be left go back to the form that they came in. */
+static bool restore_left_stacks(struct model_plan *plan, const struct source *floats,
+                                struct buffer *flags)
+{
+    const struct family *family = plan->family;
+    if (family->in[TRANSFORMERS].keeps_experts_apart)
+        return true;
+    bool *is_left = NULL;
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++) {
+        if (is_converted(step) || !origin_of(plan, step))
+            continue;
+        if (!is_left)
+            is_left = buffer_extend_zeroed(plan->account, flags, floats->tensor_count);
+        if (!is_left)
+            return false;
+        is_left[origin_of(plan, step)->number] = true;
+    }
+    if (!is_left)
+        return true;
+    return split_stacks(plan, floats, is_left) && list_steps(plan) && select_matrices(plan, NULL);
+}
+
+static bool plan_steps(struct model_plan *plan, const struct source *floats,
+                       struct writer *unmatched)
+{
+    bool is_arranged =
+        only_widens(plan->scheme) ? stack_experts(plan, floats) : split_stacks(plan, floats, NULL);
+    if (!is_arranged || !list_steps(plan) || !select_matrices(plan, unmatched) ||
+        !check_loadable(plan))
+        return false;
+    struct buffer flags = {0};
+    bool ok = restore_left_stacks(plan, floats, &flags);
+    buffer_free(plan->account, &flags);
+    return ok;
+}
+
+bool plan_compressed_tensors(struct model_plan *plan, const struct source *source,
+                             struct writer *unmatched)
+{
+    plan->container = &compressed_tensors_container;
+    if (!choose_family(plan))
+        return false;
+    const struct source *floats =
+        widen_source(&plan->widened, source, plan->engine, only_widens(plan->scheme));
+    if (!floats || !plan_steps(plan, floats, unmatched))
+        return false;
+    /* All shards need one group size, so an upload cannot choose it by what it holds. */
+    if (source->is_whole && !param_get(plan->params, P_GROUP_SIZE)) {
+        size_t fitting = group_size_that_fits(plan);
+        plan->group_size = fitting ? fitting : LEAST_GROUP_SIZE;
+    }
+    for (size_t i = 0; i < plan->steps.count; i++)
+        if (is_converted(step_by_name(plan, i)) && !plan_matrix(plan, step_by_name(plan, i)))
+            return false;
+    return true;
+}

@@ -1,0 +1,38 @@
+/* Which type each tensor of a GGUF model gets. The rules are llama-quantize's, kept as tables. */
+#pragma once
+
+#include "api/model/module_names.h"
+#include "api/model/scheme.h"
+
+/* What the rules ask about a model. */
+struct gguf_model {
+    struct bytes architecture;
+    size_t layers, experts, heads, key_value_heads;
+    bool has_tied_output, has_importance;
+};
+
+enum gguf_role {
+    ROLE_OTHER,
+    ROLE_OUTPUT,
+    ROLE_VALUES,
+    ROLE_KEYS,
+    ROLE_ATTENTION_OUTPUT,
+    ROLE_DOWN,
+    ROLES
+};
+
+/* And about a tensor. Its place counts the tensors of its role, from the first layer on. */
+struct gguf_tensor {
+    const char *name;
+    enum gguf_role role;
+    size_t place, places;
+};
+
+/* Whether a matrix is one of those that llama.cpp needs as floats, or that are too small to matter.
+ */
+bool gguf_leaves(struct bytes architecture, const char *name);
+enum gguf_role gguf_role_of(const struct gguf_model *, const char *name);
+const struct codec *gguf_codec_by_rules(const struct gguf_model *, const struct scheme *,
+                                        const struct gguf_tensor *);
+/* The codec itself, or if its blocks do not divide a row, one with smaller blocks and more bits. */
+const struct codec *gguf_codec_that_fits(const struct codec *, size_t columns);

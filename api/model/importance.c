@@ -1,0 +1,253 @@
+#include "api/model/importance.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "api/formats/gguf_keys.h"
+#include "api/model/families/gguf_names.h"
+
+#define SUMS ".weight.in_sum2"
+
+/* One row of a tensor in the file. */
+struct found_row {
+    const struct source_tensor *tensor; /* null if there is none */
+    size_t row;
+};
+
+/* A module's place, whichever way it is named. */
+struct place {
+    size_t layer, expert; /* NO_INDEX for what is in no layer, or is no expert */
+    char ending[128];     /* what follows the layer's number, less any expert's */
+};
+
+static struct place place_of(struct bytes module)
+{
+    struct place place = {NO_INDEX, NO_INDEX, ""};
+    struct writer writer = WRITER_ON(place.ending);
+    struct bytes rest = module, experts = experts_of(module);
+    if (is_in_layer(module)) {
+        bytes_take(&rest, before_layer_number(module).size);
+        place.layer = strtoul(bytes_split(&rest, '.').data, NULL, 10);
+    }
+    if (experts.size) {
+        rest = module;
+        bytes_take(&rest, experts.size + strlen("."));
+        place.expert = strtoul(bytes_split(&rest, '.').data, NULL, 10);
+        write_text(&writer, "experts.");
+    }
+    write_bytes(&writer, rest);
+    return place;
+}
+
+static const struct source_tensor *find_vector(const struct source *file, struct bytes module)
+{
+    const struct source_tensor *tensor = source_find(file, module, "", "");
+    return tensor ? tensor : source_find(file, module, WEIGHT_SUFFIX, "");
+}
+
+/* For a module of Hugging Face in a file of llama.cpp's. */
+static struct found_row find_by_gguf_name(const struct source *file, struct bytes module)
+{
+    struct place place = place_of(module);
+    char front[32] = "";
+    if (place.layer != NO_INDEX)
+        snprintf(front, sizeof front, "blk.%zu.", place.layer);
+    for (const struct gguf_name *row = *front ? gguf_layer_names : gguf_outer_names; row->ending;
+         row++) {
+        const struct source_tensor *tensor = source_find(file, bytes_of(front), row->name, SUMS);
+        if (tensor && has_ending(bytes_of(place.ending), bytes_of(row->ending)))
+            return (struct found_row){tensor, place.expert == NO_INDEX ? 0 : place.expert};
+    }
+    return (struct found_row){0};
+}
+
+/* For a tensor of GGUF in a file with Hugging Face's names. */
+static struct found_row find_by_module_name(const struct source *file, struct bytes gguf_module,
+                                            size_t expert)
+{
+    static const char *const parents[] = {"", "mlp.", "block_sparse_moe.", "feed_forward."};
+    struct place place = place_of(gguf_module);
+    if (place.layer == NO_INDEX)
+        return (struct found_row){
+            bytes_is(gguf_module, "output") ? find_vector(file, bytes_of("lm_head")) : NULL, 0};
+    for (const struct gguf_name *row = gguf_layer_names; row->ending; row++) {
+        if (strcmp(row->name, place.ending) != 0)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(parents); i++) {
+            char name[256];
+            struct bytes ending = bytes_of(row->ending);
+            if (bytes_drop_prefix(&ending, "experts."))
+                snprintf(name, sizeof name, "model.layers.%zu.%sexperts.%zu.%s", place.layer,
+                         parents[i], expert, ending.data);
+            else
+                snprintf(name, sizeof name, "model.layers.%zu.%s%s", place.layer, parents[i],
+                         ending.data);
+            const struct source_tensor *tensor = find_vector(file, bytes_of(name));
+            if (tensor)
+                return (struct found_row){tensor, 0};
+        }
+    }
+    return (struct found_row){0};
+}
+
+static struct found_row find_row(const struct model_plan *plan, const struct step *step,
+                                 size_t expert)
+{
+    const struct source *file = plan->importance;
+    struct bytes module = step_module(step);
+    if (is_for_gguf(plan->scheme) && is_gguf(file))
+        return (struct found_row){source_find(file, module, SUMS, ""), expert};
+    if (is_gguf(file))
+        return tower_of(plan->family, module).size ? (struct found_row){0}
+                                                   : find_by_gguf_name(file, module);
+    const struct source_tensor *tensor = find_vector(file, module);
+    if (tensor)
+        return (struct found_row){tensor, expert};
+    if (is_for_gguf(plan->scheme))
+        return find_by_module_name(file, module, expert);
+    /* A file saved without the model's wrapper has no such first part. */
+    tensor = source_find(file, bytes_of("model."), step->tensor->entry.name, "");
+    return (struct found_row){tensor ? tensor : find_vector(file, without_wrappers(module)), 0};
+}
+
+static size_t experts_in(const struct step *step)
+{
+    const struct entry *entry = &step->tensor->entry;
+    return step->format.rows / entry->dims[entry->rank - 2];
+}
+
+static bool check_values(const struct source_tensor *tensor, const float *values, size_t count,
+                         struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!(values[i] >= 0 && values[i] <= FLT_MAX))
+            return fail_on(
+                error, NON_FINITE_INPUT, "importance",
+                "the importance %s has %s, but a mean square is finite and never negative",
+                tensor_name(tensor).text, isnan(values[i]) ? "NaN" : spelt((double)values[i]).text);
+    return true;
+}
+
+/*
+ * Scales a row to a mean of 1, and returns how many of its values were 0. Those columns were never
+ * seen, so they get a typical value. The mean of the others' bits is close to their geometric mean.
+ */
+static size_t normalize(float *values, size_t count)
+{
+    double sum = 0;
+    uint64_t sum_of_bits = 0;
+    size_t seen = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += (double)values[i];
+        sum_of_bits += values[i] > 0 ? bits_of(values[i]) : 0;
+        seen += values[i] > 0;
+    }
+    float typical = seen ? float_of((uint32_t)(sum_of_bits / seen)) : 1;
+    sum += (double)typical * (double)(count - seen);
+    for (size_t i = 0; i < count; i++)
+        values[i] = greater(
+            (float)((double)(values[i] > 0 ? values[i] : typical) * (double)count / sum), 1e-9f);
+    return count - seen;
+}
+
+/* llama.cpp's file has sums, but dividing those by their count would change no ratio within a row.
+ */
+static bool read_row(const struct model_plan *plan, struct source_reader *reader,
+                     const struct step *step, struct found_row found, float *out)
+{
+    struct error *error = plan->account->error;
+    size_t columns = step->format.columns;
+    if (!has_floats(found.tensor) || tensor_columns(found.tensor) != columns ||
+        found.row >= tensor_rows(found.tensor))
+        return fail_on(error, SHAPE_MISMATCH, "importance",
+                       "the importance is for another model: %s has %zu rows of %zu floats, but "
+                       "tensor %s needs row %zu with %zu",
+                       tensor_name(found.tensor).text, tensor_rows(found.tensor),
+                       tensor_columns(found.tensor), tensor_name(step->tensor).text, found.row + 1,
+                       columns);
+    return source_fetch_floats(plan->importance, reader, plan->engine->kernels, found.tensor,
+                               found.row, 1, out) &&
+           check_values(found.tensor, out, columns, error);
+}
+
+static bool assign_to_step(const struct model_plan *plan, struct source_reader *reader,
+                           struct step *step, float *rows)
+{
+    size_t columns = step->format.columns, unseen = 0;
+    for (size_t expert = 0; expert < experts_in(step); expert++) {
+        struct found_row found = find_row(plan, step, expert);
+        if (found.tensor && !read_row(plan, reader, step, found, rows + expert * columns))
+            return false;
+        unseen += normalize(rows + expert * columns, columns);
+    }
+    if (unseen < experts_in(step) * columns)
+        step->format.importance = rows;
+    step->format.rows_per_expert = step->format.rows / experts_in(step);
+    step->lacks_some_importance = unseen;
+    return true;
+}
+
+static size_t count_layers(const struct source *source)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < source->tensor_count; i++) {
+        size_t layer = place_of(module_of(source_tensors(source)[i]->entry.name)).layer;
+        if (layer != NO_INDEX)
+            count = max_size(count, layer + 1);
+    }
+    return count;
+}
+
+static bool check_is_for_model(const struct model_plan *plan)
+{
+    struct error *error = plan->account->error;
+    size_t searched = 0, found = 0;
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++) {
+        /* An expert that the text never reached may have no entry, so the first stands for all. */
+        if (!step->format.searches ||
+            (is_expert(step) && place_of(step_module(step)).expert && !step->format.importance))
+            continue;
+        searched++;
+        found += find_row(plan, step, 0).tensor != NULL;
+    }
+    if (!searched)
+        return fail_on(error, INVALID_PARAMETER, "importance",
+                       "scheme %s has no search for importance to guide; leave it out",
+                       plan->scheme->name);
+    if (2 * found < searched)
+        return fail_on(error, SHAPE_MISMATCH, "importance",
+                       "the importance is for another model: it has %zu of the %zu matrices", found,
+                       searched);
+    if (count_layers(plan->importance) > count_layers(plan->source))
+        return fail_on(error, SHAPE_MISMATCH, "importance",
+                       "the importance is for another model: it has %zu layers, and this one %zu",
+                       count_layers(plan->importance), count_layers(plan->source));
+    return true;
+}
+
+bool assign_importance(struct model_plan *plan)
+{
+    struct bytes keys = plan->importance->facts.gguf_keys;
+    if (is_gguf(plan->importance) &&
+        !bytes_is(gguf_text(gguf_find(keys, bytes_of("general."), "type")), "imatrix"))
+        return fail_on(
+            plan->account->error, MALFORMED_BODY, "importance",
+            "the importance is a GGUF file, but no importance matrix; llama-imatrix makes one");
+    struct step *first = plan->steps.first, *end = first + plan->steps.count;
+    size_t values = 0;
+    for (const struct step *step = first; step < end; step++)
+        values += step->format.searches ? experts_in(step) * step->format.columns : 0;
+    float *rows =
+        buffer_extend_zeroed(plan->account, &plan->importance_storage, values * sizeof(float));
+    struct source_reader reader = source_reader(plan->account);
+    bool ok = rows;
+    for (struct step *step = first; ok && step < end; step++) {
+        if (!step->format.searches)
+            continue;
+        ok = assign_to_step(plan, &reader, step, rows);
+        rows += experts_in(step) * step->format.columns;
+    }
+    source_reader_close(&reader);
+    return ok && check_is_for_model(plan);
+}

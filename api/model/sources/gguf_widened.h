@@ -1,0 +1,8 @@
+/* A quantized GGUF model, seen as one in bfloat16. */
+#pragma once
+
+#include "api/model/sources/derived.h"
+
+/* The first tensor that is quantized, or null. */
+const struct source_tensor *first_quantized(const struct source *gguf);
+bool widen_gguf(struct derived_source *, const struct source *gguf, const struct engine *);

@@ -1,0 +1,18 @@
+/* A source that reads one file by its path: a GGUF file with any further parts, or a safetensors
+ * file. */
+#pragma once
+
+#include "api/model/sources/shard_files.h"
+
+/* It starts zeroed. */
+struct model_file {
+    struct shard_files files;
+    struct shard_header header; /* of the first part */
+    struct buffer part_paths;
+};
+
+/* By its first bytes. One that cannot be read counts as safetensors, and opening it then says why.
+ */
+enum shard_kind kind_of_model_file(const char *path);
+/* The path must outlive the source. */
+bool model_file_open(struct model_file *, struct account *, const char *path, enum shard_kind);

@@ -1,0 +1,37 @@
+/* The searches that the codecs of GGUF are made of. Each takes lanes whose extremes are found. */
+#pragma once
+
+#include "engine/codecs/gguf_chunk.h"
+
+/* For levels from 0 up: the best scale, and an offset that is not above 0. */
+void search_scales_and_offsets(const struct kernels *, struct lanes *, struct levels,
+                               struct lane_grids *best);
+/* For levels on both sides of 0: the best scale, of either sign. */
+void search_scales(const struct kernels *, struct lanes *, struct levels, struct lane_grids *best);
+
+/* A whole number for each block, which is stored in a few bits, times the unit of its super-block.
+ */
+struct multiples {
+    lane_row units;
+    float lowest, highest;
+};
+
+/* Gives the multiple nearest to a value, with `shift` added before it is rounded. */
+static inline float nearest_multiple(const struct multiples *multiples, size_t lane, float value,
+                                     float shift)
+{
+    float unit = multiples->units[lane];
+    float ratio = lesser(greater(pick(unit == 0, 0, value / unit) + shift, multiples->lowest),
+                         multiples->highest);
+    return ratio + 0x1.8p23f - 0x1.8p23f; /* rintf(), in a form that every CPU vectorises */
+}
+
+/* Like search_scales(), among such multiples. `reaches` has the levels to try each peak at; 0 ends
+ * it. */
+void search_multiples(const struct kernels *, struct lanes *, struct levels,
+                      const struct multiples *, const float *reaches, struct lane_grids *best);
+/* Moves grids to the best multiples that lie next to them. Without offsets, `of_offsets` is null.
+ */
+void settle_on_multiples(const struct kernels *, const struct lanes *, struct levels,
+                         const struct multiples *of_scales, const struct multiples *of_offsets,
+                         struct lane_grids *);

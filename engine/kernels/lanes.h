@@ -1,0 +1,66 @@
+/*
+ * Blocks that are searched side by side, one in each lane of a vector. A lane adds up its own block
+ * in order, so the width of a vector never shows in a result.
+ */
+#pragma once
+
+#include "engine/dtype.h"
+
+enum { LANE_BLOCKS = 32, MAX_LANE_SIZE = 32 };
+
+/* A number for each block. */
+typedef float lane_row[LANE_BLOCKS];
+
+struct lanes {
+    size_t size;                /* of a block */
+    const lane_row *values;     /* row i has value i of each block */
+    const lane_row *importance; /* of those values; null if they are all alike */
+
+    /* From `find_extremes`. A peak is the first value of the greatest magnitude, with its sign. */
+    _Alignas(64) lane_row mins;
+    lane_row maxes, peaks;
+
+    /* From `weigh`: how much each value's squared error counts, and sums over each block. */
+    lane_row weights[MAX_LANE_SIZE];
+    lane_row weight_sums, weighted_value_sums;
+};
+
+/* The whole numbers that a code may stand for. */
+struct levels {
+    float lowest, highest;
+    bool is_nonlinear; /* they are those of iq4_levels, and not all in between */
+};
+
+/* Those of GGUF's IQ4 types. */
+static const int8_t iq4_levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                      1,    13,   25,  38,  53,  69,  89,  113};
+
+/* A value stands for its level times the scale, plus the offset. */
+struct lane_grids {
+    _Alignas(64) lane_row scales;
+    lane_row offsets;
+};
+
+/* The best grids so far. An error lacks a term that is the same for all grids, so it may be
+ * negative. */
+struct lane_search {
+    struct lane_grids best;
+    lane_row errors;
+};
+
+/* What least squares may change in a grid, once that has given each value its level. */
+enum refit { REFIT_NOTHING, REFIT_SCALE, REFIT_SCALE_AND_OFFSET };
+
+/* How `round_blocks` gets a code from t = (x - offset) * inverse. */
+enum code_rule {
+    ROUND_BY_BIAS, /* trunc(t + bias), from 0 to `highest` */
+    ROUND_TO_INT8, /* ties go away from zero */
+    ROUND_TO_IQ4,  /* the index of the nearest level */
+};
+
+struct block_rounding {
+    enum code_rule rule;
+    size_t size, blocks; /* the size is 16 or 32 */
+    float highest;
+    const float *offsets, *inverses, *biases; /* for each block */
+};
