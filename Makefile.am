@@ -51,11 +51,11 @@ libengine_a_SOURCES = \
 	engine/codecs/encode.h \
 	engine/codecs/encode_batches.c \
 	engine/codecs/fp8.c \
-	engine/codecs/gguf_chunk.c \
-	engine/codecs/gguf_chunk.h \
 	engine/codecs/int4.c \
 	engine/codecs/int8.c \
 	engine/codecs/iq4.c \
+	engine/codecs/lane_chunk.c \
+	engine/codecs/lane_chunk.h \
 	engine/codecs/lane_search.c \
 	engine/codecs/lane_search.h \
 	engine/codecs/mxfp4.c \

@@ -142,9 +142,9 @@ enum { SETTINGS = COUNT_OF(settings), HELP = SETTINGS, SHOW_VERSION };
 void options_print_help(void)
 {
     puts("Usage: quantd [OPTION]...\n"
-         "   or: quantd convert MODEL_FOLDER NEW_FOLDER --scheme NAME [OPTION]...\n"
-         "Serve quantization over HTTP, or convert a Hugging Face model for vLLM and "
-         "transformers.\n\nOptions:");
+         "   or: quantd convert MODEL NEW_MODEL --scheme NAME [OPTION]...\n"
+         "Serve quantization over HTTP, or convert a model for vLLM, transformers or "
+         "llama.cpp.\n\nOptions:");
     for (const struct setting *s = settings; s < settings + SETTINGS; s++) {
         printf("  --%s %s\n        %s", s->name, s->argument, s->help);
         printf(s->fallback ? " (default: %s)\n" : "\n", s->fallback);
@@ -167,10 +167,11 @@ void options_print_help(void)
          "  --targets PATTERN\n        convert a module that is not known as a linear layer; "
          "repeatable\n"
          "  --override PATTERN=SCHEME\n        give some modules another scheme; repeatable\n"
-         "  --method NAME\n        minmax for llm-compressor's bytes (the default), or mse for "
-         "less error\n"
+         "  --method NAME\n        minmax for llm-compressor's bytes (the default), or mse to "
+         "search in 4 bits\n"
          "  --dry-run\n        print the sizes and the loss, and write nothing\n\n"
-         "  It also takes --threads and --isa. The new folder appears whole or not at all.\n\n"
+         "  It also takes --threads and --isa. A model is a Hugging Face folder or a GGUF file.\n"
+         "  The new one appears whole or not at all.\n\n"
          "Environment:\n"
          "  Each option of the server is also a variable, such as QUANTD_MAX_BODY; the option "
          "wins.\n"

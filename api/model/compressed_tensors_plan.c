@@ -122,7 +122,9 @@ static bool plan_matrix(const struct model_plan *plan, struct step *step)
         .block_columns = block_columns ? block_columns : entry->dims[1],
         .input_type = entry->dtype,
         .global_scale = 1,
-        .searches = param_choice(plan->params, P_WEIGHT_METHOD) == METHOD_MSE || plan->importance,
+        .searches = will_search(step->scheme->codec,
+                                param_choice(plan->params, P_WEIGHT_METHOD) == METHOD_MSE,
+                                plan->importance),
     };
     return check_blocks(plan, step) && link_fused(plan, step);
 }
@@ -132,7 +134,7 @@ static bool restore_left_stacks(struct model_plan *plan, const struct source *fl
                                 struct buffer *flags)
 {
     const struct family *family = plan->family;
-    if (family->in[TRANSFORMERS].keeps_experts_apart)
+    if (only_widens(plan->scheme) || family->in[TRANSFORMERS].keeps_experts_apart)
         return true;
     bool *is_left = NULL;
     for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;

@@ -110,8 +110,7 @@ static void give_codec(const struct model_plan *plan, struct step *step, const s
         .block_rows = 1,
         .block_columns = codec->block_values,
         .input_type = tensor->entry.dtype,
-        .searches = codec->searches == SEARCHES_ALWAYS ||
-                    (plan->importance && codec->searches == SEARCHES_WITH_IMPORTANCE),
+        .searches = will_search(codec, false, plan->importance),
     };
 }
 

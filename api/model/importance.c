@@ -211,10 +211,6 @@ static bool check_is_for_model(const struct model_plan *plan)
         searched++;
         found += find_row(plan, step, 0).tensor != NULL;
     }
-    if (!searched)
-        return fail_on(error, INVALID_PARAMETER, "importance",
-                       "scheme %s has no search for importance to guide; leave it out",
-                       plan->scheme->name);
     if (2 * found < searched)
         return fail_on(error, SHAPE_MISMATCH, "importance",
                        "the importance is for another model: it has %zu of the %zu matrices", found,

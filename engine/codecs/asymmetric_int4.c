@@ -4,7 +4,14 @@
 
 enum { LOWEST = -8, HIGHEST = 7, ROWS_PER_WORD = 8 };
 
-static const float search_factors[] = {0.98f, 0.96f, 0.935f, 0.91f, 0.88f, 0.85f, 0.8f, 0};
+static const struct stretch stretches[] = {{1, 1},         {0.985f, 0.985f}, {1.015f, 1.015f},
+                                           {0.97f, 0.97f}, {1.03f, 1.03f},   {0.955f, 0.955f},
+                                           {1.05f, 1.05f}, {0.94f, 0.94f},   {1.07f, 1.07f},
+                                           {0.92f, 0.92f}, {1.09f, 1.09f},   {0.9f, 0.9f},
+                                           {1.12f, 1.12f}, {0.87f, 0.87f},   {1.15f, 1.15f},
+                                           {1, 0.9f},      {0.9f, 1},        {1.04f, 0.92f},
+                                           {0.92f, 1.04f}, {1, 0.8f},        {0.8f, 1},
+                                           {0, 0}};
 
 /* Like rintf() for a small value, but the baseline instruction set can vectorise it. */
 INLINE float round_to_whole(float x)
@@ -12,11 +19,11 @@ INLINE float round_to_whole(float x)
     return x + 0x1.8p23f - 0x1.8p23f;
 }
 
-INLINE void fit_each(enum dtype type, struct ranges ranges, float factor, float *restrict scales,
+INLINE void fit_each(enum dtype type, struct ranges ranges, float *restrict scales,
                      float *restrict zero_points)
 {
     for (size_t i = 0; i < ranges.count; i++) {
-        float min = ranges.mins[i] * factor, max = ranges.maxes[i] * factor;
+        float min = ranges.mins[i], max = ranges.maxes[i];
         float scale = round_to(type, round_to(type, max - min) / (HIGHEST - LOWEST));
         float zero_point = round_to(type, LOWEST - round_to(type, min / scale));
         zero_point = round_to_whole(lesser(greater(zero_point, LOWEST), HIGHEST));
@@ -25,10 +32,9 @@ INLINE void fit_each(enum dtype type, struct ranges ranges, float factor, float 
     }
 }
 
-static void fit(const struct matrix_format *format, struct ranges ranges, float factor,
-                struct grids grids)
+static void fit(const struct matrix_format *format, struct ranges ranges, struct grids grids)
 {
-    FOR_INPUT_TYPE(format->input_type, fit_each, ranges, factor, grids.scales, grids.zero_points);
+    FOR_INPUT_TYPE(format->input_type, fit_each, ranges, grids.scales, grids.zero_points);
 }
 
 /* A word has the zero points of one column of blocks in eight rows. The part starts as zeros. */
@@ -54,7 +60,8 @@ const struct codec asymmetric_int4_codec = {
     .code_type = DTYPE_INT4,
     .scale_type = SAME_AS_INPUT,
     .rows_per_zero_point_word = ROWS_PER_WORD,
-    .search_factors = search_factors,
+    .searches = SEARCHES_ON_REQUEST,
+    .stretches = stretches,
     .fit = fit,
     .pack_codes = pack_offset_int4,
     .pack_grids = pack_grids,

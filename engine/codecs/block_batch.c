@@ -122,8 +122,7 @@ static enum form rounding_form(const struct matrix_format *format)
         [DTYPE_FLOAT32] = {FORM_WEIGHT_F32, FORM_SHIFTED_WEIGHT_F32},
         [DTYPE_FLOAT16] = {FORM_WEIGHT_F16, FORM_SHIFTED_WEIGHT_F16},
         [DTYPE_BFLOAT16] = {FORM_WEIGHT_BF16, FORM_SHIFTED_WEIGHT_BF16}};
-    /* A search need not match llm-compressor, and exact division gains up to 0.7 dB at 8 bits. */
-    bool is_exact = format->searches || format->codec->divides_in_float32;
+    bool is_exact = format->codec->divides_in_float32;
     return forms[is_exact ? DTYPE_FLOAT32 : format->input_type][has_zero_points(format->codec)];
 }
 
@@ -152,16 +151,4 @@ void batch_measure_chunk(const struct block_batch *batch, struct grids grids, fl
                                                              batch->segments * batch->segment_size);
     grids.count = batch->segments;
     batch->kernels->block_errors(batch->values, codes, batch->segment_size, &grids, errors, signal);
-}
-
-void batch_measure(struct block_batch *batch, struct grids grids, float *errors)
-{
-    memset(errors, 0, batch->blocks * sizeof *errors);
-    for (size_t start = batch->first; start < batch->end; start += batch->stride) {
-        struct block_numbers of_segments;
-        batch_round_chunk(batch, start, grids);
-        batch_measure_chunk(batch, grids, of_segments.of, NULL);
-        for (size_t segment = 0; segment < batch->segments; segment++)
-            errors[block_of_segment(batch, segment)] += of_segments.of[segment];
-    }
 }

@@ -52,5 +52,3 @@ bool batch_round_chunk(struct block_batch *, size_t start, struct grids);
  * its values to `signal`, unless that is null.
  */
 void batch_measure_chunk(const struct block_batch *, struct grids, float *errors, double *signal);
-/* Sets each block's squared error under these grids. */
-void batch_measure(struct block_batch *, struct grids, float *errors);

@@ -46,18 +46,26 @@ struct matrix_rows {
 
 #define SAME_AS_INPUT DTYPE_COUNT
 
-struct gguf_chunk;
+/* When a codec searches for its scales, in place of using its formula. */
+enum searching { SEARCHES_NEVER, SEARCHES_WITH_IMPORTANCE, SEARCHES_ON_REQUEST, SEARCHES_ALWAYS };
+
+/* What the two ends of a range are multiplied by. */
+struct stretch {
+    float of_min, of_max;
+};
+
+struct lane_chunk;
 
 struct codec {
     /* Quantizes a tile, and adds to any loss. False if a weight or a scale is not finite. */
     bool (*encode)(const struct matrix_format *, const struct kernels *, struct matrix_rows,
                    struct weight_loss *);
+    enum searching searches;
 
     /* A codec of GGUF keeps its scales among its codes, in blocks of a fixed size. */
     size_t block_values, block_bytes;
-    enum { SEARCHES_NEVER, SEARCHES_WITH_IMPORTANCE, SEARCHES_ALWAYS } searches;
     /* Writes the blocks of a whole chunk. */
-    void (*encode_chunk)(struct gguf_chunk *, uint8_t *blocks);
+    void (*encode_chunk)(struct lane_chunk *, uint8_t *blocks);
     void (*widen_block)(const uint8_t *block, float *out);
 
     /* The rest is for a codec of compressed-tensors, which keeps each part as a tensor. */
@@ -67,16 +75,16 @@ struct codec {
     size_t rows_per_zero_point_word;
     /* llm-compressor rounds weight / scale to the weights' own type first, unless this is set. */
     bool divides_in_float32;
-    /* What a search multiplies a block's range by, after it has tried 1. A 0 ends the list. */
-    const float *search_factors;
+    /* What a search fits in place of each block's range. A stretch of 0 ends the list. */
+    const struct stretch *stretches;
 
     /* The scale of a whole matrix, from its greatest magnitude. Null if there is none. */
     float (*global_scale)(float peak, enum dtype input_type);
     /*
-     * Gives each block its scale and zero point, from its range times `factor`. A range holds zero.
+     * Gives each block its scale and zero point, from its range. A range holds zero.
      * A scale comes out infinite if it overflows.
      */
-    void (*fit)(const struct matrix_format *, struct ranges, float factor, struct grids);
+    void (*fit)(const struct matrix_format *, struct ranges, struct grids);
     /* Stores codes that come one to a byte. */
     void (*pack_codes)(const struct kernels *, const uint8_t *codes, size_t count, uint8_t *out);
     /* Stores the grids of the blocks from `first_block` on, in parts that start at block 0. */
@@ -88,6 +96,14 @@ extern const struct codec fp8_codec, int8_codec, offset_int8_codec, int4_codec,
     asymmetric_int4_codec, nvfp4_codec, mxfp4_codec;
 extern const struct codec f16_codec, bf16_codec, q8_0_codec, q4_0_codec, q4_1_codec, q5_0_codec,
     q5_1_codec, q4_k_codec, q5_k_codec, q6_k_codec, iq4_nl_codec, iq4_xs_codec;
+
+static inline bool will_search(const struct codec *codec, bool is_requested, bool has_importance)
+{
+    if (has_importance)
+        return codec->searches != SEARCHES_NEVER;
+    return codec->searches == SEARCHES_ALWAYS ||
+           (is_requested && codec->searches == SEARCHES_ON_REQUEST);
+}
 
 static inline bool has_zero_points(const struct codec *codec)
 {

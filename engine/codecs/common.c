@@ -2,21 +2,17 @@
 
 #include "engine/codecs/rounding.h"
 
-const float int8_search_factors[] = {1.008f, 1.016f, 0.992f, 0.984f, 0.975f, 0.96f, 0.93f, 0};
-
-INLINE void fit_each(enum dtype type, struct ranges ranges, float factor, float highest,
-                     float *restrict scales)
+INLINE void fit_each(enum dtype type, struct ranges ranges, float highest, float *restrict scales)
 {
     for (size_t i = 0; i < ranges.count; i++)
-        scales[i] = nonzero_scale(type, round_to(type, peak_of(ranges, i, factor) / highest));
+        scales[i] = nonzero_scale(type, round_to(type, peak_of(ranges, i) / highest));
 }
 
-void fit_symmetric(const struct matrix_format *format, struct ranges ranges, float factor,
-                   struct grids grids)
+void fit_symmetric(const struct matrix_format *format, struct ranges ranges, struct grids grids)
 {
     enum dtype codes = format->codec->code_type;
     float highest = (float)dtypes[codes].highest + (is_minifloat(codes) ? 0 : 0.5f);
-    FOR_INPUT_TYPE(format->input_type, fit_each, ranges, factor, highest, grids.scales);
+    FOR_INPUT_TYPE(format->input_type, fit_each, ranges, highest, grids.scales);
 }
 
 void pack_bytes_as_they_are(const struct kernels *kernels, const uint8_t *codes, size_t count,

@@ -8,7 +8,7 @@ bool encode_in_batches(const struct matrix_format *, const struct kernels *, str
                        struct weight_loss *);
 
 /* The peak gets the highest code. As in llm-compressor, that is 7.5 or 127.5 for integers. */
-void fit_symmetric(const struct matrix_format *, struct ranges, float factor, struct grids);
+void fit_symmetric(const struct matrix_format *, struct ranges, struct grids);
 
 void pack_bytes_as_they_are(const struct kernels *, const uint8_t *codes, size_t count,
                             uint8_t *out);
@@ -19,6 +19,3 @@ void pack_offset_int4(const struct kernels *, const uint8_t *codes, size_t count
 /* Stores scales in the weights' own type, which holds them exactly. */
 void pack_float_scales(const struct matrix_format *, struct grids, size_t first_block,
                        char *const parts[PARTS]);
-
-/* Integers gain by clipping a few outliers. */
-extern const float int8_search_factors[];

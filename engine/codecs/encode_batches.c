@@ -1,3 +1,4 @@
+#include "engine/codecs/block_batch.h"
 #include "engine/codecs/common.h"
 #include "engine/codecs/search.h"
 
@@ -52,11 +53,9 @@ static bool encode_batch(struct block_batch *batch, char *const out[PARTS],
     struct ranges ranges = {batch->blocks, mins.of, maxes.of};
     struct grids grids = batch_grids(batch, &scales, &zero_points);
     batch_find_ranges(batch, ranges);
-    codec->fit(format, ranges, 1, grids);
+    codec->fit(format, ranges, grids);
     if (!are_finite(ranges, grids))
         return false;
-    if (format->searches)
-        search_grids(batch, ranges, grids);
     for (size_t start = batch->first; start < batch->end; start += batch->stride) {
         if (!batch_round_chunk(batch, start, grids))
             return false;
@@ -72,8 +71,10 @@ static bool encode_batch(struct block_batch *batch, char *const out[PARTS],
 bool encode_in_batches(const struct matrix_format *format, const struct kernels *kernels,
                        struct matrix_rows rows, struct weight_loss *loss)
 {
-    struct block_batch batch;
     memset(rows.out[ZERO_POINTS], 0, part_bytes(format, ZERO_POINTS, rows.count));
+    if (format->searches)
+        return encode_by_search(format, kernels, rows, loss);
+    struct block_batch batch;
     batch_open(&batch, format, kernels, rows.in, rows.count);
     while (batch_next(&batch))
         if (!encode_batch(&batch, rows.out, loss))

@@ -5,7 +5,6 @@ const struct codec int8_codec = {
     .encode = encode_in_batches,
     .code_type = DTYPE_INT8,
     .scale_type = SAME_AS_INPUT,
-    .search_factors = int8_search_factors,
     .fit = fit_symmetric,
     .pack_codes = pack_bytes_as_they_are,
     .pack_grids = pack_float_scales,

@@ -14,7 +14,7 @@ enum {
     MULTIPLE_BIAS = 32
 };
 
-static const struct levels levels = {-127, 113, true};
+static const struct levels levels = {-127, 113, IQ4_LEVELS};
 
 static void widen_codes(const uint8_t *restrict nibbles, float scale, float *restrict out)
 {
@@ -24,7 +24,7 @@ static void widen_codes(const uint8_t *restrict nibbles, float scale, float *res
     }
 }
 
-static void encode_nl(struct gguf_chunk *chunk, uint8_t *blocks)
+static void encode_nl(struct lane_chunk *chunk, uint8_t *blocks)
 {
     struct lanes lanes;
     struct lane_grids grids;
@@ -44,7 +44,7 @@ static void widen_nl(const uint8_t *block, float *out)
 
 /* The scale of the greatest magnitude gets the lowest multiple, which is the one furthest from 0.
  */
-static void choose_unit(struct gguf_chunk *chunk, const struct lane_grids *grids, size_t first,
+static void choose_unit(struct lane_chunk *chunk, const struct lane_grids *grids, size_t first,
                         uint8_t *block, struct multiples *multiples)
 {
     float peak = 0;
@@ -55,7 +55,7 @@ static void choose_unit(struct gguf_chunk *chunk, const struct lane_grids *grids
         multiples->units[lane] = unit;
 }
 
-static void encode_xs(struct gguf_chunk *chunk, uint8_t *blocks)
+static void encode_xs(struct lane_chunk *chunk, uint8_t *blocks)
 {
     struct multiples multiples = {.lowest = -MULTIPLE_BIAS, .highest = MULTIPLE_BIAS - 1};
     struct lanes lanes;
@@ -93,8 +93,8 @@ static void widen_xs(const uint8_t *block, float *out)
 }
 
 const struct codec iq4_nl_codec = {
-    encode_in_chunks,       VALUES, NL_BYTES, SEARCHES_ALWAYS, .encode_chunk = encode_nl,
-    .widen_block = widen_nl};
+    encode_in_chunks, SEARCHES_ALWAYS,           VALUES,
+    NL_BYTES,         .encode_chunk = encode_nl, .widen_block = widen_nl};
 const struct codec iq4_xs_codec = {
-    encode_in_chunks,       SUPER_BLOCK, XS_BYTES, SEARCHES_ALWAYS, .encode_chunk = encode_xs,
-    .widen_block = widen_xs};
+    encode_in_chunks, SEARCHES_ALWAYS,           SUPER_BLOCK,
+    XS_BYTES,         .encode_chunk = encode_xs, .widen_block = widen_xs};

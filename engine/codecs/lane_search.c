@@ -9,7 +9,7 @@ __attribute__((constructor)) static void tune(void)
         X[i] = strtof(at, &at);
 }
 
-static struct lane_search new_search(void)
+struct lane_search new_lane_search(void)
 {
     struct lane_search search = {0};
     for (size_t lane = 0; lane < LANE_BLOCKS; lane++)
@@ -35,8 +35,8 @@ void search_scales_and_offsets(const struct kernels *kernels, struct lanes *lane
         {0, 0},    {0.3f, 0.3f}, {-0.3f, 0.3f},  {0.3f, -0.3f}, {0, -0.8f},    {-0.8f, 0},
         {0, 0.6f}, {0.6f, 0},    {-0.3f, -0.3f}, {0.2f, -1.2f}, {-1.2f, 0.2f}, {0.6f, 0.6f},
         {0, 0.3f}, {0.3f, 0},    {0, -0.4f},     {-0.4f, 0}};
-    struct lane_search search = new_search();
-    kernels->weigh(lanes);
+    struct lane_search search = new_lane_search();
+    kernels->weigh(lanes, (struct weighting){X[0], X[1] > 1});
     for (size_t i = 0; i < (size_t)X[2]; i++) {
         struct lane_grids trial;
         float below = overhangs[i][0], share = 1 / (levels.highest + below + overhangs[i][1]);
@@ -61,9 +61,9 @@ void search_scales(const struct kernels *kernels, struct lanes *lanes, struct le
         AT_LOWEST = sizeof from_lowest / sizeof(float),
         AT_HIGHEST = sizeof from_highest / sizeof(float)
     };
-    float step = levels.is_nonlinear ? 16 : 1;
-    struct lane_search search = new_search();
-    kernels->weigh(lanes);
+    float step = levels.kind == IQ4_LEVELS ? 16 : 1;
+    struct lane_search search = new_lane_search();
+    kernels->weigh(lanes, (struct weighting){X[0], X[1] > 1});
     for (size_t i = 0; i < AT_LOWEST + AT_HIGHEST; i++) {
         float share = 1 / (i < AT_LOWEST ? levels.lowest + from_lowest[i] * step
                                          : levels.highest + from_highest[i - AT_LOWEST] * step);
@@ -80,8 +80,8 @@ void search_multiples(const struct kernels *kernels, struct lanes *lanes, struct
                       const struct multiples *multiples, const float *reaches,
                       struct lane_grids *best)
 {
-    struct lane_search search = new_search();
-    kernels->weigh(lanes);
+    struct lane_search search = new_lane_search();
+    kernels->weigh(lanes, (struct weighting){X[0], X[1] > 1});
     for (const float *reach = reaches; *reach != 0; reach++) {
         struct lane_grids trial = {0};
         float share = 1 / *reach;
@@ -98,7 +98,7 @@ void settle_on_multiples(const struct kernels *kernels, const struct lanes *lane
                          const struct multiples *of_offsets, struct lane_grids *grids)
 {
     static const float shifts[][2] = {{-0.5f, -0.5f}, {0.5f, 0.5f}, {-0.5f, 0.5f}, {0.5f, -0.5f}};
-    struct lane_search search = new_search();
+    struct lane_search search = new_lane_search();
     for (size_t i = 0; i < (of_offsets ? 4 : 2); i++) {
         struct lane_grids trial = {0};
         for (size_t lane = 0; lane < LANE_BLOCKS; lane++)

@@ -1,7 +1,10 @@
 /* The searches that the codecs of GGUF are made of. Each takes lanes whose extremes are found. */
 #pragma once
 
-#include "engine/codecs/gguf_chunk.h"
+#include "engine/codecs/lane_chunk.h"
+
+/* One in which any grid is better than none. */
+struct lane_search new_lane_search(void);
 
 /* For levels from 0 up: the best scale, and an offset that is not above 0. */
 void search_scales_and_offsets(const struct kernels *, struct lanes *, struct levels,

@@ -2,7 +2,7 @@
 #include "engine/codecs/common.h"
 #include "engine/codecs/rounding.h"
 
-static const float search_factors[] = {0.5f, 2, 0};
+static const struct stretch stretches[] = {{1, 1}, {0.5f, 0.5f}, {2, 2}, {0, 0}};
 
 /* A peak of 1.75 times a power of two, or more, counts as the next power. */
 INLINE float scale_for(enum dtype type, float peak)
@@ -16,16 +16,15 @@ INLINE float scale_for(enum dtype type, float peak)
     return pick(peak >= 0x1.cp15f, INFINITY, pick(peak < 0x1p-14f, if_subnormal, scale));
 }
 
-INLINE void fit_each(enum dtype type, struct ranges ranges, float factor, float *restrict scales)
+INLINE void fit_each(enum dtype type, struct ranges ranges, float *restrict scales)
 {
     for (size_t i = 0; i < ranges.count; i++)
-        scales[i] = scale_for(type, peak_of(ranges, i, factor));
+        scales[i] = scale_for(type, peak_of(ranges, i));
 }
 
-static void fit(const struct matrix_format *format, struct ranges ranges, float factor,
-                struct grids grids)
+static void fit(const struct matrix_format *format, struct ranges ranges, struct grids grids)
 {
-    FOR_INPUT_TYPE(format->input_type, fit_each, ranges, factor, grids.scales);
+    FOR_INPUT_TYPE(format->input_type, fit_each, ranges, grids.scales);
 }
 
 static void pack_grids(const struct matrix_format *format, struct grids grids, size_t first_block,
@@ -41,7 +40,8 @@ const struct codec mxfp4_codec = {
     .encode = encode_in_batches,
     .code_type = DTYPE_E2M1,
     .scale_type = DTYPE_UINT8,
-    .search_factors = search_factors,
+    .searches = SEARCHES_WITH_IMPORTANCE,
+    .stretches = stretches,
     .fit = fit,
     .pack_codes = pack_two_to_a_byte,
     .pack_grids = pack_grids,

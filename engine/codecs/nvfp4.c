@@ -4,7 +4,10 @@
 
 enum { HIGHEST_FP4 = 6, HIGHEST_FP8 = 448, FP8_MANTISSA_BITS = 3, FP8_LEAST_EXPONENT = -6 };
 
-static const float search_factors[] = {0.85f, 0.92f, 1.08f, 1.2f, 1.33f, 1.45f, 1.56f, 0};
+static const struct stretch stretches[] = {
+    {1, 1},         {0.94f, 0.94f}, {1.06f, 1.06f}, {0.88f, 0.88f}, {1.13f, 1.13f},
+    {1.2f, 1.2f},   {1.28f, 1.28f}, {1.36f, 1.36f}, {1.44f, 1.44f}, {1.52f, 1.52f},
+    {1.61f, 1.61f}, {0.82f, 0.82f}, {0, 0}};
 
 /* It takes the largest scale of any block to the highest value of FP8. */
 static float global_scale_in(enum dtype type, float peak)
@@ -28,21 +31,17 @@ INLINE float round_to_fp8(float size)
     return round_magnitude(lesser(size, HIGHEST_FP8), FP8_MANTISSA_BITS, 0x1p-6f);
 }
 
-INLINE void fit_each(enum dtype type, struct ranges ranges, float factor, float global,
-                     float *restrict scales)
+INLINE void fit_each(enum dtype type, struct ranges ranges, float global, float *restrict scales)
 {
     for (size_t i = 0; i < ranges.count; i++) {
-        float stored =
-            round_to_fp8(global * round_to(type, peak_of(ranges, i, factor) / HIGHEST_FP4));
+        float stored = round_to_fp8(global * round_to(type, peak_of(ranges, i) / HIGHEST_FP4));
         scales[i] = pick(stored == 0, 0.125f, stored) / global; /* 0.125 is FP8's epsilon */
     }
 }
 
-static void fit(const struct matrix_format *format, struct ranges ranges, float factor,
-                struct grids grids)
+static void fit(const struct matrix_format *format, struct ranges ranges, struct grids grids)
 {
-    FOR_INPUT_TYPE(format->input_type, fit_each, ranges, factor, format->global_scale,
-                   grids.scales);
+    FOR_INPUT_TYPE(format->input_type, fit_each, ranges, format->global_scale, grids.scales);
 }
 
 /* Undoing fit()'s division is off by far less than a step of FP8, so rounding finds its value. */
@@ -61,7 +60,8 @@ const struct codec nvfp4_codec = {
     .code_type = DTYPE_E2M1,
     .scale_type = DTYPE_E4M3,
     .divides_in_float32 = true,
-    .search_factors = search_factors,
+    .searches = SEARCHES_ON_REQUEST,
+    .stretches = stretches,
     .global_scale = global_scale,
     .fit = fit,
     .pack_codes = pack_two_to_a_byte,

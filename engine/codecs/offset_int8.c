@@ -13,7 +13,6 @@ const struct codec offset_int8_codec = {
     .encode = encode_in_batches,
     .code_type = DTYPE_INT8,
     .scale_type = SAME_AS_INPUT,
-    .search_factors = int8_search_factors,
     .fit = fit_symmetric,
     .pack_codes = pack_codes,
     .pack_grids = pack_float_scales,

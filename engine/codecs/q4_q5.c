@@ -19,11 +19,11 @@ INLINE size_t bytes_of_block(struct variant variant)
 INLINE struct levels levels_of(struct variant variant)
 {
     float count = (float)(1 << variant.bits), lowest = variant.has_offset ? 0 : -count / 2;
-    return (struct levels){lowest, lowest + count - 1, false};
+    return (struct levels){lowest, lowest + count - 1, WHOLE_LEVELS};
 }
 
 /* ggml's formula rounds the values by the scale in float32, and not as it is stored. */
-INLINE void round_by_formula(struct gguf_chunk *chunk, const struct lanes *lanes,
+INLINE void round_by_formula(struct lane_chunk *chunk, const struct lanes *lanes,
                              struct variant variant, struct lane_grids *grids)
 {
     struct levels levels = levels_of(variant);
@@ -52,7 +52,7 @@ INLINE uint8_t fifth_bits(const uint8_t *codes)
     return (uint8_t)((bytes >> 4 & in_each_byte(1)) * UINT64_C(0x0102040810204080) >> 56);
 }
 
-INLINE void encode_variant(struct gguf_chunk *chunk, uint8_t *blocks, struct variant variant)
+INLINE void encode_variant(struct lane_chunk *chunk, uint8_t *blocks, struct variant variant)
 {
     struct lanes lanes;
     struct lane_grids grids;
@@ -101,7 +101,7 @@ INLINE void widen_variant(const uint8_t *restrict block, float *restrict out,
 }
 
 #define DEFINE_CODEC(name, bits, has_offset, bytes)                        \
-    static void encode_##name(struct gguf_chunk *chunk, uint8_t *blocks)   \
+    static void encode_##name(struct lane_chunk *chunk, uint8_t *blocks)   \
     {                                                                      \
         encode_variant(chunk, blocks, (struct variant){bits, has_offset}); \
     }                                                                      \
@@ -110,9 +110,9 @@ INLINE void widen_variant(const uint8_t *restrict block, float *restrict out,
         widen_variant(block, out, (struct variant){bits, has_offset});     \
     }                                                                      \
     const struct codec name##_codec = {encode_in_chunks,                   \
+                                       SEARCHES_WITH_IMPORTANCE,           \
                                        VALUES,                             \
                                        bytes,                              \
-                                       SEARCHES_WITH_IMPORTANCE,           \
                                        .encode_chunk = encode_##name,      \
                                        .widen_block = widen_##name};
 

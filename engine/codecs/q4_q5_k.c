@@ -29,7 +29,7 @@ static void unpack_multiples(const uint8_t *in, uint8_t *scales, uint8_t *offset
 }
 
 /* The largest of a block's scales, and of its offsets, gets the highest multiple. */
-static void choose_units(struct gguf_chunk *chunk, const struct lane_grids *grids, size_t first,
+static void choose_units(struct lane_chunk *chunk, const struct lane_grids *grids, size_t first,
                          uint8_t *block, struct multiples *of_scales, struct multiples *of_offsets)
 {
     float scale = 0, offset = 0;
@@ -62,9 +62,9 @@ static void pack_codes(const uint8_t *restrict codes, size_t bytes, uint8_t *res
     }
 }
 
-static void encode_blocks(struct gguf_chunk *chunk, uint8_t *blocks, size_t bytes)
+static void encode_blocks(struct lane_chunk *chunk, uint8_t *blocks, size_t bytes)
 {
-    struct levels levels = {0, bytes == Q4_BYTES ? 15 : 31, false};
+    struct levels levels = {0, bytes == Q4_BYTES ? 15 : 31, WHOLE_LEVELS};
     struct multiples of_scales = {.highest = HIGHEST_MULTIPLE}, of_offsets = of_scales;
     struct lanes lanes;
     struct lane_grids grids;
@@ -108,7 +108,7 @@ INLINE void widen_block(const uint8_t *restrict block, size_t bytes, float *rest
 }
 
 #define DEFINE_CODEC(name, bytes)                                        \
-    static void encode_##name(struct gguf_chunk *chunk, uint8_t *blocks) \
+    static void encode_##name(struct lane_chunk *chunk, uint8_t *blocks) \
     {                                                                    \
         encode_blocks(chunk, blocks, bytes);                             \
     }                                                                    \
@@ -117,9 +117,9 @@ INLINE void widen_block(const uint8_t *restrict block, size_t bytes, float *rest
         widen_block(block, bytes, out);                                  \
     }                                                                    \
     const struct codec name##_codec = {encode_in_chunks,                 \
+                                       SEARCHES_ALWAYS,                  \
                                        SUPER_BLOCK,                      \
                                        bytes,                            \
-                                       SEARCHES_ALWAYS,                  \
                                        .encode_chunk = encode_##name,    \
                                        .widen_block = widen_##name};
 

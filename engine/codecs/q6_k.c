@@ -8,7 +8,7 @@ enum { SUB_BLOCK = 16, TOPS_AT = 128, MULTIPLES_AT = 192, UNIT_AT = 208, BYTES =
 /* The codes are packed in two groups, each of which is four runs of 32. */
 enum { GROUP = 128, RUN = 32, LANES_A_BLOCK = SUPER_BLOCK / RUN };
 
-static const struct levels levels = {-32, 31, false};
+static const struct levels levels = {-32, 31, WHOLE_LEVELS};
 static const float reaches[] = {-32,    -32.3f, -31.7f, -31.3f, -30.9f, -30.4f, -29.8f,
                                 -29.1f, -28.3f, -27.4f, 31.2f,  30.1f,  0};
 
@@ -23,7 +23,7 @@ static void pack_group(const uint8_t *restrict codes, uint8_t *restrict nibbles,
 }
 
 /* A lane has two sub-blocks, so one search takes all the first ones, and another the second. */
-static void encode_chunk(struct gguf_chunk *chunk, uint8_t *blocks)
+static void encode_chunk(struct lane_chunk *chunk, uint8_t *blocks)
 {
     struct lanes lanes[2];
     chunk_open_lanes(chunk, 0, SUB_BLOCK, &lanes[0]);
@@ -81,5 +81,5 @@ static void widen_block(const uint8_t *restrict block, float *restrict out)
 }
 
 const struct codec q6_k_codec = {
-    encode_in_chunks,          SUPER_BLOCK, BYTES, SEARCHES_ALWAYS, .encode_chunk = encode_chunk,
+    encode_in_chunks,          SEARCHES_ALWAYS, SUPER_BLOCK, BYTES, .encode_chunk = encode_chunk,
     .widen_block = widen_block};

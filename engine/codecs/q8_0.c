@@ -1,9 +1,9 @@
 /* GGUF's Q8_0: a float16 scale, and 32 signed bytes. */
-#include "engine/codecs/gguf_chunk.h"
+#include "engine/codecs/lane_chunk.h"
 
 enum { VALUES = 32, BYTES = 2 + VALUES };
 
-static void encode_chunk(struct gguf_chunk *chunk, uint8_t *blocks)
+static void encode_chunk(struct lane_chunk *chunk, uint8_t *blocks)
 {
     static const lane_row zeros;
     struct lanes lanes;
@@ -28,5 +28,6 @@ static void widen_block(const uint8_t *restrict block, float *restrict out)
         out[i] = (float)(int8_t)block[2 + i] * scale;
 }
 
-const struct codec q8_0_codec = {encode_in_chunks, VALUES, BYTES, .encode_chunk = encode_chunk,
-                                 .widen_block = widen_block};
+const struct codec q8_0_codec = {
+    encode_in_chunks,          SEARCHES_NEVER, VALUES, BYTES, .encode_chunk = encode_chunk,
+    .widen_block = widen_block};

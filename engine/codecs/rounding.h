@@ -39,9 +39,9 @@ INLINE float nonzero_scale(enum dtype type, float scale)
     return pick(scale == 0, epsilons[type], scale);
 }
 
-INLINE float peak_of(struct ranges ranges, size_t block, float factor)
+INLINE float peak_of(struct ranges ranges, size_t block)
 {
-    return fabsf(greater(-(ranges.mins[block] * factor), ranges.maxes[block] * factor));
+    return fabsf(greater(-ranges.mins[block], ranges.maxes[block]));
 }
 
 /* Calls loop(type, ...) with the type as a constant, so that each type has a loop of its own. */

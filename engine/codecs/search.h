@@ -1,7 +1,9 @@
-/* The search for scales with less error than a codec's own rule gives. */
+/* For the codecs of compressed-tensors: the search for scales with less error than the formula
+ * gives. */
 #pragma once
 
-#include "engine/codecs/block_batch.h"
+#include "engine/codecs/codec.h"
 
-/* Tries each of the codec's search factors, and leaves every block's best grid in `best`. */
-void search_grids(struct block_batch *, struct ranges, struct grids best);
+/* As a codec's encode(), for groups of up to 128 values. The zero points must start as zeros. */
+bool encode_by_search(const struct matrix_format *, const struct kernels *, struct matrix_rows,
+                      struct weight_loss *);

@@ -145,7 +145,7 @@ struct kernels {
 
     /* These three search blocks in lanes, and are called in this order. Values must be finite. */
     void (*find_extremes)(struct lanes *);
-    void (*weigh)(struct lanes *);
+    void (*weigh)(struct lanes *, struct weighting);
     /* Keeps each block's grid, after any refit, if its weighted error is the least so far. */
     void (*try_grids)(const struct lanes *, struct levels, enum refit, const struct lane_grids *,
                       struct lane_search *);

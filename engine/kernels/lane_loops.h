@@ -42,19 +42,17 @@ static void find_extremes(struct lanes *lanes)
     }
 }
 
-extern float X[32];
-/* A model suffers most from errors in its large weights, so those count for more. */
-static void weigh(struct lanes *lanes)
+static void weigh(struct lanes *lanes, struct weighting weighting)
 {
     for (size_t lane = 0; lane < LANE_BLOCKS; lane += LANES) {
         vec unit = vec_inverse(vec_abs(vec_load(&lanes->peaks[lane])));
         vec magnitude_sum = vec_splat(0), weight_sum = magnitude_sum, value_sum = magnitude_sum;
         for (size_t i = 0; i < lanes->size; i++)
             magnitude_sum += vec_abs(vec_load(&lanes->values[i][lane]));
-        vec floor = magnitude_sum * vec_splat(X[0] / (float)lanes->size);
+        vec floor = magnitude_sum * vec_splat(weighting.floor / (float)lanes->size);
         for (size_t i = 0; i < lanes->size; i++) {
             vec x = vec_load(&lanes->values[i][lane]), weight = (floor + vec_abs(x)) * unit;
-            if (X[1] > 1)
+            if (weighting.is_squared)
                 weight *= weight;
             if (lanes->importance)
                 weight *= vec_load(&lanes->importance[i][lane]);
@@ -85,13 +83,27 @@ INLINE vec nearest_iq4_level(vec t)
         1.4329897f);
 }
 
+/* Adding a large power of two has the CPU round to one bit of mantissa. */
+INLINE vec nearest_fp4_level(vec t)
+{
+    vec large = (vec)((lane_mask)vec_max(vec_abs(t), vec_splat(1)) & 0x7f800000) * 0x1.8p22f;
+    return t + large - large;
+}
+
+INLINE vec nearest_level(vec t, enum level_kind kind)
+{
+    if (kind == IQ4_LEVELS)
+        return nearest_iq4_level(t);
+    return kind == FP4_LEVELS ? nearest_fp4_level(t) : vec_even(t);
+}
+
 /* Sums over a block, with each term times its value's weight. */
 struct level_sums {
     vec levels, squares, products; /* the last are of level and value */
 };
 
 INLINE void sum_levels(const struct lanes *lanes, size_t lane, struct levels levels,
-                       bool is_nonlinear, bool has_offset, const struct lane_grids *grids,
+                       enum level_kind kind, bool has_offset, const struct lane_grids *grids,
                        struct level_sums sums[PAIR])
 {
     vec inverses[PAIR], offsets[PAIR], lowest = vec_splat(levels.lowest),
@@ -108,7 +120,7 @@ INLINE void sum_levels(const struct lanes *lanes, size_t lane, struct levels lev
             vec x = vec_load(&lanes->values[i][lane + v * LANES]);
             vec t =
                 vec_min(vec_max((has_offset ? x - offsets[v] : x) * inverses[v], lowest), highest);
-            vec level = is_nonlinear ? nearest_iq4_level(t) : vec_even(t);
+            vec level = nearest_level(t, kind);
             vec weighted = level * vec_load(&lanes->weights[i][lane + v * LANES]);
             if (has_offset)
                 sums[v].levels += weighted;
@@ -154,12 +166,14 @@ static void try_grids(const struct lanes *lanes, struct levels levels, enum refi
 {
     for (size_t lane = 0; lane < LANE_BLOCKS; lane += (size_t)PAIR * LANES) {
         struct level_sums sums[PAIR];
-        if (levels.is_nonlinear)
-            sum_levels(lanes, lane, levels, true, false, trial, sums);
-        else if (levels.lowest < 0) /* levels on both sides of 0 have no offset */
-            sum_levels(lanes, lane, levels, false, false, trial, sums);
+        if (levels.kind == IQ4_LEVELS)
+            sum_levels(lanes, lane, levels, IQ4_LEVELS, false, trial, sums);
+        else if (levels.kind == FP4_LEVELS)
+            sum_levels(lanes, lane, levels, FP4_LEVELS, false, trial, sums);
+        else if (levels.lowest < 0)
+            sum_levels(lanes, lane, levels, WHOLE_LEVELS, false, trial, sums);
         else
-            sum_levels(lanes, lane, levels, false, true, trial, sums);
+            sum_levels(lanes, lane, levels, WHOLE_LEVELS, true, trial, sums);
 #pragma GCC unroll 2
         for (size_t v = 0; v < PAIR; v++)
             keep_if_better(lanes, lane + v * LANES, sums[v], refit, trial, search);

@@ -6,7 +6,7 @@
 
 #include "engine/dtype.h"
 
-enum { LANE_BLOCKS = 32, MAX_LANE_SIZE = 32 };
+enum { LANE_BLOCKS = 32, MAX_LANE_SIZE = 128 };
 
 /* A number for each block. */
 typedef float lane_row[LANE_BLOCKS];
@@ -25,10 +25,19 @@ struct lanes {
     lane_row weight_sums, weighted_value_sums;
 };
 
-/* The whole numbers that a code may stand for. */
+/* The numbers that a code may stand for: all whole ones, those of iq4_levels, or those of FP4. */
+enum level_kind { WHOLE_LEVELS, IQ4_LEVELS, FP4_LEVELS };
+
 struct levels {
-    float lowest, highest;
-    bool is_nonlinear; /* they are those of iq4_levels, and not all in between */
+    float lowest, highest; /* only levels from 0 up go with an offset */
+    enum level_kind kind;
+};
+
+/* A value's error counts by its magnitude plus `floor` times the block's mean one, or by the square
+ * of that. */
+struct weighting {
+    float floor;
+    bool is_squared;
 };
 
 /* Those of GGUF's IQ4 types. */
@@ -60,7 +69,7 @@ enum code_rule {
 
 struct block_rounding {
     enum code_rule rule;
-    size_t size, blocks; /* the size is 16 or 32 */
+    size_t size, blocks; /* 16 or 32, and up to 1,024 values in all */
     float highest;
     const float *offsets, *inverses, *biases; /* for each block */
 };

@@ -109,7 +109,7 @@ INLINE void round_each_block(const float *restrict in, const struct block_roundi
 static void round_blocks(const float *in, const struct block_rounding *rounding,
                          uint8_t *restrict out)
 {
-    _Alignas(64) int32_t codes[LANE_BLOCKS * MAX_LANE_SIZE];
+    _Alignas(64) int32_t codes[LANE_BLOCKS * 32];
     size_t count = rounding->blocks * rounding->size;
     assert(count <= sizeof codes / sizeof *codes);
     if (rounding->rule == ROUND_TO_IQ4)

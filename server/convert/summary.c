@@ -54,6 +54,21 @@ static void print_missing_importance(const struct model_plan *plan)
                partial);
 }
 
+static void print_missing_search(const struct model_plan *plan)
+{
+    size_t unsearched = 0;
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++)
+        unsearched += is_converted(step) && !step->format.searches;
+    if (unsearched && plan->importance)
+        printf("Importance has no effect on %zu tensors, as their type has no search\n",
+               unsearched);
+    else if (unsearched && param_choice(plan->params, P_WEIGHT_METHOD) == METHOD_MSE)
+        printf("%zu tensors have minmax's result, as no search is known to predict better in their "
+               "scheme\n",
+               unsearched);
+}
+
 static void print_worst(const struct model_plan *plan)
 {
     const struct step *worst[WORST_SHOWN + 1] = {0}; /* the last takes what falls off the list */
@@ -128,13 +143,15 @@ void print_summary(const struct model_plan *plan, const struct other_files *file
         printf("%zu tensors converted%s", totals.converted, totals.widened ? ", " : " ");
     if (totals.widened)
         printf("%zu %swidened to bfloat16 ", totals.widened, totals.converted ? "" : "tensors ");
-    printf("and %zu copied\n", totals.copied);
+    printf(totals.converted || totals.widened ? "and %zu copied\n" : "%zu tensors copied\n",
+           totals.copied);
     if (is_for_gguf(plan->scheme))
         print_types(plan);
     else if (totals.converted)
         print_share(plan);
     print_loss(plan, totals.loss);
     print_worst(plan);
+    print_missing_search(plan);
     if (plan->importance)
         print_missing_importance(plan);
     print_left_out(files);

@@ -40,7 +40,7 @@ async function showModel(input, signal) {
   const callFor = (scheme, format = "json") => ({
     input,
     operation: "quantize_checkpoint",
-    query: { scheme, group_size: /^W\dA16/.test(scheme) ? size : "", format },
+    query: { scheme, group_size: /^W\dA16/.test(scheme) ? size : "", model_type: field("model_type").value, format },
   });
   /** @type {ModelReport} */
   const report = await jsonOf(post(callFor(chosen), signal));

@@ -18,6 +18,8 @@ async function fillMenus(signal) {
   /** @param {string[]} names */
   const options = (names, chosen = "") => names.map((name) => new Option(name, name, false, name === chosen));
   const defaults = { T: "qint8", mode: "SCALED", scheme: "W8A8", format: "safetensors", method: "minmax" };
+  // The schemes from BF16 on are for quantized sources and for GGUF.
+  schemas.scheme.enum.splice(schemas.scheme.enum.indexOf("BF16"));
   for (const [id, chosen] of Object.entries(defaults)) menu(id).append(...options(schemas[id].enum, chosen));
   for (let size = schemas.group_size.maximum; size >= schemas.group_size.minimum; size /= 2)
     menu("group_size").append(new Option(size));

@@ -107,26 +107,43 @@ Test(checkpoint, the_reported_loss_is_that_of_the_file)
     }
 }
 
-Test(checkpoint, a_search_gains_in_every_scheme_and_no_cpu_or_thread_count_shows_in_it)
+/* What `mse` lessens: the squared error, with that of larger weights counting for more. */
+static double error_of_large_weights(struct blob input, struct blob output, size_t count,
+                                     size_t columns)
 {
-    SCOPED_BLOB input = shard_file("0.o_proj.weight:BF16:256x2176");
+    SCOPED_SHARD before;
+    SCOPED_SHARD after;
+    shard_open(&before, input);
+    shard_open(&after, output);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        double weight = stored_float(&before, "0.o_proj.weight", i);
+        sum += pow(weight * (weight - restored_weight(&after, "0.o_proj", columns, i / columns,
+                                                      i % columns)),
+                   2);
+    }
+    return sum;
+}
+
+Test(checkpoint, mse_spares_the_large_weights_or_else_gives_minmaxs_bytes_on_any_cpu)
+{
+    enum { ROWS = 128, COLUMNS = 640 };
+    SCOPED_BLOB input = shard_file("0.o_proj.weight:F32:128x640");
     struct pool *pool = pool_create(3);
     for (const struct scheme *scheme = schemes; scheme < schemes + BF16; scheme++) {
         SCOPED_BLOB target = {0};
-        blob_printf(&target, ROUTE "scheme=%s", scheme->name);
-        double plain = sqnr_of(target.data, input);
-        blob_printf(&target, "&method=mse");
-        double gain = sqnr_of(target.data, input) - plain;
-        /* A search that kept every first scale would gain 0, but for its exact division. */
-        SCOPED_BLOB exact = shard_file("0.o_proj.weight:F32:256x2176");
-        SCOPED_BLOB minmax = {0};
-        blob_printf(&minmax, ROUTE "scheme=%s", scheme->name);
-        cr_expect_gt(sqnr_of(target.data, exact), sqnr_of(minmax.data, exact), "%s", scheme->name);
-        double least = scheme->codec->code_type != DTYPE_INT4 ? 0
-                       : strstr(scheme->name, "ASYM")         ? 0.3
-                                                              : 0.7;
-        cr_expect_gt(gain, least, "%s: %f", scheme->name, gain);
+        blob_printf(&target, ROUTE "method=mse&scheme=%s", scheme->name);
+        SCOPED_ANSWER plain = converted(input, "scheme=", scheme->name);
         SCOPED_ANSWER best = succeed((struct call){target.data, blob_bytes(input), .pool = pool});
+        if (scheme == &schemes[W4A16] || scheme == &schemes[W4A16_ASYM] ||
+            scheme == &schemes[NVFP4A16])
+            cr_expect_lt(
+                error_of_large_weights(input, best.body, (size_t)ROWS * COLUMNS, COLUMNS),
+                0.9 * error_of_large_weights(input, plain.body, (size_t)ROWS * COLUMNS, COLUMNS),
+                "%s", scheme->name);
+        else
+            cr_expect(same_bytes(blob_bytes(best.body), blob_bytes(plain.body)), "%s",
+                      scheme->name);
         expect_bytes((struct call){target.data, blob_bytes(input), .isa = isas, .cut_seed = 1,
                                    .longest_piece = 9999},
                      blob_bytes(best.body));

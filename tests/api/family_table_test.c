@@ -4,13 +4,13 @@
 #include "api/model/families/family.h"
 #include "tests/support/expect.h"
 
-/* vLLM's own loader has filled a tiny model of each type here. Its other cells are from its source.
- */
-static const char loaded_in_vllm[] = "llama gpt_neox starcoder2 qwen3_moe mixtral deepseek_v3 "
-                                     "gpt_oss granitemoe gemma4 qwen3_vl_moe llama4 qwen3_next "
-                                     "granitemoehybrid falcon_h1 jamba lfm2 llava bert whisper";
+/* vLLM's own loader has filled a tiny model of each type here. Other cells are from its source. */
+static const char loaded_in_vllm[] =
+    "llama opt gptj gpt_bigcode gpt_neox starcoder2 qwen3_moe mixtral deepseek_v3 "
+    "gpt_oss granitemoe gemma4 qwen3_vl_moe llama4 qwen3_next "
+    "granitemoehybrid falcon_h1 jamba lfm2 llava bert whisper";
 /* No model of these types has been run in transformers. */
-static const char not_run_in_transformers[] = "internlm2";
+static const char not_run_in_transformers[] = "internlm2 clip";
 
 static bool has_type_among(const struct family *family, const char *types)
 {

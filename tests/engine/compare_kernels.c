@@ -324,6 +324,53 @@ static void check_transposing(struct comparison *c, size_t width)
     check(c, agrees, "transpose", (int)width);
 }
 
+/* Runs the three kernels of a search in turn, and rounds by what they found. */
+static void compare_searches(struct comparison *c)
+{
+    static const struct levels all_levels[] = {{0, 15, WHOLE_LEVELS},
+                                               {-32, 31, WHOLE_LEVELS},
+                                               {-127, 113, IQ4_LEVELS},
+                                               {-6, 6, FP4_LEVELS}};
+    static float values[LANE_BLOCKS * 32], importance[LANE_BLOCKS * 32];
+    static uint8_t codes[2][LANE_BLOCKS * 32];
+    struct levels levels = all_levels[c->count % 4];
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++) {
+        values[i] = i % LANE_BLOCKS ? random_between(&c->seed, -1, 1) : 0;
+        importance[i] = random_between(&c->seed, 0, 9);
+    }
+    for (int side = 0; side < 2; side++) {
+        const struct kernels *kernels = c->sides[side];
+        struct lanes lanes = {c->count % 3 ? 32 : 16, (const lane_row *)values,
+                              .importance = c->count % 5 ? (const lane_row *)importance : NULL};
+        struct lane_search search = {0};
+        struct lane_grids trial;
+        kernels->find_extremes(&lanes);
+        kernels->weigh(&lanes, (struct weighting){0.5f, c->count % 7 < 3});
+        for (size_t lane = 0; lane < LANE_BLOCKS; lane++) {
+            trial.scales[lane] =
+                (lanes.maxes[lane] - lanes.mins[lane]) / (levels.highest - levels.lowest);
+            trial.offsets[lane] = levels.lowest < 0 ? 0 : lanes.mins[lane];
+            search.errors[lane] = INFINITY;
+        }
+        kernels->try_grids(&lanes, levels, REFIT_NOTHING, &trial, &search);
+        kernels->try_grids(&lanes, levels, levels.lowest < 0 ? REFIT_SCALE : REFIT_SCALE_AND_OFFSET,
+                           &trial, &search);
+        struct block_rounding rounding = {(enum code_rule)(c->count % 3),
+                                          32,
+                                          LANE_BLOCKS,
+                                          15,
+                                          search.best.offsets,
+                                          lanes.weight_sums,
+                                          lanes.peaks};
+        kernels->round_blocks(values, &rounding, codes[side]);
+        struct squares squares = kernels->sum_squares(
+            values, importance, lanes.importance ? importance : NULL, 16 * (c->count % 64));
+        memcpy(c->out[side], &search, sizeof search);
+        memcpy(c->out[side] + sizeof search, &squares, sizeof squares);
+    }
+    check(c, !memcmp(codes[0], codes[1], sizeof *codes), "the search in lanes", (int)levels.kind);
+}
+
 size_t compare_kernels(const struct kernels *kernels)
 {
     char *pages =
@@ -345,6 +392,7 @@ size_t compare_kernels(const struct kernels *kernels)
         compare_row_kernels(&c);
         compare_base64(&c);
         compare_restoring(&c);
+        compare_searches(&c);
         check_transposing(&c, 2);
         check_transposing(&c, 4);
     }

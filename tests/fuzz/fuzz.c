@@ -1,7 +1,8 @@
 /*
  * A libFuzzer target over api/. An input is two bytes (the operation and flags, and where to cut),
  * a query, a line end, and a body. FUZZ_TARGET names the format that the body is declared as; or is
- * `query`, which leaves the format to be recognised and reads what follows a # as Accept.
+ * `query`, which leaves the format to be recognised and reads what follows a # as Accept; or is
+ * `gguf`, which does the same from seeds of that format alone.
  *
  * With FUZZ_SEEDS set to a folder, it first writes the tests' own requests there.
  */
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/formats/gguf_header.h"
 #include "tests/support/samples.h"
 
 int LLVMFuzzerInitialize(const int *argc, char ***argv);
@@ -29,6 +31,9 @@ static const char *declared_type(void)
 static void write_seed(struct call call, void *count)
 {
     if (declared_type() && strcmp(call.type, declared_type()) != 0)
+        return;
+    const char *target = getenv("FUZZ_TARGET");
+    if (target && !strcmp(target, "gguf") && !starts_as_gguf(call.body))
         return;
     struct bytes query = bytes_of(call.target), name = bytes_split(&query, '?');
     int operation = 0;

@@ -3,7 +3,7 @@
 set -eu
 seconds=$1
 shift
-[ $# -gt 0 ] || set -- query json jsonl safetensors npy raw
+[ $# -gt 0 ] || set -- query json jsonl safetensors gguf npy raw
 top=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "$top/build/fuzz"
 cd "$top/build/fuzz"

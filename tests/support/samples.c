@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "tests/support/gguf.h"
 #include "tests/support/model.h"
 
 enum { COLUMNS = 5 };
@@ -67,6 +68,13 @@ static void visit_checkpoints(void (*visit)(struct call, void *), void *context)
     visit((struct call){"quantize_checkpoint?scheme=W4A16&group_size=32&model_type=gpt_oss&runtime="
                         "vllm&override=0.o_proj=W8A8",
                         blob_bytes(quantized), .type = SAFETENSORS},
+          context);
+    SCOPED_BLOB gguf = gguf_file(
+        LLAMA_KEYS, "output.weight:BF16:2x256 blk.0.attn_v.weight:F16:2x32 blk.0.a:F32:3");
+    visit((struct call){"quantize_checkpoint?scheme=Q4_K_M", blob_bytes(gguf), .type = SAFETENSORS},
+          context);
+    visit((struct call){"quantize_checkpoint?scheme=IQ4_XS&override=output=Q5_K&format=json",
+                        blob_bytes(gguf), .type = SAFETENSORS},
           context);
     visit((struct call){"quantize_checkpoint?scheme=BF16&model_type=gpt_oss", blob_bytes(quantized),
                         .type = SAFETENSORS},

@@ -1,0 +1,142 @@
+/* The command on GGUF files, and from a folder to one. */
+#include "tests/support/command.h"
+#include "tests/support/expect_model.h"
+#include "tests/support/gguf.h"
+
+#define FIRST "token_embd.weight:BF16:300x256 blk.0.attn_norm.weight:F32:256 "
+#define SECOND "blk.0.ffn_down.weight:F16:300x512 blk.0.ffn_up.weight:F32:700x96"
+
+Test(gguf_command, whole_or_split_and_on_any_threads_it_gives_the_routes_bytes)
+{
+    SCOPED_FOLDER folder = temporary_folder();
+    SCOPED_BLOB whole = gguf_file(LLAMA_KEYS, FIRST SECOND);
+    save(folder, "whole", gguf_file(LLAMA_KEYS, FIRST SECOND));
+    save(folder, "m-00001-of-00002.gguf",
+         gguf_file(LLAMA_KEYS "split.no=0 split.count=2 split.tensors.count=4", FIRST));
+    save(folder, "m-00002-of-00002.gguf", gguf_file("split.no=1 split.count=2", SECOND));
+    static const char *const schemes[] = {"Q4_K_M", "IQ4_XS", "BF16"};
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        SCOPED_BLOB script = {0};
+        blob_printf(&script,
+                    "rm -f [ab]; $quantd convert whole a --scheme %s --threads 1 --isa scalar &&"
+                    "$quantd convert m-00001* b --scheme %s --threads 5 && cmp a b",
+                    schemes[i], schemes[i]);
+        cr_assert_eq(run_in(folder, script.data), 0, "%s", schemes[i]);
+        SCOPED_BLOB got = load(folder, "b");
+        SCOPED_ANSWER answer = converted(whole, "scheme=", schemes[i]);
+        cr_expect(same_bytes(blob_bytes(got), blob_bytes(answer.body)), "%s", schemes[i]);
+    }
+    expect_in(folder, "b.quantd_report.json", "\"type\":\"BF16\"");
+    static const char *const faults[][2] = {
+        {"set -- m-00002*", "name the first"},
+        {"head -c 9999 whole >cut.gguf; set -- cut.gguf", "cut.gguf: it is cut off"},
+        {"cat whole whole >long; set -- long", "is too long"},
+        {"echo 'version https://git-lfs.github.com' >lfs.gguf; set -- lfs.gguf", "Git LFS pointer"},
+        {"ulimit -f 20; set -- whole", "File too large"},
+        {"rm m-00002*; set -- m-00001*", "m-00002-of-00002.gguf: No such file"},
+    };
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        SCOPED_BLOB script = {0};
+        blob_printf(&script, "%s; $quantd convert \"$@\" new.gguf --scheme Q8_0", faults[i][0]);
+        cr_expect_eq(run_in(folder, script.data), 1, "%s", faults[i][0]);
+        expect_in(folder, "said", faults[i][1]);
+        expect_nothing_left(folder);
+    }
+}
+
+#define ORACLE SOURCE_DIR "/tests/oracle/gguf/"
+
+static struct path folder_with_copy_of(const char *name)
+{
+    struct path folder = temporary_folder();
+    cr_assert_eq(
+        shell("cp -r " ORACLE "%s %s/model && chmod -R u+w %s", name, folder.text, folder.text), 0);
+    return folder;
+}
+
+/* llama.cpp's script also writes what the model's card says, which no program needs. */
+static bool is_from_card(struct bytes name)
+{
+    return bytes_is(name, "general.size_label") || bytes_is(name, "general.name");
+}
+
+static void expect_as_script(struct path folder, const char *name)
+{
+    cr_assert_eq(run_in(folder, "rm -f new.gguf; $quantd convert model new.gguf --scheme BF16"), 0,
+                 "%s", name);
+    SCOPED_BLOB ours = load(folder, "new.gguf");
+    SCOPED_BLOB theirs = oracle_file("gguf/", name, ".gguf");
+    SCOPED_GGUF got;
+    SCOPED_GGUF wanted;
+    gguf_open(&got, ours);
+    gguf_open(&wanted, theirs);
+    for (struct bytes keys = wanted.header.index.gguf_keys; keys.size;) {
+        struct gguf_key key = gguf_take_key(&keys);
+        cr_expect(
+            is_from_card(key.name) ||
+                same_bytes(key.whole, gguf_find(got.header.index.gguf_keys, key.name, "").whole),
+            "%s: %.*s", name, (int)key.name.size, key.name.data);
+    }
+    cr_expect_eq(got.header.key_count + 1, wanted.header.key_count, "%s", name);
+    cr_assert_eq(got.header.index.count, wanted.header.index.count);
+    for (size_t i = 0; i < wanted.header.index.count; i++) {
+        const struct entry *entry = &wanted.header.index.entries[i];
+        cr_expect(same_bytes(gguf_tensor(&got, entry->name), gguf_tensor(&wanted, entry->name)),
+                  "%s: %s", name, entry->name);
+    }
+}
+
+Test(golden, a_folder_gives_what_llama_cpps_script_does)
+{
+    static const char *const names[] = {"llama3", "qwen2", "qwen3"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        SCOPED_FOLDER folder = folder_with_copy_of(names[i]);
+        expect_as_script(folder, names[i]);
+        cr_assert_eq(run_in(folder, "sed -i '1s/^/\\xef\\xbb\\xbf/; s/$/\\r/; $s/\\r$//' "
+                                    "model/*.json $(find model -name '*.jinja')"),
+                     0);
+        expect_as_script(folder, names[i]);
+    }
+}
+
+Test(gguf_command, a_folder_that_llama_cpp_would_misread_is_refused)
+{
+    static const char *const cases[][2] = {
+        {"sed -i 's/\"llama\"/\"gemma\"/' config.json", "convert_hf_to_gguf.py"},
+        {"sed -i 's/{1,3}/{1,2}/' tokenizer.json", "rules that quantd does not know"},
+        {"sed -i 's/\"byte_fallback\": false/\"byte_fallback\": true/' tokenizer.json",
+         "rules that quantd does not know"},
+        {"sed -i 's/\"llama3\"/\"longrope\"/' config.json", "rope_type 'longrope'"},
+        {"sed -i 's/ForCausalLM/ForSequenceClassification/' config.json",
+         "only of language models"},
+        {"sed -i 's/\"num_hidden_layers\": 1/\"num_hidden_layers\": 2/' config.json",
+         "blk.1.attn_norm"},
+        {"sed -i 's/\"intermediate_size\": 32/\"intermediate_size\": 64/' config.json",
+         "must have the shape"},
+        {"sed -i 's/\"tie_word_embeddings\": true/\"tie_word_embeddings\": false/' config.json",
+         "lacks the weight of lm_head"},
+        {"truncate -s 3000 tokenizer.json", "tokenizer.json: it is not valid JSON"},
+        {"rm tokenizer.json", "has no tokenizer.json"},
+        {"set -- --scheme W4A16", "the new name ends in .gguf"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED_FOLDER folder = folder_with_copy_of("llama3");
+        SCOPED_BLOB script = {0};
+        blob_printf(
+            &script,
+            "set -- --scheme Q8_0; cd model; %s; cd ..; $quantd convert model new.gguf \"$@\"",
+            cases[i][0]);
+        cr_expect_eq(run_in(folder, script.data), 1, "%s", cases[i][0]);
+        expect_in(folder, "said", cases[i][1]);
+        expect_nothing_left(folder);
+    }
+}
+
+Test(gguf_command, patterns_take_the_folders_names_too)
+{
+    SCOPED_FOLDER folder = folder_with_copy_of("qwen3");
+    cr_expect_eq(run_in(folder, "$quantd convert model new.gguf --scheme Q4_0 --ignore lm_head "
+                                "--override 're:.*down_proj=F16' --override blk.0.attn_q=Q8_0"),
+                 0);
+    expect_in(folder, "said", "Types: 5 F32, 1 F16, 1 BF16, 1 Q8_0, 6 Q4_0");
+}

@@ -1,0 +1,157 @@
+/* --importance: its two kinds of file, what it changes, and the files that are refused. */
+#include <math.h>
+
+#include "tests/support/command.h"
+#include "tests/support/dequantize.h"
+#include "tests/support/expect_model.h"
+#include "tests/support/gguf.h"
+
+enum { ROWS = 64, COLUMNS = 256 };
+#define EXPERT(number) "model.layers.0.mlp.experts." #number ".down_proj"
+#define IMATRIX "general.type=imatrix imatrix.datasets=/home/someone/text.txt imatrix.chunk_count=7"
+#define SUMS "blk.0.ffn_down_exps.weight.in_sum2:F32:"
+
+/* Expert e has a large input in every 32nd column from e on, and a small one elsewhere. */
+static struct blob with_importance(struct blob file, size_t experts)
+{
+    for (size_t i = 0; i < experts * COLUMNS; i++) {
+        float value = i % 32 == i / COLUMNS ? 1000 : 1;
+        memcpy(file.data + file.size - (experts * COLUMNS - i) * sizeof value, &value,
+               sizeof value);
+    }
+    return file;
+}
+
+static struct path make_model(void)
+{
+    struct path folder =
+        folder_with_model("{\"model_type\": \"qwen3_moe\"}",
+                          EXPERT(0) ".weight:F32:64x256 " EXPERT(1) ".weight:F32:64x256");
+    save(folder, "model.gguf", gguf_file(LLAMA_KEYS, "blk.0.ffn_down_exps.weight:F32:2x64x256"));
+    save(folder, "imatrix", with_importance(gguf_file(IMATRIX, SUMS "2x256"), 2));
+    save(folder, "vectors",
+         with_importance(shard_file(EXPERT(0) ":F32:256 " EXPERT(1) ":F32:256"), 2));
+    return folder;
+}
+
+/* The squared error in every 32nd column, from this one on. */
+static double error_in_columns(struct path folder, const char *result, const char *module,
+                               size_t first)
+{
+    SCOPED_BLOB source = load(folder, "model/model.safetensors");
+    SCOPED_BLOB output = load(folder, result);
+    SCOPED_BLOB name = {0};
+    blob_printf(&name, "%s.weight", module);
+    SCOPED_SHARD before;
+    SCOPED_SHARD after;
+    shard_open(&before, source);
+    shard_open(&after, output);
+    double sum = 0;
+    for (size_t i = first; i < (size_t)ROWS * COLUMNS; i += 32)
+        sum += pow(stored_float(&before, name.data, i) -
+                       restored_weight(&after, module, COLUMNS, i / COLUMNS, i % COLUMNS),
+                   2);
+    return sum;
+}
+
+Test(importance, each_expert_spares_the_columns_of_its_own_row_from_either_kind_of_file)
+{
+    static const char *const schemes[] = {"W4A16", "W4A16_ASYM", "NVFP4A16"};
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        SCOPED_FOLDER folder = make_model();
+        SCOPED_BLOB script = {0};
+        blob_printf(&script,
+                    "set -- --runtime vllm --scheme %s; $quantd convert model a \"$@\" "
+                    "--importance imatrix &&"
+                    "$quantd convert model b \"$@\" --importance vectors --isa scalar && cmp "
+                    "a/model.safetensors b/model.safetensors",
+                    schemes[i]);
+        cr_assert_eq(run_in(folder, script.data), 0, "%s", schemes[i]);
+        expect_in(folder, "said", "weighted by importance");
+        expect_in(folder, "a/quantd_report.json", "\"importance\":\"used\",\"weighted_sqnr_db\":");
+        const char *result = "a/model.safetensors";
+        cr_expect_lt(error_in_columns(folder, result, EXPERT(0), 0),
+                     error_in_columns(folder, result, EXPERT(0), 1) / 1.5, "%s", schemes[i]);
+        cr_expect_lt(error_in_columns(folder, result, EXPERT(1), 1),
+                     error_in_columns(folder, result, EXPERT(1), 0) / 1.5, "%s", schemes[i]);
+    }
+}
+
+Test(importance, gguf_gains_too_and_names_no_path)
+{
+    static const char *const schemes[] = {"Q6_K", "Q5_K_M", "Q4_K_S", "IQ4_XS", "Q4_0"};
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        SCOPED_FOLDER folder = make_model();
+        SCOPED_BLOB script = {0};
+        blob_printf(&script,
+                    "$quantd convert model.gguf a --scheme %s --importance $PWD/imatrix &&"
+                    "$quantd convert model.gguf b --scheme %s --importance vectors --isa scalar",
+                    schemes[i], schemes[i]);
+        cr_assert_eq(run_in(folder, script.data), 0, "%s", schemes[i]);
+        SCOPED_BLOB a = load(folder, "a");
+        SCOPED_BLOB b = load(folder, "b");
+        SCOPED_GGUF by_imatrix;
+        SCOPED_GGUF by_vectors;
+        gguf_open(&by_imatrix, a);
+        gguf_open(&by_vectors, b);
+        cr_expect(same_bytes(by_imatrix.data, by_vectors.data), "%s", schemes[i]);
+        cr_expect(bytes_is(gguf_text(gguf_key(&by_imatrix, "quantize.imatrix.file")), "imatrix"));
+        cr_expect(
+            bytes_is(gguf_text(gguf_key(&by_imatrix, "quantize.imatrix.dataset")), "text.txt"));
+        cr_expect_eq(gguf_integer(gguf_key(&by_imatrix, "quantize.imatrix.chunks_count"), 0), 7);
+        struct answer report = {.body = load(folder, "a.quantd_report.json")};
+        cr_expect_gt(figure_in(report, "weighted_sqnr_db"), figure_in(report, "sqnr_db") + 3, "%s",
+                     schemes[i]);
+        blob_free(&report.body);
+    }
+}
+
+Test(importance, what_has_no_data_gets_the_search_without_it_and_the_report_says_so)
+{
+    SCOPED_FOLDER folder = make_model();
+    struct blob file = with_importance(gguf_file(IMATRIX, SUMS "2x256"), 2);
+    memset(file.data + file.size - sizeof(float[COLUMNS + 1]), 0, sizeof(float[COLUMNS + 1]));
+    save(folder, "imatrix", file);
+    cr_assert_eq(run_in(folder, "$quantd convert model plain --scheme W4A16 --method mse && "
+                                "$quantd convert model new --scheme W4A16 --importance imatrix"),
+                 0);
+    expect_in(folder, "said", "no data for 1 tensors, and lacks some for 1 more");
+    expect_in(folder, "new/quantd_report.json",
+              "0.down_proj.weight\",\"shape\":[64,256],\"importance\":\"partial\"");
+    expect_in(folder, "new/quantd_report.json",
+              "1.down_proj.weight\",\"shape\":[64,256],\"importance\":\"none\"");
+    cr_expect_eq(error_in_columns(folder, "new/model.safetensors", EXPERT(1), 0),
+                 error_in_columns(folder, "plain/model.safetensors", EXPERT(1), 0));
+}
+
+static void expect_file_refused(struct blob file, const char *mention)
+{
+    SCOPED_FOLDER folder = make_model();
+    save(folder, "bad", file);
+    cr_expect_eq(run_in(folder, "$quantd convert model new --scheme W4A16 --importance bad"), 1,
+                 "%s", mention);
+    expect_in(folder, "said", mention);
+    cr_expect_eq(run_in(folder, "$quantd convert model.gguf new --scheme Q4_K_M --importance bad"),
+                 1, "%s", mention);
+    expect_in(folder, "said", mention);
+    expect_nothing_left(folder);
+}
+
+Test(importance, a_bad_file_is_refused_with_its_cause)
+{
+    expect_file_refused(with_importance(gguf_file(IMATRIX, SUMS "1x512"), 2),
+                        "another model: 'blk.0.ffn_down_exps.weight.in_sum2' has 1 rows of 512");
+    expect_file_refused(with_importance(gguf_file(IMATRIX, SUMS "1x256"), 1), "needs row 2");
+    expect_file_refused(gguf_file(IMATRIX, "blk.0.attn_q.weight.in_sum2:F32:256"),
+                        "it has 0 of the 1 matrices");
+    expect_file_refused(
+        with_importance(gguf_file(IMATRIX, "blk.5.a.weight.in_sum2:F32:8 " SUMS "2x256"), 2),
+        "it has 6 layers");
+    expect_file_refused(gguf_file(IMATRIX, SUMS "2x256"), "never negative");
+    expect_file_refused(gguf_file(LLAMA_KEYS, SUMS "2x256"), "no importance matrix");
+    struct blob file = with_importance(gguf_file(IMATRIX, SUMS "2x256"), 2), old = {0};
+    memcpy(file.data + file.size - sizeof(float), &(float){NAN}, sizeof(float));
+    expect_file_refused(file, "has NaN");
+    blob_add(&old, "\1\0\0\0\23\0\0\0blk.0.attn_q.weight", 27);
+    expect_file_refused(old, "--in-file OLD.dat");
+}
