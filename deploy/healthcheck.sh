@@ -18,6 +18,11 @@ for process in ${1:-/proc/[0-9]*}; do
     break
 done
 
+# bash cannot connect to a Unix socket, but its file is there only while the server accepts.
+case $address in
+unix:* | /* | .*) exec test -S "${address#unix:}" ;;
+esac
+
 host=${address%:*}
 exec 3<>"/dev/tcp/${host//[][]/}/${address##*:}"
 [ -z "$certificate" ] || exit 0

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 /* Null if it is not ADDRESS:PORT. No name is looked up, but localhost is known. */
@@ -29,39 +31,84 @@ static struct addrinfo *parse_address(const char *text)
     return found;
 }
 
-static bool bind_and_listen(int listener, const struct addrinfo *address)
+union address {
+    struct sockaddr any;
+    struct sockaddr_in ipv4;
+    struct sockaddr_in6 ipv6;
+    struct sockaddr_un local;
+};
+
+static int listen_on(const struct sockaddr *address, socklen_t size, const char *text,
+                     struct error *error)
 {
-    if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0)
-        return false;
-    if (bind(listener, address->ai_addr, address->ai_addrlen) != 0)
-        return false;
-    return listen(listener, SOMAXCONN) == 0;
+    enum { OWNER_AND_GROUP = 0660 };
+    int listener = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    bool is_bound = listener >= 0 &&
+                    !setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) &&
+                    !bind(listener, address, size);
+    /* Nobody can connect before listen(), so nobody gets in by the permissions that bind() gave. */
+    if (is_bound && address->sa_family == AF_UNIX)
+        is_bound = !chmod(((const union address *)address)->local.sun_path, OWNER_AND_GROUP);
+    if (is_bound && !listen(listener, SOMAXCONN))
+        return listener;
+    error_set(error, INTERNAL_ERROR, NULL, "cannot listen on %s: %s; choose another with --listen",
+              text, strerror(errno));
+    if (listener >= 0)
+        close(listener);
+    return -1;
+}
+
+/* A server that was killed leaves its file. Only a socket that nobody listens on is removed. */
+static void remove_if_stale(const union address *address)
+{
+    struct stat status;
+    if (lstat(address->local.sun_path, &status) != 0 || !S_ISSOCK(status.st_mode))
+        return;
+    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return;
+    if (connect(probe, &address->any, sizeof address->local) != 0 && errno == ECONNREFUSED)
+        unlink(address->local.sun_path);
+    close(probe);
+}
+
+static int listen_on_path(struct bytes path, const char *text, struct error *error)
+{
+    union address address = {.local.sun_family = AF_UNIX};
+    if (!path.size || path.size >= sizeof address.local.sun_path) {
+        error_set(error, INTERNAL_ERROR, NULL,
+                  "--listen has a path of %zu bytes, and that of a Unix socket has 1 to %zu",
+                  path.size, sizeof address.local.sun_path - 1);
+        return -1;
+    }
+    memcpy(address.local.sun_path, path.data, path.size);
+    remove_if_stale(&address);
+    return listen_on(&address.any, sizeof address.local, text, error);
 }
 
 int listener_open(const char *text, struct error *error)
 {
+    struct bytes path = bytes_trim(bytes_of(text));
+    if (bytes_drop_prefix(&path, "unix://") || bytes_drop_prefix(&path, "unix:") ||
+        (path.size && is_one_of(path.data[0], "/.")))
+        return listen_on_path(path, text, error);
     struct addrinfo *address = parse_address(text);
     if (!address) {
         error_set(error, INTERNAL_ERROR, NULL,
                   "--listen is %s; it must be like 127.0.0.1:8080, "
-                  "0.0.0.0:8080 or [::1]:8080",
+                  "0.0.0.0:8080, [::1]:8080 or unix:/run/quantd.sock",
                   quoted(bytes_of(text)).text);
         return -1;
     }
-    int listener = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (listener < 0 || !bind_and_listen(listener, address)) {
-        error_set(error, INTERNAL_ERROR, NULL,
-                  "cannot listen on %s: %s; choose another with --listen", text, strerror(errno));
-        if (listener >= 0)
-            close(listener);
-        listener = -1;
-    }
+    int listener = listen_on(address->ai_addr, address->ai_addrlen, text, error);
     freeaddrinfo(address);
     return listener;
 }
 
 struct address_text address_text(const struct sockaddr *address)
 {
+    if (address->sa_family == AF_UNIX)
+        return (struct address_text){"unix"};
     bool is_ipv6 = address->sa_family == AF_INET6;
     char host[INET6_ADDRSTRLEN] = "", port[8] = "";
     getnameinfo(address, is_ipv6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in), host,
@@ -70,12 +117,6 @@ struct address_text address_text(const struct sockaddr *address)
     snprintf(spelt.text, sizeof spelt.text, is_ipv6 ? "[%s]:%s" : "%s:%s", host, port);
     return spelt;
 }
-
-union address {
-    struct sockaddr any;
-    struct sockaddr_in ipv4;
-    struct sockaddr_in6 ipv6;
-};
 
 static union address address_of(int listener)
 {
@@ -88,14 +129,28 @@ struct quotation listener_url(int listener, bool has_tls)
 {
     union address address = address_of(listener);
     struct quotation url;
+    if (address.any.sa_family == AF_UNIX) {
+        snprintf(url.text, sizeof url.text, "unix:%s", address.local.sun_path);
+        return url;
+    }
     snprintf(url.text, sizeof url.text, "%s://%s", has_tls ? "https" : "http",
              address_text(&address.any).text);
     return url;
 }
 
-bool listener_is_loopback(int listener)
+void listener_close(int listener)
 {
     union address address = address_of(listener);
+    if (address.any.sa_family == AF_UNIX)
+        unlink(address.local.sun_path);
+    close(listener);
+}
+
+bool listener_is_local(int listener)
+{
+    union address address = address_of(listener);
+    if (address.any.sa_family == AF_UNIX)
+        return true;
     if (address.any.sa_family == AF_INET)
         return ntohl(address.ipv4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
     const struct in6_addr *ipv6 = &address.ipv6.sin6_addr;

@@ -111,7 +111,7 @@ static const struct setting {
     const char *fallback, *help;
 } settings[] = {
     {"listen", "ADDRESS:PORT", parse_path, FIELD(listen), "127.0.0.1:8080",
-     "IPv4, or IPv6 in brackets; port 0 picks a free one"},
+     "IPv4, or IPv6 in brackets; port 0 picks a free one. Or unix:PATH"},
     {"threads", "N", parse_count, FIELD(threads), NULL,
      "threads of the engine (default: the CPUs that we may use)"},
     {"isa", "NAME", parse_isa, FIELD(isa), NULL,

@@ -27,6 +27,7 @@ struct task {
     bool (*finish)(struct task *); /* the body was whole and good: fills the result */
     struct buffer state;
 
+    bool feeds_slowly; /* a small piece of its body may now take long */
     bool params_are_final;
     bool needs_all_members; /* from check(): `output` is useless without the grids */
     bool wants_text;        /* from on_params_final(): the reply is JSON or JSON Lines */
