@@ -1,6 +1,7 @@
 #include "api/model/driver.h"
 
 #include "api/base/stop.h"
+#include "api/model/importance.h"
 #include "engine/values.h"
 
 /* A peak is found in this many values at a time, so that their floats stay in cache. */
@@ -11,6 +12,8 @@ void worker_close(struct worker *worker)
     for (enum part part = 0; part < PARTS; part++)
         buffer_free(worker->reader.account, &worker->parts[part]);
     buffer_free(worker->reader.account, &worker->floats);
+    buffer_free(worker->reader.account, &worker->importance.bytes);
+    worker->importance.tensor = NULL;
     source_reader_close(&worker->reader);
 }
 
@@ -125,29 +128,59 @@ static bool find_global_scale(struct step *step)
     return true;
 }
 
+/* Has the worker hold the importance of the experts that a step's next rows belong to. */
+static bool keep_importance(const struct driver *driver, struct worker *worker,
+                            const struct step *step, size_t rows)
+{
+    struct kept_rows *kept = &worker->importance;
+    size_t first = step->done / step->format.rows_per_expert;
+    size_t experts = divide_up(step->done + rows, step->format.rows_per_expert) - first;
+    if (has_rows(kept, step->tensor, first, experts))
+        return true;
+    kept->tensor = NULL;
+    if (!buffer_reserve(worker->reader.account, &kept->bytes,
+                        experts * step->format.columns * sizeof(float)))
+        return false;
+    if (!read_importance(driver->plan, &worker->reader, step, first, experts,
+                         BUFFER_ITEMS(&kept->bytes, float)))
+        return false;
+    kept->tensor = step->tensor;
+    kept->first = first;
+    kept->count = experts;
+    return true;
+}
+
 static bool encode_next_rows(const struct driver *driver, struct worker *worker, struct step *step,
                              size_t count)
 {
-    const struct matrix_format *format = &step->format;
+    struct matrix_format format = step->format;
+    struct matrix_rows rows = {.first = step->done, .count = count};
+    if (step->has_importance) {
+        if (!keep_importance(driver, worker, step, count))
+            return false;
+        /* To the codec, the stack starts at the first expert whose importance is held. */
+        format.importance = BUFFER_ITEMS(&worker->importance.bytes, float);
+        rows.first -= worker->importance.first * format.rows_per_expert;
+    }
     struct span values;
     if (!source_fetch_rows(driver->plan->source, &worker->reader, step->tensor, step->done, count,
                            &values))
         return false;
-    struct matrix_rows rows = {values.data, step->done, .count = count};
+    rows.in = values.data;
     for (enum part part = 0; part < PARTS; part++) {
         if (!buffer_reserve(worker->reader.account, &worker->parts[part],
-                            part_bytes(format, part, count)))
+                            part_bytes(&format, part, count)))
             return false;
         rows.out[part] = worker->parts[part].data;
     }
-    if (!encode_rows(format, driver->plan->engine, rows, driver->measures ? &step->loss : NULL))
+    if (!encode_rows(&format, driver->plan->engine, rows, driver->measures ? &step->loss : NULL))
         return refuse_values(driver, worker, step, values);
     if (!note_progress(driver, worker, count * row_bytes(step)))
         return false;
     for (enum part part = 0; part < PARTS; part++) {
-        struct bytes bytes = {rows.out[part], part_bytes(format, part, count)};
+        struct bytes bytes = {rows.out[part], part_bytes(&format, part, count)};
         if (!write_output(driver, worker, step, (enum output)part,
-                          part_bytes(format, part, step->done), bytes))
+                          part_bytes(&format, part, step->done), bytes))
             return false;
     }
     step->done += count;

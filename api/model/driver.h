@@ -24,6 +24,7 @@ struct driver {
 struct worker {
     struct source_reader reader;
     struct buffer floats, parts[PARTS];
+    struct kept_rows importance; /* a row for each expert that is being converted */
 };
 
 static inline struct worker worker_on(struct account *account)

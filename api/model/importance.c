@@ -39,10 +39,23 @@ static struct place place_of(struct bytes module)
     return place;
 }
 
+/* A module's vector may be named as the module is, or as its weight is. */
 static const struct source_tensor *find_vector(const struct source *file, struct bytes module)
 {
     const struct source_tensor *tensor = source_find(file, module, "", "");
     return tensor ? tensor : source_find(file, module, WEIGHT_SUFFIX, "");
+}
+
+/* Only one of the model and the file may have been saved with a wrapper, such as `model.` */
+static const struct source_tensor *find_vector_by_other_wrapper(const struct source *file,
+                                                                struct bytes module)
+{
+    char name[256];
+    struct writer writer = WRITER_ON(name);
+    write_text(&writer, "model.");
+    write_bytes(&writer, module);
+    const struct source_tensor *tensor = find_vector(file, bytes_of(name));
+    return tensor ? tensor : find_vector(file, without_wrappers(module));
 }
 
 /* For a module of Hugging Face in a file of llama.cpp's. */
@@ -105,15 +118,13 @@ static struct found_row find_row(const struct model_plan *plan, const struct ste
         return (struct found_row){tensor, expert};
     if (is_for_gguf(plan->scheme))
         return find_by_module_name(file, module, expert);
-    /* A file saved without the model's wrapper has no such first part. */
-    tensor = source_find(file, bytes_of("model."), step->tensor->entry.name, "");
-    return (struct found_row){tensor ? tensor : find_vector(file, without_wrappers(module)), 0};
+    return (struct found_row){find_vector_by_other_wrapper(file, module), 0};
 }
 
+/* Only GGUF converts a stack whole. Any other step has one matrix. */
 static size_t experts_in(const struct step *step)
 {
-    const struct entry *entry = &step->tensor->entry;
-    return step->format.rows / entry->dims[entry->rank - 2];
+    return step->format.rows / step->format.rows_per_expert;
 }
 
 static bool check_values(const struct source_tensor *tensor, const float *values, size_t count,
@@ -150,12 +161,11 @@ static size_t normalize(float *values, size_t count)
     return count - seen;
 }
 
-/* llama.cpp's file has sums, but dividing those by their count would change no ratio within a row.
- */
+/* llama.cpp's file has sums. Dividing them by their count would change no ratio in a row. */
 static bool read_row(const struct model_plan *plan, struct source_reader *reader,
                      const struct step *step, struct found_row found, float *out)
 {
-    struct error *error = plan->account->error;
+    struct error *error = reader->account->error;
     size_t columns = step->format.columns;
     if (!has_floats(found.tensor) || tensor_columns(found.tensor) != columns ||
         found.row >= tensor_rows(found.tensor))
@@ -170,20 +180,54 @@ static bool read_row(const struct model_plan *plan, struct source_reader *reader
            check_values(found.tensor, out, columns, error);
 }
 
-static bool assign_to_step(const struct model_plan *plan, struct source_reader *reader,
-                           struct step *step, float *rows)
+/* Reads one expert's row, and adds to the count of columns that have no data. */
+static bool read_expert(const struct model_plan *plan, struct source_reader *reader,
+                        const struct step *step, size_t expert, float *out, size_t *unseen)
 {
-    size_t columns = step->format.columns, unseen = 0;
-    for (size_t expert = 0; expert < experts_in(step); expert++) {
-        struct found_row found = find_row(plan, step, expert);
-        if (found.tensor && !read_row(plan, reader, step, found, rows + expert * columns))
+    struct found_row found = find_row(plan, step, expert);
+    if (!found.tensor)
+        memset(out, 0, step->format.columns * sizeof *out);
+    else if (!read_row(plan, reader, step, found, out))
+        return false;
+    *unseen += normalize(out, step->format.columns);
+    return true;
+}
+
+bool read_importance(const struct model_plan *plan, struct source_reader *reader,
+                     const struct step *step, size_t first_expert, size_t experts, float *out)
+{
+    size_t unseen = 0;
+    for (size_t i = 0; i < experts; i++)
+        if (!read_expert(plan, reader, step, first_expert + i, out + i * step->format.columns,
+                         &unseen))
             return false;
-        unseen += normalize(rows + expert * columns, columns);
-    }
-    if (unseen < experts_in(step) * columns)
-        step->format.importance = rows;
-    step->format.rows_per_expert = step->format.rows / experts_in(step);
+    return true;
+}
+
+static bool assign_to_step(const struct model_plan *plan, struct source_reader *reader,
+                           struct step *step, struct buffer *row)
+{
+    const struct entry *entry = &step->tensor->entry;
+    step->format.rows_per_expert = entry->dims[entry->rank - 2];
+    size_t columns = step->format.columns, unseen = 0;
+    if (!buffer_reserve(plan->account, row, columns * sizeof(float)))
+        return false;
+    for (size_t expert = 0; expert < experts_in(step); expert++)
+        if (!read_expert(plan, reader, step, expert, BUFFER_ITEMS(row, float), &unseen))
+            return false;
+    step->has_importance = unseen < experts_in(step) * columns;
     step->lacks_some_importance = unseen;
+    return true;
+}
+
+static bool assign_to_steps(const struct model_plan *plan, struct source_reader *reader,
+                            struct buffer *row)
+{
+    for (size_t i = 0; i < plan->steps.count; i++) {
+        struct step *step = &plan->steps.first[i];
+        if (step->format.searches && !assign_to_step(plan, reader, step, row))
+            return false;
+    }
     return true;
 }
 
@@ -204,9 +248,11 @@ static bool check_is_for_model(const struct model_plan *plan)
     size_t searched = 0, found = 0;
     for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
          step++) {
+        if (!step->format.searches)
+            continue;
         /* An expert that the text never reached may have no entry, so the first stands for all. */
-        if (!step->format.searches ||
-            (is_expert(step) && place_of(step_module(step)).expert && !step->format.importance))
+        bool is_later_expert = is_expert(step) && place_of(step_module(step)).expert > 0;
+        if (is_later_expert && !step->has_importance)
             continue;
         searched++;
         found += find_row(plan, step, 0).tensor != NULL;
@@ -230,20 +276,12 @@ bool assign_importance(struct model_plan *plan)
         return fail_on(
             plan->account->error, MALFORMED_BODY, "importance",
             "the importance is a GGUF file, but no importance matrix; llama-imatrix makes one");
-    struct step *first = plan->steps.first, *end = first + plan->steps.count;
-    size_t values = 0;
-    for (const struct step *step = first; step < end; step++)
-        values += step->format.searches ? experts_in(step) * step->format.columns : 0;
-    float *rows =
-        buffer_extend_zeroed(plan->account, &plan->importance_storage, values * sizeof(float));
     struct source_reader reader = source_reader(plan->account);
-    bool ok = rows;
-    for (struct step *step = first; ok && step < end; step++) {
-        if (!step->format.searches)
-            continue;
-        ok = assign_to_step(plan, &reader, step, rows);
-        rows += experts_in(step) * step->format.columns;
-    }
+    struct buffer row = {0};
+    bool ok = assign_to_steps(plan, &reader, &row);
+    buffer_free(plan->account, &row);
     source_reader_close(&reader);
-    return ok && check_is_for_model(plan);
+    if (!ok)
+        return false;
+    return check_is_for_model(plan);
 }

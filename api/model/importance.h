@@ -6,5 +6,11 @@
 
 #include "api/model/plan.h"
 
-/* Refuses a file that is damaged, or that is for another model. */
+/*
+ * Notes which steps the file has data for. Refuses one that is damaged, or that is for another
+ * model. No row is kept, as those of a mixture of experts come to hundreds of MB.
+ */
 bool assign_importance(struct model_plan *);
+/* Reads a row for each of some experts of a step, scaled to a mean of 1. Any thread may call it. */
+bool read_importance(const struct model_plan *, struct source_reader *, const struct step *,
+                     size_t first_expert, size_t experts, float *out);

@@ -23,9 +23,10 @@ enum output {
 struct step {
     const struct source_tensor *tensor;
     bool is_ignored, is_targeted, is_overridden; /* by the user's patterns */
-    bool lacks_some_importance;                  /* for an expert, or for a column */
-    const char *reason;                          /* why it is copied; null if it is converted */
-    const struct scheme *scheme;                 /* if it is converted, as the next is */
+    bool has_importance;
+    bool lacks_some_importance;  /* for an expert, or for a column */
+    const char *reason;          /* why it is copied; null if it is converted */
+    const struct scheme *scheme; /* if it is converted, as the next is */
     struct matrix_format format;
     struct step *next_fused; /* in a ring of those that share a global scale */
 
@@ -62,7 +63,7 @@ struct model_plan {
     bool targets_head;  /* lm_head, which may be in a shard that the source lacks */
     /* The user's expressions that a loader can be given as they are, each with a NUL after it. */
     struct buffer ignore_expressions;
-    struct buffer step_storage, importance_storage;
+    struct buffer step_storage;
     struct buffer gguf_storage, gguf_keys; /* for a folder that is seen as GGUF */
 };
 

@@ -37,8 +37,8 @@ static struct quotation figure(double value)
 static void write_importance(const struct step *step, struct document *out)
 {
     const char *use = step->lacks_some_importance ? "partial" : "used";
-    document_printf(out, "\"importance\":\"%s\",", step->format.importance ? use : "none");
-    if (step->format.importance)
+    document_printf(out, "\"importance\":\"%s\",", step->has_importance ? use : "none");
+    if (step->has_importance)
         document_printf(out, "\"weighted_sqnr_db\":%s,", figure(sqnr_db(step->loss.weighted)).text);
 }
 

@@ -46,8 +46,8 @@ static void print_missing_importance(const struct model_plan *plan)
     size_t without = 0, partial = 0;
     for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
          step++) {
-        without += step->format.searches && !step->format.importance;
-        partial += step->format.importance && step->lacks_some_importance;
+        without += step->format.searches && !step->has_importance;
+        partial += step->has_importance && step->lacks_some_importance;
     }
     if (without || partial)
         printf("The importance has no data for %zu tensors, and lacks some for %zu more\n", without,
