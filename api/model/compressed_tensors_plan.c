@@ -58,6 +58,15 @@ static bool may_end_in_short_block(const struct model_plan *plan, const struct s
     return true;
 }
 
+/* FP8_DYNAMIC fits every shape. A new scheme would not reach a matrix that is overridden. */
+static struct quotation advise_scheme_for_any_shape(const struct model_plan *plan,
+                                                    const struct step *step)
+{
+    if (step->is_overridden)
+        return setting(plan, P_OVERRIDE, "PATTERN=FP8_DYNAMIC");
+    return setting(plan, P_SCHEME, "FP8_DYNAMIC");
+}
+
 static bool check_blocks(const struct model_plan *plan, const struct step *step)
 {
     const struct matrix_format *format = &step->format;
@@ -66,23 +75,24 @@ static bool check_blocks(const struct model_plan *plan, const struct step *step)
         return true;
     struct error *error = plan->account->error;
     struct quotation name = quoted(bytes_of(step->tensor->entry.name));
+    struct quotation other_scheme = advise_scheme_for_any_shape(plan, step);
+    const char *parameter = step->is_overridden ? "override" : "scheme";
     if (format->columns % format->block_columns == 0 && takes_short_block(plan, step, VLLM))
         return fail(error, SHAPE_MISMATCH,
                     "tensor %s has %zu rows, and transformers misreads a last block of under %zu; "
                     "use %s, or %s",
                     name.text, format->rows, format->block_rows,
-                    setting(plan, P_RUNTIME, "vllm").text,
-                    setting(plan, P_SCHEME, "FP8_DYNAMIC").text);
+                    setting(plan, P_RUNTIME, "vllm").text, other_scheme.text);
     if (format->block_rows > 1)
-        return fail_on(error, SHAPE_MISMATCH, "scheme",
+        return fail_on(error, SHAPE_MISMATCH, parameter,
                        "tensor %s of %zu x %zu is not whole blocks of %zu x %zu, which loaders "
                        "misread; use %s",
                        name.text, format->rows, format->columns, format->block_rows,
-                       format->block_columns, setting(plan, P_SCHEME, "FP8_DYNAMIC").text);
+                       format->block_columns, other_scheme.text);
     size_t fitting = step->scheme->block_columns == GROUP_SIZE ? group_size_that_fits(plan) : 0;
-    struct quotation advice = fitting ? setting(plan, P_GROUP_SIZE, spelt((double)fitting).text)
-                                      : setting(plan, P_SCHEME, "FP8_DYNAMIC");
-    return fail_on(error, SHAPE_MISMATCH, fitting ? "group_size" : "scheme",
+    struct quotation advice =
+        fitting ? setting(plan, P_GROUP_SIZE, spelt((double)fitting).text) : other_scheme;
+    return fail_on(error, SHAPE_MISMATCH, fitting ? "group_size" : parameter,
                    "tensor %s has %zu columns, which do not divide into groups of %zu; use %s",
                    name.text, format->columns, format->block_columns, advice.text);
 }

@@ -82,6 +82,9 @@ static bool check_parameters_apply(const struct model_plan *plan)
         unused = BIT(P_TARGETS) | BIT(P_WEIGHT_METHOD) | BIT(P_RUNTIME) | BIT(P_GROUP_SIZE);
     if (is_gguf(plan->source))
         unused |= BIT(P_MODEL_TYPE);
+    if (plan->importance && only_widens(plan->scheme))
+        return fail(plan->account->error, INVALID_PARAMETER,
+                    "scheme BF16 only widens, and has no search to guide; leave out --importance");
     for (enum param id = 0; id < PARAMS; id++)
         if (unused & BIT(id) && param_get(plan->params, id))
             return fail_on(plan->account->error, INVALID_PARAMETER, param_specs[id].name,

@@ -27,7 +27,7 @@ static void add_template(struct templates *templates, struct bytes name, struct 
 {
     if (templates->count == MOST_TEMPLATES) {
         error_set(templates->description->scratch->error, MALFORMED_BODY, NULL,
-                  "the model has over %d chat templates", MOST_TEMPLATES - 1);
+                  "the model has over %d chat templates", MOST_TEMPLATES);
         return;
     }
     struct writer writer = WRITER_ON(templates->of[templates->count].name);

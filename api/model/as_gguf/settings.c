@@ -138,9 +138,11 @@ static bool describe_sizes(struct description *description)
     sides[HEAD] =
         read_size(description, "head_dim",
                   architecture->head_size ? architecture->head_size : sides[WIDTH] / heads);
-    size_t key_heads =
-        read_size(description, "num_key_value_heads",
-                  architecture->key_value_heads ? architecture->key_value_heads : heads);
+    /* transformers reads null as one for each head, even in a family that has a default. */
+    bool is_null = cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(config, "num_key_value_heads"));
+    bool has_default = architecture->key_value_heads && !is_null;
+    size_t key_heads = read_size(description, "num_key_value_heads",
+                                 has_default ? architecture->key_value_heads : heads);
     sides[QUERIES] = heads * sides[HEAD];
     sides[KEYS] = key_heads * sides[HEAD];
     double context =

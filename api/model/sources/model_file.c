@@ -82,6 +82,9 @@ bool model_file_open(struct model_file *file, struct account *account, const cha
         !shard_files_add(&file->files, path, &file->header))
         return false;
     file->files.source.facts.gguf_keys = file->header.index.gguf_keys;
+    /* The source has its own copy of these, and needs only the header's keys. */
+    buffer_free(account, &file->header.gguf.entries);
+    budget_trim(account->budget, INT64_MAX);
     if (parts > 1 && !add_further_parts(file, path, parts))
         return false;
     return source_sort(&file->files.source);

@@ -243,10 +243,12 @@ static bool add_weight(struct widened_source *widened, const struct source_tenso
                     "tensor %s shows that the weights are quantized already, and a second rounding "
                     "would add to that loss; start from the model in floats or FP8",
                     tensor_name(codes).text);
-    struct buffer name = {0};
-    if (!find_parts(widened, &weight) || !buffer_append(account, &name, weight.name) ||
-        !buffer_extend_zeroed(account, &name, 1))
+    if (!find_parts(widened, &weight))
         return false;
+    struct buffer name = {0};
+    if (!buffer_extend_zeroed(account, &name, weight.name.size + 1))
+        return false;
+    memcpy(name.data, weight.name.data, weight.name.size);
     struct entry entry = {name.data, "BF16", DTYPE_BFLOAT16, weight.shape.dims,
                           .rank = weight.shape.rank};
     derived_add(derived,
