@@ -20,5 +20,25 @@ const cJSON *json_parse(struct account *, struct buffer *arena, struct bytes tex
 /* The contents of a string that the lexer has checked. They lie in the literal or in the arena. */
 bool json_unquote(struct account *, struct buffer *arena, struct bytes literal, const char *what,
                   struct bytes *contents);
+
+/* Null if it is absent or null. */
+static inline const cJSON *json_member(const cJSON *object, const char *name)
+{
+    const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, name);
+    return cJSON_IsNull(member) ? NULL : member;
+}
+
+/* Empty for anything but a string. */
+static inline struct bytes json_text_of(const cJSON *object, const char *name)
+{
+    return bytes_of(cJSON_GetStringValue(json_member(object, name)));
+}
+
+static inline double json_number_or(const cJSON *object, const char *name, double absent)
+{
+    const cJSON *member = json_member(object, name);
+    return cJSON_IsNumber(member) ? member->valuedouble : absent;
+}
+
 /* A string of a tree has ESCAPED_NUL for \u0000. This refuses one in text that is meant for us. */
 bool json_check_no_nul(struct error *, struct bytes string, const char *what);

@@ -49,6 +49,12 @@ bool bytes_contain(struct bytes bytes, const char *part)
     return false;
 }
 
+int compare_bytes(struct bytes a, struct bytes b)
+{
+    int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 bool ends_with(const char *string, const char *suffix)
 {
     size_t length = strlen(string), tail = strlen(suffix);

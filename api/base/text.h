@@ -85,6 +85,8 @@ static inline bool same_bytes(struct bytes a, struct bytes b)
     return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
 }
 bool ends_with(const char *string, const char *suffix);
+/* Orders as strcmp() does. */
+int compare_bytes(struct bytes, struct bytes);
 
 bool is_utf8(struct bytes);
 /* A C string cannot hold a NUL, so text from JSON has these two bytes for one, as Java's does. */

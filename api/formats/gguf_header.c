@@ -62,8 +62,7 @@ static void check_preamble(struct gguf_header *header, struct item_reader *item)
                   header->tensor_count, header->key_count, MAX_GGUF_TENSORS, MAX_GGUF_KEYS);
 }
 
-/* The strings of an array are left to be checked one by one, as a vocabulary is megabytes of them.
- */
+/* Leaves an array's strings to be checked one by one, as a vocabulary is megabytes of them. */
 static void check_key(struct gguf_header *header, struct item_reader *item)
 {
     struct bytes name = next_string(item);
@@ -145,23 +144,21 @@ static bool check_next_item(struct gguf_header *header, struct error *error)
     return true;
 }
 
-static int by_text(const void *a, const void *b)
+static int by_name(const void *a, const void *b)
 {
-    const struct bytes *x = a, *y = b;
-    int order = memcmp(x->data, y->data, min_size(x->size, y->size));
-    return order ? order : (x->size > y->size) - (x->size < y->size);
+    return compare_bytes(*(const struct bytes *)a, *(const struct bytes *)b);
 }
 
 static bool check_keys_differ(struct account *account, const struct gguf_header *header)
 {
     struct buffer storage = {0};
-    struct bytes *names = buffer_extend(account, &storage, header->key_count * sizeof *names),
-                 keys = header->index.gguf_keys;
+    struct bytes keys = header->index.gguf_keys;
+    struct bytes *names = buffer_extend(account, &storage, header->key_count * sizeof *names);
     if (!names)
         return false;
     for (size_t i = 0; i < header->key_count; i++)
         names[i] = gguf_take_key(&keys).name;
-    qsort(names, header->key_count, sizeof *names, by_text);
+    qsort(names, header->key_count, sizeof *names, by_name);
     for (size_t i = 1; i < header->key_count; i++)
         if (same_bytes(names[i - 1], names[i]))
             error_set(account->error, MALFORMED_BODY, NULL, "the GGUF header has the key %s twice",

@@ -1,5 +1,4 @@
-/* The header of a GGUF file: its keys, and then its list of tensors. Their data follows, aligned.
- */
+/* The header of a GGUF file: its keys, then its list of tensors. Their data follows, aligned. */
 #pragma once
 
 #include "api/formats/gguf_keys.h"

@@ -46,8 +46,7 @@ struct gguf_key gguf_find(struct bytes keys, struct bytes prefix, const char *na
 uint64_t gguf_integer(struct gguf_key, uint64_t absent);
 struct bytes gguf_text(struct gguf_key);
 
-/* Appends keys to a buffer. A failure stays in the account's error, so a caller checks at the end.
- */
+/* Appends keys to a buffer. A failure stays in the account's error, to be checked at the end. */
 struct gguf_writer {
     struct account *account;
     struct buffer *out;

@@ -100,10 +100,13 @@ static bool check_blocks(const struct model_plan *plan, const struct step *step)
 /* Joins a step to the next one that shares its global scale. */
 static bool link_fused(const struct model_plan *plan, struct step *step)
 {
-    const struct fused_set *set = needs_peak(step) ? fused_set_of(step_module(step)) : NULL;
+    step->next_fused = step;
+    const struct fused_set *set = fused_set_of(step_module(step));
+    if (!set || !needs_peak(step))
+        return true;
     struct step *members[MAX_FUSED];
     size_t count = 0, place = 0;
-    for (struct bytes rest = bytes_of(set ? set->members : NULL); rest.size;) {
+    for (struct bytes rest = bytes_of(set->members); rest.size;) {
         struct bytes name = bytes_split(&rest, ' ');
         struct step *member = fused_member(plan, step, name);
         if (!member && !plan->source->is_whole)
@@ -116,7 +119,8 @@ static bool link_fused(const struct model_plan *plan, struct step *step)
         if (member && member->scheme == step->scheme)
             members[count++] = member;
     }
-    step->next_fused = count ? members[(place + 1) % count] : step;
+    if (count)
+        step->next_fused = members[(place + 1) % count];
     return true;
 }
 

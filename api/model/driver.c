@@ -36,15 +36,17 @@ static bool write_output(const struct driver *driver, const struct worker *worke
 
 bool reads_tensor(const struct driver *driver, const struct step *step)
 {
-    /* A run that only measures still widens, so that it finds a bad scale. */
+    /* A dry run skips what is copied, but still widens, so that it finds a bad scale. */
     return driver->sink || is_converted(step) || step->tensor->is_widened;
 }
 
 static bool copy(const struct driver *driver, struct worker *worker, struct step *step)
 {
     const struct source *source = driver->plan->source;
+    if (!reads_tensor(driver, step))
+        return true;
     size_t available = source->available(source, step->tensor);
-    while (reads_tensor(driver, step) && step->done < available) {
+    while (step->done < available) {
         struct bytes bytes = {.size = min_size(available - step->done, source->bytes_at_once)};
         bytes.data = source->read(source, &worker->reader, step->tensor, step->done, bytes.size);
         if (!bytes.data || !write_output(driver, worker, step, OUTPUT_CODES, step->done, bytes) ||

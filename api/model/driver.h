@@ -16,7 +16,7 @@ struct output_sink {
 struct driver {
     struct model_plan *plan;
     struct output_sink *sink; /* null to only measure */
-    bool measures;            /* the loss of each step */
+    bool measures;            /* whether it adds up each step's loss */
     atomic_size_t *progress;  /* counts the bytes that are read; may be null */
 };
 

@@ -43,7 +43,7 @@ bool is_known_stack(const struct family *family, const struct source_tensor *ten
     return place_of_stack(family, tensor).pair;
 }
 
-/* As the way in has both gate and up, no two stacks fit both orders. */
+/* The first stack holds both gate and up, so no pair of stacks fits both orders. */
 static bool fit_order(const struct source_tensor *in, const struct source_tensor *out,
                       enum axis_order order)
 {
@@ -57,10 +57,10 @@ static bool find_order(const struct model_plan *plan, const struct source_tensor
                        struct stack_place place, enum axis_order *order)
 {
     const struct source *floats = plan->arranged.inner;
-    const struct source_tensor *in = source_find(floats, place.front,
-                                                 place.pair->of[STACK_IN].ending, ""),
-                               *out = source_find(floats, place.front,
-                                                  place.pair->of[STACK_OUT].ending, "");
+    const struct stack *stacks = place.pair->of;
+    const struct source_tensor *in = source_find(floats, place.front, stacks[STACK_IN].ending, "");
+    const struct source_tensor *out =
+        source_find(floats, place.front, stacks[STACK_OUT].ending, "");
     *order = stack->is_transposed ? OUTPUTS_FIRST : plan->family->stack_order;
     if (!in || !out) {
         if (*order == EITHER_FIRST)
@@ -144,8 +144,11 @@ static void keep_tensor(struct model_plan *plan, const struct source_tensor *ten
     struct source_tensor upright = {tensor->entry, tensor->shard, .is_widened = tensor->is_widened};
     upright.entry.dims = shape.dims;
     derived_add(&plan->arranged, upright, transposed_inputs(&side_by_side[1]));
-    for (size_t row = 0; row < tensor_rows(tensor) && !plan->account->error->code; row += rows)
+    for (size_t row = 0; row < tensor_rows(tensor); row += rows) {
+        if (plan->account->error->code)
+            return;
         derived_add_input(&plan->arranged, (struct input){tensor, .first_row = row});
+    }
 }
 
 /* One way to arrange a source. Its function adds what becomes of one tensor. */
@@ -157,18 +160,27 @@ struct arranging {
     size_t matrices_met, matrices_stacked;
 };
 
+static bool add_each_tensor(struct arranging *job, const struct source *floats)
+{
+    for (size_t number = 0; number < floats->shard_count; number++) {
+        const struct shard *shard = &floats->shards[number];
+        for (size_t i = 0; i < shard->count; i++)
+            if (!job->add(job, &shard->tensors[i]))
+                return false;
+    }
+    return true;
+}
+
 static bool arrange(struct arranging *job, const struct source *floats)
 {
     struct model_plan *plan = job->plan;
     derived_open(&plan->arranged, floats, plan->engine);
     plan->source = &plan->arranged.source;
-    bool ok = true;
-    for (const struct shard *shard = floats->shards; shard < floats->shards + floats->shard_count;
-         shard++)
-        for (size_t i = 0; ok && i < shard->count; i++)
-            ok = job->add(job, &shard->tensors[i]);
+    bool ok = add_each_tensor(job, floats);
     buffer_free(plan->account, &job->name);
-    return ok && derived_finish(&plan->arranged);
+    if (!ok)
+        return false;
+    return derived_finish(&plan->arranged);
 }
 
 static bool add_split(struct arranging *job, const struct source_tensor *tensor)
@@ -281,7 +293,9 @@ static bool add_stacked(struct arranging *job, const struct source_tensor *tenso
         return true;
     }
     job->matrices_met++;
-    return find_matrix(job, place, 0, tensor) != tensor || add_stack(job, place, tensor);
+    if (find_matrix(job, place, 0, tensor) != tensor)
+        return true;
+    return add_stack(job, place, tensor);
 }
 
 bool stack_experts(struct model_plan *plan, const struct source *floats)

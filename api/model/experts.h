@@ -1,5 +1,4 @@
-/* Experts that are stored as stacks: cutting those into matrices, and putting them together again.
- */
+/* Cuts stacks of experts into matrices, and puts them together again. */
 #pragma once
 
 #include "api/model/plan.h"

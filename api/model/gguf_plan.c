@@ -129,7 +129,7 @@ static void give_codecs(const struct model_plan *plan, struct step *const *in_or
             continue;
         enum gguf_role role = gguf_role_of(&model, name);
         struct gguf_tensor tensor = {name, role, places[role]++, counts[role]};
-        /* A layer with experts may have several ways down. */
+        /* With experts a layer may have several ffn_down tensors, so its number is the place. */
         if (role == ROLE_DOWN && model.experts > 1)
             tensor.place = (size_t)layer_number(step);
         if (is_converted(step))

@@ -110,8 +110,10 @@ static bool refuse_split_set(const struct model_plan *plan, const struct step *o
 
 static bool check_fused_set(const struct model_plan *plan, const struct step *step)
 {
-    const struct fused_set *set = is_converted(step) ? fused_set_of(step_module(step)) : NULL;
-    for (struct bytes rest = bytes_of(set ? set->members : NULL); rest.size;) {
+    const struct fused_set *set = fused_set_of(step_module(step));
+    if (!set || !is_converted(step))
+        return true;
+    for (struct bytes rest = bytes_of(set->members); rest.size;) {
         const struct step *member = fused_member(plan, step, bytes_split(&rest, ' '));
         if (member && member->scheme != step->scheme && !member->tensor->shard->is_extra)
             return refuse_split_set(plan, member, step,
@@ -162,12 +164,6 @@ static bool check_is_worthwhile(const struct model_plan *plan)
     return true;
 }
 
-static int by_text(struct bytes a, struct bytes b)
-{
-    int order = memcmp(a.data, b.data, min_size(a.size, b.size));
-    return order ? order : (a.size > b.size) - (a.size < b.size);
-}
-
 /* A layer that loaders are told of by its ending: one that is left, or has a scheme of its own. */
 struct exception {
     struct bytes ending;
@@ -176,7 +172,8 @@ struct exception {
 
 static int by_ending(const void *a, const void *b)
 {
-    return by_text(((const struct exception *)a)->ending, ((const struct exception *)b)->ending);
+    return compare_bytes(((const struct exception *)a)->ending,
+                         ((const struct exception *)b)->ending);
 }
 
 static bool list_exceptions(const struct model_plan *plan, struct buffer *list)
@@ -215,11 +212,13 @@ static bool check_endings(const struct model_plan *plan, struct buffer *list)
         return false;
     const struct exception *exceptions = BUFFER_ITEMS(list, struct exception);
     size_t count = BUFFER_COUNT(list, struct exception);
+    if (!count)
+        return true;
     for (size_t i = 1; i < count; i++)
         if (!by_ending(&exceptions[i - 1], &exceptions[i]) &&
             exceptions[i - 1].step->scheme != exceptions[i].step->scheme)
             return refuse_namesake(plan, exceptions[i - 1].step, exceptions[i].step);
-    for (size_t i = 0; count && i < plan->steps.count; i++) {
+    for (size_t i = 0; i < plan->steps.count; i++) {
         const struct step *step = &plan->steps.first[i];
         if (!is_converted(step))
             continue;

@@ -8,8 +8,7 @@
 
 #define WEIGHT_SUFFIX ".weight"
 
-/* Whether a tensor's name ends in .weight, or is an expert's and ends in _weight as gpt-oss's do.
- */
+/* Whether a tensor's name ends in .weight, or is that of an expert's weight in gpt-oss. */
 bool is_weight_name(struct bytes tensor_name);
 /* A tensor's name, less .weight if it ends so. */
 struct bytes module_of(const char *tensor_name);

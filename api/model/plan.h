@@ -26,7 +26,7 @@ struct step {
     bool has_importance;
     bool lacks_some_importance;  /* for an expert, or for a column */
     const char *reason;          /* why it is copied; null if it is converted */
-    const struct scheme *scheme; /* if it is converted, as the next is */
+    const struct scheme *scheme; /* this and the format are set if it is converted */
     struct matrix_format format;
     struct step *next_fused; /* in a ring of those that share a global scale */
 
@@ -116,7 +116,7 @@ static inline struct steps steps_of_shard(const struct model_plan *plan, const s
                           shard->count};
 }
 
-/* With a bit for each. */
+/* The schemes that some steps are converted to, with a bit for each. */
 static inline unsigned schemes_of_steps(struct steps steps)
 {
     unsigned used = 0;

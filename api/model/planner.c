@@ -52,9 +52,13 @@ static bool read_group_size(struct model_plan *plan)
 
 bool read_model_options(struct model_plan *plan)
 {
-    return read_scheme(plan) && check_patterns(plan->params, P_IGNORE) &&
-           check_patterns(plan->params, P_TARGETS) && check_patterns(plan->params, P_OVERRIDE) &&
-           read_group_size(plan);
+    static const enum param patterns[] = {P_IGNORE, P_TARGETS, P_OVERRIDE};
+    if (!read_scheme(plan))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (!check_patterns(plan->params, patterns[i]))
+            return false;
+    return read_group_size(plan);
 }
 
 static bool choose_container(struct model_plan *plan, const struct source *source)
@@ -123,5 +127,7 @@ bool make_plan(struct model_plan *plan, const struct source *source, struct writ
                                                : plan_compressed_tensors(plan, source, unmatched);
     if (!has_steps)
         return false;
-    return plan->importance ? assign_importance(plan) : true;
+    if (plan->importance)
+        return assign_importance(plan);
+    return true;
 }

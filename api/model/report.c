@@ -52,15 +52,15 @@ static void write_tensor(const struct model_plan *plan, const struct step *step,
     document_printf(out, ",\"shape\":%s,", shape_text(&shape).text);
     if (step->tensor->is_widened)
         document_printf(out, "\"widened\":true,");
-    if (is_converted(step))
-        plan->container->report_step(plan, step, out);
-    if (is_converted(step) && plan->importance)
-        write_importance(step, out);
-    if (is_converted(step))
-        document_printf(out, "\"converted\":true,\"sqnr_db\":%s}",
-                        figure(sqnr_db(step->loss.plain)).text);
-    else
+    if (!is_converted(step)) {
         document_printf(out, "\"converted\":false,\"reason\":\"%s\"}", step->reason);
+        return;
+    }
+    plan->container->report_step(plan, step, out);
+    if (plan->importance)
+        write_importance(step, out);
+    document_printf(out, "\"converted\":true,\"sqnr_db\":%s}",
+                    figure(sqnr_db(step->loss.plain)).text);
 }
 
 void write_report(const struct model_plan *plan, struct document *out)

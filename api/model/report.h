@@ -6,7 +6,7 @@
 
 struct totals {
     size_t bytes_in, bytes_out;
-    size_t converted, widened, copied; /* tensors; the second are not quantized again */
+    size_t converted, widened, copied; /* tensors; `widened` counts those left as bfloat16 */
     struct weight_loss loss;
 };
 

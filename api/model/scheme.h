@@ -27,7 +27,7 @@ enum scheme_id {
     SCHEMES
 };
 
-enum { WHOLE_ROW = 0, GROUP_SIZE = 1 }; /* as a scheme's block_columns; the user gives the second */
+enum { WHOLE_ROW = 0, GROUP_SIZE = 1 }; /* special values of a scheme's block_columns */
 
 struct scheme {
     const char *name;
@@ -65,7 +65,9 @@ struct scheme_names {
 };
 struct scheme_names scheme_names(unsigned set);
 
+#define SCHEME_BIT(id) (1u << (id)) /* for tables */
+
 static inline unsigned scheme_bit(const struct scheme *scheme)
 {
-    return 1u << (scheme - schemes);
+    return SCHEME_BIT(scheme - schemes);
 }

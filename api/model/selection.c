@@ -61,8 +61,7 @@ static const struct source_tensor *find_module(const struct source *source, cons
     return tensor ? tensor : source_find(source, bytes_of(name), "", "");
 }
 
-/* These two return whether the pattern matched anything. A step also answers to its origin's name.
- */
+/* Returns whether the name matched. A stack's name marks each matrix that is cut from it. */
 static bool mark_by_name(struct model_plan *plan, const struct pattern *pattern)
 {
     const struct source_tensor *tensor = find_module(plan->source, pattern->text);
@@ -70,8 +69,10 @@ static bool mark_by_name(struct model_plan *plan, const struct pattern *pattern)
         return mark(step_of(plan, tensor), pattern);
     const struct source_tensor *origin =
         plan->arranged.inner ? find_module(plan->arranged.inner, pattern->text) : NULL;
+    if (!origin)
+        return false;
     bool has_matched = false;
-    for (size_t i = 0; origin && i < plan->steps.count; i++)
+    for (size_t i = 0; i < plan->steps.count; i++)
         if (origin_of(plan, &plan->steps.first[i]) == origin)
             has_matched |= mark(&plan->steps.first[i], pattern);
     return has_matched;

@@ -76,8 +76,7 @@ struct source {
     /* Some of those bytes, valid until the reader's next call. Null on failure. */
     const char *(*read)(const struct source *, struct source_reader *, const struct source_tensor *,
                         size_t offset, size_t size);
-    /* Visits the stored tensors that one is made from. Null if this source's are the stored ones.
-     */
+    /* Visits the stored tensors that one is made from. Null unless the source is derived. */
     void (*visit_stored)(const struct source *, const struct source_tensor *, tensor_visitor *,
                          void *context);
     struct model_facts facts;

@@ -72,10 +72,11 @@ static bool prepare_reply(struct state *state)
         !buffer_extend_zeroed(task->account, &state->starts,
                               steps.count * OUTPUTS * sizeof(size_t)))
         return false;
-    /* Only a body that is long enough to be real gets this refusal in place of its own fault. */
+    /* Refuse early a result that cannot fit, unless the body is cut off, which is its own error. */
     struct totals totals = plan_totals(&state->plan);
-    return task->body_bytes < totals.bytes_in ||
-           account_check_room(task->account, totals.bytes_out);
+    if (task->body_bytes < totals.bytes_in)
+        return true;
+    return account_check_room(task->account, totals.bytes_out);
 }
 
 static struct readers *readers_of(const struct state *state, const struct source_tensor *stored)
@@ -96,7 +97,7 @@ static void note_reader(void *context, const struct source_tensor *stored)
         readers->first = visit->step;
     readers->count = (size_t)(visit->step - readers->first) + 1;
     readers->unfinished++;
-    /* A tensor that is computed has a name of its own, even if it is spelt the same. */
+    /* Pointers are compared: only a tensor that is kept as it is shares the stored one's name. */
     readers->can_pass =
         visit->step->tensor->entry.name == stored->entry.name && !needs_peak(visit->step);
 }
@@ -268,8 +269,10 @@ static bool list_outputs(const struct state *state, struct buffer *list)
 
 static bool add_piece(struct state *state, struct bytes piece)
 {
-    return !piece.size || buffer_append(state->task->account, &state->pieces,
-                                        (struct bytes){(const char *)&piece, sizeof piece});
+    if (!piece.size)
+        return true;
+    return buffer_append(state->task->account, &state->pieces,
+                         (struct bytes){(const char *)&piece, sizeof piece});
 }
 
 static bool list_pieces(struct state *state, const struct placed *outputs, size_t count)

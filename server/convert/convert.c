@@ -87,20 +87,28 @@ static bool prepare(struct command *command)
     return true;
 }
 
-static bool convert(struct command *command)
+/* Writes all that the hidden folder is to hold. */
+static bool fill_target(struct command *command)
 {
     struct model_plan *plan = &command->plan;
-    const struct folder *folder = &command->folder;
+    const struct target_folder *target = &command->target;
+    if (!write_model(plan, &command->folder, target, &command->watch))
+        return false;
+    if (!target->is_one_file &&
+        !other_files_copy(&command->other_files, &command->folder, target, plan->engine))
+        return false;
+    if (!shard_files_check_unchanged(command->source))
+        return false;
+    return check_not_stopped(plan->engine, plan->account->error);
+}
+
+static bool convert(struct command *command)
+{
     if (command->arguments.is_dry)
-        return write_model(plan, folder, NULL, &command->watch);
-    struct target_folder *target = &command->target;
-    struct error *error = plan->account->error;
-    bool ok = target_begin(target, error) && write_model(plan, folder, target, &command->watch) &&
-              (target->is_one_file ||
-               other_files_copy(&command->other_files, folder, target, plan->engine)) &&
-              shard_files_check_unchanged(command->source) &&
-              check_not_stopped(plan->engine, error);
-    return target_end(target, ok, error);
+        return write_model(&command->plan, &command->folder, NULL, &command->watch);
+    struct error *error = command->plan.account->error;
+    bool ok = target_begin(&command->target, error) && fill_target(command);
+    return target_end(&command->target, ok, error);
 }
 
 static int run(struct command *command)

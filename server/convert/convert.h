@@ -1,4 +1,4 @@
-/* `quantd convert`: a model's folder in, and a quantized one out. */
+/* `quantd convert`: a model's folder or GGUF file in, and a quantized one out. */
 #pragma once
 
 /* Returns the exit status. */

@@ -50,8 +50,10 @@ static bool fill_file(struct model_writer *writer, const struct shard *shard, st
     buffer_free(account, &layout->header);
     /* The buffers that come next have other sizes, so none is kept for reuse. */
     budget_trim(account->budget, INT64_MAX);
-    ok = ok && driver_convert(&writer->driver, steps) &&
-         target_file_set_size(file, file->size + layout->data_bytes, account->error);
+    if (ok)
+        ok = driver_convert(&writer->driver, steps);
+    if (ok)
+        ok = target_file_set_size(file, file->size + layout->data_bytes, account->error);
     file_layout_free(account, layout);
     return ok;
 }

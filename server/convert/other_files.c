@@ -66,8 +66,7 @@ static bool holds_same_model(const struct survey *survey, const char *path)
     struct model_config config = {0};
     bool is_same = false;
     if (type && model_config_read(&config, &scratch, path)) {
-        const char *other =
-            cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(config.tree, "model_type"));
+        const char *other = model_type_in(config.tree);
         is_same = other && !strcmp(type, other);
     }
     account_close(&scratch);
@@ -98,7 +97,9 @@ static bool visit_folder(struct survey *survey, FTSENT *entry)
                    holds_same_model(survey, entry->fts_path);
     if (is_hidden || leads_back || is_copy || entry->fts_info == FTS_DC) {
         fts_set(survey->walk, entry, FTS_SKIP);
-        return is_hidden || leave_out(survey, entry, "/");
+        if (is_hidden)
+            return true;
+        return leave_out(survey, entry, "/");
     }
     if (!is_within(real.text, survey->real_top.text))
         return fail(survey->account->error, MALFORMED_BODY,
@@ -207,15 +208,23 @@ static bool copy_file(const struct copy *copy, const char *name)
     return ok;
 }
 
+static bool copy_each_file(const struct copy *copy, struct bytes names)
+{
+    while (names.size)
+        if (!copy_file(copy, bytes_split(&names, '\0').data))
+            return false;
+    return true;
+}
+
 bool other_files_copy(const struct other_files *files, const struct folder *folder,
                       const struct target_folder *target, const struct engine *engine)
 {
+    struct account *account = folder->files.source.account;
     struct buffer piece = {0};
-    struct copy copy = {folder, target, engine,
-                        buffer_extend(folder->files.source.account, &piece, COPY_BYTES)};
-    bool ok = copy.piece;
-    for (struct bytes names = buffer_bytes(&files->copied); ok && names.size;)
-        ok = copy_file(&copy, bytes_split(&names, '\0').data);
-    buffer_free(folder->files.source.account, &piece);
+    struct copy copy = {folder, target, engine, buffer_extend(account, &piece, COPY_BYTES)};
+    if (!copy.piece)
+        return false;
+    bool ok = copy_each_file(&copy, buffer_bytes(&files->copied));
+    buffer_free(account, &piece);
     return ok;
 }

@@ -36,7 +36,9 @@ bool target_name(struct target_folder *target, const char *path, struct error *e
     write_bytes(&writer, slash ? (struct bytes){path, (size_t)(slash + 1 - target->path.text)}
                                : bytes_of("."));
     struct stat status;
-    return lstat(target->path.text, &status) ? true : refuse_existing(target, error);
+    if (lstat(target->path.text, &status) == 0)
+        return refuse_existing(target, error);
+    return true;
 }
 
 static int open_folder(const char *path)
@@ -60,11 +62,12 @@ static void remove_tree(const char *path)
 static bool is_empty(const char *path)
 {
     DIR *folder = opendir(path);
+    if (!folder)
+        return true;
     size_t entries = 0;
-    while (folder && readdir(folder))
+    while (readdir(folder))
         entries++;
-    if (folder)
-        closedir(folder);
+    closedir(folder);
     return entries <= 2; /* . and .. */
 }
 
@@ -143,7 +146,9 @@ static bool move_into_place(const struct target_folder *target, const char *stag
                                      : rename(staged, target->path.text);
     if (failed && (errno == EEXIST || errno == ENOTEMPTY))
         return refuse_existing(target, error);
-    return failed ? refuse_by_errno(target, error) : true;
+    if (failed)
+        return refuse_by_errno(target, error);
+    return true;
 }
 
 static bool publish(const struct target_folder *target, struct error *error)

@@ -1,5 +1,4 @@
-/* The new folder or file. It is written in a hidden folder, so that it appears whole or not at all.
- */
+/* The new folder or file. It is written in a hidden folder, so it appears whole or not at all. */
 #pragma once
 
 #include "api/base/file.h"

@@ -21,7 +21,7 @@ static size_t stored_row(size_t row, size_t head_size)
     return row - place + place / 2 + place % 2 * (head_size / 2);
 }
 
-/* A vector's rows are its values, and it is widened to float32. */
+/* Reorders the rows of q and k, and widens a vector to float32. Each of its values is a row. */
 static const char *read_rows(const struct derived_source *derived, struct source_reader *reader,
                              const struct source_tensor *tensor, size_t offset, size_t size)
 {
@@ -67,8 +67,7 @@ struct renaming {
     const struct details *details;
 };
 
-/* Reads a name such as model.layers.3.mlp.up_proj.weight, and writes blk.3.ffn_up.weight. Null if
- * it is unknown. */
+/* Writes blk.3.ffn_up.weight for model.layers.3.mlp.up_proj.weight. Null for an unknown name. */
 static const struct gguf_name *translate(const struct description *description, const char *stored,
                                          struct writer *name)
 {
@@ -150,8 +149,7 @@ static bool add_tensors(const struct renaming *job, const struct source *floats)
     return derived_finish(derived);
 }
 
-/* Counts the tensors of a list that the source has, and refuses it if one that is needed is
- * missing. */
+/* Counts the tensors of a list that the source has. Refuses it if a needed one is missing. */
 static bool count_tensors(const struct renaming *job, const char *front,
                           const struct gguf_name *names, size_t *count)
 {
@@ -216,7 +214,9 @@ static bool describe(struct model_plan *plan, const struct source *folder,
     if (has_rope_factors(description))
         compute_rope_factors(description, details->rope_factors);
     struct renaming job = {plan, description, details};
-    return add_tensors(&job, floats) && check_is_complete(&job) && describe_tokenizer(description);
+    if (!add_tensors(&job, floats) || !check_is_complete(&job))
+        return false;
+    return describe_tokenizer(description);
 }
 
 bool see_folder_as_gguf(struct model_plan *plan, const struct source *folder)

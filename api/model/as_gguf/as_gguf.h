@@ -1,5 +1,4 @@
-/* A Hugging Face folder, seen as the GGUF file that llama.cpp's convert_hf_to_gguf.py would write.
- */
+/* A Hugging Face folder, seen as the file that llama.cpp's convert_hf_to_gguf.py would write. */
 #pragma once
 
 #include "api/model/plan.h"

@@ -21,8 +21,7 @@ struct templates {
     bool are_files;
 };
 
-/* The first of a name counts. Its name becomes part of a key, so it gets only letters and digits.
- */
+/* A name becomes part of a key, so it gets only letters and digits. A repeated one is skipped. */
 static void add_template(struct templates *templates, struct bytes name, struct bytes text)
 {
     if (templates->count == MOST_TEMPLATES) {
@@ -78,7 +77,9 @@ static void find_templates(struct templates *templates, const cJSON *tokenizer_c
     const cJSON *given = json_member(own_file ? own_file : tokenizer_config, "chat_template");
     if (cJSON_IsString(given))
         add_template(templates, bytes_of("default"), bytes_of(given->valuestring));
-    for (const cJSON *item = cJSON_IsArray(given) ? given->child : NULL; item; item = item->next)
+    if (!cJSON_IsArray(given))
+        return;
+    for (const cJSON *item = given->child; item; item = item->next)
         add_template(templates, json_text_of(item, "name"), json_text_of(item, "template"));
 }
 

@@ -23,25 +23,6 @@ struct description {
     "; make a float GGUF of it with llama.cpp's `python convert_hf_to_gguf.py FOLDER --outtype " \
     "bf16`, and convert that"
 
-/* Null if it is absent or null. */
-static inline const cJSON *json_member(const cJSON *object, const char *name)
-{
-    const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, name);
-    return cJSON_IsNull(member) ? NULL : member;
-}
-
-/* Empty for anything but a string. */
-static inline struct bytes json_text_of(const cJSON *object, const char *name)
-{
-    return bytes_of(cJSON_GetStringValue(json_member(object, name)));
-}
-
-static inline double json_number_or(const cJSON *object, const char *name, double absent)
-{
-    const cJSON *member = json_member(object, name);
-    return cJSON_IsNumber(member) ? member->valuedouble : absent;
-}
-
 /* These read a file of the folder, less any BOM. One that is absent gives nothing, and no error. */
 struct bytes read_folder_text(struct description *, const char *name);
 const cJSON *read_folder_json(struct description *, const char *name);

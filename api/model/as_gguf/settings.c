@@ -30,7 +30,7 @@ static struct bytes rope_type(const struct description *description)
     return json_text_of(rope, json_member(rope, "rope_type") ? "rope_type" : "type");
 }
 
-/* Older files have these at the top. */
+/* A rotary setting. Older files have these at the top of config.json. */
 static double rope_number(const struct description *description, const char *name, double absent)
 {
     const cJSON *config = description->facts->config;
@@ -44,8 +44,7 @@ bool has_rope_factors(const struct description *description)
     return bytes_is(rope_type(description), "llama3");
 }
 
-/* Each step is in float32, and a number over a tensor is that number times a reciprocal, as in
- * PyTorch. */
+/* This rounds as PyTorch does: each step is in float32, and x / tensor is x * (1 / tensor). */
 void compute_rope_factors(const struct description *description, float *factors)
 {
     double factor = rope_number(description, "factor", 8),
@@ -191,8 +190,7 @@ static struct file_path name_of_model(const char *folder)
     return name;
 }
 
-/* Those that are more than a plain language model need keys or tensors that quantd does not write.
- */
+/* Classifiers, embedders and rerankers need keys or tensors that quantd does not write. */
 static bool check_is_plain(const struct description *description, const char *name)
 {
     const cJSON *config = description->facts->config;

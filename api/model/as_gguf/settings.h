@@ -5,7 +5,6 @@
 
 /* Also sets the description's sizes. */
 bool describe_settings(struct description *);
-/* Llama 3 divides each rotary frequency by a factor, and GGUF has those as a tensor. Others have
- * none. */
+/* Only Llama 3 divides each rotary frequency by a factor. GGUF has those as a tensor. */
 bool has_rope_factors(const struct description *);
 void compute_rope_factors(const struct description *, float *factors);

@@ -42,27 +42,38 @@ static bool composes(const struct vocabulary *vocabulary)
     return has_type(step, "NFC") && !step->next;
 }
 
+static bool parts_each_digit(const cJSON *step)
+{
+    return has_type(step, "Digits") && cJSON_IsTrue(json_member(step, "individual_digits"));
+}
+
+static bool splits_by(const cJSON *step, const char *pattern)
+{
+    if (!has_type(step, "Split") || cJSON_IsTrue(json_member(step, "invert")))
+        return false;
+    return same_bytes(json_text_of(json_member(step, "pattern"), "Regex"), bytes_of(pattern)) &&
+           bytes_is(json_text_of(step, "behavior"), "Isolated");
+}
+
 static bool follows_rules(const struct vocabulary *vocabulary, const struct rules *rules)
 {
-    if (first_step(vocabulary->normalizer, "normalizers") &&
-        !(rules->may_compose && composes(vocabulary)))
+    if (vocabulary->ignores_merges != rules->ignores_merges)
+        return false;
+    bool normalizes = first_step(vocabulary->normalizer, "normalizers");
+    if (normalizes && !(rules->may_compose && composes(vocabulary)))
         return false;
     const cJSON *step = first_step(vocabulary->pre_tokenizer, "pretokenizers");
-    if (rules->parts_digits &&
-        !(has_type(step, "Digits") && cJSON_IsTrue(json_member(step, "individual_digits"))))
+    if (rules->parts_digits && !parts_each_digit(step))
         return false;
-    if (rules->split &&
-        !(has_type(step, "Split") &&
-          same_bytes(json_text_of(json_member(step, "pattern"), "Regex"), bytes_of(rules->split)) &&
-          bytes_is(json_text_of(step, "behavior"), "Isolated") &&
-          !cJSON_IsTrue(json_member(step, "invert"))))
+    if (rules->split && !splits_by(step, rules->split))
         return false;
     if (rules->parts_digits || rules->split)
         step = step->next;
+    if (!has_type(step, "ByteLevel") || step->next ||
+        cJSON_IsTrue(json_member(step, "add_prefix_space")))
+        return false;
     bool uses_own_pattern = !cJSON_IsFalse(json_member(step, "use_regex"));
-    return has_type(step, "ByteLevel") && !step->next &&
-           !cJSON_IsTrue(json_member(step, "add_prefix_space")) &&
-           uses_own_pattern == !rules->split && vocabulary->ignores_merges == rules->ignores_merges;
+    return uses_own_pattern == !rules->split;
 }
 
 static const struct rules *rules_of(const struct vocabulary *vocabulary)
@@ -176,8 +187,10 @@ static void add_flag(struct tokenizer *tokenizer, const char *member, const char
 static void write_specials(struct tokenizer *tokenizer, const struct rules *rules)
 {
     struct description *description = tokenizer->description;
-    /* Where nothing says so, llama.cpp would put a token before Llama 3's text; and its script says
-     * so for SmolLM. */
+    /*
+     * Without add_bos_token, llama.cpp would put a token before Llama 3's text.
+     * Its script always writes that key for SmolLM.
+     */
     bool must_say = rules->ignores_merges || rules->parts_digits;
     if (must_say && tokenizer->additions[BOS] == UNSAID &&
         !cJSON_IsTrue(json_member(tokenizer->config, specials[BOS].adds)))

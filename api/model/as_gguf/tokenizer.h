@@ -1,5 +1,4 @@
-/* The keys of GGUF that describe a tokenizer: its rules, its tokens, and which of those are
- * special. */
+/* The keys of GGUF for a tokenizer: its rules, its tokens, and which of those are special. */
 #pragma once
 
 #include "api/model/as_gguf/description.h"

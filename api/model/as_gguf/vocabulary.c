@@ -7,13 +7,8 @@
 #include "api/model/sources/json_file.h"
 
 enum { MOST_FILE_BYTES = 128 << 20 };
-enum token_type {
-    ABSENT = 0,
-    NORMAL = 1,
-    CONTROL = 3,
-    USER_DEFINED = 4,
-    UNUSED = 5
-}; /* as GGUF numbers them */
+/* As GGUF numbers them. */
+enum token_type { ABSENT = 0, NORMAL = 1, CONTROL = 3, USER_DEFINED = 4, UNUSED = 5 };
 
 struct token {
     uint32_t start, size; /* in the vocabulary's text */
@@ -40,8 +35,8 @@ static bool set_token(struct vocabulary *vocabulary, const struct description *d
         return refuse_folder(description,
                              "the tokenizer has the id %s, but the model's vocab_size is %zu",
                              spelt(id).text, description->sides[VOCABULARY]);
-    BUFFER_ITEMS(&vocabulary->tokens, struct token)
-    [(size_t) id] =
+    struct token *tokens = BUFFER_ITEMS(&vocabulary->tokens, struct token);
+    tokens[(size_t)id] =
         (struct token){(uint32_t)start, (uint32_t)(vocabulary->text.size - start), type};
     return !description->scratch->error->code;
 }
@@ -205,7 +200,9 @@ bool vocabulary_read(struct vocabulary *vocabulary, struct description *descript
     buffer_free(account, &reader.arena);
     vocabulary->is_byte_level_bpe =
         reader.is_bpe && !reader.has_other_rules && vocabulary->merge_count;
-    return ok ? true : error_prefix(account->error, "%s", path.text);
+    if (!ok)
+        return error_prefix(account->error, "%s", path.text);
+    return true;
 }
 
 void vocabulary_write(const struct vocabulary *vocabulary, struct description *description)

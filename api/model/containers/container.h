@@ -17,8 +17,7 @@ struct container {
     size_t (*output_bytes)(const struct step *, enum output);
     /* Writes the header, and sets each output's offset. The shard gives the metadata. */
     bool (*lay_out)(const struct model_plan *, const struct shard *, struct file_layout *);
-    /* Append members to the report, each with a comma after it: for the model, and for a converted
-     * tensor. */
+    /* These append members to the report, each with a comma after it. */
     void (*report_model)(const struct model_plan *, struct document *);
     void (*report_step)(const struct model_plan *, const struct step *, struct document *);
 };

@@ -26,7 +26,7 @@ struct stack {
     const char *matrices; /* the parts that one expert's matrix is cut into, by their names */
 };
 
-/* A layer has one stack for the way into its experts, and one for the way out. */
+/* A layer has one stack for its experts' gate and up, and one for their down. */
 enum { STACK_IN, STACK_OUT, STACKS };
 struct stack_pair {
     struct stack of[STACKS];

@@ -6,13 +6,11 @@
 /* A family whose folders quantd can write as GGUF. */
 struct gguf_architecture {
     const char *name; /* it is both the model_type and GGUF's name */
-    /* llama.cpp rotates neighbouring rows of q and k, where transformers rotates rows half a head
-     * apart. */
+    /* Rows of q and k that rotate together are half a head apart, and llama.cpp wants pairs. */
     bool pairs_rows;
     bool has_head_norms;
     bool states_head_size; /* even if config.json does not */
-    /* What transformers takes where config.json is silent. 0 means that it follows from other
-     * sizes. */
+    /* Defaults, where config.json is silent. 0 means that it follows from other sizes. */
     size_t head_size, key_value_heads, context;
 };
 

@@ -106,9 +106,9 @@ static unsigned traits_of(const struct gguf_model *model, const struct gguf_tens
            bytes_is(model->architecture, "falcon") * FALCON | model->has_importance * IMPORTANCE;
 }
 
-#define IN(scheme) (1u << (scheme))
-#define QUANTIZED \
-    (IN(Q8_0) | IN(Q6_K) | IN(Q5_K_M) | IN(Q4_K_M) | IN(Q4_K_S) | IN(IQ4_XS) | IN(Q4_0))
+#define QUANTIZED                                                                    \
+    (SCHEME_BIT(Q8_0) | SCHEME_BIT(Q6_K) | SCHEME_BIT(Q5_K_M) | SCHEME_BIT(Q4_K_M) | \
+     SCHEME_BIT(Q4_K_S) | SCHEME_BIT(IQ4_XS) | SCHEME_BIT(Q4_0))
 
 /* The first row that holds gives the codec. If none does, it is the scheme's own. */
 static const struct rule {
@@ -117,21 +117,21 @@ static const struct rule {
     const struct codec *codec;
 } rules[] = {
     {ROLE_OUTPUT, QUANTIZED, FALCON, 0, &q8_0_codec},
-    {ROLE_OUTPUT, QUANTIZED & ~IN(Q8_0), 0, 0, &q6_k_codec},
+    {ROLE_OUTPUT, QUANTIZED & ~SCHEME_BIT(Q8_0), 0, 0, &q6_k_codec},
     {ROLE_VALUES, QUANTIZED, EIGHT_EXPERTS, 0, &q8_0_codec},
-    {ROLE_VALUES, IN(Q4_K_M) | IN(Q5_K_M), SENSITIVE, 0, &q6_k_codec},
-    {ROLE_VALUES, IN(Q4_K_M) | IN(Q4_K_S), SEVENTY_BILLION, 0, &q5_k_codec},
-    {ROLE_VALUES, IN(Q4_K_S), FIRST_FOUR, 0, &q5_k_codec},
-    {ROLE_VALUES, IN(IQ4_XS), FEW_KEY_HEADS, 0, &q5_k_codec},
+    {ROLE_VALUES, SCHEME_BIT(Q4_K_M) | SCHEME_BIT(Q5_K_M), SENSITIVE, 0, &q6_k_codec},
+    {ROLE_VALUES, SCHEME_BIT(Q4_K_M) | SCHEME_BIT(Q4_K_S), SEVENTY_BILLION, 0, &q5_k_codec},
+    {ROLE_VALUES, SCHEME_BIT(Q4_K_S), FIRST_FOUR, 0, &q5_k_codec},
+    {ROLE_VALUES, SCHEME_BIT(IQ4_XS), FEW_KEY_HEADS, 0, &q5_k_codec},
     {ROLE_KEYS, QUANTIZED, EIGHT_EXPERTS, 0, &q8_0_codec},
-    {ROLE_ATTENTION_OUTPUT, IN(Q4_K_M) | IN(Q4_K_S) | IN(IQ4_XS), EIGHT_EXPERTS, FALCON,
-     &q5_k_codec},
-    {ROLE_DOWN, IN(Q4_K_M), FALCON | FIRST_SIXTEENTH, 0, &q6_k_codec},
-    {ROLE_DOWN, IN(Q4_K_M), FALCON | SENSITIVE, 0, &q5_k_codec},
-    {ROLE_DOWN, IN(Q4_K_M) | IN(Q5_K_M), SENSITIVE, 0, &q6_k_codec},
-    {ROLE_DOWN, IN(Q4_K_S), FIRST_EIGHTH, FALCON, &q5_k_codec},
-    {ROLE_DOWN, IN(IQ4_XS), FIRST_EIGHTH, IMPORTANCE, &q5_k_codec},
-    {ROLE_DOWN, IN(Q4_0), FIRST_EIGHTH | IMPORTANCE, 0, &q4_1_codec},
+    {ROLE_ATTENTION_OUTPUT, SCHEME_BIT(Q4_K_M) | SCHEME_BIT(Q4_K_S) | SCHEME_BIT(IQ4_XS),
+     EIGHT_EXPERTS, FALCON, &q5_k_codec},
+    {ROLE_DOWN, SCHEME_BIT(Q4_K_M), FALCON | FIRST_SIXTEENTH, 0, &q6_k_codec},
+    {ROLE_DOWN, SCHEME_BIT(Q4_K_M), FALCON | SENSITIVE, 0, &q5_k_codec},
+    {ROLE_DOWN, SCHEME_BIT(Q4_K_M) | SCHEME_BIT(Q5_K_M), SENSITIVE, 0, &q6_k_codec},
+    {ROLE_DOWN, SCHEME_BIT(Q4_K_S), FIRST_EIGHTH, FALCON, &q5_k_codec},
+    {ROLE_DOWN, SCHEME_BIT(IQ4_XS), FIRST_EIGHTH, IMPORTANCE, &q5_k_codec},
+    {ROLE_DOWN, SCHEME_BIT(Q4_0), FIRST_EIGHTH | IMPORTANCE, 0, &q4_1_codec},
 };
 
 static const struct {

@@ -21,15 +21,14 @@ enum gguf_role {
     ROLES
 };
 
-/* And about a tensor. Its place counts the tensors of its role, from the first layer on. */
+/* What they ask about a tensor. `place` counts those of its role, from the first layer on. */
 struct gguf_tensor {
     const char *name;
     enum gguf_role role;
     size_t place, places;
 };
 
-/* Whether a matrix is one of those that llama.cpp needs as floats, or that are too small to matter.
- */
+/* Whether llama.cpp leaves a matrix as floats, as it must or as the matrix is small. */
 bool gguf_leaves(struct bytes architecture, const char *name);
 enum gguf_role gguf_role_of(const struct gguf_model *, const char *name);
 const struct codec *gguf_codec_by_rules(const struct gguf_model *, const struct scheme *,

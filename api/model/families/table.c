@@ -4,9 +4,10 @@
  */
 #include "api/model/families/family.h"
 
-#define ONLY(scheme) (1u << (scheme))
 /* These store no tensor named `weight`, so a model whose code reads that tensor fails. */
-#define PACKED (ONLY(W8A16) | ONLY(W4A16) | ONLY(W4A16_ASYM) | ONLY(NVFP4A16) | ONLY(MXFP4A16))
+#define PACKED                                                                               \
+    (SCHEME_BIT(W8A16) | SCHEME_BIT(W4A16) | SCHEME_BIT(W4A16_ASYM) | SCHEME_BIT(NVFP4A16) | \
+     SCHEME_BIT(MXFP4A16))
 
 #define BERT_LAYERS "self.query self.key self.value output.dense intermediate.dense"
 #define NEOX_LAYERS "query_key_value dense dense_h_to_4h dense_4h_to_h"
@@ -50,8 +51,8 @@ const struct common_facts common_facts = {
         "gate_up_proj_scale down_proj_scale gate_up_proj_scale_inv down_proj_scale_inv "
         "w13_weight_scale w2_weight_scale",
     /* transformers merges a layer's experts as it loads them, and gets these schemes wrong. */
-    .unloadable_experts = {[TRANSFORMERS] =
-                               ONLY(W8A8) | ONLY(W4A16_ASYM) | ONLY(FP8_BLOCK) | ONLY(NVFP4A16)},
+    .unloadable_experts = {[TRANSFORMERS] = SCHEME_BIT(W8A8) | SCHEME_BIT(W4A16_ASYM) |
+                                            SCHEME_BIT(FP8_BLOCK) | SCHEME_BIT(NVFP4A16)},
 };
 
 const struct fused_set fused_sets[] = {
@@ -110,7 +111,7 @@ const struct family families[] = {
     /* vLLM has room for its experts' biases, and reads their codes, only in two schemes. */
     {"gpt-oss", "gpt_oss", .linear = "w13_weight w2_weight", .renames = "self_attn=attn",
      .stacks = {&gpt_oss_stacks}, .stack_order = INPUTS_FIRST, EXPERTS_FOR_VLLM_ALONE,
-     .in[VLLM].unloadable_experts = FOLDER_SCHEMES & ~(ONLY(W8A16) | ONLY(W4A16))},
+     .in[VLLM].unloadable_experts = FOLDER_SCHEMES & ~(SCHEME_BIT(W8A16) | SCHEME_BIT(W4A16))},
     {"Granite-MoE", "granitemoe granitemoeshared", .linear = SHARED_MLP,
      .stacks = {&granite_stacks, &usual_stacks}, EXPERTS_FOR_VLLM_ALONE},
     {"Gemma 4", "gemma4 gemma4_text gemma4_unified gemma4_unified_text", .stacks = {&usual_stacks},

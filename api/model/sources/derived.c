@@ -90,9 +90,10 @@ void derived_add(struct derived_source *derived, struct source_tensor like, stru
 void derived_add_input(struct derived_source *derived, struct input input)
 {
     append(derived, &derived->inputs, &input, sizeof input);
-    if (!derived->source.account->error->code)
-        BUFFER_ITEMS(&derived->recipes, struct recipe)
-    [BUFFER_COUNT(&derived->recipes, struct recipe) - 1].input_count++;
+    if (derived->source.account->error->code)
+        return;
+    struct recipe *recipes = BUFFER_ITEMS(&derived->recipes, struct recipe);
+    recipes[BUFFER_COUNT(&derived->recipes, struct recipe) - 1].input_count++;
 }
 
 /* The buffers no longer move, so pointers into them can be set. */

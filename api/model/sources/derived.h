@@ -1,5 +1,4 @@
-/* A source whose tensors are computed from those of another as they are read, with no copy on disk.
- */
+/* A source whose tensors are computed from another's as they are read, with no copy on disk. */
 #pragma once
 
 #include "api/model/source.h"

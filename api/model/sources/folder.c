@@ -70,7 +70,9 @@ static bool add_extra_shards(struct folder *folder)
                 "model's " INDEX_FILE " again, or remove that shard",
                 path_in(folder->path, name).text);
     }
-    return source->shard_count == listed || source_sort(source);
+    if (source->shard_count == listed)
+        return true;
+    return source_sort(source);
 }
 
 static bool read_shards(struct folder *folder, struct account *account)
@@ -115,19 +117,13 @@ static bool check_is_model(const char *path, struct error *error)
     return true;
 }
 
-static const char *model_type_in(const cJSON *config)
-{
-    return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(config, "model_type"));
-}
-
 static struct model_facts facts_of(const char *path, const struct model_config *config)
 {
     return (struct model_facts){
         .folder = path,
         .config = config->tree,
         .model_type = model_type_in(config->tree),
-        .text_model_type =
-            model_type_in(cJSON_GetObjectItemCaseSensitive(config->tree, "text_config")),
+        .text_model_type = model_type_in(json_member(config->tree, "text_config")),
         .has_tied_head = cJSON_IsTrue(model_config_member(config, "tie_word_embeddings")),
         .quantization_config = model_config_quantization(config),
     };

@@ -116,12 +116,8 @@ bool model_config_read(struct model_config *config, struct account *account, con
 
 const cJSON *model_config_member(const struct model_config *config, const char *name)
 {
-    const cJSON *member = cJSON_GetObjectItemCaseSensitive(config->tree, name);
-    if (member && !cJSON_IsNull(member))
-        return member;
-    member = cJSON_GetObjectItemCaseSensitive(
-        cJSON_GetObjectItemCaseSensitive(config->tree, "text_config"), name);
-    return cJSON_IsNull(member) ? NULL : member;
+    const cJSON *member = json_member(config->tree, name);
+    return member ? member : json_member(json_member(config->tree, "text_config"), name);
 }
 
 const cJSON *model_config_quantization(const struct model_config *config)

@@ -12,6 +12,12 @@ struct model_config {
     struct buffer text_storage, tree_storage;
 };
 
+/* Null if the object names none. */
+static inline const char *model_type_in(const cJSON *config)
+{
+    return cJSON_GetStringValue(json_member(config, "model_type"));
+}
+
 /* A member at the top, or else in the text_config of a multimodal model. Null if neither has it. */
 const cJSON *model_config_member(const struct model_config *, const char *name);
 const cJSON *model_config_quantization(const struct model_config *);

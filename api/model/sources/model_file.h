@@ -1,5 +1,4 @@
-/* A source that reads one file by its path: a GGUF file with any further parts, or a safetensors
- * file. */
+/* A source that reads a GGUF file with any further parts, or one safetensors file. */
 #pragma once
 
 #include "api/model/sources/shard_files.h"
@@ -11,8 +10,7 @@ struct model_file {
     struct buffer part_paths;
 };
 
-/* By its first bytes. One that cannot be read counts as safetensors, and opening it then says why.
- */
+/* By its first bytes. An unreadable file counts as safetensors, so that opening it says why. */
 enum shard_kind kind_of_model_file(const char *path);
 /* The path must outlive the source. */
 bool model_file_open(struct model_file *, struct account *, const char *path, enum shard_kind);

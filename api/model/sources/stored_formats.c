@@ -1,6 +1,6 @@
 #include "api/model/sources/stored_formats.h"
 
-#include <cjson/cJSON.h>
+#include "api/base/json_tree.h"
 
 #define ADVICE "; start from the model in bfloat16, float16 or float32"
 
@@ -17,14 +17,9 @@ static void add(struct stored_formats *formats, struct stored_format format)
         formats->of[formats->count++] = format;
 }
 
-static const cJSON *member(const cJSON *object, const char *name)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, name);
-}
-
 static bool has_word(const cJSON *object, const char *name, const char *word)
 {
-    return bytes_is(bytes_of(cJSON_GetStringValue(member(object, name))), word);
+    return bytes_is(json_text_of(object, name), word);
 }
 
 /* WHOLE_SIDE for anything but a positive number. */
@@ -46,8 +41,8 @@ static struct stored_format blocks_of(enum dtype code_type, const cJSON *sizes)
 
 static void add_fp8(const cJSON *config, struct stored_formats *formats)
 {
-    if (cJSON_IsArray(member(config, "weight_block_size"))) {
-        add(formats, blocks_of(DTYPE_E4M3, member(config, "weight_block_size")));
+    if (cJSON_IsArray(json_member(config, "weight_block_size"))) {
+        add(formats, blocks_of(DTYPE_E4M3, json_member(config, "weight_block_size")));
         return;
     }
     add(formats, blocks(DTYPE_E4M3, WHOLE_SIDE, WHOLE_SIDE));
@@ -63,26 +58,26 @@ static void add_mxfp4(const cJSON *config, struct stored_formats *formats)
 
 static void add_group(const cJSON *weights, struct stored_formats *formats)
 {
-    size_t bits = size_in(member(weights, "num_bits"));
+    size_t bits = size_in(json_member(weights, "num_bits"));
     if (bits != 4 && bits != 8)
         return;
     enum dtype type = bits == 4 ? DTYPE_INT4 : DTYPE_INT8;
     if (has_word(weights, "type", "float"))
         type = bits == 4 ? DTYPE_E2M1 : DTYPE_E4M3;
-    struct stored_format format = blocks(type, 1, size_in(member(weights, "group_size")));
+    struct stored_format format = blocks(type, 1, size_in(json_member(weights, "group_size")));
     if (has_word(weights, "strategy", "block"))
-        format = blocks_of(type, member(weights, "block_structure"));
+        format = blocks_of(type, json_member(weights, "block_structure"));
     if (has_word(weights, "strategy", "tensor"))
         format = blocks(type, WHOLE_SIDE, WHOLE_SIDE);
-    format.has_zero_points = cJSON_IsFalse(member(weights, "symmetric"));
+    format.has_zero_points = cJSON_IsFalse(json_member(weights, "symmetric"));
     add(formats, format);
 }
 
 static void add_compressed_tensors(const cJSON *config, struct stored_formats *formats)
 {
-    const cJSON *groups = member(config, "config_groups");
+    const cJSON *groups = json_member(config, "config_groups");
     for (const cJSON *group = groups ? groups->child : NULL; group; group = group->next)
-        add_group(member(group, "weights"), formats);
+        add_group(json_member(group, "weights"), formats);
 }
 
 static const struct {
@@ -93,13 +88,12 @@ static const struct {
                {"mxfp4", add_mxfp4},
                {"compressed-tensors", add_compressed_tensors}};
 
-/* Weights that are rotated, or stored without their zeros, are not their codes times their scales.
- */
+/* Rotated weights, and those stored without their zeros, are not just codes times scales. */
 static bool check_is_plain(const cJSON *config, struct error *error)
 {
-    const cJSON *transforms = member(config, "transform_config"),
-                *sparsity = member(config, "sparsity_config");
-    bool is_sparse = member(sparsity, "format") && !has_word(sparsity, "format", "dense");
+    const cJSON *transforms = json_member(config, "transform_config"),
+                *sparsity = json_member(config, "sparsity_config");
+    bool is_sparse = json_member(sparsity, "format") && !has_word(sparsity, "format", "dense");
     if (is_sparse || (transforms && transforms->child))
         return fail(error, MALFORMED_BODY,
                     "the model is quantized already, with a %s, which quantd does not undo" ADVICE,
@@ -125,5 +119,5 @@ bool read_stored_formats(const cJSON *config, struct stored_formats *formats, st
     return fail(error, MALFORMED_BODY,
                 "the model is quantized already: its quantization_config has the quant_method %s, "
                 "and quantd reads only fp8, fbgemm_fp8, mxfp4 and compressed-tensors" ADVICE,
-                quoted(bytes_of(cJSON_GetStringValue(member(config, "quant_method")))).text);
+                quoted(json_text_of(config, "quant_method")).text);
 }

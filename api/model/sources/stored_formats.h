@@ -1,5 +1,4 @@
-/* The ways in which a source's weights may be quantized, as its quantization_config declares them.
- */
+/* How a source's weights may be quantized, as its quantization_config declares. */
 #pragma once
 
 #include "api/model/source.h"

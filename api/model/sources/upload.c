@@ -56,9 +56,11 @@ bool upload_open(struct upload *upload, struct account *account, struct index in
     struct source *source = &upload->source;
     *source = (struct source){account, .bytes_at_once = BYTES_AT_ONCE, .available = available,
                               .read = read_bytes, .facts.gguf_keys = index.gguf_keys};
-    return source_make_room(source, 1) && source_add_shard(source, index) && source_sort(source) &&
-           read_own_config(upload, index) &&
-           buffer_extend_zeroed(account, &upload->arrivals, index.count * sizeof(struct arrival));
+    if (!source_make_room(source, 1) || !source_add_shard(source, index) || !source_sort(source))
+        return false;
+    if (!read_own_config(upload, index))
+        return false;
+    return buffer_extend_zeroed(account, &upload->arrivals, index.count * sizeof(struct arrival));
 }
 
 void upload_pass(struct upload *upload, const struct source_tensor *tensor, struct bytes bytes)

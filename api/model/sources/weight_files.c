@@ -106,8 +106,11 @@ static const char *first_shard(const struct search *search, bool exists)
 static bool use_usual_names(struct search *search)
 {
     bool has_lone_shard = file_exists(search->folder, LONE_SHARD);
-    if (!file_exists(search->folder, INDEX_FILE))
-        return !has_lone_shard || use_one_file(search, LONE_SHARD);
+    if (!file_exists(search->folder, INDEX_FILE)) {
+        if (has_lone_shard)
+            return use_one_file(search, LONE_SHARD);
+        return true;
+    }
     if (!use_index(search, INDEX_FILE))
         return false;
     if (!has_lone_shard)
@@ -193,7 +196,9 @@ bool weight_files_find(struct weight_files *files, struct account *account, cons
     struct search search = {files, account, .folder = folder};
     const char *configured = cJSON_GetStringValue(
         cJSON_GetObjectItemCaseSensitive(config->tree, "transformers_weights"));
-    if (!(configured ? use_configured_name(&search, configured) : use_usual_names(&search)))
+    bool is_listed =
+        configured ? use_configured_name(&search, configured) : use_usual_names(&search);
+    if (!is_listed)
         return false;
     const char *missing = first_shard(&search, false);
     if (missing)
@@ -202,5 +207,7 @@ bool weight_files_find(struct weight_files *files, struct account *account, cons
                     quoted(bytes_of(missing)).text, folder);
     if (!list_strays(&search))
         return false;
-    return files->shard_count || use_only_stray(&search);
+    if (files->shard_count)
+        return true;
+    return use_only_stray(&search);
 }

@@ -9,8 +9,7 @@ static const struct packing {
     enum dtype stored_type;
     enum dtype code_types[2]; /* that it may hold */
     const char *scale_suffixes[2];
-    bool
-        is_published; /* models are published in no wider form, so every scheme may start from it */
+    bool is_published;   /* some models come in no wider form, so any scheme may start from it */
     bool has_block_axis; /* its last dimension is one block, and the weight is transposed */
 } packings[] = {
     {"", DTYPE_E4M3, {DTYPE_E4M3, DTYPE_E4M3}, {"_scale_inv", "_scale"}, true, false},

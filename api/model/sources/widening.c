@@ -180,8 +180,7 @@ static void load_codes(const struct weight *weight, const char *in, size_t first
     weight->kernels->widen[type](codes + first % 2, out, count);
 }
 
-/* Widens as many values from `start` on as one call of the kernel can take, and returns how many.
- */
+/* Widens what one call of the kernel can take. Returns the count, or 0 for NaN or infinity. */
 static size_t widen_run(const struct weight *weight, const struct kept_rows *kept,
                         const char *codes, size_t first_code, size_t start, size_t most, char *out)
 {

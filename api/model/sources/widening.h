@@ -1,5 +1,4 @@
-/* The recipe that turns codes into weights: each is its code times its scale, rounded to bfloat16.
- */
+/* The recipe that makes weights of codes: each code times its scale, rounded to bfloat16. */
 #pragma once
 
 #include "api/model/sources/derived.h"
