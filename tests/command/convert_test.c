@@ -161,11 +161,21 @@ Test(convert, an_interruption_leaves_nothing)
                           "offsets\":[0,1073741824]}}",
                           bytes_of("")));
     cr_expect_eq(run_in(folder, "rm " INDEX " model/[ab].safetensors; truncate -s +1G "
-                                            "model/model.safetensors; $quantd convert model "
+                                "model/model.safetensors; $quantd convert model "
                                 "new --scheme W4A16 --method mse --isa scalar --threads 1 &"
                                 "until ls .quantd-partial-*/model.safetensors; do sleep 0.05; "
                                 "done; kill -INT $!; wait $!"),
                  128 + SIGINT);
     expect_in(folder, "said", "interrupted");
     expect_nothing_left(folder);
+}
+
+Test(convert, a_matrix_that_does_not_fit_its_override_is_told_of_another)
+{
+    SCOPED_FOLDER folder = folder_with_model("{\"model_type\": \"llama\"}",
+                                             "model.layers.0.mlp.down_proj.weight:F32:8x48");
+#define WITH_OVERRIDE "$quantd convert model new --scheme W8A8 --override 're:.*down_proj'="
+    cr_expect_eq(run_in(folder, WITH_OVERRIDE "W4A16"), 1);
+    expect_in(folder, "said", "use --override PATTERN=FP8_DYNAMIC");
+    cr_expect_eq(run_in(folder, WITH_OVERRIDE "FP8_DYNAMIC"), 0);
 }

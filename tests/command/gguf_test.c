@@ -1,4 +1,6 @@
 /* The command on GGUF files, and from a folder to one. */
+#include <stdio.h>
+
 #include "tests/support/command.h"
 #include "tests/support/expect_model.h"
 #include "tests/support/gguf.h"
@@ -139,4 +141,43 @@ Test(gguf_command, patterns_take_the_folders_names_too)
                                 "--override 're:.*down_proj=F16' --override blk.0.attn_q=Q8_0"),
                  0);
     expect_in(folder, "said", "Types: 5 F32, 1 F16, 1 BF16, 1 Q8_0, 6 Q4_0");
+}
+
+Test(gguf_command, null_key_value_heads_are_one_for_each_head)
+{
+    SCOPED_FOLDER folder = folder_with_copy_of("qwen2");
+    /* The model's keys have one head, so two are refused, and the message gives their size. */
+    cr_expect_eq(
+        run_in(folder,
+               "for heads in 2 null; do "
+               "sed -i \"s/\\(num_key_value_heads.:\\) [0-9]*/\\1 $heads/\" model/config.json; "
+               "$quantd convert model new --scheme Q8_0 2>$heads; done; cmp 2 null"),
+        0);
+    expect_in(folder, "null", "must have the shape");
+}
+
+Test(gguf_command, a_hundred_thousand_tensors_take_under_64_mib)
+{
+    enum { TENSORS = 100000 };
+    static const char preamble[] = "GGUF\3\0\0\0\xa0\x86\1\0\0\0\0\0\1\0\0\0\0\0\0\0"
+                                   "\24\0\0\0\0\0\0\0general.architecture\10\0\0\0"
+                                   "\5\0\0\0\0\0\0\0llama";
+    struct blob file = {0};
+    blob_add(&file, preamble, sizeof preamble - 1);
+    for (uint64_t i = 0; i < TENSORS; i++) {
+        char name[32];
+        uint64_t length = (uint64_t)snprintf(name, sizeof name, "blk.%d.ffn_up.weight", (int)i);
+        blob_add(&file, &length, sizeof length);
+        blob_add(&file, name, length);
+        blob_add(&file, &(uint32_t){2}, sizeof(uint32_t));
+        blob_add(&file, (uint64_t[]){32, 2}, sizeof(uint64_t[2]));
+        blob_add(&file, &(uint32_t){0}, sizeof(uint32_t));
+        blob_add(&file, &(uint64_t){i * sizeof(float[2][32])}, sizeof(uint64_t));
+    }
+    SCOPED_FOLDER folder = temporary_folder();
+    save(folder, "model", file);
+    cr_assert_eq(run_in(folder, "truncate -s %32 model && truncate -s +25600000 model && "
+                                "$quantd convert model new --scheme Q8_0 --threads 2"),
+                 0);
+    expect_commands_stayed_small();
 }

@@ -155,3 +155,72 @@ Test(importance, a_bad_file_is_refused_with_its_cause)
     blob_add(&old, "\1\0\0\0\23\0\0\0blk.0.attn_q.weight", 27);
     expect_file_refused(old, "--in-file OLD.dat");
 }
+
+Test(importance, a_model_saved_without_its_wrapper_finds_its_vectors)
+{
+    SCOPED_FOLDER folder = folder_with_model("{\"model_type\": \"llama\"}",
+                                             "layers.0.mlp.down_proj.weight:F32:64x256");
+    save(folder, "vectors", with_importance(shard_file("model.layers.0.mlp.down_proj:F32:256"), 1));
+    cr_assert_eq(run_in(folder, "$quantd convert model new --scheme W4A16 --importance vectors"),
+                 0);
+    expect_in(folder, "new/quantd_report.json", "\"importance\":\"used\"");
+}
+
+Test(importance, a_scheme_that_only_widens_refuses_it)
+{
+    SCOPED_FOLDER folder = make_model();
+    cr_expect_eq(run_in(folder, "$quantd convert model new --scheme BF16 --importance vectors"), 1);
+    expect_in(folder, "said", "leave out --importance");
+}
+
+/* The stack is read in several pieces, and those start in the middle of an expert. */
+Test(importance, a_long_stack_gives_each_expert_its_own_row)
+{
+    SCOPED_FOLDER folder = temporary_folder();
+    save(folder, "model", gguf_file(LLAMA_KEYS, "blk.0.ffn_down_exps.weight:F32:12x100x256"));
+    save(folder, "imatrix", with_importance(gguf_file(IMATRIX, SUMS "12x256"), 12));
+    cr_assert_eq(run_in(folder, "$quantd convert model new --scheme Q4_K_S --importance imatrix &&"
+                                "$quantd convert new wide --scheme BF16"),
+                 0);
+    SCOPED_BLOB model = load(folder, "model");
+    SCOPED_BLOB wide = load(folder, "wide");
+    SCOPED_GGUF before;
+    SCOPED_GGUF after;
+    gguf_open(&before, model);
+    gguf_open(&after, wide);
+    for (size_t expert = 0; expert < 12; expert++) {
+        double errors[32] = {0};
+        for (size_t i = expert * 100 * COLUMNS; i < (expert + 1) * 100 * COLUMNS; i++) {
+            float weight, restored = 0;
+            memcpy(&weight, before.data.data + i * 4, 4);
+            memcpy((char *)&restored + 2, after.data.data + i * 2, 2);
+            errors[i % 32] += pow((double)(weight - restored), 2);
+        }
+        cr_expect_lt(errors[expert], errors[31] / 1.5, "expert %zu", expert);
+    }
+}
+
+Test(importance, memory_does_not_grow_with_the_experts)
+{
+    enum { EXPERTS = 1200, WIDTH = 16384, BYTES = 2 * WIDTH };
+    SCOPED_BLOB header = {0};
+    for (int i = 0; i < EXPERTS; i++)
+        blob_printf(&header,
+                    "%c\"model.layers.0.mlp.experts.%d.down_proj.weight\":{\"dtype\":\"BF16\","
+                    "\"shape\":[1,%d],\"data_offsets\":[%d,%d]}",
+                    i ? ',' : '{', i, WIDTH, i * BYTES, (i + 1) * BYTES);
+    blob_printf(&header, "}");
+    struct blob shard = {0};
+    blob_add(&shard, &(uint64_t){header.size}, sizeof(uint64_t));
+    blob_add(&shard, header.data, header.size);
+    SCOPED_FOLDER folder = make_model();
+    save(folder, "model/model.safetensors", shard);
+    save(folder, "vectors", with_importance(shard_file(EXPERT(0) ":F32:16384"), WIDTH / COLUMNS));
+    SCOPED_BLOB script = {0};
+    blob_printf(&script,
+                "truncate -s +%d model/model.safetensors && $quantd convert model --dry-run "
+                "--scheme W4A16 --importance vectors --threads 2",
+                EXPERTS * BYTES);
+    cr_assert_eq(run_in(folder, script.data), 0);
+    expect_commands_stayed_small();
+}

@@ -1,6 +1,7 @@
 #include "tests/support/command.h"
 
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "tests/support/model.h"
 
@@ -47,4 +48,14 @@ void expect_in(struct path folder, const char *name, const char *part)
 void expect_nothing_left(struct path folder)
 {
     cr_expect_eq(shell("cd %s; ! ls -A | grep -E 'new|partial'", folder.text), 0);
+}
+
+void expect_commands_stayed_small(void)
+{
+    SCOPED_BLOB maps = read_file("/proc/self/maps");
+    if (strstr(maps.data, "libasan") || strstr(maps.data, "libtsan"))
+        return;
+    struct rusage usage;
+    cr_assert_eq(getrusage(RUSAGE_CHILDREN, &usage), 0);
+    cr_expect_leq(usage.ru_maxrss, 64 << 10, "a peak of %ld MiB", usage.ru_maxrss >> 10);
 }

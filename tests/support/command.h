@@ -16,3 +16,5 @@ struct path folder_with_model(const char *config, const char *tensors);
 void expect_in(struct path folder, const char *name, const char *part);
 /* Neither `new` nor a hidden partial folder. */
 void expect_nothing_left(struct path folder);
+/* No command that this test has run took over 64 MiB. The test's own peak counts too. */
+void expect_commands_stayed_small(void);
