@@ -27,9 +27,14 @@ enum shard_kind kind_of_model_file(const char *path)
     return is_other ? OTHER_FILE : SAFETENSORS_SHARD;
 }
 
-static uint64_t split_key(const struct shard_header *header, const char *name, uint64_t absent)
+static uint64_t split_key(struct bytes keys, const char *name, uint64_t absent)
 {
-    return gguf_integer(gguf_find(header->index.gguf_keys, bytes_of("split."), name), absent);
+    return gguf_integer(gguf_find(keys, bytes_of("split."), name), absent);
+}
+
+static size_t count_parts(struct bytes keys)
+{
+    return min_size(max_size(split_key(keys, "count", 1), 1), MAX_PARTS);
 }
 
 static bool add_part(struct model_file *file, const char *path, size_t number)
@@ -38,10 +43,11 @@ static bool add_part(struct model_file *file, const char *path, size_t number)
     struct account scratch = {.budget = account->budget, .error = account->error};
     struct shard_header header = {0};
     bool ok = shard_header_read(&header, &scratch, path, GGUF_SHARD);
-    if (ok && split_key(&header, "no", 0) != number)
+    if (ok && split_key(header.index.gguf_keys, "no", 0) != number)
         ok = fail(account->error, MALFORMED_BODY,
                   "%s is not the part that its name says; fetch it again", path);
-    ok = ok && shard_files_add(&file->files, path, &header);
+    if (ok)
+        ok = shard_files_add(&file->files, path, &header);
     account_close(&scratch);
     return ok;
 }
@@ -49,9 +55,10 @@ static bool add_part(struct model_file *file, const char *path, size_t number)
 static bool add_further_parts(struct model_file *file, const char *first, size_t parts)
 {
     struct account *account = file->files.source.account;
+    struct bytes keys = file->files.source.facts.gguf_keys;
     char ending[2 * ENDING_BYTES];
     snprintf(ending, sizeof ending, PART_ENDING, (size_t)1, parts);
-    if (split_key(&file->header, "no", 0) || !ends_with(first, ending))
+    if (split_key(keys, "no", 0) || !ends_with(first, ending))
         return fail(account->error, MALFORMED_BODY,
                     "%s is one of %zu parts of a model; name the first, whose name must end in %s",
                     first, parts, ending);
@@ -64,7 +71,7 @@ static bool add_further_parts(struct model_file *file, const char *first, size_t
         if (account->error->code || !add_part(file, bytes_split(&paths, '\0').data, number))
             return false;
     size_t found = file->files.source.tensor_count;
-    if (split_key(&file->header, "tensors.count", found) != found)
+    if (split_key(keys, "tensors.count", found) != found)
         return fail(
             account->error, MALFORMED_BODY,
             "the parts of %s have %zu tensors, which is not what the first says; fetch them again",
@@ -72,19 +79,34 @@ static bool add_further_parts(struct model_file *file, const char *first, size_t
     return true;
 }
 
+/* Copies all that the source needs of the header. */
+static bool add_first_part(struct model_file *file, struct account *account, const char *path,
+                           const struct shard_header *header)
+{
+    struct bytes keys = header->index.gguf_keys;
+    if (!shard_files_open(&file->files, account, NULL, count_parts(keys)) ||
+        !shard_files_add(&file->files, path, header))
+        return false;
+    if (!keys.data)
+        return true;
+    if (!buffer_append(account, &file->gguf_keys, keys))
+        return false;
+    file->files.source.facts.gguf_keys = buffer_bytes(&file->gguf_keys);
+    return true;
+}
+
 bool model_file_open(struct model_file *file, struct account *account, const char *path,
                      enum shard_kind kind)
 {
-    if (!shard_header_read(&file->header, account, path, kind))
+    struct account scratch = {.budget = account->budget, .error = account->error};
+    struct shard_header header = {0};
+    bool ok = shard_header_read(&header, &scratch, path, kind) &&
+              add_first_part(file, account, path, &header);
+    account_close(&scratch);
+    budget_trim(account->budget, INT64_MAX); /* a header can take tens of MB */
+    if (!ok)
         return false;
-    size_t parts = min_size(max_size(split_key(&file->header, "count", 1), 1), MAX_PARTS);
-    if (!shard_files_open(&file->files, account, NULL, parts) ||
-        !shard_files_add(&file->files, path, &file->header))
-        return false;
-    file->files.source.facts.gguf_keys = file->header.index.gguf_keys;
-    /* The source has its own copy of these, and needs only the header's keys. */
-    buffer_free(account, &file->header.gguf.entries);
-    budget_trim(account->budget, INT64_MAX);
+    size_t parts = count_parts(file->files.source.facts.gguf_keys);
     if (parts > 1 && !add_further_parts(file, path, parts))
         return false;
     return source_sort(&file->files.source);

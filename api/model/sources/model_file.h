@@ -6,7 +6,7 @@
 /* It starts zeroed. */
 struct model_file {
     struct shard_files files;
-    struct shard_header header; /* of the first part; only its keys stay valid */
+    struct buffer gguf_keys; /* of the first part */
     struct buffer part_paths;
 };
 
