@@ -14,6 +14,8 @@ libengine_a_SOURCES = \
 	engine/bit_rows.h \
 	engine/blocks.c \
 	engine/blocks.h \
+	engine/centering.c \
+	engine/centering.h \
 	engine/dtype.h \
 	engine/layout.h \
 	engine/plan.c \
@@ -24,6 +26,8 @@ libengine_a_SOURCES = \
 	engine/range.h \
 	engine/rotation.c \
 	engine/rotation.h \
+	engine/rows.c \
+	engine/rows.h \
 	engine/run.c \
 	engine/run.h \
 	engine/table.c \
@@ -41,6 +45,8 @@ libengine_a_SOURCES = \
 	engine/analysis/percentile.c \
 	engine/analysis/recall.c \
 	engine/analysis/recall.h \
+	engine/analysis/recent_mean.c \
+	engine/analysis/recent_mean.h \
 	engine/codecs/asymmetric_int4.c \
 	engine/codecs/block_batch.c \
 	engine/codecs/block_batch.h \
@@ -175,6 +181,8 @@ libapi_a_SOURCES = \
 	api/formats/json_tensor.h \
 	api/formats/json_write.c \
 	api/formats/json_write.h \
+	api/formats/line_grids.c \
+	api/formats/line_grids.h \
 	api/formats/member_text.c \
 	api/formats/member_text.h \
 	api/formats/npy.c \
@@ -186,6 +194,8 @@ libapi_a_SOURCES = \
 	api/formats/safetensors_header.h \
 	api/formats/safetensors_read.c \
 	api/formats/safetensors_read.h \
+	api/formats/service_error.c \
+	api/formats/service_error.h \
 	api/model/compressed_tensors_plan.c \
 	api/model/compressed_tensors_plan.h \
 	api/model/driver.c \
@@ -309,6 +319,8 @@ libapi_a_SOURCES = \
 	api/tensor/geometry.h \
 	api/tensor/given_grids.c \
 	api/tensor/given_grids.h \
+	api/tensor/input_summary.c \
+	api/tensor/input_summary.h \
 	api/tensor/intake.c \
 	api/tensor/intake.h \
 	api/tensor/picker.c \

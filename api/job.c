@@ -1,5 +1,6 @@
 #include "api/job.h"
 
+#include "api/formats/json_read.h"
 #include "api/inflate.h"
 #include "api/negotiate.h"
 #include "api/params/query.h"
@@ -37,7 +38,7 @@ static bool choose_reply(struct task *task)
     struct job *job = (struct job *)task;
     job->reply_format = choose_reply_format(
         &job->negotiation, job->request_format ? job->request_format : job->negotiation.declared,
-        task->needs_all_members);
+        task->grids);
     task->wants_text = job->reply_format && job->reply_format->is_text;
     return job->reply_format;
 }
@@ -61,6 +62,7 @@ static bool open_decoder(struct job *job, const struct format *format)
         return false;
     *decoding = (struct decoding){task->account, &job->params, task->sink, job->engine.kernels};
     task->body_is_one_tensor = format->is_bare && !format->is_text;
+    task->body_is_lines = format == &jsonl_format;
     /* A bare body brings no parameter, except that the type of its codes may imply T. */
     bool may_imply_type = format->states_dtype && job->params.reads_replies;
     bool params_are_final = has_path || (format->is_bare && !may_imply_type);
@@ -171,6 +173,9 @@ static bool sniff_and_open(struct job *job, size_t prefix_size, size_t held_back
                            "a GGUF file comes back as GGUF; leave out format");
         job->reply_format = format;
     }
+    if (format->is_text && has_path_by_profile(&job->params) &&
+        is_plain_json(&job->params, (struct bytes){job->prefix, prefix_size}))
+        job->params.inheritable &= ~(BIT(P_INPUT_PATH) | BIT(P_ID_PATH));
     if (!job->request_format && !open_decoder(job, format))
         return false;
     return feed_decoder(job, (struct bytes){job->prefix, held_back});
@@ -293,9 +298,9 @@ size_t job_read(struct job *job, char *out, size_t capacity)
     return size;
 }
 
-struct profile_totals job_profile_totals(const struct job *job)
+struct profile_use job_profile_use(const struct job *job)
 {
-    return job->task.profile_totals;
+    return job->task.profile_use;
 }
 
 size_t job_values(const struct job *job)

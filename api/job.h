@@ -52,7 +52,7 @@ const struct reply *job_reply(const struct job *);
 size_t job_read(struct job *, char *out, size_t capacity);
 /* How many input values it has read. */
 size_t job_values(const struct job *);
-struct profile_totals job_profile_totals(const struct job *);
+struct profile_use job_profile_use(const struct job *);
 
 /* Sets the error for a body over --max-body, and returns false. */
 bool refuse_large_body(struct error *, const struct operation *, size_t max_body);

@@ -38,9 +38,16 @@ bool read_content_type(struct negotiation *self, struct bytes header)
     return true;
 }
 
+bool has_path_by_profile(const struct params *params)
+{
+    return param_get(params, P_INPUT_PATH) &&
+           !(params->given & (BIT(P_INPUT_PATH) | BIT(P_ID_PATH)));
+}
+
 bool must_sniff(const struct negotiation *self)
 {
-    return !self->declared || self->declared == &raw_format || self->operation->is_for_files;
+    return !self->declared || self->declared == &raw_format || self->operation->is_for_files ||
+           (self->declared->is_text && has_path_by_profile(self->params));
 }
 
 static const struct format *format_like(struct bytes prefix, enum likeness least)
@@ -168,10 +175,31 @@ bool read_accept(struct negotiation *self, struct bytes header)
     return true;
 }
 
+static bool holds_grids(const struct format *format, enum reply_grids grids)
+{
+    return !format->is_bare || grids == GRIDS_ARE_KNOWN ||
+           (grids == GRIDS_BY_ROW && format == &jsonl_format);
+}
+
+static void refuse_grids(const struct negotiation *self, const struct format *format,
+                         enum reply_grids grids)
+{
+    static const char *const other_ways[] = {
+        [GRIDS_BY_ROW] = " or format=jsonl",
+        [GRIDS_BY_COLUMN] = ", or use a profile from /v1/calibrate",
+        [GRIDS_BY_SLICE] = ". For a range for each vector, use axis=rows with format=jsonl",
+        [GRIDS_BY_BLOCK] = "",
+    };
+    error_set(self->params->account->error, NOT_ACCEPTABLE, NULL,
+              "a %s reply has no room for the ranges or scales that the data gives its slices or "
+              "blocks; add %sformat=json%s",
+              format->name, self->has_ids ? "" : "format=safetensors or ", other_ways[grids]);
+}
+
 /* The best by Accept, and among equals the request's own. */
 static const struct format *preferred_format(const struct negotiation *self,
                                              const struct format *request_format,
-                                             bool needs_all_members)
+                                             enum reply_grids grids)
 {
     const struct format *best = NULL;
     unsigned best_score = 0;
@@ -181,7 +209,7 @@ static const struct format *preferred_format(const struct negotiation *self,
     for (size_t i = 0; formats[i]; i++) {
         unsigned score = 2 * self->preferences[i] + (formats[i] == request_format);
         /* A format that can hold the whole result beats all that cannot, if Accept names it. */
-        if (needs_all_members && !formats[i]->is_bare &&
+        if (grids != GRIDS_ARE_KNOWN && holds_grids(formats[i], grids) &&
             self->preferences[i] % SPECIFICITIES == NAMED)
             score += 1 << 16;
         if (is_wanted(self, i) && score > best_score) {
@@ -194,27 +222,21 @@ static const struct format *preferred_format(const struct negotiation *self,
 
 const struct format *choose_reply_format(const struct negotiation *self,
                                          const struct format *request_format,
-                                         bool needs_all_members)
+                                         enum reply_grids grids)
 {
     /* A profile's format is meant for tensors, and does not stand in the way of a report. */
     bool by_parameter = self->operation->answers_json ? (self->params->given & BIT(P_FORMAT)) != 0
                                                       : param_get(self->params, P_FORMAT) != NULL;
-    const struct format *format = by_parameter
-                                      ? formats[param_choice(self->params, P_FORMAT)]
-                                      : preferred_format(self, request_format, needs_all_members);
+    const struct format *format = by_parameter ? formats[param_choice(self->params, P_FORMAT)]
+                                               : preferred_format(self, request_format, grids);
     if (!format || !can_write(self, format))
         refuse_reply_format(self, by_parameter);
-    else if (format->is_bare && needs_all_members)
-        error_set(self->params->account->error, NOT_ACCEPTABLE, NULL,
-                  "a %s reply has no room for the ranges or scales that the data gives its slices "
-                  "or blocks; add format=safetensors or format=json, or for slices use a profile "
-                  "from /v1/calibrate",
-                  format->name);
+    else if (!holds_grids(format, grids))
+        refuse_grids(self, format, grids);
     else if (self->has_ids && !format->is_text)
-        error_set(
-            self->params->account->error, NOT_ACCEPTABLE, NULL,
-            "a %s reply has no room for ids; ask for format=json or jsonl, or leave out id_path",
-            format->name);
+        error_set(self->params->account->error, NOT_ACCEPTABLE, NULL,
+                  "a %s reply has no room for ids; ask for format=json%s, or leave out id_path",
+                  format->name, holds_grids(&jsonl_format, grids) ? " or jsonl" : "");
     else
         return format;
     return NULL;

@@ -14,6 +14,8 @@ struct negotiation {
 };
 
 bool read_content_type(struct negotiation *, struct bytes header);
+/* Whether only the profile gives an input_path. A plain tensor may then come as well. */
+bool has_path_by_profile(const struct params *);
 /* Whether the body's first bytes are needed to tell its format. */
 bool must_sniff(const struct negotiation *);
 /* Gives the body's true format, from its first bytes and the declared one. Null on failure. */
@@ -23,5 +25,4 @@ const struct format *sniff_format(const struct negotiation *, struct bytes prefi
 bool read_accept(struct negotiation *, struct bytes header);
 /* Chooses by `format`, or else by Accept. The parameters must be final. Null on failure. */
 const struct format *choose_reply_format(const struct negotiation *,
-                                         const struct format *request_format,
-                                         bool needs_all_members);
+                                         const struct format *request_format, enum reply_grids);

@@ -103,6 +103,12 @@ static bool fill(struct profile *profile, struct bytes name, struct bytes json)
         return false;
     buffer_free(account, &profile->params.incoming);
 
+    size_t width = param_row(&profile->params, P_INPUT_MEAN).width;
+    profile->recent.means =
+        buffer_extend_zeroed(account, &profile->recent_storage, width * sizeof(double));
+    if (!profile->recent.means)
+        return false;
+
     struct account scratch = {.budget = account->budget, .error = account->error};
     struct conversion conversion = {.account = &scratch, .engine = &(struct engine){0}};
     bool is_usable = check_and_plan(profile, &conversion);

@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: The inputs for profile {{ $labels.profile }} have changed in size by over a quarter. Has the model changed?
 
+      # Vectors of length 1 never change in size, but each model has its own mean direction.
+      - alert: QuantdModelChanged
+        expr: avg by (profile) (quantd_profile_input_alignment) < 0.5
+        for: 15m
+        annotations:
+          summary: The inputs for profile {{ $labels.profile }} point away from its sample. Has the model changed?
+
       - alert: QuantdProfilesDiffer
         expr: count by (profile) (count by (profile, digest) (quantd_profile_info)) > 1
         for: 15m

@@ -103,6 +103,17 @@ static void print_profile_squares(void *out, const struct listed_profile *listed
     fprintf(out, "} %.17g\n", listed->totals.squares);
 }
 
+static void print_profile_alignment(void *out, const struct listed_profile *listed)
+{
+    const struct profile *profile = listed->profile;
+    double alignment =
+        recent_alignment(&profile->recent, param_row(&profile->params, P_INPUT_MEAN));
+    if (isnan(alignment))
+        return;
+    begin_sample(out, "profile_input_alignment", profile);
+    fprintf(out, "} %.6f\n", alignment);
+}
+
 static void print_profiles(FILE *out, struct profiles *profiles)
 {
     static const struct {
@@ -114,6 +125,9 @@ static void print_profiles(FILE *out, struct profiles *profiles)
         {"profile_clipped_total", "counter", "Those of them outside its range.",
          print_profile_clipped},
         {"profile_squares_total", "counter", "The sum of their squares.", print_profile_squares},
+        {"profile_input_alignment", "gauge",
+         "The cosine between the mean of its latest rows and its input_mean.",
+         print_profile_alignment},
     };
     for (size_t i = 0; i < COUNT_OF(by_profile); i++) {
         describe(out, by_profile[i].name, by_profile[i].type, by_profile[i].help);

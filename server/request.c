@@ -330,8 +330,7 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
     size_t values = request->job && request->status == MHD_HTTP_OK ? job_values(request->job) : 0;
     struct profile *profile = request->profile_hold.profile;
     if (values && profile)
-        profiles_add_totals(&server->config.profiles, profile->name,
-                            job_profile_totals(request->job));
+        profiles_count_use(&server->config.profiles, profile, job_profile_use(request->job));
     request_drop_job(request);
     body_drop(request);
 

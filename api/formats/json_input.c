@@ -76,7 +76,41 @@ static bool refuse_row(const struct json_input *input, struct bytes text, const 
                 (int)min_size(text.size, 40), text.data, problem);
 }
 
-static bool write_base64(const struct json_input *input, struct bytes text, size_t *bytes)
+static struct magnitudes count_magnitudes(const uint8_t *bytes, size_t size)
+{
+    enum { MOST_VALUES = 64 };
+    struct magnitudes magnitudes = {.count = min_size(size / sizeof(float), MOST_VALUES)};
+    for (size_t i = 0; i < magnitudes.count; i++) {
+        float value;
+        memcpy(&value, bytes + i * sizeof value, sizeof value);
+        magnitudes.tiny += value != 0 && fabsf(value) < 0x1p-40f;
+        magnitudes.huge += isfinite(value) && fabsf(value) > 0x1p40f;
+    }
+    return magnitudes;
+}
+
+/*
+ * Bytes of another type, read as float32, have exponents at random. Since a real tensor may be very
+ * small or very large, it takes two of three signs to refuse one.
+ */
+static bool check_is_float32(const struct json_input *input)
+{
+    const struct params *params = input->decoding->params;
+    struct magnitudes seen = input->first_floats;
+    bool has_both_extremes = seen.tiny && seen.huge;
+    bool is_embedding = param_get(params, P_INPUT_PATH);
+    bool is_type_assumed = !param_get(params, P_INPUT_DTYPE);
+    if (params->reads_replies || param_choice(params, P_INPUT_DTYPE) != DTYPE_FLOAT32 ||
+        4 * (seen.tiny + seen.huge) <= seen.count ||
+        has_both_extremes + is_embedding + is_type_assumed < 2)
+        return true;
+    return fail_on(params->account->error, MALFORMED_BODY, "input_dtype",
+                   "read as float32, the base64 gives values below 1e-12 or above 1e12, which no "
+                   "embedding has. If it holds int8 or bits, it is quantized already: ask the "
+                   "service for floats. If it holds another kind of float, give input_dtype");
+}
+
+static bool write_base64(struct json_input *input, struct bytes text, size_t *bytes)
 {
     const struct decoding *decoding = input->decoding;
     uint8_t out[3 * GROUPS_AT_ONCE];
@@ -95,6 +129,11 @@ static bool write_base64(const struct json_input *input, struct bytes text, size
             return refuse_row(input, text, "is not base64");
         if (part.size % 4 && !decoding->kernels->decode_base64(last, out + 3 * groups, 1))
             return refuse_row(input, text, "is not base64");
+        if (!input->rows && !input->first_floats.count) {
+            input->first_floats = count_magnitudes(out, part.size * 3 / 4);
+            if (!input->params_may_follow && !check_is_float32(input))
+                return false;
+        }
         if (!decoding->sink->write(decoding->sink,
                                    (struct bytes){(const char *)out, part.size * 3 / 4}))
             return false;
@@ -191,6 +230,8 @@ bool json_input_end(struct json_input *input, struct shape shape, struct ids ids
     while (held.size)
         if (!write_row(input, bytes_split(&held, '"')))
             return false;
+    if (!check_is_float32(input))
+        return false;
     buffer_free(decoding->account, &input->held);
     buffer_free(decoding->account, &input->unescaped);
     if (input->has_strings && !shape_add(&shape, input->row_bytes))

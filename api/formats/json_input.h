@@ -11,6 +11,9 @@ struct json_input {
 
     bool has_begun, has_strings;
     size_t rows, row_bytes; /* of the strings */
+    struct magnitudes {
+        size_t count, tiny, huge;
+    } first_floats; /* those of the first string, if it is read as float32 */
     struct buffer unescaped;
     /* Rows of codes that wait for `encoding` to be final. A quote ends each. */
     struct buffer held;

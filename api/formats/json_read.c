@@ -8,6 +8,7 @@
 #include "api/base/json_lexer.h"
 #include "api/base/json_tree.h"
 #include "api/formats/json_input.h"
+#include "api/formats/service_error.h"
 
 /* Beside the parameters, a member is the input, or one that we ignore. */
 #define THE_INPUT PARAMS
@@ -32,6 +33,8 @@ struct reader {
     /* The error for the first unknown key. It waits, as a later key may tell what the body is. */
     struct buffer refusal;
     const char *likely_path;
+    bool in_service_error;
+    struct buffer service_error; /* one, once a key has named it */
 };
 
 static bool take_floats(void *context, struct bytes floats)
@@ -79,6 +82,11 @@ static bool end_numbers(struct reader *reader)
 static bool refuse_unknown_key(const struct reader *reader, const char *advice, const char *path)
 {
     struct error *error = reader->decoding.account->error;
+    const struct service_error *theirs = BUFFER_ITEMS(&reader->service_error, struct service_error);
+    if (theirs && theirs->is_known && !reader->has_input && !*advice) {
+        *error = (struct error){0};
+        return refuse_service_error(theirs, bytes_of(""), error);
+    }
     *error = *BUFFER_ITEMS(&reader->refusal, struct error);
     error_append(error, advice);
     error_append(error, path);
@@ -101,6 +109,9 @@ static bool note_unknown_key(struct reader *reader, struct bytes key)
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         if (bytes_is(key, paths[i][0]))
             reader->likely_path = paths[i][1];
+    reader->in_service_error = names_service_error(key);
+    if (reader->in_service_error && !reader->service_error.size)
+        return BUFFER_ADD(account, &reader->service_error, struct service_error);
     return true;
 }
 
@@ -188,6 +199,8 @@ static bool end_value(struct reader *reader)
     struct bytes text = buffer_bytes(&reader->text);
     reader->text.size = 0;
     reader->place = BETWEEN_VALUES;
+    if (reader->in_service_error)
+        service_error_end(BUFFER_ITEMS(&reader->service_error, struct service_error));
     if (reader->member == IGNORED)
         return true;
     return set_parameter(reader, text);
@@ -239,6 +252,8 @@ static bool note_structure(struct reader *reader, struct bytes consumed)
 {
     struct account *account = reader->decoding.account;
     reader->offset += consumed.size;
+    if (reader->place == IN_IGNORED && reader->in_service_error)
+        service_error_add(BUFFER_ITEMS(&reader->service_error, struct service_error), consumed);
     if (reader->place == IN_IGNORED)
         return true;
     reader->structure_bytes += consumed.size;
@@ -330,6 +345,40 @@ bool json_read_params(struct params *params, struct bytes text)
     bool ok = feed(&reader.decoding, text) && end(&reader.decoding);
     account_close(&scratch);
     return ok;
+}
+
+/* Some services echo their input, which is a text. Base64 and our keys have no space. */
+static bool next_string_has_space(struct bytes text)
+{
+    bytes_split(&text, '"');
+    struct bytes string = bytes_split(&text, '"');
+    return memchr(string.data, ' ', string.size);
+}
+
+bool is_plain_json(const struct params *params, struct bytes prefix)
+{
+    struct bytes path = param_text(params, P_INPUT_PATH), first_name = bytes_split(&path, '.');
+    bytes_drop_prefix(&prefix, UTF8_BOM);
+    struct json_lexer lexer = {.error = &(struct error){0}};
+    if (json_next(&lexer, &prefix) != JSON_VALUE || prefix.data[0] != '{')
+        return !memchr(prefix.data, '{', prefix.size); /* lists with no object in them */
+    json_enter(&lexer);
+    bool has_our_key = false;
+    while (prefix.size && !lexer.error->code && !json_is_idle(&lexer)) {
+        enum json_event event = json_next(&lexer, &prefix);
+        if (event == JSON_VALUE)
+            json_skip(&lexer);
+        if (event != JSON_KEY)
+            continue;
+        struct bytes key = {lexer.text + 1, json_text(&lexer).size - 2};
+        bool is_ours = names_input(params, key)
+                           ? !next_string_has_space(prefix)
+                           : param_named(key, params->accepted, false) != PARAMS;
+        if (!is_ours || same_bytes(key, first_name))
+            return false;
+        has_our_key = true;
+    }
+    return has_our_key;
 }
 
 const struct decoder json_decoder = {sizeof(struct reader), feed, end};

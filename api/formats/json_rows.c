@@ -1,8 +1,11 @@
 #include "api/formats/json_rows.h"
 
+#include "api/base/decimal.h"
 #include "api/base/json_lexer.h"
 #include "api/base/json_tree.h"
 #include "api/formats/json_input.h"
+#include "api/formats/line_grids.h"
+#include "api/formats/service_error.h"
 
 enum { MAX_NAMES = 16, MAX_FRAMES = 4 * MAX_NAMES, OFF_PATH = MAX_NAMES + 1 };
 enum { INPUT, ID, PATHS };
@@ -22,7 +25,19 @@ struct place {
 struct frame {
     struct place place;
     bool is_object, has_next[PATHS];
-    size_t first_row; /* of those within it */
+    size_t first_row;  /* of those within it */
+    double last_index; /* in a list: the `index` of its latest entry */
+};
+
+/* Members off the paths that still bear on the rows. */
+enum aside { NO_ASIDE, THE_INDEX, THE_LABEL, THE_SERVICE_ERROR, THE_CENTERED_MARK, A_GRID_PART };
+
+/* What is known of the outermost value that is being read. */
+struct outermost {
+    size_t missing_along,
+        missing_row;     /* where input_path first led nowhere; OFF_PATH if it has not */
+    struct buffer label; /* its `custom_id` or `id`, for a message */
+    struct service_error service_error;
 };
 
 struct reader {
@@ -36,7 +51,11 @@ struct reader {
     size_t bom_bytes, values, last_value_line;
     struct frame frames[MAX_FRAMES];
     struct place member; /* of the key that was read last */
-    bool in_rows, in_id;
+    bool in_rows, in_id, in_aside;
+    enum aside aside; /* what that key names */
+    size_t grid_part;
+    struct outermost outermost;
+    struct line_grids grids;
 
     struct json_input input;
     struct number_scanner scanner;
@@ -88,11 +107,21 @@ static bool open_reader(struct reader *reader)
     return true;
 }
 
-static bool refuse_missing(const struct reader *reader, const struct path *path, size_t along)
+static bool refuse_missing(const struct reader *reader, const struct path *path, size_t along,
+                           size_t row)
 {
     return fail(reader->lexer.error, MALFORMED_BODY,
                 "%s %s leads nowhere for row %zu: there is no member %s", path->parameter,
-                quoted(path->text).text, reader->rows, quoted(path->names[along]).text);
+                quoted(path->text).text, row, quoted(path->names[along]).text);
+}
+
+/* The refusal waits for the outermost value's end, as a later member may tell the cause. */
+static void note_missing_input(struct reader *reader, size_t along)
+{
+    if (reader->outermost.missing_along != OFF_PATH)
+        return;
+    reader->outermost.missing_along = along;
+    reader->outermost.missing_row = reader->rows;
 }
 
 static bool end_rows(struct reader *reader)
@@ -159,7 +188,7 @@ static bool enter(struct reader *reader, struct place place, char mark)
         return fail(reader->lexer.error, MALFORMED_BODY,
                     "the lists on input_path are nested too deep");
     reader->frames[reader->lexer.depth] =
-        (struct frame){place, mark == '{', .first_row = reader->rows};
+        (struct frame){place, mark == '{', .first_row = reader->rows, .last_index = -INFINITY};
     json_enter(&reader->lexer);
     return true;
 }
@@ -175,6 +204,9 @@ static bool begin_outermost(struct reader *reader, char mark)
                     reader->is_lines ? "a second value follows the first; write one a line, and "
                                        "with curl use --data-binary, as -d drops the line ends"
                                      : SECOND_VALUE_ADVICE);
+    reader->outermost.missing_along = OFF_PATH;
+    reader->outermost.label.size = reader->outermost.service_error.size = 0;
+    reader->outermost.service_error.is_known = false;
     if (mark == '{' && !path->count && reader->decoding.params->reads_replies && !reader->rows)
         return read_path(reader, path, P_INPUT_PATH,
                          bytes_of("output")); /* as our own lines have it */
@@ -220,14 +252,90 @@ static bool begin_value(struct reader *reader, char mark)
             reader->rows, input->count ? " at " : "", input->count ? quoted(input->text).text : "",
             quoted((struct bytes){&mark, 1}).text, mark == '{' ? "; " TYPED_ARRAY_ADVICE : "");
     }
-    if (place.along[INPUT] != OFF_PATH)
-        return mark == '{' || mark == '[' ? enter(reader, place, mark)
-                                          : refuse_missing(reader, input, place.along[INPUT]);
+    if (place.along[INPUT] != OFF_PATH && (mark == '{' || mark == '['))
+        return enter(reader, place, mark);
     reader->in_id = id->count && place.along[ID] == id->count;
-    if (place.along[ID] != OFF_PATH && !reader->in_id)
+    if (place.along[INPUT] != OFF_PATH)
+        note_missing_input(reader, place.along[INPUT]);
+    else if (place.along[ID] != OFF_PATH && !reader->in_id)
         return mark == '{' ? enter(reader, place, mark)
-                           : refuse_missing(reader, id, place.along[ID]);
+                           : refuse_missing(reader, id, place.along[ID], reader->rows);
+    reader->in_aside = reader->frames[depth - 1].is_object && reader->aside != NO_ASIDE;
     json_skip(&reader->lexer);
+    return true;
+}
+
+/* Whether the object that is being read is an entry of a list, and holds a row with no id of its
+ * own. */
+static bool is_placed_by_order(const struct reader *reader)
+{
+    size_t depth = reader->lexer.depth;
+    struct place place = reader->frames[depth - 1].place;
+    return depth > 1 && !reader->frames[depth - 2].is_object &&
+           place.along[INPUT] + 1 == reader->paths[INPUT].count && place.along[ID] == OFF_PATH;
+}
+
+static enum aside aside_named(struct reader *reader, struct bytes key)
+{
+    if (names_service_error(key))
+        return THE_SERVICE_ERROR;
+    if (bytes_is(key, "index") && is_placed_by_order(reader))
+        return THE_INDEX;
+    if (reader->lexer.depth > 1)
+        return NO_ASIDE;
+    if (bytes_is(key, "custom_id") || (bytes_is(key, "id") && !reader->outermost.label.size))
+        return THE_LABEL;
+    bool is_our_reply =
+        reader->decoding.params->reads_replies && bytes_is(reader->paths[INPUT].text, "output");
+    if (is_our_reply && bytes_is(key, "centered"))
+        return THE_CENTERED_MARK;
+    if (!is_our_reply || !reader->is_lines)
+        return NO_ASIDE;
+    reader->grid_part = line_grid_part(key);
+    return reader->grid_part < LINE_GRID_PARTS ? A_GRID_PART : NO_ASIDE;
+}
+
+static bool take_index(struct reader *reader, struct bytes text)
+{
+    struct frame *list = &reader->frames[reader->lexer.depth - 2];
+    const struct path *input = &reader->paths[INPUT];
+    double index;
+    if (parse_double(text.data, text.data + text.size, &index) != text.data + text.size)
+        return true;
+    if (index <= list->last_index)
+        return fail(reader->lexer.error, MALFORMED_BODY,
+                    "the entry with index %s follows the one with index %s, so the rows would be "
+                    "out of order; sort them by index, or add id_path=%.*sindex to get each row's "
+                    "own back",
+                    spelt(index).text, spelt(list->last_index).text,
+                    (int)(input->names[input->count - 1].data - input->text.data),
+                    input->text.data);
+    list->last_index = index;
+    return true;
+}
+
+static bool take_aside(struct reader *reader)
+{
+    struct account *account = reader->decoding.account;
+    struct bytes text = json_text(&reader->lexer);
+    reader->in_aside = false;
+    if (reader->aside == THE_SERVICE_ERROR) {
+        service_error_end(&reader->outermost.service_error);
+        return true;
+    }
+    if (!text.size) /* it is a list or an object */
+        return true;
+    if (reader->aside == THE_INDEX)
+        return take_index(reader, text);
+    if (reader->aside == A_GRID_PART)
+        return line_grids_add(&reader->grids, account, reader->grid_part, text);
+    if (reader->aside == THE_LABEL) {
+        reader->outermost.label.size = 0;
+        return buffer_append(account, &reader->outermost.label, text);
+    }
+    if (bytes_is(text, "true") && !param_get(reader->decoding.params, P_OFFSET))
+        return fail_on(account->error, MISSING_PARAMETER, "offset",
+                       "these codes are centred; give the profile or the offset that quantize had");
     return true;
 }
 
@@ -248,6 +356,7 @@ static bool take_key(struct reader *reader)
         frame->has_next[p] |= is_next;
         reader->member.along[p] = is_next ? along + 1 : OFF_PATH;
     }
+    reader->aside = reader->member.along[INPUT] == OFF_PATH ? aside_named(reader, key) : NO_ASIDE;
     return true;
 }
 
@@ -284,18 +393,34 @@ static bool take_id(struct reader *reader)
     return buffer_append(reader->decoding.account, &reader->id, bytes_of("\n"));
 }
 
+static bool end_outermost(struct reader *reader)
+{
+    const struct outermost *outermost = &reader->outermost;
+    size_t first_row = reader->frames[0].first_row;
+    bool lacks_rows = outermost->missing_along != OFF_PATH || reader->rows == first_row;
+    if (lacks_rows && outermost->service_error.is_known) {
+        const struct buffer *id = reader->id.size ? &reader->id : &outermost->label;
+        return refuse_service_error(&outermost->service_error, bytes_trim(buffer_bytes(id)),
+                                    reader->lexer.error);
+    }
+    if (outermost->missing_along != OFF_PATH)
+        return refuse_missing(reader, &reader->paths[INPUT], outermost->missing_along,
+                              outermost->missing_row);
+    return line_grids_end_line(&reader->grids, reader->decoding.account, first_row, reader->rows);
+}
+
 static bool close_frame(struct reader *reader)
 {
     const struct frame *frame = &reader->frames[reader->lexer.depth];
-    if (!frame->is_object)
-        return true;
     size_t along = frame->place.along[INPUT];
-    if (along != OFF_PATH && !frame->has_next[INPUT])
-        return refuse_missing(reader, &reader->paths[INPUT], along);
-    if (frame->place.along[ID] != OFF_PATH && !frame->has_next[ID]) {
-        reader->rows = frame->first_row;
-        return refuse_missing(reader, &reader->paths[ID], frame->place.along[ID]);
-    }
+    if (frame->is_object && along != OFF_PATH && !frame->has_next[INPUT])
+        note_missing_input(reader, along);
+    if (!reader->lexer.depth && !end_outermost(reader))
+        return false;
+    if (!frame->is_object || reader->outermost.missing_along != OFF_PATH)
+        return true;
+    if (frame->place.along[ID] != OFF_PATH && !frame->has_next[ID])
+        return refuse_missing(reader, &reader->paths[ID], frame->place.along[ID], frame->first_row);
     if (along != reader->shared || frame->place.along[ID] != along)
         return true;
     if (reader->rows <= frame->first_row)
@@ -304,6 +429,7 @@ static bool close_frame(struct reader *reader)
     for (size_t row = frame->first_row; row < reader->rows; row++)
         if (!buffer_append(reader->decoding.account, &reader->ids, buffer_bytes(&reader->id)))
             return false;
+    reader->id.size = 0;
     return true;
 }
 
@@ -311,12 +437,19 @@ static bool read_some(struct reader *reader, struct bytes *bytes)
 {
     if (reader->in_rows)
         return scan_rows(reader, bytes);
-    switch (json_next(&reader->lexer, bytes)) {
+    struct bytes consumed = *bytes;
+    enum json_event event = json_next(&reader->lexer, bytes);
+    consumed.size -= bytes->size;
+    if (reader->in_aside && reader->aside == THE_SERVICE_ERROR)
+        service_error_add(&reader->outermost.service_error, consumed);
+    switch (event) {
     case JSON_VALUE:
         return begin_value(reader, bytes->data[0]);
     case JSON_KEY:
         return take_key(reader);
     case JSON_SKIPPED:
+        if (reader->in_aside && !take_aside(reader))
+            return false;
         if (!reader->in_id)
             return true;
         return take_id(reader);
@@ -374,6 +507,8 @@ static bool end(struct decoding *decoding)
     size_t width = reader->rows ? reader->width : param_choice(decoding->params, P_DIMENSIONS);
     struct shape shape = {reader->input.has_strings ? 1 : 2, {reader->rows, width}};
     struct ids ids = {buffer_bytes(&reader->ids), reader->rows, reader->paths[ID].count};
+    if (!line_grids_to_params(&reader->grids, decoding->params))
+        return false;
     return json_input_end(&reader->input, shape, ids, reader->first_null);
 }
 

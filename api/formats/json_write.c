@@ -17,7 +17,7 @@ struct printer {
     void (*print_item)(struct printer *, struct writer *); /* null once all is printed */
     const struct kernels *kernels;
     const struct member *member, *end;
-    bool needs_comma, in_ids;
+    bool needs_comma, in_ids, in_line;
     size_t row;       /* the next line's */
     struct bytes ids; /* those that are left */
     struct tensor_printer tensor;
@@ -25,7 +25,7 @@ struct printer {
     char piece[];
 };
 
-/* It leaves room for the marks that end a line or a reply. */
+/* It leaves room for the marks that end a reply. */
 static void continue_tensor(struct printer *printer, struct writer *writer)
 {
     writer->size = (size_t)(print_part(&printer->tensor, writer->data + writer->size,
@@ -81,12 +81,33 @@ static void print_object_item(struct printer *printer, struct writer *writer)
     }
 }
 
+static void end_line(const struct printer *printer, struct writer *writer)
+{
+    for (const struct member *member = printer->member; member < printer->end; member++) {
+        if (!member->in_lines)
+            continue;
+        write_text(writer, ",\"");
+        write_text(writer, member->name);
+        write_text(writer, "\":");
+        if (member->kind == MEMBER_TENSOR) {
+            char *digits = writer->data + writer->size;
+            char *comma = print_values(digits, member, printer->row - 1, 1) - 1;
+            writer->size += (size_t)(comma - digits);
+        } else {
+            write_attribute(writer, member);
+        }
+    }
+    write_text(writer, "}\n");
+}
+
 static void print_line_item(struct printer *printer, struct writer *writer)
 {
     const struct member *output = printer->member;
     if (printer->tensor.is_busy) {
         continue_tensor(printer, writer);
-        write_text(writer, printer->tensor.is_busy ? "" : "}\n");
+    } else if (printer->in_line) {
+        end_line(printer, writer);
+        printer->in_line = false;
     } else if (printer->row == shape_rows(output->shape)) {
         printer->print_item = NULL;
     } else {
@@ -96,6 +117,7 @@ static void print_line_item(struct printer *printer, struct writer *writer)
         }
         write_text(writer, output->rows->ids.are_given ? ",\"output\":" : "{\"output\":");
         begin_row(&printer->tensor, printer->kernels, output, printer->row++);
+        printer->in_line = true;
     }
 }
 

@@ -5,7 +5,9 @@
 
 struct state {
     struct tensor_task base;
+    bool is_by_rows; /* each row will give its own range, so the profile has none */
     struct buffer by_slice, found;
+    struct shape row_shape;
 };
 
 static calibration_method *const methods[] = {
@@ -26,13 +28,23 @@ static bool check(struct tensor_task *self)
         return fail_on(self->task->account->error, MISSING_PARAMETER, "method",
                        "percentile counts only with method=percentile; add that to use it, or "
                        "method=minmax to take the whole range");
-    self->intake.needs.keeps_values =
-        self->conversion.from_data && methods[param_choice(self->task->params, P_METHOD)];
+    struct state *state = (struct state *)self;
+    state->is_by_rows = self->conversion.axis == AXIS_ROWS;
+    if (state->is_by_rows)
+        conversion_drop_axis(&self->conversion);
+    self->intake.needs.wants_width = true;
+    self->intake.needs.keeps_values = self->conversion.from_data && !state->is_by_rows &&
+                                      methods[param_choice(self->task->params, P_METHOD)];
     return true;
 }
 
 static bool start(struct tensor_task *self)
 {
+    const struct shape *shape = &self->intake.tensor.shape;
+    bool has_mean = shape->rank > 1 && shape_width(shape) <= WIDEST_MEAN;
+    if (has_mean &&
+        !summary_sum_columns(&self->intake.summary, self->task->account, shape_width(shape)))
+        return false;
     return conversion_start_unplanned(&self->conversion, &self->intake.tensor);
 }
 
@@ -68,6 +80,19 @@ static bool narrow_ranges(struct tensor_task *self, struct state *state)
 /* Planning proves that the profile will load. It adjusts ranges, so the report has a copy. */
 static bool report_ranges(struct tensor_task *self, struct state *state)
 {
+    const struct tensor *tensor = &self->intake.tensor;
+    if (state->is_by_rows) {
+        result_add_text(&self->task->result, "axis", bytes_of(AXIS_ROWS_NAME));
+        return conversion_finish(&self->conversion, tensor);
+    }
+    if (self->conversion.has_axis) /* from the end, so that it fits one vector as well as a batch */
+        result_add_integer(&self->task->result, "axis",
+                           (int)tensor->axis - (int)tensor->shape.rank);
+    if (!conversion_end_ranges(&self->conversion, tensor))
+        return false;
+    if (self->intake.needs.keeps_values && !narrow_ranges(self, state))
+        return false;
+
     struct grids found = self->conversion.grids;
     size_t bytes = found.count * sizeof(float);
     char *copy = buffer_extend(self->task->account, &state->found, 2 * bytes);
@@ -81,12 +106,27 @@ static bool report_ranges(struct tensor_task *self, struct state *state)
     return conversion_plan(&self->conversion);
 }
 
+static bool report_offset_and_mean(struct tensor_task *self, struct state *state)
+{
+    struct task *task = self->task;
+    struct row offset = param_row(task->params, P_OFFSET);
+    state->row_shape = (struct shape){1, {shape_width(&self->intake.tensor.shape)}};
+    if (offset.width && self->intake.tensor.count)
+        result_add_tensor(&task->result, "offset", DTYPE_FLOAT32, &state->row_shape, offset.values);
+    if (!self->intake.summary.columns.count)
+        return true;
+    const struct buffer *mean = summary_mean(&self->intake.summary, task->account);
+    if (!mean)
+        return false;
+    result_add_tensor(&task->result, "input_mean", DTYPE_FLOAT32, &state->row_shape, mean->data);
+    return true;
+}
+
 static bool finish(struct tensor_task *self)
 {
     const struct params *params = self->task->params;
     const struct quantizer *quantizer = &self->conversion.quantizer;
     struct result *result = &self->task->result;
-    bool has_ranges = self->conversion.from_data;
     report_keyword(self, P_T, quantizer->type);
     result_add_text(result, "mode", bytes_of(quantizer->mode->name));
     if (param_get(params, P_ROUND_MODE))
@@ -102,23 +142,15 @@ static bool finish(struct tensor_task *self)
                           &quantizer->ensure_minimum_range);
     report_if_given(self, P_DIMENSIONS, NULL);
     report_if_given(self, P_ROTATION_SEED, NULL);
-    if (!has_ranges)
-        return true;
-    if (self->conversion.has_axis) /* from the end, so that it fits one vector as well as a batch */
-        result_add_integer(result, "axis",
-                           (int)self->intake.tensor.axis - (int)self->intake.tensor.shape.rank);
-
     struct state *state = (struct state *)self;
-    if (!conversion_end_ranges(&self->conversion, &self->intake.tensor))
+    if (self->conversion.from_data && !report_ranges(self, state))
         return false;
-    if (self->intake.needs.keeps_values && !narrow_ranges(self, state))
-        return false;
-    return report_ranges(self, state);
+    return report_offset_and_mean(self, state);
 }
 
 const struct operation calibrate_operation = {
     .name = "calibrate",
-    .params = (QUANTIZE_PARAMS & ~GRID_PARAMS) | BIT(P_METHOD) | BIT(P_PERCENTILE),
+    .params = (QUANTIZE_PARAMS & ~GRID_PARAMS) | BIT(P_METHOD) | BIT(P_PERCENTILE) | BIT(P_CENTER),
     .answers_json = true,
     .open = tensor_task_open,
     .hooks = &(const struct tensor_hooks){sizeof(struct state), check, start, observe, finish},

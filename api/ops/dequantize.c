@@ -1,11 +1,25 @@
 /* Codes in; float32 out. */
 #include "api/ops/tensor_task.h"
+#include "engine/run.h"
 #include "engine/values.h"
 
 struct state {
     struct tensor_task base;
     struct rotator rotator;
 };
+
+static bool check_grids_are_given(const struct conversion *conversion)
+{
+    if (!conversion->from_data)
+        return true;
+    const char *missing = conversion->min_param == PARAMS ? "min_range" : "max_range";
+    if (conversion->quantizer.mode->has_scale)
+        missing = "scale";
+    return fail_on(conversion->account->error, MISSING_PARAMETER, missing,
+                   "%s is required: give the ranges, or scale and zero_point, that quantize "
+                   "returned, or its profile",
+                   missing);
+}
 
 static bool check(struct tensor_task *self)
 {
@@ -23,22 +37,18 @@ static bool check(struct tensor_task *self)
                        dtypes[conversion->quantizer.type].code_name, dtypes[stated].code_name);
     self->output_bits = 32;
     self->intake.needs.raw_dtype = conversion->quantizer.type;
-    if (!conversion->from_data)
-        return true;
-    const char *missing = conversion->min_param == PARAMS ? "min_range" : "max_range";
-    if (mode->has_scale)
-        missing = "scale";
-    return fail_on(self->task->account->error, MISSING_PARAMETER, missing,
-                   "%s is required: give the ranges, or scale and zero_point, that quantize "
-                   "returned, or its profile",
-                   missing);
+    if (!self->task->body_is_lines)
+        return check_grids_are_given(conversion);
+    /* Lines may bring their grids, so their codes wait in the output for convert_lines(). */
+    conversion_drop_axis(&self->conversion);
+    return true;
 }
 
 /*
  * Ranges in the request are the ones that quantize returned, so they are used unchanged. A profile
  * has the ones that quantize was given, so they are first adjusted as quantize adjusts them.
  */
-static bool start(struct tensor_task *self)
+static bool plan_inverse(struct tensor_task *self)
 {
     struct conversion *conversion = &self->conversion;
     bool as_given = !conversion->quantizer.mode->has_scale &&
@@ -50,12 +60,50 @@ static bool start(struct tensor_task *self)
     return conversion_reverse(conversion);
 }
 
+static bool start(struct tensor_task *self)
+{
+    return self->task->body_is_lines || plan_inverse(self);
+}
+
+static bool hold_codes(struct tensor_task *self, struct span codes)
+{
+    float *floats =
+        buffer_extend(self->task->account, &self->conversion.output, codes.count * sizeof(float));
+    if (floats)
+        self->task->engine->kernels->widen[codes.dtype](codes.data, floats, codes.count);
+    return floats;
+}
+
+/* Checks the parameters again, now with those of the lines, and converts the codes in place. */
+static bool convert_lines(struct tensor_task *self)
+{
+    struct task *task = self->task;
+    struct conversion *conversion = &self->conversion;
+    override_profile(task->params);
+    if (!conversion_check(conversion, DTYPE_COUNT) || !check_grids_are_given(conversion))
+        return false;
+    state_layout_needs(self);
+    if (!find_layout(&self->intake.tensor, &self->intake.needs, &(bool){0}, task->account->error))
+        return false;
+    if (!plan_inverse(self))
+        return false;
+    float *values = BUFFER_ITEMS(&conversion->output, float), codes[BLOCK_CHUNK];
+    size_t count = self->intake.tensor.count;
+    for (size_t done = 0; done < count && !engine_stopped(task->engine); done += BLOCK_CHUNK) {
+        struct span part = {DTYPE_FLOAT32, codes, done, min_size(BLOCK_CHUNK, count - done)};
+        memcpy(codes, values + done, part.count * sizeof(float));
+        plan_run(&conversion->plan, task->engine, part, values + done);
+    }
+    return true;
+}
+
 static bool take_span(struct tensor_task *self, struct span codes)
 {
     const struct dtype_traits *type = &dtypes[self->conversion.quantizer.type];
     size_t stray = first_non_code(self->task->engine, codes, self->conversion.quantizer.type);
     if (stray == NO_INDEX)
-        return convert_or_observe(self, codes);
+        return self->task->body_is_lines ? hold_codes(self, codes)
+                                         : convert_or_observe(self, codes);
     const struct kernels *kernels = self->task->engine->kernels;
     struct quotation value = spelt(span_value(kernels, span_part(codes, stray - codes.first, 1)));
     if (is_minifloat(self->conversion.quantizer.type))
@@ -69,26 +117,38 @@ static bool take_span(struct tensor_task *self, struct span codes)
                 (long long)type->highest);
 }
 
-static bool unrotate(struct tensor_task *self)
+/* Undoes the rotation and then the centring. */
+static bool restore_rows(struct tensor_task *self)
 {
     struct task *task = self->task;
     const struct tensor *tensor = &self->intake.tensor;
-    struct rotator *rotator = &((struct state *)self)->rotator;
     float *values = BUFFER_ITEMS(&self->conversion.output, float);
-    if (!rotator_open(rotator, task->params, task->engine, &tensor->shape))
-        return false;
-    unrotate_rows(&rotator->rotation, task->engine, values, tensor->count);
-    size_t overflow = first_non_finite(
-        task->engine, (struct span){DTYPE_FLOAT32, values, 0, tensor->count}, true);
+    struct span floats = {DTYPE_FLOAT32, values, 0, tensor->count};
+    if (param_get(task->params, P_ROTATION_SEED)) {
+        struct rotator *rotator = &((struct state *)self)->rotator;
+        if (!rotator_open(rotator, task->params, task->engine, &tensor->shape))
+            return false;
+        unrotate_rows(&rotator->rotation, task->engine, values, tensor->count);
+    }
+    bool has_offset = param_get(task->params, P_OFFSET);
+    if (has_offset)
+        add_row(param_row(task->params, P_OFFSET), task->engine, floats, values);
+    size_t overflow = first_non_finite(task->engine, floats, true);
     if (overflow != NO_INDEX)
-        return fail_on(task->account->error, INVALID_PARAMETER, "rotation_seed",
-                       "undoing the rotation would overflow float32 at position %zu", overflow);
+        return fail_on(task->account->error, INVALID_PARAMETER,
+                       has_offset ? "offset" : "rotation_seed",
+                       "%s would overflow float32 at position %zu",
+                       has_offset ? "adding the offset" : "undoing the rotation", overflow);
     return true;
 }
 
 static bool finish(struct tensor_task *self)
 {
-    if (param_get(self->task->params, P_ROTATION_SEED) && !unrotate(self))
+    const struct params *params = self->task->params;
+    if (self->task->body_is_lines && !convert_lines(self))
+        return false;
+    bool were_moved = param_get(params, P_ROTATION_SEED) || param_get(params, P_OFFSET);
+    if (were_moved && !restore_rows(self))
         return false;
     report_float_output(self);
     return true;
@@ -99,7 +159,7 @@ const struct operation dequantize_operation = {
     .params = ANY_INPUT_PARAMS | CODE_PARAMS | GRID_PARAMS | ROW_PARAMS,
     /* What decided the codes, and nothing that describes the floats' file. */
     .inherits = CODE_PARAMS | GRID_PARAMS | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC) |
-                BIT(P_SHAPE) | BIT(P_ROTATION_SEED) | BIT(P_ENCODING),
+                BIT(P_SHAPE) | BIT(P_ROTATION_SEED) | BIT(P_OFFSET) | BIT(P_ENCODING),
     .reads_codes = true,
     .open = tensor_task_open,
     .hooks = &(const struct tensor_hooks){sizeof(struct state), check, start, take_span, finish},

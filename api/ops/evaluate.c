@@ -12,7 +12,7 @@ struct report {
     struct recall recall;
     struct round_trip trip;
     struct shape bins_shape, edges_shape;
-    struct buffer histogram, scratch;
+    struct buffer histogram, scratch, offset;
 };
 
 static bool check(struct tensor_task *self)
@@ -24,6 +24,14 @@ static bool check(struct tensor_task *self)
         return fail_on(self->task->account->error, MISSING_PARAMETER, "metric",
                        "candidates needs a metric to rescore by: dot, cosine or l2");
     const struct mode *mode = self->conversion.quantizer.mode;
+    const struct params *params = self->task->params;
+    bool is_centered = param_get(params, P_OFFSET) || param_flag(params, P_CENTER);
+    if (is_centered && mode->fit && param_get(params, P_METRIC) &&
+        param_choice(params, P_METRIC) == METRIC_DOT)
+        return fail_on(self->task->account->error, INVALID_PARAMETER, "metric",
+                       "centred codes keep L2 distances but not dot products, so a store must rank "
+                       "them by L2; use metric=l2, or metric=cosine for vectors of length 1");
+    self->intake.summary.sums_squares = is_centered;
     if (!mode->invert && param_get(self->task->params, P_BINS))
         return fail_on(
             self->task->account->error, INVALID_PARAMETER, "bins",
@@ -100,6 +108,8 @@ static bool report_loss(struct tensor_task *self, struct report *report)
         loss = measure_loss(&report->trip, self->task->engine, intake_kept(&self->intake),
                             histogram, report->scratch.data);
     }
+    if (has_inverse && self->intake.needs.centers) /* the signal is the input as it was sent */
+        loss.squared_signal = sum_of_squares(&self->intake.summary.squares);
     report->max_abs_error = loss.finite ? loss.max_error : (double)NAN;
     report->rmse = sqrt(loss.squared_error / (double)loss.finite);
     report->sqnr_db = 10 * log10(loss.squared_signal / loss.squared_error);
@@ -116,6 +126,17 @@ static bool report_loss(struct tensor_task *self, struct report *report)
     return true;
 }
 
+/* The rows were rotated after they were centred, so this offset leads back to the whole rows. */
+static bool rotate_offset(struct tensor_task *self, struct buffer *offset)
+{
+    if (!buffer_append(self->task->account, offset, param_text(self->task->params, P_OFFSET)))
+        return false;
+    if (self->intake.needs.rotates)
+        rotate_rows(&self->intake.rotator.rotation, self->task->engine, BUFFER_ITEMS(offset, float),
+                    BUFFER_COUNT(offset, float));
+    return true;
+}
+
 static bool report_recall(struct tensor_task *self, struct report *report)
 {
     const struct shape *shape = &self->intake.tensor.shape;
@@ -124,7 +145,10 @@ static bool report_recall(struct tensor_task *self, struct report *report)
                        "metric needs a matrix of 11 rows or more, but the input has shape %s",
                        shape_text(shape).text);
     size_t candidates = param_choice(self->task->params, P_CANDIDATES);
-    struct matrix matrix = {intake_kept(&self->intake).data, shape->dims[0], shape->dims[1]};
+    if (self->intake.needs.centers && !rotate_offset(self, &report->offset))
+        return false;
+    struct matrix matrix = {intake_kept(&self->intake).data, shape->dims[0], shape->dims[1],
+                            BUFFER_ITEMS(&report->offset, float)};
     if (!buffer_reserve(self->task->account, &report->scratch,
                         recall_scratch_bytes(matrix, candidates)))
         return false;
@@ -155,7 +179,7 @@ static bool finish(struct tensor_task *self)
 
 const struct operation evaluate_operation = {
     .name = "evaluate",
-    .params = QUANTIZE_PARAMS | BIT(P_BINS) | BIT(P_METRIC) | BIT(P_CANDIDATES),
+    .params = QUANTIZE_PARAMS | BIT(P_BINS) | BIT(P_METRIC) | BIT(P_CANDIDATES) | BIT(P_CENTER),
     .answers_json = true,
     .open = tensor_task_open,
     .hooks = &(const struct tensor_hooks){sizeof(struct report), check, start_conversion,

@@ -6,6 +6,15 @@
 #include "api/tensor/sink.h"
 #include "engine/pool.h"
 
+/* Which grids the data gives, without which `output` is useless. */
+enum reply_grids {
+    GRIDS_ARE_KNOWN, /* the client gave them, or a header can hold them */
+    GRIDS_BY_ROW,
+    GRIDS_BY_COLUMN,
+    GRIDS_BY_SLICE,
+    GRIDS_BY_BLOCK,
+};
+
 /*
  * One operation at work on one request: all that it may touch. The caller owns it and all that it
  * points to. One thread at a time may use it.
@@ -18,6 +27,7 @@ struct task {
     const struct engine *engine;
     size_t body_bytes;       /* as announced; 0 if that is unknown */
     bool body_is_one_tensor; /* with a header of 64 KiB at most */
+    bool body_is_lines;      /* JSON Lines, in which each row of codes may bring its grid */
     /* Called once the parameters are final and checked. It may refuse the task. */
     bool (*on_params_final)(struct task *);
 
@@ -29,11 +39,11 @@ struct task {
 
     bool feeds_slowly; /* a small piece of its body may now take long */
     bool params_are_final;
-    bool needs_all_members; /* from check(): `output` is useless without the grids */
+    enum reply_grids grids; /* from check() */
     bool wants_text;        /* from on_params_final(): the reply is JSON or JSON Lines */
     struct result result;
-    size_t values;                        /* from finish(): how many it has read */
-    struct profile_totals profile_totals; /* from finish(), in a quantize by profile */
+    size_t values;                  /* from finish(): how many it has read */
+    struct profile_use profile_use; /* from finish(), in a quantize by profile */
 };
 
 /* Declares the parameters final, and has them checked. Only the first call does anything. */

@@ -8,9 +8,20 @@ struct state {
     bool counts_clipped;
     struct plan clip_counter;
     size_t clipped;
-    struct square_sums squares; /* only by profile */
-    struct buffer narrowed;     /* the zero points, or scales of one byte */
+    struct buffer narrowed; /* the zero points, or scales of one byte */
+    struct shape offset_shape;
 };
+
+static enum reply_grids reply_grids(const struct conversion *conversion)
+{
+    if (!conversion->from_data || !conversion->has_axis)
+        return GRIDS_ARE_KNOWN;
+    if (conversion->quantizer.block_size)
+        return GRIDS_BY_BLOCK;
+    if (conversion->axis == AXIS_ROWS)
+        return GRIDS_BY_ROW;
+    return conversion->axis == -1 ? GRIDS_BY_COLUMN : GRIDS_BY_SLICE;
+}
 
 static bool check(struct tensor_task *self)
 {
@@ -22,10 +33,11 @@ static bool check(struct tensor_task *self)
         return fail_on(conversion->account->error, INVALID_PARAMETER, "encoding",
                        "encoding bits needs mode BINARY, not %s; use base64 or hex",
                        conversion->quantizer.mode->name);
-    self->intake.needs.keeps_values = conversion->from_data && !derives_blocks(conversion);
+    conversion_stream_rows(conversion);
+    self->intake.needs.keeps_values = conversion->from_data && !derives_grids(conversion);
     self->output_bits =
         conversion->quantizer.mode->fit ? dtypes[conversion->quantizer.type].bits : 1;
-    self->task->needs_all_members = conversion->from_data && conversion->has_axis;
+    self->task->grids = reply_grids(conversion);
     return true;
 }
 
@@ -45,15 +57,18 @@ static bool start_measuring(struct state *state)
 
 static void measure(struct state *state, struct span span)
 {
-    const struct task *task = state->base.task;
     if (state->counts_clipped)
-        state->clipped += count_clipped(&state->clip_counter, task->engine, span);
-    if (task->params->profile)
-        add_span_squares(&state->squares, task->engine, span);
+        state->clipped += count_clipped(&state->clip_counter, state->base.task->engine, span);
 }
 
 static bool start(struct tensor_task *self)
 {
+    const struct params *params = self->task->params;
+    struct input_summary *summary = &self->intake.summary;
+    size_t width = param_row(params, P_INPUT_MEAN).width;
+    summary->sums_squares = params->profile;
+    if (width && !summary_sum_columns(summary, params->account, width))
+        return false;
     if (!start_conversion(self))
         return false;
     /* Each row of bits starts a new byte, so with such rows a span could end within a byte. */
@@ -139,6 +154,50 @@ static bool report_grids(struct state *state)
     return true;
 }
 
+/* A reply says what dequantize must add, or else that there is something to add. */
+static void report_offset(struct state *state)
+{
+    struct task *task = state->base.task;
+    struct row offset = param_row(task->params, P_OFFSET);
+    if (!offset.width)
+        return;
+    state->offset_shape = (struct shape){1, {offset.width}};
+    if (task->wants_text && !(task->params->given & BIT(P_OFFSET)))
+        result_add_text(&task->result, "profile", task->params->profile->name);
+    else
+        result_add_tensor(&task->result, "offset", DTYPE_FLOAT32, &state->offset_shape,
+                          offset.values);
+    result_add(&task->result,
+               (struct member){"centered", MEMBER_BOOLEAN, .header = "Quantd-Centered",
+                               .in_lines = true, .integer = true});
+}
+
+static void report_axis(struct tensor_task *self)
+{
+    const struct conversion *conversion = &self->conversion;
+    struct result *result = &self->task->result;
+    if (!conversion->quantizer.mode->fit || !conversion->has_axis)
+        result_add_mark(result, "axis", MEMBER_NULL);
+    else if (conversion->axis == AXIS_ROWS)
+        result_add_text(result, "axis", bytes_of(AXIS_ROWS_NAME));
+    else
+        result_add_integer(result, "axis", (int64_t)self->intake.tensor.axis);
+}
+
+static void report_alignment(struct tensor_task *self)
+{
+    struct task *task = self->task;
+    struct row mean = param_row(task->params, P_INPUT_MEAN);
+    struct column_sums columns = self->intake.summary.columns;
+    bool is_comparable = columns.count && shape_width(&self->intake.tensor.shape) == mean.width;
+    result_add(&task->result,
+               (struct member){"input_alignment", MEMBER_NUMBER, .header = "Quantd-Input-Alignment",
+                               .number = is_comparable ? cosine_between(columns.sums, mean)
+                                                       : (double)NAN});
+    if (is_comparable && !(task->params->given & BIT(P_INPUT_MEAN)))
+        task->profile_use.columns = columns;
+}
+
 static bool report_measurements(struct state *state)
 {
     struct task *task = state->base.task;
@@ -151,13 +210,16 @@ static bool report_measurements(struct state *state)
         result_add(&task->result,
                    (struct member){"clipped", state->counts_clipped ? MEMBER_INTEGER : MEMBER_NULL,
                                    .header = "Quantd-Clipped", .integer = (int64_t)state->clipped});
+    if (param_get(task->params, P_INPUT_MEAN))
+        report_alignment(&state->base);
     if (!task->params->profile)
         return true;
-    double squares = sum_of_squares(&state->squares);
-    task->profile_totals = (struct profile_totals){state->squares.count, state->clipped, squares};
+    const struct square_sums *sums = &state->base.intake.summary.squares;
+    double squares = sum_of_squares(sums);
+    task->profile_use.totals = (struct profile_totals){sums->count, state->clipped, squares};
     result_add(&task->result,
                (struct member){"input_rms", MEMBER_NUMBER, .header = "Quantd-Input-Rms",
-                               .number = sqrt(squares / (double)state->squares.finite)});
+                               .number = sqrt(squares / (double)sums->finite)});
     result_add(&task->result,
                (struct member){"profile_digest", MEMBER_TEXT, .header = "Quantd-Profile-Digest",
                                .text = bytes_of(task->params->profile->digest)});
@@ -181,15 +243,13 @@ static bool finish(struct tensor_task *self)
                                  ? (enum encoding)param_choice(self->task->params, P_ENCODING)
                                  : ENCODING_NONE;
     report_output(self, quantizer->type, &state->output_shape, encoding);
+    report_offset(state); /* before zero points, which could leave its floats unaligned */
     if (has_grids && !report_grids(state))
         return false;
     report_keyword(self, P_T, quantizer->type);
     result_add_text(result, "mode", bytes_of(quantizer->mode->name));
     result_add_boolean(result, "narrow_range", quantizer->narrow_range);
-    if (has_grids && self->conversion.has_axis)
-        result_add_integer(result, "axis", (int64_t)tensor->axis);
-    else
-        result_add_mark(result, "axis", MEMBER_NULL);
+    report_axis(self);
     if (quantizer->block_size)
         result_add_integer(result, "block_size", (int64_t)quantizer->block_size);
     result_add_shape(result, "shape", &state->output_shape);

@@ -3,7 +3,8 @@
 /* Refuses at once what would otherwise take memory from others, only to fail later. */
 static bool check_room(const struct tensor_task *self, size_t values)
 {
-    size_t bits = self->output_bits + (self->intake.needs.keeps_values ? 32 : 0);
+    const struct consumer_needs *needs = &self->intake.needs;
+    size_t bits = self->output_bits + (needs->keeps_values || needs->wants_all_first ? 32 : 0);
     return account_check_room(self->task->account, min_size(values, MAX_VALUES) * bits / 8);
 }
 
@@ -15,9 +16,36 @@ static bool finalize_params(struct consumer *consumer)
     return check_room(self, intake_least_values(&self->intake, self->task->body_bytes));
 }
 
+/* For center=true: the rest of the request goes as if it had given the sample's mean as `offset`.
+ */
+static bool offset_by_mean(struct tensor_task *self)
+{
+    struct task *task = self->task;
+    const struct shape *shape = &self->intake.tensor.shape;
+    size_t width = shape_width(shape);
+    if (shape_rows(shape) < 2 || !width || width > WIDEST_MEAN)
+        return fail_on(task->account->error, INVALID_PARAMETER, "center",
+                       "center needs several rows of up to %d values, but the input has shape %s; "
+                       "send a sample of vectors, with shape=-1,WIDTH if it is one flat list",
+                       WIDEST_MEAN, shape_text(shape).text);
+    struct input_summary summary = {0};
+    struct buffer *storage[] = {&summary.sum_storage, &summary.mean_storage};
+    const struct buffer *mean = NULL;
+    if (summary_sum_columns(&summary, task->account, width)) {
+        summary_add(&summary, task->engine, intake_kept(&self->intake));
+        mean = summary_mean(&summary, task->account);
+    }
+    bool ok = mean && params_set_floats(task->params, P_OFFSET, mean, &(struct shape){1, {width}});
+    for (size_t i = 0; i < COUNT_OF(storage); i++)
+        buffer_free(task->account, storage[i]);
+    return ok;
+}
+
 static bool start(struct consumer *consumer)
 {
     struct tensor_task *self = (struct tensor_task *)consumer;
+    if (param_flag(self->task->params, P_CENTER) && !offset_by_mean(self))
+        return false;
     return self->hooks->start(self);
 }
 
@@ -27,6 +55,15 @@ static bool take_span(struct consumer *consumer, struct span span)
     return self->hooks->span(self, span);
 }
 
+void state_layout_needs(struct tensor_task *self)
+{
+    struct consumer_needs *needs = &self->intake.needs;
+    needs->has_axis = self->conversion.has_axis;
+    needs->axis = self->conversion.axis;
+    needs->block_size = self->conversion.quantizer.block_size;
+    needs->derives_grids = derives_grids(&self->conversion);
+}
+
 static bool check(struct task *task)
 {
     struct tensor_task *self = BUFFER_ITEMS(&task->state, struct tensor_task);
@@ -34,11 +71,11 @@ static bool check(struct task *task)
     needs->raw_dtype = (enum dtype)param_choice(task->params, P_INPUT_DTYPE);
     if (!self->hooks->check(self))
         return false;
-    needs->has_axis = self->conversion.has_axis;
-    needs->axis = self->conversion.axis;
-    needs->block_size = self->conversion.quantizer.block_size;
-    needs->derives_blocks = derives_blocks(&self->conversion);
-    needs->rotates = param_get(task->params, P_ROTATION_SEED) && !task->params->reads_replies;
+    state_layout_needs(self);
+    bool reads_floats = !task->params->reads_replies;
+    needs->wants_all_first = param_flag(task->params, P_CENTER);
+    needs->centers = reads_floats && (param_get(task->params, P_OFFSET) || needs->wants_all_first);
+    needs->rotates = reads_floats && param_get(task->params, P_ROTATION_SEED);
     /* The body has at least as many values as its size allows in the widest type. */
     enum { LONGEST_HEADER = 65 << 10 };
     bool is_long = task->body_is_one_tensor && task->body_bytes > LONGEST_HEADER;
@@ -147,7 +184,8 @@ void report_per_grid(struct tensor_task *self, const char *name, const char *hea
     self->grid_shape = conversion_grid_shape(&self->conversion, &self->intake.tensor);
     result_add(&self->task->result,
                (struct member){name, MEMBER_TENSOR, dtype, &self->grid_shape,
-                               .header = has_axis ? NULL : header, .data = data});
+                               .header = has_axis ? NULL : header,
+                               .in_lines = self->conversion.axis == AXIS_ROWS, .data = data});
 }
 
 void report_keyword(struct tensor_task *self, enum param id, size_t choice)

@@ -30,6 +30,9 @@ struct tensor_hooks {
 
 bool tensor_task_open(struct task *, const struct operation *);
 
+/* Tells the intake what the conversion needs. tensor_task_open() has it done after check(). */
+void state_layout_needs(struct tensor_task *);
+
 /* Hooks that several operations share. */
 bool start_conversion(struct tensor_task *);
 /* Converts a span at once, unless the intake keeps the values: then it only observes them. */

@@ -4,6 +4,7 @@
 #include "api/base/buffer.h"
 #include "api/base/shape.h"
 #include "api/params/table.h"
+#include "engine/centering.h"
 
 struct profile;
 
@@ -74,6 +75,12 @@ struct floats param_floats(const struct params *, enum param);
 static inline float floats_for_slice(struct floats floats, size_t slice)
 {
     return floats.items[floats.count > 1 ? slice : 0];
+}
+/* For `offset` and `input_mean`. Its width is 0 if the parameter is not given. */
+static inline struct row param_row(const struct params *params, enum param id)
+{
+    struct floats floats = param_floats(params, id);
+    return (struct row){floats.items, floats.count};
 }
 /* The shape that a parameter's floats came in, or null if they were a flat list. */
 const struct shape *param_floats_shape(const struct params *, enum param);

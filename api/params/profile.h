@@ -1,7 +1,8 @@
-/* A named set of quantize's parameters. It never changes, so any thread may read it. */
+/* A named set of quantize's parameters. They never change, so any thread may read them. */
 #pragma once
 
 #include "api/params/params.h"
+#include "engine/analysis/recent_mean.h"
 #include "engine/plan.h"
 
 struct profile {
@@ -15,8 +16,11 @@ struct profile {
     const float *table;
     struct ranges covered; /* the range that each slice's codes cover */
 
+    /* If it has an input_mean: that of the latest rows. The lock of `struct profiles` guards it. */
+    struct recent_mean recent;
+
     struct account account;
-    struct buffer name_storage, json_storage, number_storage;
+    struct buffer name_storage, json_storage, number_storage, recent_storage;
 };
 
 /* Drops a reference, and frees the profile with the last one. Takes null too. */

@@ -100,15 +100,17 @@ bool profiles_have(struct profiles *profiles, struct bytes name, struct bytes js
     return is_same;
 }
 
-void profiles_add_totals(struct profiles *profiles, struct bytes name, struct profile_totals more)
+void profiles_count_use(struct profiles *profiles, struct profile *profile, struct profile_use use)
 {
     pthread_mutex_lock(&profiles->lock);
-    struct listed_profile *listed = find(profiles, name);
+    struct listed_profile *listed = find(profiles, profile->name);
     if (listed) {
-        listed->totals.values += more.values;
-        listed->totals.clipped += more.clipped;
-        listed->totals.squares += more.squares;
+        listed->totals.values += use.totals.values;
+        listed->totals.clipped += use.totals.clipped;
+        listed->totals.squares += use.totals.squares;
     }
+    if (use.columns.sums)
+        recent_mean_add(&profile->recent, use.columns, use.totals.squares);
     pthread_mutex_unlock(&profiles->lock);
 }
 

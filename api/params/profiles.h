@@ -9,6 +9,12 @@ struct profile_totals {
     double squares;
 };
 
+/* What one request adds. The sums are borrowed, and null unless they suit the profile's mean. */
+struct profile_use {
+    struct profile_totals totals;
+    struct column_sums columns;
+};
+
 struct listed_profile {
     struct profile *profile;
     struct profile_totals totals;
@@ -30,7 +36,7 @@ bool profiles_put(struct profiles *, struct profile *, struct error *);
 void profiles_remove(struct profiles *, struct bytes name);
 /* Whether it has a profile of this name that was made from this very text. */
 bool profiles_have(struct profiles *, struct bytes name, struct bytes json);
-void profiles_add_totals(struct profiles *, struct bytes name, struct profile_totals);
+void profiles_count_use(struct profiles *, struct profile *, struct profile_use);
 /* Calls `visit` for each in order. The set cannot change meanwhile, so it must be quick. */
 void profiles_each(struct profiles *, void (*visit)(void *context, const struct listed_profile *),
                    void *context);

@@ -51,6 +51,8 @@ void override_profile(struct params *params)
         params->inheritable &= ~RANGE_PARAMS;
     if (params->given & RANGE_PARAMS || drops_ranges)
         params->inheritable &= ~(GRID_PARAMS & ~RANGE_PARAMS);
+    if (params->given & BIT(P_CENTER))
+        params->inheritable &= ~BIT(P_OFFSET);
 }
 
 static bool check_scales(const struct params *params, const struct quantizer *quantizer)
@@ -165,6 +167,35 @@ static bool check_mode(const struct params *params, const struct quantizer *quan
     return true;
 }
 
+/* For `offset` and `input_mean`. */
+static bool check_is_one_row(const struct params *params, enum param id)
+{
+    if (!param_get(params, id))
+        return true;
+    size_t count = param_floats(params, id).count, width = param_choice(params, P_DIMENSIONS);
+    const struct shape *shape = param_floats_shape(params, id);
+    if (!count || (shape && shape_width(shape) != count))
+        return REFUSE(SHAPE_MISMATCH, id, "%s has shape %s; it must have one value for each column",
+                      param_specs[id].name,
+                      shape_text(shape ? shape : &(struct shape){1, {0}}).text);
+    if (id == P_OFFSET && width && count != width)
+        return REFUSE(SHAPE_MISMATCH, id, "offset has %zu values, but dimensions is %zu", count,
+                      width);
+    return true;
+}
+
+static bool check_rows(const struct params *params, const struct quantizer *quantizer)
+{
+    if (quantizer->block_size && param_number(params, P_AXIS) == AXIS_ROWS)
+        return REFUSE(INVALID_PARAMETER, P_AXIS,
+                      "axis=rows gives each row one range, but block_size or mode MX gives it "
+                      "several; leave out axis, as blocks lie within the rows already");
+    if (param_flag(params, P_CENTER) && param_get(params, P_OFFSET))
+        return REFUSE(INVALID_PARAMETER, P_CENTER,
+                      "center=true takes the offset from the sample; leave out center or offset");
+    return check_is_one_row(params, P_OFFSET) && check_is_one_row(params, P_INPUT_MEAN);
+}
+
 const struct mode *read_mode(const struct params *params, enum dtype type)
 {
     if (param_get(params, P_MODE))
@@ -199,7 +230,7 @@ bool read_quantizer(const struct params *params, enum dtype type, struct quantiz
                           : MX_BLOCK_SIZE,
         .scale_given = param_get(params, P_SCALE),
     };
-    if (!check_mode(params, quantizer))
+    if (!check_mode(params, quantizer) || !check_rows(params, quantizer))
         return false;
     return check_range_order(params, P_MIN_RANGE, P_MAX_RANGE);
 }

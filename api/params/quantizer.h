@@ -4,7 +4,10 @@
 #include "api/params/params.h"
 #include "engine/modes/mode.h"
 
-/* Hides a profile's ranges from a request that gives a scale, and the other way round. */
+/*
+ * Hides a profile's ranges from a request that gives a scale, and the other way round. Hides its
+ * offset from one that gives `center`.
+ */
 void override_profile(struct params *);
 /* Refuses a query that no parameter in the body could make valid. */
 bool check_query(const struct params *);

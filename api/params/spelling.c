@@ -99,13 +99,18 @@ static bool parse_boolean(struct error *error, const struct param_spec *spec, st
 static bool parse_bounded(struct error *error, const struct param_spec *spec, struct bytes text,
                           double *number)
 {
-    bool whole = spec->kind == KIND_INTEGER;
+    bool whole = spec->kind == KIND_INTEGER, is_axis = spec == &param_specs[P_AXIS];
+    if (is_axis && (bytes_is(text, AXIS_ROWS_NAME) || bytes_is(text, "row"))) {
+        *number = AXIS_ROWS;
+        return true;
+    }
     if (parse_number(text, number) && *number >= spec->lowest && *number <= spec->highest &&
         (!whole || *number == rint(*number)))
         return true;
-    return fail_on(error, INVALID_PARAMETER, spec->name, "%s is %s; it must be a %s from %s to %s",
-                   spec->name, quoted(text).text, whole ? "whole number" : "number",
-                   spelt(spec->lowest).text, spelt(spec->highest).text);
+    return fail_on(error, INVALID_PARAMETER, spec->name,
+                   "%s is %s; it must be a %s from %s to %s%s", spec->name, quoted(text).text,
+                   whole ? "whole number" : "number", spelt(spec->lowest).text,
+                   spelt(spec->highest).text, is_axis ? ", or " AXIS_ROWS_NAME : "");
 }
 
 static bool append_item(struct account *account, const struct param_spec *spec, struct bytes text,

@@ -111,11 +111,16 @@ const struct param_spec param_specs[PARAMS] = {
     [P_PROFILE_DIGEST] = {"profile_digest", .kind = KIND_TEXT},
     [P_CANDIDATES] = {"candidates", INTEGER(NEIGHBOURS, 1000), .fallback = NEIGHBOURS},
     [P_ROTATION_SEED] = {"rotation_seed", INTEGER(0, UINT32_MAX)},
+    [P_OFFSET] = {"offset", .kind = KIND_PER_SLICE},
+    [P_INPUT_MEAN] = {"input_mean", .kind = KIND_PER_SLICE},
+    [P_CENTER] = {"center", .kind = KIND_BOOLEAN},
 };
 
 enum param param_named(struct bytes name, param_set accepted, bool reads_replies)
 {
     name = bytes_trim(name);
+    if (bytes_is(name, "centre"))
+        name = bytes_of(param_specs[P_CENTER].name);
     for (enum param id = 0; id < PARAMS; id++) {
         const struct param_spec *spec = &param_specs[id];
         if (accepted & BIT(id) &&
@@ -128,7 +133,12 @@ enum param param_named(struct bytes name, param_set accepted, bool reads_replies
 
 bool is_only_reported(struct bytes name)
 {
-    return bytes_is(name, "ids") || bytes_is(name, "clipped") || bytes_is(name, "input_rms");
+    static const char *const names[] = {"ids", "clipped", "input_rms", "input_alignment",
+                                        "centered"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (bytes_is(name, names[i]))
+            return true;
+    return false;
 }
 
 struct choices choices_of(const struct param_spec *spec)

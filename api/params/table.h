@@ -1,7 +1,7 @@
 /* The one table of parameters, for queries, JSON, safetensors and profiles alike. */
 #pragma once
 
-#include "api/base/error.h"
+#include "api/base/shape.h"
 
 /* A profile's digest depends on this order, so a new one goes last. */
 enum param {
@@ -53,6 +53,9 @@ enum param {
     P_PROFILE_DIGEST,
     P_CANDIDATES,
     P_ROTATION_SEED,
+    P_OFFSET,
+    P_INPUT_MEAN,
+    P_CENTER,
     PARAMS /* their count, which also stands for "no parameter" */
 };
 
@@ -69,14 +72,15 @@ _Static_assert(PARAMS <= 8 * sizeof(param_set), "a set has a bit for each parame
 #define FITTING_PARAMS (BIT(P_ROUND_MODE) | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC))
 #define ROW_PARAMS                                                              \
     (BIT(P_INPUT_PATH) | BIT(P_ID_PATH) | BIT(P_DIMENSIONS) | BIT(P_ENCODING) | \
-     BIT(P_ROTATION_SEED))
+     BIT(P_ROTATION_SEED) | BIT(P_OFFSET))
 #define PROFILE_PARAMS \
     (BIT(P_PROFILE) | BIT(P_PROFILE_DIGEST)) /* which name one, and so are in none */
 #define CHECKPOINT_PARAMS                                                                        \
     (BIT(P_SCHEME) | BIT(P_GROUP_SIZE) | BIT(P_IGNORE) | BIT(P_TARGETS) | BIT(P_WEIGHT_METHOD) | \
      BIT(P_OVERRIDE) | BIT(P_RUNTIME) | BIT(P_MODEL_TYPE))
-#define QUANTIZE_PARAMS \
-    (FLOAT_INPUT_PARAMS | CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS | ROW_PARAMS)
+#define QUANTIZE_PARAMS                                                             \
+    (FLOAT_INPUT_PARAMS | CODE_PARAMS | FITTING_PARAMS | GRID_PARAMS | ROW_PARAMS | \
+     BIT(P_INPUT_MEAN))
 
 enum param_kind {
     KIND_KEYWORD, /* held as the index of the choice */
@@ -92,6 +96,10 @@ enum param_kind {
 /* In a file's metadata, only keys with this prefix are ours. */
 #define METADATA_PREFIX "quantd."
 #define CONFIG_METADATA METADATA_PREFIX "quantization_config" /* of a converted checkpoint */
+
+/* How `axis=rows` is held: as a number that no axis has. */
+enum { AXIS_ROWS = MAX_RANK };
+#define AXIS_ROWS_NAME "rows"
 
 enum { MAX_TEXT_BYTES = 256 };
 enum format_id { FORMAT_JSON, FORMAT_RAW, FORMAT_NPY, FORMAT_SAFETENSORS, FORMAT_JSONL, FORMATS };

@@ -4,6 +4,7 @@
 #include "api/tensor/given_grids.h"
 #include "engine/blocks.h"
 #include "engine/range.h"
+#include "engine/rows.h"
 #include "engine/values.h"
 
 /* The parameter if it is given or has a default, and else PARAMS. */
@@ -47,6 +48,7 @@ static bool check_grids(struct conversion *conversion, enum param min, enum para
     conversion->has_axis =
         param_get(params, P_AXIS) || mode->per_dimension || !mode->fit || quantizer->block_size;
     conversion->axis = mode->fit ? (int)param_number(params, P_AXIS) : -1;
+    conversion->first_non_finite = NO_INDEX;
     conversion->min_param = if_given(params, min);
     conversion->max_param = if_given(params, max);
     conversion->from_data = mode->fit && !quantizer->scale_given &&
@@ -76,8 +78,21 @@ bool conversion_check(struct conversion *conversion, enum dtype implied_type)
     return check_grids(conversion, P_MIN_RANGE, P_MAX_RANGE);
 }
 
+void conversion_stream_rows(struct conversion *conversion)
+{
+    conversion->streams_rows = conversion->axis == AXIS_ROWS && !has_given_grids(conversion);
+}
+
+void conversion_drop_axis(struct conversion *conversion)
+{
+    conversion->has_axis = false;
+    conversion->axis = -1;
+}
+
 struct shape conversion_grid_shape(const struct conversion *conversion, const struct tensor *tensor)
 {
+    if (conversion->axis == AXIS_ROWS)
+        return (struct shape){1, {shape_rows(&tensor->shape)}};
     if (!conversion->quantizer.block_size)
         return (struct shape){conversion->has_axis, {tensor->layout.slices}};
     struct shape blocks = tensor->shape;
@@ -90,7 +105,6 @@ static bool take_layout(struct conversion *conversion, const struct tensor *tens
 {
     assert(conversion->quantizer.mode); /* the check has passed */
     conversion->layout = tensor->layout;
-    conversion->first_non_finite = NO_INDEX;
     struct grid_params given = grid_params(conversion);
     for (size_t i = 0; i < COUNT_OF(given.ids); i++) {
         if (given.ids[i] == PARAMS)
@@ -106,19 +120,30 @@ static bool take_layout(struct conversion *conversion, const struct tensor *tens
     return true;
 }
 
-/* Grows the scales and zero points to `count`, keeping those that are set already. */
+/* Grows an array of the grids to `count`, keeping what is set already. */
+static bool grow(struct conversion *conversion, struct buffer *storage, size_t count, float **array)
+{
+    if (!buffer_extend(conversion->account, storage, count * sizeof(float) - storage->size))
+        return false;
+    *array = BUFFER_ITEMS(storage, float);
+    conversion->grids.count = count;
+    return true;
+}
+
 static bool grow_scales(struct conversion *conversion, size_t count)
 {
     struct grids *grids = &conversion->grids;
-    size_t more = count * sizeof(float) - conversion->scale_storage.size;
-    if (!buffer_extend(conversion->account, &conversion->scale_storage, more))
+    if (!grow(conversion, &conversion->scale_storage, count, &grids->scales))
         return false;
-    if (!buffer_extend(conversion->account, &conversion->zero_point_storage, more))
+    return grow(conversion, &conversion->zero_point_storage, count, &grids->zero_points);
+}
+
+static bool grow_ranges(struct conversion *conversion, size_t count)
+{
+    struct grids *grids = &conversion->grids;
+    if (!grow(conversion, &conversion->min_storage, count, &grids->mins))
         return false;
-    grids->count = count;
-    grids->scales = BUFFER_ITEMS(&conversion->scale_storage, float);
-    grids->zero_points = BUFFER_ITEMS(&conversion->zero_point_storage, float);
-    return true;
+    return grow(conversion, &conversion->max_storage, count, &grids->maxes);
 }
 
 static bool start_scales(struct conversion *conversion, size_t count)
@@ -138,12 +163,8 @@ static bool start_scales(struct conversion *conversion, size_t count)
 static bool start_ranges(struct conversion *conversion, size_t count)
 {
     struct grids *grids = &conversion->grids;
-    grids->mins =
-        buffer_extend(conversion->account, &conversion->range_storage, 2 * count * sizeof(float));
-    if (!grids->mins)
+    if (!grow_ranges(conversion, count))
         return false;
-    grids->maxes = grids->mins + count;
-    grids->count = count;
     if (conversion->from_data) {
         ranges_begin(ranges_of(*grids));
     } else {
@@ -160,15 +181,15 @@ bool conversion_start_unplanned(struct conversion *conversion, const struct tens
         return false;
     if (!quantizer->mode->fit)
         return true;
-    if (derives_blocks(conversion)) /* their scales are added as the values come */
-        return grow_scales(conversion, 0);
     size_t count = tensor->layout.slices;
-    if (quantizer->block_size)
+    if (derives_grids(conversion)) /* they are added as the values come */
+        count = 0;
+    else if (quantizer->block_size)
         count =
             blocks_within(tensor->layout, quantizer->block_size, shape_count(&tensor->shape, 0));
     if (quantizer->mode->has_scale && !start_scales(conversion, count))
         return false;
-    if (quantizer->scale_given)
+    if (quantizer->scale_given || quantizer->block_size)
         return true;
     return start_ranges(conversion, count);
 }
@@ -213,9 +234,58 @@ static bool convert_block_rows(void *context, struct span span)
     return true;
 }
 
+static void refuse_overflow(const struct conversion *conversion, size_t slice, bool is_by_scale)
+{
+    const struct quantizer *quantizer = &conversion->quantizer;
+    struct grid grid = grid_of(conversion->grids, slice);
+    enum param id = quantizer->scale_given ? P_SCALE : conversion->max_param;
+    error_set(
+        conversion->account->error, INVALID_PARAMETER, id == PARAMS ? NULL : param_specs[id].name,
+        "the %s (%s, %s) of %s %zu would overflow float32 in mode %s; use a narrower range, or "
+        "scale the values down",
+        is_by_scale ? "scale and zero point" : "range",
+        spelt(is_by_scale ? grid.scale : grid.min).text,
+        spelt(is_by_scale ? grid.zero_point : grid.max).text,
+        quantizer->block_size ? "block" : "slice", slice, quantizer->mode->name);
+}
+
+/* Unsigned codes in a mode with no offset start at 0, whatever the range is. */
+static bool check_can_be_covered(const struct conversion *conversion, float least)
+{
+    const struct quantizer *quantizer = &conversion->quantizer;
+    bool is_min_given = conversion->min_param != PARAMS;
+    if (least >= 0 || !quantizer->mode->has_no_offset || lowest_code(quantizer) < 0 || is_min_given)
+        return true;
+    return fail_on(conversion->account->error, INVALID_PARAMETER, "T",
+                   "the input goes down to %s, but %s in mode %s has no code below 0; use "
+                   "T=%s or mode=MIN_COMBINED, or give min_range=0 to make negative values 0",
+                   spelt(least).text, dtypes[quantizer->type].code_name, quantizer->mode->name,
+                   quantizer->type == DTYPE_UINT8 ? "qint8" : "qint16");
+}
+
+static bool convert_rows(void *context, struct span span)
+{
+    struct conversion *conversion = context;
+    size_t width = conversion->layout.inner, rows = (span.first + span.count) / width;
+    void *out = extend_output(conversion, span);
+    if (!out || !grow_ranges(conversion, rows))
+        return false;
+    if (conversion->quantizer.mode->has_scale && !grow_scales(conversion, rows))
+        return false;
+    struct rows_outcome outcome = quantize_rows(&conversion->quantizer, width, conversion->grids,
+                                                conversion->engine, span, out);
+    if (outcome.met_non_finite)
+        note_non_finite(conversion, span);
+    if (outcome.overflow != NO_INDEX) {
+        refuse_overflow(conversion, outcome.overflow, false);
+        return false;
+    }
+    return check_can_be_covered(conversion, outcome.least);
+}
+
 bool conversion_observe(struct conversion *conversion, struct span span)
 {
-    if (derives_blocks(conversion))
+    if (derives_grids(conversion))
         return conversion_convert(conversion, span);
     bool may_have_non_finite = true;
     if (conversion->from_data)
@@ -228,7 +298,7 @@ bool conversion_observe(struct conversion *conversion, struct span span)
 
 bool conversion_convert(struct conversion *conversion, struct span span)
 {
-    if (derives_blocks(conversion))
+    if (derives_grids(conversion))
         return gather_add(&conversion->block_rows, span, conversion);
     void *out = extend_output(conversion, span);
     if (!out)
@@ -257,33 +327,23 @@ bool conversion_check_values(const struct conversion *conversion)
 static bool check_slices_have_ranges(const struct conversion *conversion,
                                      const struct tensor *tensor)
 {
-    if (!conversion->has_axis || tensor->shape.rank != 1 || tensor->count == 1 ||
+    bool has_slices = conversion->has_axis && conversion->axis != AXIS_ROWS;
+    if (!has_slices || tensor->shape.rank != 1 || tensor->count == 1 ||
         !(conversion->params->accepted & BIT(P_T)))
         return true;
     return fail_on(conversion->account->error, INVALID_PARAMETER, "axis",
                    "the input is one flat list, so with axis each of its %zu values would get a "
                    "range of its own, and the codes would keep only their signs. For one vector, "
-                   "leave out axis, or add shape=1,-1 beside axis=0; for several, give "
+                   "leave out axis, or use axis=rows; for several, give "
                    "shape=-1,WIDTH",
                    tensor->count);
 }
 
-/* Unsigned codes in a mode with no offset start at 0, whatever the range is. */
-static bool check_ranges_can_be_covered(const struct conversion *conversion)
+static bool refuse_empty(const struct conversion *conversion, const char *missing)
 {
-    const struct quantizer *quantizer = &conversion->quantizer;
-    bool is_min_given = conversion->min_param != PARAMS;
-    if (!quantizer->mode->has_no_offset || lowest_code(quantizer) < 0 || is_min_given)
-        return true;
-    for (size_t slice = 0; slice < conversion->grids.count; slice++)
-        if (conversion->grids.mins[slice] < 0)
-            return fail_on(
-                conversion->account->error, INVALID_PARAMETER, "T",
-                "the input goes down to %s, but %s in mode %s has no code below 0; use "
-                "T=%s or mode=MIN_COMBINED, or give min_range=0 to make negative values 0",
-                spelt(conversion->grids.mins[slice]).text, dtypes[quantizer->type].code_name,
-                quantizer->mode->name, quantizer->type == DTYPE_UINT8 ? "qint8" : "qint16");
-    return true;
+    return fail_on(conversion->account->error, MISSING_PARAMETER, missing,
+                   "the input is empty, so there is nothing to take a range from; send values, "
+                   "or give both ends of the range");
 }
 
 bool conversion_end_ranges(struct conversion *conversion, const struct tensor *tensor)
@@ -295,9 +355,7 @@ bool conversion_end_ranges(struct conversion *conversion, const struct tensor *t
     if (conversion->params->accepted & BIT(P_MIN_RANGE))
         missing = min_given ? "max_range" : "min_range";
     if (!tensor->count)
-        return fail_on(conversion->account->error, MISSING_PARAMETER, missing,
-                       "the input is empty, so there is nothing to take a range from; send values, "
-                       "or give both ends of the range");
+        return refuse_empty(conversion, missing);
     if (conversion->quantizer.mode->per_dimension && tensor->count == ranges.count)
         return fail_on(conversion->account->error, MISSING_PARAMETER, missing,
                        "one value per slice gives no range in mode %s; send several vectors, or "
@@ -318,21 +376,6 @@ bool conversion_end_ranges(struct conversion *conversion, const struct tensor *t
             ranges.mins[slice] = lesser(ranges.mins[slice], ranges.maxes[slice]);
     }
     return true;
-}
-
-static void refuse_overflow(const struct conversion *conversion, size_t slice, bool is_by_scale)
-{
-    const struct quantizer *quantizer = &conversion->quantizer;
-    struct grid grid = grid_of(conversion->grids, slice);
-    enum param id = quantizer->scale_given ? P_SCALE : conversion->max_param;
-    error_set(
-        conversion->account->error, INVALID_PARAMETER, id == PARAMS ? NULL : param_specs[id].name,
-        "the %s (%s, %s) of %s %zu would overflow float32 in mode %s; use a narrower range, or "
-        "scale the values down",
-        is_by_scale ? "scale and zero point" : "range",
-        spelt(is_by_scale ? grid.scale : grid.min).text,
-        spelt(is_by_scale ? grid.zero_point : grid.max).text,
-        quantizer->block_size ? "block" : "slice", slice, quantizer->mode->name);
 }
 
 enum direction { TO_CODES, TO_FLOATS };
@@ -378,8 +421,20 @@ static bool plan_blocks(struct conversion *conversion)
     return true;
 }
 
+/* This plan has no table, and serves only to count the output's bytes. */
+static void plan_rows(struct conversion *conversion)
+{
+    conversion->plan = plan_for_quantize(&conversion->quantizer, conversion->layout, NULL, 0);
+    conversion->block_rows =
+        (struct gather){conversion->account, conversion->layout, 1, .take = convert_rows};
+}
+
 bool conversion_plan(struct conversion *conversion)
 {
+    if (conversion->streams_rows) {
+        plan_rows(conversion);
+        return true;
+    }
     if (conversion->quantizer.block_size)
         return plan_blocks(conversion);
     const float *table = make_table(conversion, TO_CODES);
@@ -433,7 +488,7 @@ bool conversion_start(struct conversion *conversion, const struct tensor *tensor
     if (!can_use_profile_table(conversion->params, tensor->layout.slices)) {
         if (!conversion_start_unplanned(conversion, tensor))
             return false;
-        bool waits_for_ranges = conversion->from_data && !derives_blocks(conversion);
+        bool waits_for_ranges = conversion->from_data && !derives_grids(conversion);
         if (waits_for_ranges)
             return true;
         return conversion_plan(conversion);
@@ -447,7 +502,10 @@ bool conversion_start(struct conversion *conversion, const struct tensor *tensor
 
 bool conversion_finish(struct conversion *conversion, const struct tensor *tensor)
 {
-    if (derives_blocks(conversion)) {
+    if (conversion->streams_rows && conversion->grids.count != shape_rows(&tensor->shape) &&
+        !tensor->count)
+        return refuse_empty(conversion, "min_range");
+    if (derives_grids(conversion)) {
         if (!gather_end(&conversion->block_rows, conversion))
             return false;
         if (!conversion_check_values(conversion))
@@ -458,7 +516,8 @@ bool conversion_finish(struct conversion *conversion, const struct tensor *tenso
         return true;
     if (!conversion_end_ranges(conversion, tensor))
         return false;
-    if (!check_ranges_can_be_covered(conversion))
-        return false;
+    for (size_t slice = 0; slice < conversion->grids.count; slice++)
+        if (!check_can_be_covered(conversion, conversion->grids.mins[slice]))
+            return false;
     return conversion_plan(conversion);
 }

@@ -4,8 +4,8 @@
  * knows no request or format.
  *
  * Its phases are check, start, spans and finish. Where the grids come from the data, the spans are
- * observed first, and can be converted only after the finish. Blocks need no more than their own
- * block row, so they are converted as they come.
+ * observed first, and can be converted only after the finish. A block or a row needs no values but
+ * its own, so those are converted as they come.
  */
 #pragma once
 
@@ -27,9 +27,10 @@ struct conversion {
     /* From the check on. */
     struct quantizer quantizer;
     bool has_axis;
-    int axis;                        /* as given */
+    int axis;                        /* as given, so it may be AXIS_ROWS */
     enum param min_param, max_param; /* that give the ends of the ranges, or PARAMS */
     bool from_data;                  /* a bound of the range is not given */
+    bool streams_rows;               /* see conversion_stream_rows() */
 
     /* From the start on. */
     struct layout layout;
@@ -38,7 +39,7 @@ struct conversion {
     size_t first_non_finite; /* of the values that `non_finite` does not allow, or NO_INDEX */
     struct buffer output;
 
-    struct buffer range_storage, scale_storage, zero_point_storage;
+    struct buffer min_storage, max_storage, scale_storage, zero_point_storage;
     struct buffer forward_table, backward_table, covered_ranges;
     struct gather block_rows;
 };
@@ -50,9 +51,10 @@ static inline bool has_given_grids(const struct conversion *conversion)
            conversion->max_param != PARAMS;
 }
 
-static inline bool derives_blocks(const struct conversion *conversion)
+/* Whether the grids grow with the values, which are converted as they come. */
+static inline bool derives_grids(const struct conversion *conversion)
 {
-    return conversion->from_data && conversion->quantizer.block_size;
+    return conversion->streams_rows || (conversion->from_data && conversion->quantizer.block_size);
 }
 
 /* Reads the quantizer and the axis from quantize's parameters. `type` stands in for a missing T. */
@@ -60,6 +62,14 @@ bool conversion_check(struct conversion *, enum dtype type);
 /* For an operation with its own quantizer. `min` and `max` name its range, or are PARAMS. */
 bool conversion_check_quantizer(struct conversion *, struct quantizer, enum param min,
                                 enum param max);
+
+/*
+ * For an owner that wants the codes alone. If each row's range comes from the data, the rows are
+ * then converted as they come, and there is never a plan for the whole tensor.
+ */
+void conversion_stream_rows(struct conversion *);
+/* Gives the whole tensor one grid, whatever `axis` says. */
+void conversion_drop_axis(struct conversion *);
 
 /* Takes the grids that are given and makes the plan, or prepares to find grids in the data. */
 bool conversion_start(struct conversion *, const struct tensor *);

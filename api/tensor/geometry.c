@@ -3,12 +3,22 @@
 static bool check_width(const struct tensor *tensor, const struct params *params)
 {
     size_t wanted = param_choice(params, P_DIMENSIONS), width = shape_width(&tensor->shape);
-    if (wanted && width != UNKNOWN_DIM && width != wanted)
+    size_t offsets = param_row(params, P_OFFSET).width;
+    if (width == UNKNOWN_DIM)
+        return true;
+    if (wanted && width != wanted)
         return fail_on(
             params->account->error, SHAPE_MISMATCH, "dimensions",
             "dimensions is %zu, but the input's rows have %zu values; send vectors of the "
-            "model that it is for, or give shape=-1,%zu if these are several",
-            wanted, width, wanted);
+            "model that it is for, or give shape=-1,%zu if these are several%s",
+            wanted, width, wanted,
+            wanted == 4 * width ? ". If they came as base64 of int8, ask for floats" : "");
+    bool has_no_rows = tensor->shape.rank > 1 && !tensor->shape.dims[0];
+    if (offsets && width != offsets && !has_no_rows)
+        return fail_on(params->account->error, SHAPE_MISMATCH, "offset",
+                       "offset has %zu values, but the input's rows have %zu; send vectors of the "
+                       "model that it is for, or give shape=-1,%zu if these are several",
+                       offsets, width, offsets);
     return true;
 }
 
@@ -41,18 +51,31 @@ bool find_shape(struct tensor *tensor, const struct params *params, const struct
 /* The consumer can start when the dimensions from this one on are known. */
 static size_t first_dim_needed(const struct tensor *tensor, const struct consumer_needs *needs)
 {
-    size_t rank = tensor->shape.rank, for_rows = needs->rotates && rank ? rank - 1 : rank;
+    size_t rank = tensor->shape.rank;
+    bool needs_width = (needs->rotates && rank) || (needs->wants_width && rank > 1);
+    size_t for_rows = needs_width ? rank - 1 : rank;
     if (!needs->has_axis)
         return for_rows;
-    if (needs->derives_blocks)
+    if (needs->axis == AXIS_ROWS)
+        return needs->derives_grids ? rank - 1 : 0;
+    if (needs->derives_grids)
         return min_size(tensor->axis ? tensor->axis : 1, for_rows);
     return needs->block_size ? 0 : tensor->axis;
+}
+
+static struct layout layout_of(const struct tensor *tensor, const struct consumer_needs *needs)
+{
+    const struct shape *shape = &tensor->shape;
+    if (needs->axis == AXIS_ROWS)
+        return (struct layout){needs->derives_grids ? SIZE_MAX : shape_rows(shape),
+                               shape_width(shape)};
+    return (struct layout){shape->dims[tensor->axis], shape_count(shape, tensor->axis + 1)};
 }
 
 bool find_layout(struct tensor *tensor, const struct consumer_needs *needs, bool *is_found,
                  struct error *error)
 {
-    int rank = (int)tensor->shape.rank, axis = needs->axis;
+    int rank = (int)tensor->shape.rank, axis = needs->axis == AXIS_ROWS ? 0 : needs->axis;
     if (needs->has_axis && !rank)
         return fail_on(error, INVALID_PARAMETER, "axis",
                        "the input is a scalar, which has no axis to work along; send a list");
@@ -66,16 +89,15 @@ bool find_layout(struct tensor *tensor, const struct consumer_needs *needs, bool
     tensor->layout = WHOLE_TENSOR;
     *is_found = shape_count(&tensor->shape, first_dim_needed(tensor, needs)) != UNKNOWN_DIM;
     if (*is_found && needs->has_axis)
-        tensor->layout = (struct layout){tensor->shape.dims[tensor->axis],
-                                         shape_count(&tensor->shape, tensor->axis + 1)};
+        tensor->layout = layout_of(tensor, needs);
     return true;
 }
 
 size_t grids_at_start(const struct tensor *tensor, const struct consumer_needs *needs)
 {
+    if (needs->derives_grids)
+        return 0;
     if (!needs->block_size)
         return tensor->layout.slices;
-    return needs->derives_blocks
-               ? 0
-               : blocks_within(tensor->layout, needs->block_size, shape_count(&tensor->shape, 0));
+    return blocks_within(tensor->layout, needs->block_size, shape_count(&tensor->shape, 0));
 }

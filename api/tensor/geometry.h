@@ -7,10 +7,13 @@
 /* What the intake's consumer needs of the values. It follows from the final parameters. */
 struct consumer_needs {
     bool has_axis;
-    int axis; /* as given, so it may count from the end */
+    int axis; /* as given, so it may count from the end, or be AXIS_ROWS */
     size_t block_size;
-    bool derives_blocks; /* their grids grow with the values, so the axis may be open-ended */
-    bool rotates;
+    bool derives_grids;   /* those of blocks or rows grow with the values, so the axis may be
+                             open-ended */
+    bool wants_width;     /* of the rows, where there is more than one dimension */
+    bool wants_all_first; /* it starts only when intake_kept() has every value */
+    bool centers, rotates;
     bool keeps_values;    /* it will ask for intake_kept() */
     enum dtype raw_dtype; /* what bytes are, if the body does not say */
 };

@@ -1,5 +1,7 @@
 #include "api/tensor/given_grids.h"
 
+#define ROWS_ADVICE ". For a profile that fits any number of vectors, calibrate with axis=rows"
+
 /* The two shapes may be matched from the front, or from the back as NumPy broadcasts. */
 static bool lies_along_axis(const struct shape *shape, size_t count, const struct tensor *tensor)
 {
@@ -17,11 +19,17 @@ bool check_one_per_slice(const struct params *params, enum param id, const struc
         return true;
     const char *name = param_specs[id].name;
     const struct shape *shape = param_floats_shape(params, id);
+    if (count != tensor->layout.slices && param_number(params, P_AXIS) == AXIS_ROWS)
+        return fail_on(params->account->error, SHAPE_MISMATCH, name,
+                       "%s has %zu values, but the input has %zu rows; give one value, or one for "
+                       "each row",
+                       name, count, tensor->layout.slices);
     if (count != tensor->layout.slices)
         return fail_on(params->account->error, SHAPE_MISMATCH, name,
                        "%s has %zu values, but axis %zu has %zu slices; give one value, or one "
-                       "for each slice",
-                       name, count, tensor->axis, tensor->layout.slices);
+                       "for each slice%s",
+                       name, count, tensor->axis, tensor->layout.slices,
+                       tensor->axis + 1 < tensor->shape.rank ? ROWS_ADVICE : "");
     /* When a profile is loaded there is only a layout, and no tensor shape to compare with. */
     if (shape && tensor->shape.rank && !lies_along_axis(shape, count, tensor))
         return fail_on(

@@ -14,6 +14,7 @@
 #include "api/tensor/intake.h"
 
 #include "engine/transpose.h"
+#include "engine/values.h"
 
 /* The kept values: all that came before STREAMING, and the rest too if the consumer asks. */
 
@@ -176,6 +177,8 @@ static bool has_enough_values(const struct intake *intake)
 {
     if (intake->beginning.column_major)
         return false; /* none is in row-major order until all have come */
+    if (intake->needs.wants_all_first)
+        return false;
     return intake->tensor.count >= grids_at_start(&intake->tensor, &intake->needs);
 }
 
@@ -186,6 +189,13 @@ static bool deliver(void *context, struct span span)
     if (intake->needs.keeps_values && !keep(intake, &span))
         return false;
     return intake->consumer->span(intake->consumer, span);
+}
+
+static struct span center(const struct intake *intake, struct span floats, float *out)
+{
+    bool clears_nan = param_choice(intake->params, P_NON_FINITE) == NON_FINITE_CLAMP;
+    subtract_row(param_row(intake->params, P_OFFSET), intake->engine, floats, clears_nan, out);
+    return (struct span){DTYPE_FLOAT32, out, floats.first, floats.count};
 }
 
 static bool rotate_kept(struct intake *intake)
@@ -208,6 +218,9 @@ static bool start_consumer(struct intake *intake)
     intake->phase = STREAMING;
     if (!consumer->start(consumer))
         return false;
+    summary_add(&intake->summary, intake->engine, intake_kept(intake));
+    if (intake->needs.centers)
+        center(intake, intake_kept(intake), BUFFER_ITEMS(&intake->kept, float));
     if (intake->needs.rotates && !rotate_kept(intake))
         return false;
     /* rotate_kept() has delivered any whole rows. Without one, the consumer gets an empty span. */
@@ -220,11 +233,33 @@ static bool start_consumer(struct intake *intake)
 
 /* Phase 5: STREAMING */
 
-static bool stream(struct intake *intake, struct span span)
+static bool rotate_and_deliver(struct intake *intake, struct span span)
 {
     if (intake->needs.rotates)
         return rotator_add(&intake->rotator, span, deliver, intake);
     return deliver(intake, span);
+}
+
+/* A chunk is centred and then converted while it is in the first cache. */
+static bool stream_centered(struct intake *intake, struct span span)
+{
+    _Alignas(64) float chunk[2 * BLOCK_CHUNK];
+    for (size_t done = 0; done < span.count; done += COUNT_OF(chunk)) {
+        struct span floats =
+            as_floats(intake->engine->kernels, span_part(span, done, COUNT_OF(chunk)), chunk);
+        summary_add(&intake->summary, intake->engine, floats);
+        if (!rotate_and_deliver(intake, center(intake, floats, chunk)))
+            return false;
+    }
+    return true;
+}
+
+static bool stream(struct intake *intake, struct span span)
+{
+    if (intake->needs.centers)
+        return stream_centered(intake, span);
+    summary_add(&intake->summary, intake->engine, span);
+    return rotate_and_deliver(intake, span);
 }
 
 /* The sink's calls, which drive the phases */
@@ -264,7 +299,8 @@ static bool begin_tensor(struct sink *sink, const struct beginning *beginning)
         return true; /* packed bytes must be put in order before they are unpacked */
     if (!resolve_type(intake))
         return false;
-    bool shape_matters = intake->needs.has_axis || intake->needs.rotates;
+    const struct consumer_needs *needs = &intake->needs;
+    bool shape_matters = needs->has_axis || needs->rotates || needs->wants_width;
     if (shape_matters && beginning->shape_follows && !param_get(intake->params, P_SHAPE))
         return true;
     return resolve_layout(intake, shape_count(&intake->body_shape, 0));
@@ -333,7 +369,8 @@ static bool check_whole_tensor(const struct intake *intake)
                     "input has 'null' at position %zu, which is how JavaScript and Rust write NaN; "
                     "remove it, or pass non_finite=clamp to count it as 0",
                     intake->first_null);
-    if (!tensor->count && !intake->needs.block_size && tensor->layout.slices > MAX_EMPTY_PARTS)
+    bool has_slices = !intake->needs.block_size && !intake->needs.derives_grids;
+    if (!tensor->count && has_slices && tensor->layout.slices > MAX_EMPTY_PARTS)
         return fail(error, TOO_LARGE, "an empty tensor may have %d slices at most, not %zu",
                     MAX_EMPTY_PARTS, tensor->layout.slices);
     return true;

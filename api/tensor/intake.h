@@ -12,6 +12,7 @@
 #pragma once
 
 #include "api/tensor/geometry.h"
+#include "api/tensor/input_summary.h"
 #include "api/tensor/rotator.h"
 #include "api/tensor/value_reader.h"
 
@@ -29,7 +30,8 @@ struct consumer {
     bool (*finalize_params)(struct consumer *);
     /* Called once the layout is known. It may still set `needs.keeps_values`. */
     bool (*start)(struct consumer *);
-    /* Takes the next values, in row-major order. They are borrowed for the call. */
+    /* Takes the next values, centred and rotated, in row-major order. They are borrowed for the
+     * call. */
     bool (*span)(struct consumer *, struct span);
 };
 
@@ -40,8 +42,9 @@ struct intake {
     const struct engine *engine;
     bool keeps_type; /* the owner sets it for codes, which widening could round */
 
-    struct consumer_needs needs; /* the consumer writes it */
-    struct tensor tensor;        /* the consumer reads it */
+    struct consumer_needs needs;  /* the consumer writes it */
+    struct tensor tensor;         /* the consumer reads it */
+    struct input_summary summary; /* the consumer sets it up by its start, and reads it */
 
     /* Private. */
     enum intake_phase phase;

@@ -42,6 +42,7 @@ struct member {
     const struct shape *shape;    /* null for a scalar tensor */
     bool is_flat;                 /* JSON writes the tensor as one list */
     const char *header;           /* the header that carries a scalar beside a bare tensor */
+    bool in_lines;                /* each of JSON Lines has it: a tensor's value for that row */
     const struct row_style *rows; /* of the `output` tensor */
     union {
         const void *data; /* aligned; a float64 that is not finite is written as null */

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "engine/centering.h"
 #include "engine/values.h"
 
 enum { MAX_QUERIES = 100, MAX_PANELS = (MAX_QUERIES + PANEL_QUERIES - 1) / PANEL_QUERIES };
@@ -216,8 +217,13 @@ struct recall recall_at_10(const struct round_trip *trip, const struct engine *e
     assert(matrix.rows > NEIGHBOURS && matrix.columns && candidates >= NEIGHBOURS);
     struct search *search = lay_out(scratch, engine, matrix, candidates);
     take_floats(search, matrix.values, false);
+    struct span floats = {DTYPE_FLOAT32, search->vectors, 0, matrix.rows * matrix.columns};
+    if (matrix.offset)
+        add_row((struct row){matrix.offset, matrix.columns}, engine, floats, search->vectors);
     find_nearest(search, metric, search->by_floats);
 
+    if (matrix.offset)
+        metric = METRIC_L2;
     if (trip->forward.form == FORM_SIGNS) { /* between zeros and ones, L2 is the Hamming distance */
         take_floats(search, matrix.values, true);
         metric = METRIC_L2;

@@ -181,6 +181,11 @@ struct kernels {
                  struct loss *);
     /* Adds a tensor's next values. */
     void (*add_squares)(const void *in, size_t count, struct square_sums *);
+    /* Adds each value to its own sum, unless it is not finite. */
+    void (*add_to_sums)(const void *in, double *sums, size_t count);
+    /* Gives x + sign * offset. NaN stays NaN, unless `clears_nan`. `out` may be `in` itself. */
+    void (*add_offsets)(const void *in, const float *offsets, float sign, bool clears_nan,
+                        float *out, size_t count);
     /* The Walsh-Hadamard transform of a power of two of values, unscaled and in place. */
     void (*hadamard)(float *values, size_t count);
     void (*dot_products)(const struct panel *, double out[PANEL_ROWS][PANEL_QUERIES]);

@@ -237,6 +237,25 @@ static void add_squares(const void *in, size_t count, struct square_sums *total)
         total->finite += finite[i];
 }
 
+static void add_to_sums(const void *restrict in, double *restrict sums, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        float x = FLOAT32_at(in, i);
+        x = pick(x == x, x, 0);
+        sums[i] += (double)pick(fabsf(x) < INFINITY, x, 0);
+    }
+}
+
+static void add_offsets(const void *in, const float *offsets, float sign, bool clears_nan,
+                        float *out, size_t count)
+{
+    float for_nan = clears_nan ? 0 : NAN;
+    for (size_t i = 0; i < count; i++) {
+        float x = FLOAT32_at(in, i);
+        out[i] = pick(x == x, x, for_nan) + sign * offsets[i];
+    }
+}
+
 /* `stride` is 1 if each value has its own range, and 0 if all share one. */
 INLINE uint32_t count_values_outside(const void *in, size_t count, const float *lows,
                                      const float *highs, size_t stride)

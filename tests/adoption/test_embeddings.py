@@ -1,15 +1,20 @@
 """Embeddings on their way to a real store, and the checks that watch them."""
 
+import io
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import TOP
+
+GUIDE = TOP / "docs/embeddings.md"
 
 
 @pytest.fixture
@@ -28,17 +33,90 @@ def postgres(monkeypatch):
         subprocess.run([*control, "stop"], check=True)
 
 
-def test_the_guides_pipe_into_pgvector_finds_the_neighbours(server, postgres):
-    random = np.random.default_rng(0)
-    rows = np.repeat(random.normal(size=(50, 384)), 10, axis=0) + random.normal(0, 0.7, (500, 384))
+def cone(seed, count=500):
+    """Clusters of ten vectors of length 1, all near one direction, which differs with the seed."""
+    random = np.random.default_rng(seed)
+    rows = np.repeat(random.normal(size=(count // 10, 384)), 10, axis=0) + random.normal(0, 0.7, (count, 384))
+    rows += random.normal(0, 4, 384)
+    return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
+
+
+def post(server, target, rows):
+    file = io.BytesIO()
+    np.save(file, rows)
+    with urllib.request.urlopen(f"{server.url}/v1/{target}", file.getvalue()) as reply:
+        return reply.read()
+
+
+def test_the_guides_pipe_into_pgvector_finds_the_neighbours_by_a_centred_profile(start_server, postgres):
+    Path("profiles").mkdir()
+    server = start_server("--profiles profiles")
+    rows = cone(0)
     lines = (json.dumps({"id": f'doc "{i}"', "text": "a\nb", "embedding": row.tolist()}) for i, row in enumerate(rows))
     Path("documents.jsonl").write_text("\n".join(lines))
-    (recipe,) = (code for _, code in server.blocks("docs/guide.md") if "psql" in code)
-    found = subprocess.check_output(["bash", "-eo", "pipefail", "-c", recipe], text=True).splitlines()
+    calibrate, fill = (code for _, code in server.blocks("docs/embeddings.md") if "documents.jsonl" in code)
+    subprocess.run(["bash", "-eo", "pipefail", "-c", calibrate], check=True)
+    found = subprocess.check_output(["bash", "-eo", "pipefail", "-c", fill], text=True).splitlines()
     assert sorted(found[-10:]) == [f'doc "{i}"' for i in range(10)]
 
-    theirs = f"SELECT id FROM items WHERE bits = binary_quantize('{rows[77].tolist()}'::vector)"
+    centred = rows[77] - rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+    theirs = f"SELECT id FROM items WHERE bits = binary_quantize('{centred.tolist()}'::vector)"
     assert subprocess.check_output(["psql", "-Atc", theirs], text=True) == 'doc "77"\n'
+
+
+def nearest_ten(rows, metric):
+    rows = rows.astype(np.float64)
+    lengths, dots = np.linalg.norm(rows, axis=1), rows[:100] @ rows.T
+    scores = {"dot": dots, "cosine": dots / lengths, "l2": 2 * dots - lengths**2}[metric]
+    np.fill_diagonal(scores, -np.inf)
+    return np.argsort(-scores, kind="stable")[:, :10]
+
+
+def recipes():
+    """The table of the guide: how its store ranks, the parameters, and whether they make a profile."""
+    rows = re.findall(r"^\| (cosine|dot|L2|Hamming)\b.*?\| `(T=.*?)` \| (yes|no) \|", GUIDE.read_text(), re.MULTILINE)
+    assert len(rows) == 5
+    in_readme = re.findall(r"T=\w+&mode=(?:SCALED|BINARY)(?:&axis=rows)?", (TOP / "README.md").read_text())
+    assert in_readme
+    return rows + [("Hamming" if "BINARY" in query else "cosine", query, "no") for query in in_readme]
+
+
+@pytest.mark.parametrize(("ranking", "query", "has_profile"), recipes())
+def test_a_recipe_has_evaluates_recall_in_batches_of_any_size(start_server, ranking, query, has_profile):
+    rows, metric = cone(1), {"Hamming": "l2"}.get(ranking, ranking.lower())
+    Path("profiles").mkdir()
+    if has_profile == "yes":
+        Path("profiles/it.json").write_bytes(post(start_server(), f"calibrate?{query}", rows))
+    server = start_server("--profiles profiles")
+    given = "profile=it" if has_profile == "yes" else query
+    promised = json.loads(post(server, f"evaluate?{given}&metric={metric}", rows))["recall_at_10"]
+    truth = nearest_ten(rows, metric)
+    for batches in list(rows), np.split(rows, range(32, len(rows), 32)), [rows]:
+        codes = np.vstack([json.loads(post(server, f"quantize?{given}&format=json", b))["output"] for b in batches])
+        found = nearest_ten(np.unpackbits(codes.astype(np.uint8), axis=1) if "BINARY" in query else codes, metric)
+        assert (found[:, :, None] == truth[:, None, :]).any(axis=2).mean() == pytest.approx(promised, abs=0.005)
+
+
+def test_the_alert_on_a_changed_model_fires_on_that_and_only_on_that(start_server):
+    same, other = cone(2, 1000), cone(3)
+    Path("profiles").mkdir()
+    profile = post(start_server(), "calibrate?T=qint8&mode=SCALED&axis=rows", same[:500])
+    series = []
+    for name in "same", "other":
+        Path(f"profiles/{name}.json").write_bytes(profile)
+    server = start_server("--profiles profiles")
+    for name, rows in {"same": same[500:], "other": [*same[500:700], *other[:300]]}.items():
+        for row in rows:
+            post(server, f"quantize?profile={name}&format=json", row)
+    for sample, value in re.findall(r"^(quantd_profile_input_alignment\S+) (\S+)", server.curl("/metrics").decode(), re.M):
+        series.append({"series": sample, "values": f"{value}x30"})
+    assert len(series) == 2
+    summary = "The inputs for profile other point away from its sample. Has the model changed?"
+    alerts = [{"exp_labels": {"profile": "other"}, "exp_annotations": {"summary": summary}}]
+    case = {"eval_time": "20m", "alertname": "QuantdModelChanged", "exp_alerts": alerts}
+    tests = [{"interval": "1m", "input_series": series, "alert_rule_test": [case]}]
+    Path("test.yaml").write_text(json.dumps({"rule_files": [str(TOP / "deploy/alerts.yaml")], "tests": tests}))
+    subprocess.run(["promtool", "test", "rules", "test.yaml"], check=True)
 
 
 def rotated(rows, seed):

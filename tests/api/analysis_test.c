@@ -96,7 +96,7 @@ Test(calibrate, writes_a_profile_that_describes_no_request)
                 "[2,3,4,5]",
                 "{\"T\":\"quint8\",\"mode\":\"MIN_COMBINED\",\"narrow_range\":true,\"ensure_"
                 "minimum_range\":0,"
-                "\"axis\":-1,\"min_range\":[2,3],\"max_range\":[4,5]}\n");
+                "\"axis\":-1,\"min_range\":[2,3],\"max_range\":[4,5],\"input_mean\":[3,4]}\n");
     expect_json("calibrate?T=qint8&method=percentile&percentile=100", "[-1,-0.0]",
                 "\"max_range\":0}");
     expect_json("calibrate?T=uint8&mode=BINARY&method=mse", "[1]",

@@ -1,6 +1,7 @@
 """quantd under wrk, beside a server that does no work and a Python service: service.py BUILD [WORD].
 
 All load goes to servers that this script starts on loopback. WORD picks the rows that hold it.
+The variables ROUNDS and RUN_SECONDS shorten it. The row for a Unix socket needs h2load.
 """
 
 import array
@@ -9,6 +10,8 @@ import contextlib
 import json
 import os
 import random
+import re
+import resource
 import socket
 import statistics
 import subprocess
@@ -26,7 +29,7 @@ import peers
 from report import alternate, draw_chart, figure, rate, ratio, row, table
 
 HERE = Path(__file__).resolve().parent
-ROUNDS, SECONDS = 11, 2
+ROUNDS, SECONDS = int(os.environ.get("ROUNDS", 11)), int(os.environ.get("RUN_SECONDS", 2))
 SCALED, GIVEN = "T=qint8&mode=SCALED", "&min_range=-4&max_range=4"
 
 
@@ -49,6 +52,7 @@ class Figures(NamedTuple):
 SMALL, LARGE = Load(768, 32), Load(16 << 20, 2)
 LOADS = {
     "raw, 768 values, range given": SMALL,
+    "raw, 768 values, many clients": SMALL._replace(connections=1000),
     "raw, 1 MiB, range given": Load(1 << 18, 4),
     "raw, 64 MiB, range given": LARGE,
     "raw, 64 MiB, range from the data": LARGE._replace(query=SCALED),
@@ -92,7 +96,7 @@ class Bench:
     def __init__(self, build: Path, folder: Path, stack: contextlib.ExitStack) -> None:
         self.build, self.folder, self.stack = build, folder, stack
         generator = random.Random(0)
-        self.floats = array.array("f", (generator.gauss(0, 1) for _ in range(1 << 20))) * 16
+        self.floats = array.array("f", (generator.gauss(0, 1) for _ in range(1 << 20))) * 64
         profile = {
             "T": "qint8",
             "mode": "SCALED",
@@ -111,16 +115,16 @@ class Bench:
             subprocess.Popen([str(word).format(port) for word in command], stderr=log, cwd=HERE)
         )
         self.stack.callback(process.terminate)
+        self.latest = process
         for _ in range(300):
             with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                 return f"http://127.0.0.1:{port}"
             time.sleep(0.1)
         raise RuntimeError(f"{command[0]} did not start")
 
-    def start_quantd(self, level: str) -> str:
-        return self.start(
-            self.build / "quantd", "--listen", "127.0.0.1:{}", "--log-level", level, "--profiles", self.folder
-        )
+    def start_quantd(self, level: str, *options: object) -> str:
+        options = options or ("--profiles", self.folder)
+        return self.start(self.build / "quantd", "--listen", "127.0.0.1:{}", "--log-level", level, *options)
 
     def body(self, load: Load) -> Path:
         path = self.folder / f"body-{load.values}-{load.body}"
@@ -201,7 +205,7 @@ def small_request_costs(bench: Bench, quantd: str) -> None:
 def small_request_bound(bench: Bench, quantd: str) -> None:
     servers = {
         "No work": bench.start(bench.build / "quantd-no-work", "{}"),
-        "No work, with quantd's threads and headers": bench.start(bench.build / "quantd-no-work", "{}", "like-quantd"),
+        "No work, with quantd's headers": bench.start(bench.build / "quantd-no-work", "{}", "like-quantd"),
         "quantd": quantd,
     }
     table("Small raw requests, as a share of the no-work server's rate", *servers)
@@ -209,18 +213,85 @@ def small_request_bound(bench: Bench, quantd: str) -> None:
     row(f"{ratio(samples, name, 'No work'):.2f}" for name in servers)
 
 
+def centring_costs(bench: Bench, _: str) -> None:
+    folder = bench.folder / "centring"
+    folder.mkdir()
+    mean = [i / 7680 for i in range(768)]
+    plain = {"T": "qint8", "mode": "SCALED", "min_range": -4, "max_range": 4}
+    profiles = {"plain": plain, "mean": plain | {"input_mean": mean}}
+    profiles["centred"] = profiles["mean"] | {"offset": mean}
+    for name, profile in profiles.items():
+        (folder / f"{name}.json").write_text(json.dumps(profile))
+    quantd = bench.start_quantd("warn", "--profiles", folder)
+    table("A centred profile's rate, as a share of another's", "Vectors", "Not centred", "With no input_mean either")
+    for load in SMALL, Load(1024 * 768, 4):
+        loads = {name: load._replace(query=f"profile={name}&shape=-1,768") for name in profiles}
+        samples = alternate({name: partial(bench.per_second, quantd, it) for name, it in loads.items()}, ROUNDS)
+        row([load.values // 768, *(f"{ratio(samples, 'centred', name):.2f}" for name in ("mean", "plain"))])
+
+
+def unix_socket(bench: Bench, quantd: str) -> None:
+    """By h2load, as wrk knows only TCP."""
+    path = bench.folder / "quantd.sock"
+    command = [bench.build / "quantd", "--listen", f"unix:{path}", "--log-level", "warn"]
+    bench.stack.callback(bench.stack.enter_context(subprocess.Popen(command)).terminate)
+
+    def per_second(load: Load, base: str) -> float:
+        command = ["h2load", "--h1", f"-c{load.connections}", f"-D{SECONDS}", "-B", base, "-d", bench.body(load)]
+        command += ["-H", "Content-Type: application/octet-stream", f"{quantd}/v1/quantize?{load.query}"]
+        output = subprocess.check_output(command, text=True)
+        if " 0 failed" not in output:
+            raise RuntimeError(output)
+        return float(re.findall(r"([\d.]+) req/s", output)[0])
+
+    table("Requests per second by h2load", "Values", "TCP", "Unix socket", "Ratio")
+    for load in SMALL, Load(1 << 18, 4):
+        bases = {"TCP": quantd, "Unix": f"unix:{path}"}
+        samples = alternate({name: partial(per_second, load, base) for name, base in bases.items()}, ROUNDS)
+        row([load.values, rate(samples, "TCP"), rate(samples, "Unix"), figure(ratio(samples, "Unix", "TCP"))])
+
+
+def connect(url: str) -> socket.socket:
+    return socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])))
+
+
+def idle_connections(bench: Bench, _: str) -> None:
+    count = 10000
+    quantd = bench.start_quantd("warn", "--max-connections", count)
+    status = Path(f"/proc/{bench.latest.pid}/status")
+    table("Resident KiB for each of 10,000 idle connections", "After one request")
+    before = int(re.findall(r"VmRSS:\s*(\d+)", status.read_text())[0])
+    with contextlib.ExitStack() as stack:
+        for _ in range(count):
+            client = stack.enter_context(connect(quantd))
+            client.sendall(b"POST /v1/quantize?T=qint8 HTTP/1.1\r\nHost: x\r\nContent-Length: 5\r\n\r\n[1,2]")
+            if b" 200 " not in client.recv(1000):
+                raise RuntimeError("a connection was refused")
+        row([figure((int(re.findall(r"VmRSS:\s*(\d+)", status.read_text())[0]) - before) / count)])
+
+
+def trickle(url: str, seconds: int) -> None:
+    with connect(url) as client:
+        client.sendall(b"POST /v1/quantize?T=qint8 HTTP/1.1\r\nHost: x\r\nContent-Length: 99999\r\n\r\n[")
+        for _ in range(10 * seconds):
+            client.sendall(b"1,")
+            time.sleep(0.1)
+
+
 def small_beside_large(bench: Bench, quantd: str) -> None:
-    table(
-        "Latency in ms of small requests on 1 connection", "Beside", "p50", "p99", "Slowest", "The large requests' p50"
-    )
-    small = SMALL._replace(connections=1)
-    row(["nothing", *(figure(time / 1000) for time in bench.run(quantd, small, 5)[1:]), "-"])
-    for label, load in [("range given", LARGE), ("range from the data", LARGE._replace(query=SCALED))]:
-        with ThreadPoolExecutor() as threads:
-            large = threads.submit(bench.run, quantd, load, 7)
-            time.sleep(1)
-            times = [*bench.run(quantd, small, 5)[1:], large.result().p50]
-        row([f"2 clients sending 64 MiB, {label}", *(figure(time / 1000) for time in times)])
+    table("Latency in ms of small requests on 1 connection", "Beside", "p50", "p99", "Slowest")
+    small, huge = SMALL._replace(connections=1), Load(64 << 20, 1, SCALED)
+    search = Load(16 << 20, 1, f"{SCALED}&shape=-1,1024&axis=-1&method=mse", operation="calibrate")
+    bench.body(huge), bench.body(search)
+    row(["nothing", *(figure(time / 1000) for time in bench.run(quantd, small, SECONDS)[1:])])
+    with ThreadPoolExecutor(3) as threads:
+        others = [threads.submit(bench.run, quantd, load, 7) for load in (huge, search)]
+        others.append(threads.submit(trickle, quantd, 7))
+        time.sleep(1.5)
+        times = bench.run(quantd, small, 5)[1:]
+        for other in others:
+            other.result()
+    row(["256 MiB, an `mse` calibration and a slow upload", *(figure(time / 1000) for time in times)])
 
 
 def analyses() -> Iterator[tuple[str, Load]]:
@@ -253,13 +324,25 @@ def analysis_costs(bench: Bench, quantd: str) -> None:
         row([label, figure(statistics.median(samples["it"]) / 1000), figure(ratio(samples, "it", "plain"))])
 
 
+SECTIONS = [
+    small_request_costs,
+    small_request_bound,
+    centring_costs,
+    unix_socket,
+    idle_connections,
+    small_beside_large,
+    analysis_costs,
+]
+
+
 def main(build: str, word: str = "") -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         bench = Bench(Path(build).resolve(), Path(folder), stack)
         quantd = bench.start_quantd("warn")
         if loads := {label: load for label, load in LOADS.items() if word in label}:
             beside_the_peers(bench, quantd, loads)
-        for section in small_request_costs, small_request_bound, small_beside_large, analysis_costs:
+        for section in SECTIONS:
             if word in section.__name__:
                 section(bench, quantd)
 

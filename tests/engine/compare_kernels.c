@@ -261,6 +261,15 @@ static void compare_row_kernels(struct comparison *c)
         c->sides[side]->hadamard(row, window);
     }
     check(c, true, "add_squares, count_outside or hadamard", 0);
+    for (size_t side = 0; side < 2; side++) {
+        double *sums = memset(c->out[side], 0, c->count / 2 * sizeof(double));
+        c->sides[side]->add_to_sums(in, sums, c->count / 2);
+        c->sides[side]->add_to_sums(lows, sums, c->count / 2);
+    }
+    check(c, true, "add_to_sums", 0);
+    for (size_t side = 0; side < 2; side++)
+        c->sides[side]->add_offsets(in, lows, -1, true, (float *)c->out[side], c->count);
+    check(c, true, "add_offsets", 0);
 }
 
 static void compare_base64(struct comparison *c)

@@ -61,6 +61,9 @@ static void expect_schema(const cJSON *schema, const struct param_spec *spec)
     cr_expect_null(at(schema, "default"),
                    "a generated client would send the default of %s as if it were given",
                    spec->name);
+    const char *said = strstr(at(schema, "description")->valuestring, "The default is ");
+    if (spec == &param_specs[P_AXIS]) /* its other form is a word */
+        schema = at(schema, "oneOf")->child;
     if (spec->kind == KIND_PER_SLICE)
         cr_expect_not_null(at(schema, "oneOf"), "%s", spec->name);
     else
@@ -72,7 +75,6 @@ static void expect_schema(const cJSON *schema, const struct param_spec *spec)
         cr_expect(at(schema, "minimum")->valuedouble == spec->lowest &&
                       at(schema, "maximum")->valuedouble == spec->highest,
                   "%s", spec->name);
-    const char *said = strstr(at(schema, "description")->valuestring, "The default is ");
     if (said && spec->kind == KIND_INTEGER && is_digit(said[strlen("The default is ")]))
         cr_expect_eq(strtod(said + strlen("The default is "), NULL), spec->fallback, "%s",
                      spec->name);
