@@ -403,10 +403,12 @@ PLAYGROUND = \
 	server/playground/charts.js \
 	server/playground/samples.js \
 	server/playground/paste.js \
+	server/playground/outline.js \
 	server/playground/inputs.js \
 	server/playground/requests.js \
 	server/playground/comparison.js \
 	server/playground/tensor_view.js \
+	server/playground/embeddings_view.js \
 	server/playground/model_view.js \
 	server/playground/exports.js \
 	server/playground/page.js

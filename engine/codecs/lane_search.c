@@ -1,13 +1,7 @@
 #include "engine/codecs/lane_search.h"
 
-#include <stdlib.h>
-float X[32] = {1.25f, 1, 12, 1};
-__attribute__((constructor)) static void tune(void)
-{
-    char *at = getenv("X");
-    for (int i = 0; at && *at; i++)
-        X[i] = strtof(at, &at);
-}
+/* The predictions of real models chose this, and the candidates below. */
+static const struct weighting by_size = {.floor = 1.25f};
 
 struct lane_search new_lane_search(void)
 {
@@ -21,23 +15,19 @@ struct lane_search new_lane_search(void)
 static void refine(const struct kernels *kernels, const struct lanes *lanes, struct levels levels,
                    enum refit refit, struct lane_search *search)
 {
-    for (int round = 0; round < (int)X[3]; round++) {
-        struct lane_grids trial = search->best;
-        kernels->try_grids(lanes, levels, refit, &trial, search);
-    }
+    struct lane_grids trial = search->best;
+    kernels->try_grids(lanes, levels, refit, &trial, search);
 }
 
 void search_scales_and_offsets(const struct kernels *kernels, struct lanes *lanes,
                                struct levels levels, struct lane_grids *best)
 {
     /* How many steps a block's two ends may lie beyond the lowest level, and beyond the highest. */
-    static const float overhangs[][2] = {
-        {0, 0},    {0.3f, 0.3f}, {-0.3f, 0.3f},  {0.3f, -0.3f}, {0, -0.8f},    {-0.8f, 0},
-        {0, 0.6f}, {0.6f, 0},    {-0.3f, -0.3f}, {0.2f, -1.2f}, {-1.2f, 0.2f}, {0.6f, 0.6f},
-        {0, 0.3f}, {0.3f, 0},    {0, -0.4f},     {-0.4f, 0}};
+    static const float overhangs[][2] = {{0, 0},        {0.3f, 0.3f}, {-0.3f, 0.3f},
+                                         {0.3f, -0.3f}, {0, -0.8f},   {-0.8f, 0}};
     struct lane_search search = new_lane_search();
-    kernels->weigh(lanes, (struct weighting){X[0], X[1] > 1});
-    for (size_t i = 0; i < (size_t)X[2]; i++) {
+    kernels->weigh(lanes, by_size);
+    for (size_t i = 0; i < sizeof overhangs / sizeof *overhangs; i++) {
         struct lane_grids trial;
         float below = overhangs[i][0], share = 1 / (levels.highest + below + overhangs[i][1]);
         for (size_t lane = 0; lane < LANE_BLOCKS; lane++) {
@@ -63,7 +53,7 @@ void search_scales(const struct kernels *kernels, struct lanes *lanes, struct le
     };
     float step = levels.kind == IQ4_LEVELS ? 16 : 1;
     struct lane_search search = new_lane_search();
-    kernels->weigh(lanes, (struct weighting){X[0], X[1] > 1});
+    kernels->weigh(lanes, by_size);
     for (size_t i = 0; i < AT_LOWEST + AT_HIGHEST; i++) {
         float share = 1 / (i < AT_LOWEST ? levels.lowest + from_lowest[i] * step
                                          : levels.highest + from_highest[i - AT_LOWEST] * step);
@@ -81,7 +71,7 @@ void search_multiples(const struct kernels *kernels, struct lanes *lanes, struct
                       struct lane_grids *best)
 {
     struct lane_search search = new_lane_search();
-    kernels->weigh(lanes, (struct weighting){X[0], X[1] > 1});
+    kernels->weigh(lanes, by_size);
     for (const float *reach = reaches; *reach != 0; reach++) {
         struct lane_grids trial = {0};
         float share = 1 / *reach;

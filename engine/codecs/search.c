@@ -1,7 +1,14 @@
 #include "engine/codecs/search.h"
 
 #include "engine/codecs/lane_search.h"
-extern float X[32];
+
+/*
+ * Plain squared error clips a group's largest weights, and can double a model's divergence. So an
+ * error counts by its weight's square. Importance already tells which weights matter, and then a
+ * milder weighting predicts better.
+ */
+static const struct weighting without_importance = {.is_squared = true},
+                              with_importance = {.floor = 2.5f};
 
 /* With zero points, the search counts levels from 0, and a zero point becomes an offset. */
 static struct levels levels_of(const struct codec *codec)
@@ -38,7 +45,7 @@ static bool search_grids(const struct matrix_format *format, const struct lane_c
     const struct codec *codec = format->codec;
     struct lanes lanes;
     chunk_open_lanes(chunk, 0, format->block_columns, &lanes);
-    chunk->kernels->weigh(&lanes, (struct weighting){X[0], X[1] > 1});
+    chunk->kernels->weigh(&lanes, chunk->has_importance ? with_importance : without_importance);
     struct lane_search search = new_lane_search();
     fit_stretched(format, &lanes, (struct stretch){1, 1}, &search.best);
     if (chunk->kernels->bounds(search.best.scales, LANE_BLOCKS, &(float){0}, &(float){0}))

@@ -80,34 +80,3 @@ function drawBins(svg, edges, heights, range) {
   });
   drawBars(svg, bars);
 }
-
-/**
- * Only the best points are labelled, as the others crowd around them.
- * @param {Element} svg
- * @param {{ bits: number, score: number, label: string, isBest: boolean }[]} points
- * @param {(value: number) => string} spellScore
- */
-function drawPoints(svg, points, spellScore) {
-  const across = { min: 0, max: 4 * Math.ceil(greatest(points.map(({ bits }) => bits)) / 4 + 0.1) };
-  const { x, y } = drawAxes(
-    svg,
-    across,
-    greatest(points.map(({ score }) => score)),
-    (bits) => `${bits} bits`,
-    spellScore,
-  );
-  let labelY = 0;
-  for (const { bits, score, label, isBest } of points) {
-    const point = draw(svg, "circle", {
-      class: isBest ? "best" : "other",
-      cx: x(bits),
-      cy: y(score),
-      r: isBest ? 5 : 3,
-    });
-    draw(point, "title", {}, `${label}: ${spellScore(score)}`);
-    const [anchor, side] = bits < across.max / 3 ? ["start", 9] : ["end", -9];
-    if (!isBest) continue;
-    labelY = Math.max(y(score) + 4, labelY + 13); // below the label before it
-    draw(svg, "text", { class: "name", x: x(bits) + side, y: labelY, "text-anchor": anchor }, label);
-  }
-}

@@ -1,68 +1,66 @@
-// Every mode and type on the same tensor, as loss against bits.
+// The usual kinds of code on the same tensor, by size and loss.
 
-/** @typedef {{ label: string, width: number, loss: Loss }} Trial */
+/** @typedef {{ label: string, settings?: Query, loss: Loss }} Trial */
 
-/** Each mode at its usual type, and each type of up to 8 bits in AFFINE. @returns {Query[]} */
-function otherCodes() {
-  /** @param {string} id */
-  const choices = (id) => [...menu(id).options].map(({ value }) => value);
-  const types = choices("T").filter((T) => T !== "qint8" && bitsOfType(T) <= 8);
-  return [
-    ...choices("mode").map((mode) => ({ mode, T: mode === "MX" ? "float4_e2m1fn" : "qint8", block_size: "" })),
-    ...types.map((T) => ({
-      mode: "AFFINE",
-      T,
-      block_size: bitsOfType(T) === 4 ? "32" : "",
-      symmetric: T === "qint4" ? "true" : "",
-    })),
-  ];
-}
+/** @type {Record<string, Query>} */
+const USUAL_CODES = {
+  "qint8, one range": { T: "qint8", mode: "SCALED" },
+  "quint8, one range": { T: "quint8", mode: "MIN_COMBINED" },
+  "qint8, a scale a row": { T: "qint8", mode: "AFFINE", symmetric: "true", axis: "rows" },
+  "quint8, a scale a row": { T: "quint8", mode: "AFFINE", axis: "rows" },
+  "quint8, a scale a column": { T: "quint8", mode: "AFFINE", axis: "-1" },
+  "FP8, one scale": { T: "float8_e4m3fn", mode: "AFFINE" },
+  "quint4, a scale a row": { T: "quint4", mode: "AFFINE", axis: "rows" },
+  "quint4, blocks of 32": { T: "quint4", mode: "AFFINE", block_size: "32" },
+  "quint4, blocks of 64": { T: "quint4", mode: "AFFINE", block_size: "64" },
+  "qint4, blocks of 32": { T: "qint4", mode: "AFFINE", symmetric: "true", block_size: "32" },
+  MXFP4: { T: "float4_e2m1fn", mode: "MX" },
+};
 
-/** @param {Input} input @param {Query} shared @param {string} axis @param {AbortSignal} signal */
-async function tryOtherCodes(input, shared, axis, signal) {
+/** @param {Input} input @param {Query} reading @param {number} rank @param {AbortSignal} signal */
+async function tryUsualCodes(input, reading, rank, signal) {
   /** @type {Trial[]} */
   const trials = [];
-  for (const codes of otherCodes()) {
-    const loss = await tryReport({ input, operation: "evaluate", query: { ...shared, ...codes, axis } }, signal);
-    const label = `${codes.T}, ${codes.symmetric ? "symmetric, " : ""}${codes.block_size ? `blocks of ${codes.block_size}` : codes.mode}`;
-    if (!(loss instanceof Refusal))
-      trials.push({ label, width: codes.mode === "BINARY" ? 1 : bitsOfType(codes.T), loss });
+  for (const [label, settings] of Object.entries(USUAL_CODES)) {
+    if (settings.axis && rank < 2) continue;
+    say(`Trying ${label} on ${input.file.name}…`);
+    const loss = await tryReport({ input, operation: "evaluate", query: { ...reading, ...settings } }, signal);
+    if (!(loss instanceof Refusal)) trials.push({ label, settings, loss });
   }
   return trials;
 }
 
-/** @param {Trial[]} trials */
-function showComparison(trials) {
-  const hasRecall = trials[0].loss.recall_at_10 !== undefined;
-  const byRecall = hasRecall && field("goal").value === "recall";
+/** @param {Trial[]} trials @param {Query} chosen The form's settings. */
+function showComparison(trials, chosen) {
   /** No error at all has no SQNR, and is the best there is. @param {Trial} trial */
-  const score = ({ loss }) => (byRecall ? loss.recall_at_10 : loss.rmse === 0 ? Infinity : loss.sqnr_db) ?? -Infinity;
+  const score = ({ loss }) => (loss.rmse === 0 ? Infinity : (loss.sqnr_db ?? -Infinity));
   /** @param {Trial} trial */
   const bits = ({ loss }) => loss.bits_per_value;
-  trials.sort((a, b) => b.width - a.width || score(b) - score(a) || bits(a) - bits(b));
+  trials.sort((a, b) => bits(b) - bits(a) || score(b) - score(a));
   /** @param {Trial} trial */
-  const isBest = (trial) => trial === trials.find((other) => other.width === trial.width);
-  const rows = trials.map((trial) => ({
-    label: trial.label,
-    badge: isBest(trial) && trial.width > 1 ? `${byRecall ? "best recall" : "least loss"} in ${trial.width} bits` : "",
-    cells: [
-      trial.loss.bits_per_value?.toFixed(2) ?? "–",
-      trial.loss.rmse === 0 ? "exact" : decibels(trial.loss.sqnr_db),
-      trial.loss.recall_at_10?.toFixed(3) ?? "–",
-    ],
-  }));
-  showRows("modes", rows);
-  const points = trials.map((trial) => ({
-    bits: bits(trial),
-    score: score(trial),
-    label: trial.label,
-    isBest: isBest(trial),
-  }));
-  drawPoints(
-    element("tradeoff"),
-    points.filter((point) => Number.isFinite(point.score)),
-    byRecall ? figure : decibels,
-  );
-  element("goal-field").hidden = !hasRecall;
-  element("goal").onchange = () => showComparison(trials);
+  const isBest = (trial) =>
+    trial.loss.rmse !== null && !trials.some((other) => bits(other) <= bits(trial) && score(other) > score(trial));
+  const rows = trials.map((trial) => {
+    const { label, settings, loss } = trial;
+    return {
+      label,
+      badge: isBest(trial) ? "best for its size" : "",
+      cells: [bits(trial)?.toFixed(2) ?? "–", loss.rmse === 0 ? "exact" : decibels(loss.sqnr_db)],
+      isChosen: !settings || isSameCode(settings, chosen),
+      choose: settings && (() => chooseSettings(["profile", ...SETTINGS, "method"], { ...settings, method: "minmax" })),
+    };
+  });
+  const note =
+    "Press a row to use it. Bits include the scales, and each 6 dB halves the error. " +
+    "A row is best for its size if no other has less error in as few bits.";
+  showChoices("Which type?", ["Codes", "Bits a value", "Signal to noise"], rows, note);
+}
+
+/** @param {Query} a @param {Query} b */
+const isSameCode = (a, b) => ["profile", ...SETTINGS].every((name) => a[name] === b[name]);
+
+/** @param {string[]} ids @param {Query} values */
+function chooseSettings(ids, values) {
+  fillIn(ids, values);
+  element("controls").dispatchEvent(new Event("submit", { cancelable: true }));
 }

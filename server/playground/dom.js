@@ -27,15 +27,58 @@ function showTerms(id, terms) {
     element(id).appendChild(withText("div", "")).append(withText("dt", term), withText("dd", text));
 }
 
-/** A row of one cell spans the table. @param {string} id @param {{ label: string, cells: string[], badge?: string }[]} rows */
-function showRows(id, rows) {
-  const body = /** @type {HTMLTableSectionElement} */ (element(id));
-  body.replaceChildren();
-  for (const { label, cells, badge } of rows) {
+/**
+ * @typedef {object} Row
+ * @property {string} label
+ * @property {string[]} cells A row with too few of them has a remark, which spans the rest.
+ * @property {string} [badge]
+ * @property {boolean} [isChosen]
+ * @property {() => void} [choose] Makes the label a button.
+ */
+
+/** @param {string} id @param {string[]} headings @param {Row[]} rows */
+function showTable(id, headings, rows) {
+  const table = /** @type {HTMLTableElement} */ (element(id));
+  table.replaceChildren();
+  table
+    .createTHead()
+    .insertRow()
+    .append(...headings.map((text) => withText("th", text)));
+  const body = table.createTBody();
+  for (const { label, cells, badge, isChosen, choose } of rows) {
     const row = body.insertRow();
-    const head = row.appendChild(Object.assign(withText("th", label), { scope: "row" }));
+    row.classList.toggle("chosen", !!isChosen);
+    const head = row.appendChild(Object.assign(withText("th", ""), { scope: "row" }));
+    head.append(choose ? Object.assign(withText("button", label), { onclick: choose }) : label);
     if (badge) head.append(" ", withText("mark", badge));
     row.append(...cells.map((text) => withText("td", text)));
-    if (cells.length === 1) row.cells[1].colSpan = 3;
+    if (row.cells.length < headings.length) row.cells[1].colSpan = headings.length - 1;
   }
+}
+
+/** The table of choices, which each view fills. @param {string} title @param {string[]} headings @param {Row[]} rows @param {string} note */
+function showChoices(title, headings, rows, note) {
+  element("choices-title").textContent = title;
+  showTable("choices", headings, rows);
+  element("choices-note").textContent = note;
+}
+
+/** Says what the page is doing. @param {string} text */
+const say = (text) => void (element("summary").textContent = text);
+
+/** @param {Error} error */
+const showError = ({ message }) => void Object.assign(element("error"), { hidden: false, textContent: message });
+
+/** Puts values in the form. An absent one clears its field. @param {string[]} ids @param {Query} values */
+function fillIn(ids, values) {
+  for (const id of ids) {
+    if (field(id).type === "checkbox") field(id).checked = /^(true|1)$/i.test(values[id] ?? "");
+    else field(id).value = values[id] ?? "";
+  }
+}
+
+/** The fields that count. @param {string[]} ids @returns {Query} */
+function valuesOf(ids) {
+  const used = ids.map(field).filter((input) => !input.disabled && (input.type !== "checkbox" || input.checked));
+  return Object.fromEntries(used.map(({ id, value }) => [id, value.trim()]).filter(([, value]) => value));
 }

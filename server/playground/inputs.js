@@ -1,22 +1,34 @@
-// What a file or text is, and how to post it.
+// What a file, a folder or a text is, and how to post it.
 
 /**
  * @typedef {{ dtype: string, shape: number[], data_offsets: number[] }} TensorEntry
+ * @typedef {{ tensors: Record<string, TensorEntry>, metadata: Query, data: Blob }} Safetensors
  * @typedef {object} Input
  * @property {File} file
  * @property {string} [text] All of it, if it exists only in the browser.
  * @property {string} [type] Its media type, if the server cannot tell.
- * @property {Record<string, TensorEntry>} [tensors]
- * @property {{ input_path: string, id_path: string }} [paths]
+ * @property {Safetensors} [contents]
+ * @property {{ input_path: string, id_path: string, doubt?: string }} [paths]
+ * @property {Query} [settings] Those that came in a request's JSON.
+ * @property {{ files: File[], isGguf?: boolean, type?: string }} [model]
  */
 
-const [HEAD_BYTES, LARGEST_TABLE, LARGEST_PARSED] = [1 << 20, 8 << 20, 64 << 20];
-const READABLE = "The page reads npy, safetensors, JSON, JSON Lines and CSV.";
+const [HEAD_BYTES, LARGEST_TABLE, OUTLINED_BYTES] = [4096, 8 << 20, 64 << 20];
+const READABLE = "The page reads npy, safetensors, GGUF, JSON, JSON Lines and CSV.";
+const SETTINGS = ["T", "mode", "axis", "block_size", "min_range", "max_range", "ensure_minimum_range", "symmetric"];
+
+/** Files that come by mistake: by their name, and what to do. @type {[RegExp, string][]} */
+const MISTAKES = [
+  [/\.(xlsx?|ods|numbers)$/i, "is a spreadsheet. Save it as CSV, or copy its cells and paste them."],
+  [/\.(npz|pt|pth|zip)$/i, "is an archive. Save one array with numpy.save, and drop that."],
+  [/\.(png|jpe?g|gif|webp|bmp|tiff?)$/i, "is an image. To quantize its pixels, save them with numpy.save."],
+  [/config\.json$/i, "is a model's configuration, and has no weights. Drop the model's whole folder."],
+];
 
 /**
  * Null for any other kind of file, and for a broken one, whose fault the server will name.
  * @param {Blob} file
- * @returns {Promise<{ tensors: Record<string, TensorEntry>, metadata: Query, data: Blob } | null>}
+ * @returns {Promise<Safetensors | null>}
  */
 async function readSafetensors(file) {
   try {
@@ -29,60 +41,100 @@ async function readSafetensors(file) {
   }
 }
 
+/** What to upload: of a checkpoint, a file with just the tensor that is named. @param {Input} input @param {string} name */
+function bodyOf({ file, contents }, name) {
+  const entry = contents?.tensors[name];
+  if (!entry?.data_offsets) return file;
+  const [begin, end] = entry.data_offsets;
+  const header = new Blob([JSON.stringify({ [name]: { ...entry, data_offsets: [0, end - begin] } })]);
+  return new Blob([new BigUint64Array([BigInt(header.size)]), header, contents?.data.slice(begin, end) ?? ""]);
+}
+
 /** @param {string} text */
 function parsedOrNull(text) {
   try {
-    return JSON.parse(text.replace(/-?\b(NaN|Infinity)\b/g, "0"));
+    return JSON.parse(text);
   } catch {
     return null;
   }
 }
 
-/** Every path that leads to numbers, or to an embedding in base64. @param {unknown} value @returns {string[]} */
-function pathsToRows(value, path = "") {
-  if (Array.isArray(value)) return typeof value[0] === "number" ? [path] : pathsToRows(value[0], path);
-  if (typeof value === "string") return /(embeddings?|vector)$/i.test(path) ? [path] : [];
-  return Object.entries(value ?? {}).flatMap(([name, inner]) => pathsToRows(inner, path ? `${path}.${name}` : name));
+/** A request's own settings go into the form, where they can be changed. @param {File} file @param {string} text @returns {Input} */
+function requestInput(file, text) {
+  const request = text.length <= LARGEST_TABLE ? parsedOrNull(text) : null;
+  const given = SETTINGS.filter((name) => request?.[name] !== undefined);
+  if (!given.length) return { file };
+  const settings = Object.fromEntries(given.map((name) => [name, String(request[name] ?? "")]));
+  for (const name of given) delete request[name];
+  text = JSON.stringify(request);
+  return { file: new File([text], file.name), text, settings };
 }
 
-/** @param {File} file @param {string} head @returns {Promise<Input>} */
-async function describeJson(file, head) {
-  const [, firstLine, next] = head.match(/^\s*(.*)\s*(\S?)/) ?? [];
-  const line = next ? parsedOrNull(firstLine) : null;
-  const value = line ?? (file.size <= LARGEST_PARSED ? parsedOrNull(await file.text()) : null);
-  const found = pathsToRows(value);
-  const isRequest = !line && found.some((path) => /^(inputs?|instances)$/i.test(path));
-  const likeliest = [/float$/, /embed|vector/i, /^/].flatMap((pattern) => found.filter((path) => pattern.test(path)));
-  const id_path = ["custom_id", "id", "_id"].find((name) => line?.[name] !== undefined) ?? "";
-  return {
-    file,
-    type: line ? "application/x-ndjson" : undefined,
-    paths: { input_path: isRequest ? "" : (likeliest[0] ?? ""), id_path },
-  };
+/** @param {File} file @returns {Promise<Input>} */
+async function jsonInput(file) {
+  const text = await file.slice(0, OUTLINED_BYTES).text();
+  const outline = outlineOf(text);
+  const isLines = outline.isLines || /\.(jsonl|ndjson)$/i.test(file.name);
+  if (!isLines && outline.paths.some((path) => /^(inputs?|instances)$/i.test(path))) return requestInput(file, text);
+  const type = isLines ? "application/x-ndjson" : undefined;
+  if (!text.includes("{")) return { file, type };
+  const { path, doubt } = pathToRows(outline);
+  const id_path = isLines ? ["custom_id", "id", "_id"].find((name) => outline.keys.includes(name)) : "";
+  return { file, type, paths: { input_path: path, id_path: id_path ?? "", doubt } };
 }
 
 /** @param {string} text @param {string} name @returns {Promise<Input>} */
 async function textInput(text, name) {
   text = numbersToJson(text);
-  return { ...(await describeJson(new File([text], name), text)), text };
+  return { text, ...(await jsonInput(new File([text], name))) };
 }
 
 /** @param {File} file @returns {Promise<Input>} */
 async function fileInput(file) {
   const head = await file.slice(0, HEAD_BYTES).text();
   if (!head.trim()) throw new Error(`${file.name} is empty. Choose another file.`);
-  const tensors = (await readSafetensors(file))?.tensors;
-  if (tensors || head.startsWith("NUMPY", 1) || /\.safetensors$/i.test(file.name)) return { file, tensors };
-  if (head.startsWith("PK"))
-    throw new Error(
-      `${file.name} is an archive, as npz and .pt files are. Save one array with numpy.save, and drop that.`,
-    );
-  if (file.type.startsWith("image/"))
-    throw new Error(`${file.name} is an image. To quantize its pixels, save them with numpy.save, and drop that.`);
+  if (head.startsWith("GGUF")) return { file, model: { files: [file], isGguf: true } };
+  const contents = await readSafetensors(file);
+  if (contents) {
+    const names = Object.keys(contents.tensors);
+    const isModel = names.length > 1 && names.some((name) => name.endsWith(".weight"));
+    return { file, contents, model: isModel ? { files: [file] } : undefined };
+  }
+  if (head.startsWith("NUMPY", 1) || /\.safetensors$/i.test(file.name)) return { file };
+  const mistake = MISTAKES.find(([name]) => name.test(file.name));
+  if (mistake) throw new Error(`${file.name} ${mistake[1]}`);
   if (/[\0-\x08\uFFFD]/.test(head.slice(0, 1000)))
     throw new Error(`${file.name} is not a known kind of file. ${READABLE}`);
-  if (/^\s*[[{]/.test(head) && !/\.(txt|csv)$/i.test(file.name)) return describeJson(file, head);
+  if (/^\s*[[{]/.test(head) && !/\.(txt|csv)$/i.test(file.name)) return jsonInput(file);
   if (file.size > LARGEST_TABLE)
     throw new Error(`${file.name} is a table of over 8 MiB. Save it with numpy.save instead.`);
   return textInput(await file.text(), file.name);
+}
+
+/** Several files make sense only as a model's. @param {File[]} files @returns {Promise<Input>} */
+async function filesInput(files) {
+  if (files.length === 1) return fileInput(files[0]);
+  const config = files.find(({ name }) => name === "config.json");
+  const shards = files.filter(({ name }) => /^model(-\d+-of-\d+)?\.safetensors$/.test(name));
+  if (!shards.length || (!config && shards.length < files.length))
+    throw new Error(`These are ${files.length} files. Drop one, or a model's folder with its safetensors files.`);
+  shards.sort((a, b) => a.name.localeCompare(b.name));
+  const type = config && parsedOrNull(await config.text())?.model_type;
+  return { ...(await fileInput(shards[0])), model: { files: shards, type } };
+}
+
+/** The files of a drop, with those that lie directly in a folder. @param {DataTransfer} transfer @returns {Promise<File[]>} */
+async function droppedFiles(transfer) {
+  const entry = transfer.items.length === 1 ? transfer.items[0].webkitGetAsEntry() : null;
+  if (!entry?.isDirectory) return [...transfer.files];
+  const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
+  /** @type {Promise<File>[]} */
+  const files = [];
+  for (;;) {
+    /** @type {FileSystemEntry[]} */
+    const entries = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+    if (!entries.length) return Promise.all(files);
+    for (const inner of /** @type {FileSystemFileEntry[]} */ (entries))
+      if (inner.isFile) files.push(new Promise((resolve, reject) => inner.file(resolve, reject)));
+  }
 }

@@ -1,63 +1,129 @@
-// A checkpoint's report: the size in each scheme, and the loss of each tensor.
+// A model's size in each scheme, the loss of each tensor, and the command that converts it.
 
 /**
  * @typedef {{ name: string, converted: boolean, sqnr_db?: number | null, reason?: string }} TensorReport
- * @typedef {{ bytes_in: number, bytes_out: number, sqnr_db: number | null, tensors: TensorReport[] }} ModelReport
+ * @typedef {{ bytes_in: number, bytes_out: number, squared_signal: number, squared_error: number, tensors: TensorReport[] }} ModelReport
+ * @typedef {NonNullable<Input["model"]>} Model
  */
+
+const GROUP_SIZES = ["128", "64", "32"];
+/** The server's lists. @type {{ forFolders: string[], forGguf: string[] }} */
+const SCHEMES = { forFolders: [], forGguf: [] };
 
 /** @param {number} bytes */
 const spellBytes = (bytes) => (bytes < 1e6 ? `${figure(bytes / 1e3)} kB` : `${figure(bytes / 1e6)} MB`);
 
-/** @param {ModelReport} report */
-function showTensorLosses({ tensors }) {
-  const converted = tensors.filter((tensor) => tensor.converted);
-  const worst = converted
-    .filter(({ sqnr_db }) => sqnr_db !== null)
-    .sort((a, b) => Number(a.sqnr_db) - Number(b.sqnr_db))[0];
-  const tallest = greatest(converted.map(({ sqnr_db }) => sqnr_db));
-  const { y } = drawAxes(element("losses"), { min: 0, max: 1 }, tallest, (x) => ["first", "", "last"][2 * x], decibels);
-  const bars = converted.map((tensor) => ({
-    top: y(tensor.sqnr_db ?? tallest),
-    title: `${tensor.name}: ${decibels(tensor.sqnr_db)}`,
-    isMarked: tensor === worst,
-  }));
-  drawBars(element("losses"), bars);
-  element("losses-note").textContent = worst
-    ? `Higher is better. ${worst.name} loses most, at ${decibels(worst.sqnr_db)}.`
-    : "";
-  const left = tensors.filter((tensor) => !tensor.converted);
-  element("left-count").textContent = `Tensors left as they are: ${left.length}`;
-  showRows(
-    "left",
-    left.map(({ name, reason = "" }) => ({ label: name, cells: [reason] })),
-  );
+/** @param {ModelReport} total */
+const modelSqnr = ({ squared_signal, squared_error }) =>
+  squared_error ? decibels(10 * Math.log10(squared_signal / squared_error)) : "exact";
+
+/** The sum of the shards' reports. @param {Model} model @param {Query} query @param {AbortSignal} signal */
+async function tryShards({ files }, query, signal) {
+  /** @type {ModelReport} */
+  const total = { bytes_in: 0, bytes_out: 0, squared_signal: 0, squared_error: 0, tensors: [] };
+  for (const file of files) {
+    say(`Trying ${query.scheme} on ${file.name}…`);
+    const call = { input: { file }, operation: "quantize_checkpoint", query: { ...query, format: "json" } };
+    const part = await tryReport(call, signal);
+    if (part instanceof Refusal) return part;
+    for (const sum of /** @type {const} */ (["bytes_in", "bytes_out", "squared_signal", "squared_error"]))
+      total[sum] += part[sum];
+    total.tensors = total.tensors.concat(part.tensors);
+  }
+  return total;
 }
 
-/** @param {Input} input @param {AbortSignal} signal @returns {Promise<Shown>} */
-async function showModel(input, signal) {
-  const [chosen, size] = [field("scheme").value, field("group_size").value];
-  /** @param {string} scheme @returns {Call} */
-  const callFor = (scheme, format = "json") => ({
-    input,
-    operation: "quantize_checkpoint",
-    query: { scheme, group_size: /^W\dA16/.test(scheme) ? size : "", model_type: field("model_type").value, format },
-  });
-  /** @type {ModelReport} */
-  const report = await jsonOf(post(callFor(chosen), signal));
+/** Without a group size, it takes the largest that fits, as the command does. @param {Model} model @param {string} scheme @param {AbortSignal} signal */
+async function tryScheme(model, scheme, signal) {
+  const { group_size, ...options } = model.isGguf ? {} : valuesOf(["group_size", "runtime", "model_type"]);
+  const sizes = /^W\dA16/.test(scheme) ? (group_size ? [group_size] : GROUP_SIZES) : [""];
+  for (let i = 0; ; i++) {
+    /** @type {Query} */
+    const query = { scheme, group_size: sizes[i], ...options };
+    const total = await tryShards(model, query, signal);
+    if (!(total instanceof Refusal) || i === sizes.length - 1) return { query, total };
+  }
+}
+
+/** @param {TensorReport[]} tensors */
+function showTensorLosses(tensors) {
+  const converted = tensors.filter((tensor) => tensor.converted);
+  converted.sort((a, b) => (a.sqnr_db ?? 999) - (b.sqnr_db ?? 999));
+  element("converted-count").textContent = `Converted, with the worst first: ${converted.length}`;
+  const losses = converted.map(({ name, sqnr_db }) => ({ label: name, cells: [decibels(sqnr_db)] }));
+  showTable("converted", ["Tensor", "Signal to noise"], losses);
+  const left = tensors.filter((tensor) => !tensor.converted);
+  element("left-count").textContent = `Left as they are: ${left.length}`;
+  const reasons = left.map(({ name, reason = "" }) => ({ label: name, cells: [reason] }));
+  showTable("left", ["Tensor", "Why"], reasons);
+}
+
+/** @param {Model} model */
+function describeModel({ files }) {
+  const shards = Number(files[0].name.match(/-of-(\d+)\.\w+$/)?.[1] ?? 1);
+  return shards > files.length ? `${files.length} of a model's ${shards} shards` : "a model";
+}
+
+/** @param {Model} model @param {Query} query @returns {Omit<Shown, "summary">} */
+function modelExports({ files: [file], isGguf, type }, query) {
+  if (isGguf) {
+    const name = `${file.name.replace(/([-.](bf16|f16|f32))?\.gguf$/i, "")}-${query.scheme}.gguf`;
+    const make = () => post({ input: { file }, operation: "quantize_checkpoint", query });
+    return {
+      command: `quantd convert ${shellWord(`./${file.name}`)} ${shellWord(`./${name}`)} --scheme ${query.scheme}`,
+      note: `Run it in the folder of ${file.name}. llama.cpp loads the result as it is.`,
+      downloads: [{ label: "Download model", name, make }],
+    };
+  }
+  const options = Object.entries(query)
+    .filter(([name, value]) => value && !(name === "runtime" && value === "both"))
+    .filter(([name, value]) => !(name === "model_type" && value === type))
+    .map(([name, value]) => `--${name.replace("_", "-")} ${/^\w+$/.test(value) ? value : shellWord(value)}`);
+  return {
+    command: `quantd convert . "$PWD-${query.scheme}" ${options.join(" ")}`,
+    note:
+      "Run it in the model's folder. It writes a new folder beside that one, with the configuration that a loader needs. " +
+      "For llama.cpp, use: quantd convert . ../model.gguf --scheme Q4_K_M",
+    downloads: [],
+  };
+}
+
+/** @param {Model} model @param {AbortSignal} signal @returns {Promise<Shown>} */
+async function showModel(model, signal) {
+  const chosen = field("scheme").value;
+  const { query, total } = await tryScheme(model, chosen, signal);
+  if (total instanceof Refusal) throw total;
+  if (!total.tensors.some(({ converted }) => converted))
+    throw new Error(`${model.files[0].name} has no layer that quantd converts. You can pick one of its tensors.`);
+  /** @type {Row[]} */
   const rows = [];
   for (const { value: scheme } of menu("scheme").options) {
-    const trial = scheme === chosen ? report : await tryReport(callFor(scheme), signal);
-    const share = `${Math.round((100 * trial.bytes_out) / trial.bytes_in)}%`;
-    const cells =
-      trial instanceof Refusal ? [trial.message] : [spellBytes(trial.bytes_out), share, decibels(trial.sqnr_db)];
-    rows.push({ label: scheme, cells });
+    const { query: tried, total: trial } = await tryScheme(model, scheme, signal);
+    if (trial instanceof Refusal) {
+      rows.push({ label: scheme, cells: [trial.message.split("; ")[0]] });
+      continue;
+    }
+    rows.push({
+      label: tried.group_size ? `${scheme}, groups of ${tried.group_size}` : scheme,
+      cells: [
+        spellBytes(trial.bytes_out),
+        `${Math.round((100 * trial.bytes_out) / trial.bytes_in)}%`,
+        modelSqnr(trial),
+      ],
+      isChosen: scheme === chosen,
+      choose: () => chooseSettings(["scheme"], { scheme }),
+    });
   }
   showTerms("figures", {
-    Before: spellBytes(report.bytes_in),
-    After: spellBytes(report.bytes_out),
-    "Signal to noise": decibels(report.sqnr_db),
+    Before: spellBytes(total.bytes_in),
+    After: spellBytes(total.bytes_out),
+    "Signal to noise": modelSqnr(total),
   });
-  showRows("schemes", rows);
-  showTensorLosses(report);
-  return { call: callFor(chosen, ""), summary: `a model in ${chosen}` };
+  const note =
+    "Press a row to use it. Signal to noise is of the weights, and does not tell how well the model still predicts. " +
+    "8 bits change little. In 4 bits, give the command an importance matrix, and test the result.";
+  showChoices("Which scheme?", ["Scheme", "Size", "Share", "Signal to noise"], rows, note);
+  showTensorLosses(total.tensors);
+  const names = model.files.length > 1 ? `${model.files.length} files` : model.files[0].name;
+  return { summary: `${names} → ${describeModel(model)} in ${chosen}`, ...modelExports(model, query) };
 }

@@ -1,13 +1,16 @@
 // The form, and the runs that it starts.
 
 const WHOLE_MODEL = "";
-const SETTINGS = ["T", "mode", "axis", "block_size", "min_range", "max_range", "ensure_minimum_range", "symmetric"];
 
 /** @type {Promise<Input | null>} */
 let chosenInput = Promise.resolve(null);
-/** @type {Promise<Shown | null>} */
-let latestRun = Promise.resolve(null);
+/** The input that the form has been set up for. @type {Input | null} */
+let inputInForm = null;
 let stopper = new AbortController();
+
+/** @param {string} id @param {string[]} names */
+const addOptions = (id, names, chosen = "") =>
+  menu(id).append(...names.map((name) => new Option(name, name, false, name === chosen)));
 
 /** From the server's own description, which may need the token. @param {AbortSignal} signal */
 async function fillMenus(signal) {
@@ -15,16 +18,68 @@ async function fillMenus(signal) {
   const { schemas } = (await jsonOf(send("openapi.json", signal))).components;
   const { profiles } = await jsonOf(send("v1/profiles", signal));
   signal.throwIfAborted();
-  /** @param {string[]} names */
-  const options = (names, chosen = "") => names.map((name) => new Option(name, name, false, name === chosen));
-  const defaults = { T: "qint8", mode: "SCALED", scheme: "W8A8", format: "safetensors", method: "minmax" };
-  // The schemes from BF16 on are for quantized sources and for GGUF.
-  schemas.scheme.enum.splice(schemas.scheme.enum.indexOf("BF16"));
-  for (const [id, chosen] of Object.entries(defaults)) menu(id).append(...options(schemas[id].enum, chosen));
-  for (let size = schemas.group_size.maximum; size >= schemas.group_size.minimum; size /= 2)
-    menu("group_size").append(new Option(size));
-  menu("profile").append(...options(profiles));
+  const defaults = { T: "qint8", mode: "SCALED", method: "minmax", runtime: "both" };
+  for (const [id, chosen] of Object.entries(defaults)) addOptions(id, schemas[id].enum, chosen);
+  /** BF16 stands between the two lists. It and F16 quantize nothing. @type {string[]} */
+  const schemes = schemas.scheme.enum;
+  SCHEMES.forFolders = schemes.slice(0, schemes.indexOf("BF16"));
+  SCHEMES.forGguf = schemes.filter((scheme) => /^I?Q\d/.test(scheme));
+  addOptions("group_size", GROUP_SIZES);
+  addOptions("profile", profiles);
   element("profile-field").hidden = !profiles.length;
+}
+
+/** Moves a request's own settings into the form. @param {Query} settings */
+function adoptSettings(settings) {
+  /** @param {string} id @param {string} typed */
+  const spelt = (id, typed) => {
+    const word = typed.toLowerCase().replace(/.*\./, "");
+    const found = [...menu(id).options].find(({ value }) => [word, `q${word}`].includes(value.toLowerCase()));
+    if (!found) throw new Error(`The request's ${id} is “${typed}”, which the page does not have.`);
+    return found.value;
+  };
+  const T = spelt("T", settings.T ?? "qint8");
+  const usualMode = isLowBit(T) || settings.block_size ? "AFFINE" : "MIN_COMBINED";
+  const mode = spelt("mode", settings.mode ?? usualMode);
+  fillIn(["profile", "method", ...SETTINGS], { ...settings, T, mode, method: "minmax" });
+}
+
+/** @param {Input} input */
+function setUpForm(input) {
+  const { file, contents, paths, model } = input;
+  inputInForm = input;
+  const names = model && model.files.length > 1 ? [] : Object.keys(contents?.tensors ?? {});
+  menu("tensor").replaceChildren(...(model ? [new Option("All, as a model", WHOLE_MODEL)] : []));
+  addOptions("tensor", names);
+  element("tensor-field").hidden = !names.length;
+  element("path-fields").hidden = !paths;
+  fillIn(["input_path", "id_path", "model_type"], {
+    input_path: paths?.input_path ?? "",
+    id_path: paths?.id_path ?? "",
+    model_type: model?.type ?? "",
+  });
+  field("question").value = paths || input.type || /embed|vector/i.test(file.name) ? "embeddings" : "tensor";
+  menu("scheme").replaceChildren();
+  addOptions("scheme", model?.isGguf ? SCHEMES.forGguf : SCHEMES.forFolders, model?.isGguf ? "Q4_K_M" : "W8A8");
+  document.body.classList.toggle("gguf", !!model?.isGguf);
+  if (input.settings) adoptSettings(input.settings);
+}
+
+/** @param {string} T */
+const isLowBit = (T) => bitsOfType(T) < 8 || T.startsWith("float");
+
+/** Makes the other fields fit the one that was changed. @param {string} changed */
+function keepSettingsTogether(changed) {
+  const [T, mode] = [field("T").value, field("mode").value];
+  const needsBytes = mode === "BINARY" || mode === "SENTENCE_TRANSFORMERS";
+  const fits = mode === "MX" ? T.startsWith("float") : mode === "AFFINE" || !isLowBit(T);
+  if (!fits || (needsBytes && bitsOfType(T) !== 8)) {
+    if (changed === "T") field("mode").value = "AFFINE";
+    else field("T").value = mode === "MX" ? "float4_e2m1fn" : "qint8";
+  }
+  const hasBlocks = mode === "MX" || (mode === "AFFINE" && field("block_size").value.trim());
+  if (hasBlocks && /^rows?$/i.test(field("axis").value.trim()))
+    field(changed === "axis" && mode !== "MX" ? "block_size" : "axis").value = "";
 }
 
 /** Greys out what the chosen mode or profile has no use for. */
@@ -33,108 +88,84 @@ function markUnusedSettings() {
   const takesRange = mode !== "BINARY" && mode !== "MX" && !(mode === "AFFINE" && field("block_size").value.trim());
   /** @type {Record<string, boolean>} */
   const isUsed = {
+    axis: mode !== "BINARY",
     min_range: takesRange,
     max_range: takesRange,
     block_size: mode === "AFFINE" || mode === "MX",
-    symmetric: mode === "AFFINE",
+    symmetric: mode === "AFFINE" && !field("T").value.startsWith("qu"),
     ensure_minimum_range: /^(MIN_|SCALED)/.test(mode),
   };
   for (const id of SETTINGS) field(id).disabled = !!field("profile").value || isUsed[id] === false;
-}
-
-/** @param {string[]} ids @returns {Query} */
-function valuesOf(ids) {
-  const used = ids.map(field).filter((input) => !input.disabled && (input.type !== "checkbox" || input.checked));
-  return Object.fromEntries(used.map(({ id, value }) => [id, value.trim()]));
+  field("method").disabled = !takesRangesFromData(valuesOf(["profile", ...SETTINGS]));
 }
 
 /** @param {AbortSignal} signal */
-async function quantize(signal) {
+async function answer(signal) {
+  say("Reading the data…");
   const input = await chosenInput;
   await fillMenus(signal);
+  signal.throwIfAborted();
   if (!input) throw new Error("Pick a sample, paste numbers or drop a file.");
-  const isModel = !!input.tensors && field("tensor").value === WHOLE_MODEL;
-  document.body.dataset.view = isModel ? "model" : "tensor";
+  if (input !== inputInForm) setUpForm(input);
+  const model = field("tensor").value === WHOLE_MODEL ? input.model : undefined;
+  const view = (document.body.dataset.view = model ? "model" : field("question").value);
   markUnusedSettings();
+  if (model) return showModel(model, signal);
   const reading = valuesOf(["tensor", "input_path", "non_finite"]);
-  const shown = await (isModel
-    ? showModel(input, signal)
-    : showTensor(input, reading, valuesOf(["profile", ...SETTINGS]), signal));
-  showExports(shown);
-  element("summary").textContent = `${input.file.name} → ${shown.summary}`;
-  return shown;
+  if (input.paths?.doubt && !reading.input_path) throw new Error(`${input.file.name} ${input.paths.doubt}`);
+  say(`Quantizing ${input.file.name}…`);
+  return (view === "embeddings" ? showEmbeddings : showTensor)(input, reading, signal);
 }
 
-/** @param {Error} error */
-function showError({ message }) {
-  Object.assign(element("error"), { hidden: false, textContent: message });
-  element("error").scrollIntoView({ block: "nearest" });
-}
-
-/** Takes the place of any run that is under way. */
-function run() {
+/** Takes the place of any run that is under way. No figure shows until it is of this run. */
+async function run() {
   stopper.abort();
   const { signal } = (stopper = new AbortController());
-  /** @param {boolean} busy */
-  const showBusy = (busy) => {
-    element("progress").hidden = !busy;
-    element("results").setAttribute("aria-busy", String(busy));
+  /** @param {boolean} isBusy */
+  const showBusy = (isBusy) => {
+    element("progress").hidden = !isBusy;
+    element("results").setAttribute("aria-busy", String(isBusy));
   };
   element("error").hidden = true;
   showBusy(true);
-  latestRun = quantize(signal).catch((error) => (signal.aborted || showError(error), null));
-  latestRun.then((shown) => {
-    if (signal.aborted) return;
-    element("results").hidden = !shown;
-    if (!shown) element("summary").textContent = "";
-    showBusy(false);
-  });
-}
-
-/** @param {Input | null} input */
-function showInputFields(input) {
-  const names = Object.keys(input?.tensors ?? {});
-  const isModel = names.length > 1 && names.some((name) => name.endsWith(".weight"));
-  menu("tensor").replaceChildren(
-    ...(isModel ? [new Option("All, as a model", WHOLE_MODEL)] : []),
-    ...names.map((name) => new Option(name, name)),
-  );
-  element("tensor-field").hidden = !names.length;
-  field("input_path").value = input?.paths?.input_path ?? "";
-  field("goal").value = input?.paths?.input_path || /embed|vector/i.test(input?.file.name ?? "") ? "recall" : "sqnr";
-  field("id_path").value = input?.paths?.id_path ?? "";
-  element("path-fields").hidden = !input?.paths?.input_path && !(input?.paths && !input.text);
+  const shown = await answer(signal).catch((error) => (signal.aborted ? undefined : showError(error)));
+  if (signal.aborted) return;
+  if (shown) showExports(shown);
+  say(shown?.summary ?? "");
+  element("results").hidden = !shown;
+  showBusy(false);
 }
 
 /** @type {Record<string, (control: HTMLInputElement) => Promise<Input> | null>} */
 const SOURCES = {
   sample: ({ value }) => (value ? textInput(sampleText(value), value) : null),
   pasted: ({ value }) => (value.trim() ? textInput(value, "pasted") : null),
-  file: ({ files }) => (files?.[0] ? fileInput(files[0]) : null),
+  file: ({ files }) => (files?.length ? filesInput([...files]) : null),
 };
 
-/** Takes the input from one control, and clears the others. @param {string} control */
-function choose(control) {
+/** Takes new data, and clears the controls that it is not from. @param {string} control @param {Promise<Input> | null} input */
+function choose(control, input) {
   for (const id in SOURCES) if (id !== control) field(id).value = "";
-  showInputFields(null);
-  const reading = (chosenInput = Promise.resolve(SOURCES[control](field(control))));
-  reading.then(
-    (input) => reading === chosenInput && showInputFields(input),
-    () => {},
-  ); // the run reports a failure
-  run();
+  element("tensor-field").hidden = element("path-fields").hidden = true;
+  chosenInput = Promise.resolve(input);
+  return run();
 }
 
-element("controls").onchange = (event) => {
-  const { id, value } = /** @type {HTMLInputElement} */ (event.target);
-  const isLowBit = id === "T" && (bitsOfType(value) < 8 || value.startsWith("float"));
-  if (isLowBit && field("mode").value !== "MX") field("mode").value = "AFFINE"; // no other mode takes them
-  if (id in SOURCES) choose(id);
-  else run();
+/** On a phone, the result lies below the form. */
+function bringResultIntoView() {
+  const isBelow = element("results").getBoundingClientRect().top > innerHeight;
+  if (isBelow && element("results").ariaBusy === "false") element("results").scrollIntoView();
+}
+
+element("controls").onchange = ({ target }) => {
+  const { id } = /** @type {HTMLElement} */ (target);
+  if (id in SOURCES) return choose(id, SOURCES[id](field(id))).then(bringResultIntoView);
+  keepSettingsTogether(id);
+  return run();
 };
 element("controls").onsubmit = (event) => {
   event.preventDefault();
-  run();
+  run().then(bringResultIntoView);
 };
 element("file").onclick = () => void (field("file").value = ""); // or the same file again would be no change
 document.ondragover =
@@ -144,14 +175,9 @@ document.ondragover =
       document.body.classList.toggle("dragging", event.type === "dragover");
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();
-      if (event.type !== "drop") return;
-      field("file").files = event.dataTransfer.files;
-      choose("file");
+      if (event.type === "drop") choose("", droppedFiles(event.dataTransfer).then(filesInput));
     };
-element("format").onchange = () => latestRun.then((shown) => shown && showExports(shown));
-for (const [id, act] of Object.entries(EXPORTS))
-  element(id).onclick = () => latestRun.then((shown) => shown && act(shown)).catch(showError);
 
 menu("sample").append(...Object.entries(SAMPLES).map(([key, { label }]) => new Option(label, key)));
-field("sample").value = "embeddings";
-choose("sample");
+field("sample").value = "weights";
+choose("sample", SOURCES.sample(field("sample")));

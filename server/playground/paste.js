@@ -2,7 +2,16 @@
 
 const MARKS_ARE_AMBIGUOUS =
   "A comma or space inside these numbers may be a decimal mark, a thousands mark or a separator. " +
-  "Write each number like 1234.5, with a comma and a space between numbers.";
+  "Write decimals with a point, as in 1234.5, and leave out thousands marks. Put a space after any comma that is left.";
+
+/** Like 0,5 or 1,234.50 or 1.234,5. */
+const ONE_NUMBER_WITH_COMMAS = /^[-+]?(\d+,\d+|[1-9]\d{0,2}((,\d{3})+(\.\d*)?|(\.\d{3})+,\d+))(e[-+]?\d+)?$/i;
+
+/** Refuses text in which each comma between two digits could lie within a number. @param {string} text */
+function checkCommas(text) {
+  const words = text.split(/,?[\s;"]+|,$/).filter((word) => /\d,\d/.test(word));
+  if (words.length && words.every((word) => ONE_NUMBER_WITH_COMMAS.test(word))) throw new Error(MARKS_ARE_AMBIGUOUS);
+}
 
 /** @param {string} word @param {string} place */
 function spellNumber(word, place) {
@@ -27,6 +36,7 @@ function bracketsToJson(text) {
   const lists = text.slice(start, end).replace(/(?:np|numpy)\.\w+\(([^()[\]]*)\)/g, "$1");
   const [hasCommas, hasBareGaps] = [lists.includes(","), /[\w.]\s+[-+\w.]/.test(lists)];
   if (hasCommas && hasBareGaps) throw new Error(MARKS_ARE_AMBIGUOUS);
+  for (const [, inside] of lists.matchAll(/\[([^[\]]*)\]/g)) if (/,\s+\S/.test(inside)) checkCommas(inside);
   if (/[[,]\s*,/.test(lists)) spellNumber("", "A list");
 
   let [json, previous, depth, outermost] = ["", "[", 0, 0];
@@ -44,14 +54,13 @@ function bracketsToJson(text) {
 
 /** @param {string} text */
 function tableToJson(text) {
-  const lines = text
+  let lines = text
     .replace(/^( *\n)+/, "")
     .replace(/(\n *)+$/, "")
     .split("\n");
-  const gap = lines.length > 1 ? "[, ]" : ",";
-  const oneNumber = new RegExp(`^ *[-+]?(\\d{1,3}(${gap}\\d{3})+([.,]\\d*)?|[\\d.]*,?\\d+)(e[-+]?\\d+)? *$`, "i");
-  const mayBeOneColumn = lines.every((line) => oneNumber.test(line)) && /\d[, ]\d/.test(text);
-  if (mayBeOneColumn || /"[^"\n,]*\d,\d[^"\n]*"|\d[\u00a0\u202f]\d/.test(text)) throw new Error(MARKS_ARE_AMBIGUOUS);
+  const hasThousandsGaps = (/** @type {string} */ line) => /^ *[-+]?\d{1,3}( \d{3})*(\.\d*)? *$/.test(line);
+  if (lines.length > 1 && lines.every(hasThousandsGaps) && /\d \d/.test(text)) throw new Error(MARKS_ARE_AMBIGUOUS);
+  if (lines.every((line) => /, *$/.test(line))) lines = lines.map((line) => line.replace(/, *$/, ""));
 
   const separator = ["\t", ";", ","].find((mark) => text.includes(mark));
   const rows = lines.map((line, i) =>
@@ -59,17 +68,23 @@ function tableToJson(text) {
       spellNumber(cell.trim().replace(/^"(.*)"$/, "$1"), `Row ${i + 1}`),
     ),
   );
+  checkCommas(text);
   const odd = rows.findIndex((row) => row.length !== rows[0].length);
   if (odd >= 0) throw new Error(`Row ${odd + 1} has ${rows[odd].length} numbers, but row 1 has ${rows[0].length}.`);
   return `[${rows.length > 1 && rows[0].length > 1 ? rows.map((row) => `[${row}]`) : rows}]`;
 }
 
-/** JSON objects stay as they are. @param {string} text */
+/** JSON objects stay as they are, for the service to read. @param {string} text */
 function numbersToJson(text) {
+  text = text.match(/^\s*curl\s.*?\s(?:-d|--data\S*)\s+'([^']*)'/s)?.[1] ?? text;
   if (/^\s*(\[\s*)?\{/.test(text)) return text.trim();
+  if (/\d[\u00a0\u2009\u202f]\d/.test(text)) throw new Error(MARKS_ARE_AMBIGUOUS);
   text = text
     .replace(/^\uFEFF/, "")
     .replace(/\r\n?/g, "\n")
+    .replace(/[^\S\n\t]/g, " ")
     .replaceAll("−", "-");
-  return text.includes("[") ? bracketsToJson(text) : tableToJson(text);
+  if (text.includes("[")) return bracketsToJson(text);
+  const scalar = text.match(/^\s*[a-z_][\w.]*\(([^(),]*)(,\s*\w+=.*)?\)\s*$/is)?.[1];
+  return tableToJson(scalar ?? text);
 }

@@ -11,18 +11,21 @@ EMBED(dom_js, "server/playground/dom.js");
 EMBED(charts_js, "server/playground/charts.js");
 EMBED(samples_js, "server/playground/samples.js");
 EMBED(paste_js, "server/playground/paste.js");
+EMBED(outline_js, "server/playground/outline.js");
 EMBED(inputs_js, "server/playground/inputs.js");
 EMBED(requests_js, "server/playground/requests.js");
 EMBED(comparison_js, "server/playground/comparison.js");
 EMBED(tensor_view_js, "server/playground/tensor_view.js");
+EMBED(embeddings_view_js, "server/playground/embeddings_view.js");
 EMBED(model_view_js, "server/playground/model_view.js");
 EMBED(exports_js, "server/playground/exports.js");
 EMBED(page_js, "server/playground/page.js");
 
 /* They share one scope, and the last starts the page. */
-static const char *const scripts[] = {dom_js,        charts_js,   samples_js,    paste_js,
-                                      inputs_js,     requests_js, comparison_js, tensor_view_js,
-                                      model_view_js, exports_js,  page_js};
+static const char *const scripts[] = {
+    dom_js,        charts_js,   samples_js,    paste_js,       outline_js,
+    inputs_js,     requests_js, comparison_js, tensor_view_js, embeddings_view_js,
+    model_view_js, exports_js,  page_js};
 
 /* Prints the page up to a closing tag, and returns the rest. */
 static const char *print_until(FILE *out, const char *html, const char *tag)

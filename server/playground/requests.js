@@ -10,14 +10,33 @@ class Refusal extends Error {}
 
 const token = () => field("token").value.trim();
 
+/** What the form calls each parameter. @type {Record<string, string>} */
+const LABELS = {
+  T: "Type",
+  block_size: "Block size",
+  min_range: "Range from",
+  max_range: "Range to",
+  ensure_minimum_range: "Least range",
+  input_path: "Path to the rows",
+  id_path: "Path to each line's id",
+  group_size: "Group size",
+  model_type: "Model type",
+  runtime: "Runtime",
+};
+
+/** Text in quotes is the user's own, and stays. @param {string} message */
+const withLabels = (message) =>
+  message.replace(/(?<!\w)'[^']*'|"[^"]*"|\b(\w+)\b(=(?=\S))?/g, (text, name, equals) =>
+    Object.hasOwn(LABELS, name) ? `“${LABELS[name]}”${equals ? " " : ""}` : text,
+  );
+
 /** @type {Record<string, (message: string) => string>} */
 const ADVICE = {
   unauthorized: () =>
     token()
       ? "The server does not know this token. Check it for a typing mistake."
       : "This server asks for a token. Type it in the Token field.",
-  non_finite_input: (message) =>
-    `The data has NaN or infinity${message.match(/ at .*?\d+/)?.[0] ?? ""}. Mend the data, or for a tensor tick “Count NaN as 0”.`,
+  non_finite_input: (message) => message.replace(/pass non_finite=clamp.*/, "tick “Count NaN as 0”."),
   unsupported_media_type: () => `This is not a known kind of file. ${READABLE}`,
   malformed_body: (message) => `The data cannot be read: ${message}.`,
   overloaded: () => "The server is busy. Try again in a moment.",
@@ -25,8 +44,12 @@ const ADVICE = {
 
 /** @param {string} path @param {Query} query */
 function address(path, query) {
+  const LONGEST_ADDRESS = 15000;
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
-  return new URL(`${path}?${given}`, location.href).href;
+  const url = new URL(`${path}?${given.toString().replaceAll("%2C", ",")}`, location.href).href;
+  if (url.length > LONGEST_ADDRESS)
+    throw new Error("These are too many ranges to send. Find the range by minmax, or choose a shorter axis.");
+  return url;
 }
 
 /**
@@ -34,9 +57,10 @@ function address(path, query) {
  * @param {string} url
  * @param {AbortSignal} [signal]
  * @param {Input} [input]
+ * @param {string} [tensor] The one to send, of a file with several.
  * @returns {Promise<Blob>}
  */
-async function send(url, signal, input) {
+async function send(url, signal, input, tensor = "") {
   // A browser reads no file that has changed since it was chosen, and a request would not say so.
   await input?.file
     .slice(0, 1)
@@ -56,7 +80,7 @@ async function send(url, signal, input) {
   signal?.addEventListener("abort", () => request.abort());
   await new Promise((resolve) => {
     request.onloadend = resolve;
-    request.send(input?.file);
+    request.send(input && bodyOf(input, tensor));
   });
   signal?.throwIfAborted();
   if (request.status === 200) return request.response;
@@ -64,15 +88,35 @@ async function send(url, signal, input) {
   const { code, error } = parsedOrNull(await request.response.text()) ?? {
     error: `The server said ${request.status}.`,
   };
-  throw new (request.status === 400 ? Refusal : Error)(ADVICE[code]?.(error) ?? error);
+  throw new (request.status === 400 ? Refusal : Error)(withLabels(ADVICE[code]?.(error) ?? error));
 }
 
 /** @param {Call} call @param {AbortSignal} [signal] */
-const post = ({ input, operation, query }, signal) => send(address(`v1/${operation}`, query), signal, input);
+const post = ({ input, operation, query }, signal) =>
+  send(address(`v1/${operation}`, query), signal, input, query.tensor);
 
 /** @param {Promise<Blob>} reply */
 const jsonOf = async (reply) => JSON.parse(await (await reply).text());
 
-/** For one of several trials, whose refusal spoils no other. @param {Call} call @param {AbortSignal} signal */
-const tryReport = (call, signal) =>
-  jsonOf(post(call, signal)).catch((error) => (error instanceof Refusal ? error : Promise.reject(error)));
+/** The reports and refusals that each file has had, so that a choice among them needs no upload. @type {WeakMap<File, Map<string, any>>} */
+const reports = new WeakMap();
+
+/** Gives a Refusal back, so that one of several trials spoils no other. @param {Call} call @param {AbortSignal} signal */
+async function tryReport(call, signal) {
+  const known = reports.get(call.input.file) ?? new Map();
+  reports.set(call.input.file, known);
+  const key = address(call.operation, call.query);
+  if (!known.has(key)) {
+    const keepRefusal = (/** @type {Error} */ error) => (error instanceof Refusal ? error : Promise.reject(error));
+    known.set(key, await jsonOf(post(call, signal)).catch(keepRefusal));
+  }
+  signal.throwIfAborted();
+  return known.get(key);
+}
+
+/** @param {Call} call @param {AbortSignal} signal */
+async function report(call, signal) {
+  const reply = await tryReport(call, signal);
+  if (reply instanceof Refusal) throw reply;
+  return reply;
+}

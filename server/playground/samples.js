@@ -20,8 +20,11 @@ function matrix(rows, columns, value) {
 /** @type {Record<string, { label: string, make: (normal: () => number) => unknown }>} */
 const SAMPLES = {
   embeddings: {
-    label: "Embeddings, 200 × 64",
-    make: (normal) => matrix(200, 64, (_, column) => 0.1 * normal() + 0.05 * Math.sin(column * column)),
+    label: "Embeddings, 1,000 × 64",
+    make: (normal) => {
+      const topics = matrix(50, 64, (_, column) => 0.06 * normal() + 0.14 * Math.sin(column * column));
+      return matrix(1000, 64, (row, column) => topics[row % 50][column] + 0.04 * normal());
+    },
   },
   weights: {
     label: "Uneven weights, 32 × 256",

@@ -3,7 +3,7 @@
 /**
  * @typedef {{ edges: number[], counts: number[], rmse: (number | null)[] }} Histogram
  * @typedef {{ count: number, clipped: number | null, max_abs_error: number | null, rmse: number | null,
- *   sqnr_db: number | null, bits_per_value: number, recall_at_10?: number, histogram?: Histogram }} Loss
+ *   sqnr_db: number | null, bits_per_value: number, histogram?: Histogram }} Loss
  */
 
 const ARRAYS = { I8: Int8Array, U8: Uint8Array, I16: Int16Array, U16: Uint16Array, I32: Int32Array, F32: Float32Array };
@@ -32,9 +32,7 @@ async function readReply(reply) {
     values,
     T,
     mode,
-    hasBlocks: Number(file.metadata["quantd.block_size"]) > 0,
     shape: shape?.match(/\d+/g)?.map(Number) ?? file.tensors.output.shape,
-    hasSlices: Object.entries(file.tensors).some(([name, entry]) => name !== "output" && entry.shape.length),
   };
 }
 
@@ -60,7 +58,6 @@ function showLoss(loss, range) {
     "RMS error": figure(loss.rmse),
     "Largest error": figure(loss.max_abs_error),
     Clipped: loss.clipped === null ? "–" : `${share}%`,
-    "Recall at 10": figure(loss.recall_at_10),
   });
   element("charts").hidden = !loss.histogram;
   if (!loss.histogram) return;
@@ -87,22 +84,57 @@ function showCodes({ values: { output, ...grids }, T, mode }, count) {
   showTerms("codes", terms);
 }
 
-/** @param {Input} input @param {Query} reading @param {Query} settings @param {AbortSignal} signal @returns {Promise<Shown>} */
-async function showTensor(input, reading, settings, signal) {
-  const call = { input, operation: "quantize", query: { ...reading, ...settings } };
-  const reply = await readReply(await post({ ...call, query: { ...call.query, format: "safetensors" } }, signal));
-  const metric = reply.shape.length === 2 && reply.shape[0] > 10 ? "cosine" : "";
-  const measures = { metric, bins: reply.mode === "BINARY" ? "" : "48" };
-  const loss = await jsonOf(post({ input, operation: "evaluate", query: { ...call.query, ...measures } }, signal));
-  const yours = { label: "Your settings", width: reply.mode === "BINARY" ? 1 : bitsOfType(reply.T), loss };
-  const others = await tryOtherCodes(input, { ...reading, metric }, settings.axis, signal);
+/** Whether these settings take one set of ranges from the whole tensor, which a profile must then keep. @param {Query} settings */
+const takesRangesFromData = ({ profile, min_range, max_range, block_size, mode, axis }) =>
+  !(profile || min_range || max_range || block_size || mode === "MX" || mode === "BINARY" || /^rows?$/i.test(axis));
+
+/** A profile's ranges, as a query spells them. @param {{ min_range?: number | number[], max_range?: number | number[] }} profile */
+const rangesOf = ({ min_range, max_range }) => ({
+  min_range: String(min_range ?? ""),
+  max_range: String(max_range ?? ""),
+});
+
+/** @param {Input} input @param {Query} reading @param {AbortSignal} signal @returns {Promise<Shown>} */
+async function showTensor(input, reading, signal) {
+  let settings = valuesOf(["profile", ...SETTINGS]);
+  const { method = "minmax" } = valuesOf(["method"]);
+  const calibration = { input, operation: "calibrate", query: { ...reading, ...settings, method } };
+  const isCalibrated = takesRangesFromData(settings);
+  if (isCalibrated && method !== "minmax") settings = { ...settings, ...rangesOf(await report(calibration, signal)) };
+
+  const query = { ...reading, ...settings };
+  /** @param {string} format @returns {Call} */
+  const callFor = (format) => ({
+    input,
+    operation: "quantize",
+    query: { ...query, format, ...(format === "json" ? valuesOf(["id_path"]) : {}) },
+  });
+  const [binary, text] = [callFor("safetensors"), callFor("json")];
+  const codes = await post(binary, signal);
+  const reply = await readReply(codes);
+  const bins = reply.mode === "BINARY" ? "" : "48";
+  const loss = await report({ input, operation: "evaluate", query: { ...query, bins } }, signal);
+  const trials = await tryUsualCodes(input, reading, reply.shape.length, signal);
+  if (!trials.some((trial) => isSameCode(trial.settings ?? {}, settings)))
+    trials.push({ label: "Your settings", loss });
   showLoss(loss, rangeOf(reply));
   showCodes(reply, loss.count);
-  showComparison([yours, ...others]);
-  const hasRanges = settings.profile || (settings.min_range && settings.max_range);
+  showComparison(trials, settings);
+
+  /** @type {Download[]} */
+  const downloads = [
+    { label: "Download safetensors", name: "codes.safetensors", make: async () => codes },
+    { label: "Download JSON", name: "codes.json", make: () => post(text) },
+  ];
+  const makeProfile = async () =>
+    isCalibrated ? post(calibration) : new Blob([JSON.stringify({ ...settings, non_finite: reading.non_finite })]);
+  if (!settings.profile) downloads.push({ label: "Download profile", name: "profile.json", make: makeProfile });
   return {
-    call,
-    summary: `${reply.T}, ${reply.mode}, shape [${reply.shape.join(", ")}]`,
-    needsScales: reply.hasSlices && (!hasRanges || reply.hasBlocks),
+    summary: `${input.file.name}${whereIn(reading)} → ${reply.T}, ${reply.mode}, shape [${reply.shape.join(", ")}]`,
+    ...curlCommand(binary, "codes.safetensors", "The codes come with their ranges or scales, in either format."),
+    downloads,
   };
 }
+
+/** @param {Query} reading */
+const whereIn = ({ tensor, input_path }) => (tensor || input_path ? `, at ${tensor || input_path}` : "");

@@ -2,12 +2,17 @@
 // It runs in a folder that test_ecosystem.py has filled, and leaves screenshots there.
 import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { chromium } from "playwright-core";
 
 const [url, guardedUrl] = process.argv.slice(2);
+const [DESKTOP, PHONE] = [
+  { width: 1280, height: 960 },
+  { width: 360, height: 800 },
+];
 const browser = await chromium.launch({ executablePath: execSync("command -v chromium").toString().trim() });
-const page = await browser.newPage({ viewport: { width: 1280, height: 960 } });
+const page = await browser.newPage({ viewport: DESKTOP });
 const faults = [];
 page.on("pageerror", (error) => faults.push(error.message));
 page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
@@ -18,37 +23,72 @@ page.on(
 
 const shown = (selector) => page.locator(selector).textContent();
 const api = async (target, body) => (await fetch(`${url}/v1/${target}`, { method: "POST", body })).json();
-
 const saved = (name) => JSON.parse(readFileSync(name));
 const term = (name) => page.locator(`dt:text-is("${name}") + dd`).textContent();
+const button = (label) => page.getByRole("button", { name: label });
+
+async function ended() {
+  await page.locator('#results[aria-busy="false"]').waitFor({ state: "attached" });
+  return (await page.locator("#error").isVisible()) ? `Error: ${await shown("#error")}` : shown("#summary");
+}
 
 async function settled(text) {
-  await page.locator("#summary", { hasText: text }).waitFor();
-  await page.locator('#results[aria-busy="false"]').waitFor();
+  const said = await ended();
+  assert.ok(!said.startsWith("Error") && said.includes(text), `wanted ${text}, got ${said}`);
 }
 
 async function refused(text) {
-  await page.locator("#error", { hasText: text }).waitFor();
-  await page.locator("#results").waitFor({ state: "hidden" });
+  const said = await ended();
+  assert.ok(said.startsWith("Error") && said.includes(text), `wanted ${text}, got ${said}`);
+  assert.ok(await page.locator("#results").isHidden());
 }
 
-async function download(button) {
-  const [file] = await Promise.all([page.waitForEvent("download"), page.click(button)]);
+async function download(label) {
+  const [file] = await Promise.all([page.waitForEvent("download"), button(label).click()]);
   return readFileSync(await file.path());
 }
 
 async function type(values) {
   for (const [id, value] of Object.entries(values)) await page.fill(`#${id}`, value);
+  await page.evaluate(() => document.activeElement.blur());
   await page.click(".primary");
 }
 
-async function runCurl() {
-  execSync("sh", { input: await shown("#curl"), stdio: "pipe", env: { ...process.env, QUANTD_TOKEN: "open-sesame" } });
+async function give(name, contents) {
+  if (contents !== undefined) writeFileSync(name, typeof contents === "string" ? contents : JSON.stringify(contents));
+  await page.setInputFiles("#file", name);
+}
+
+/** As from a file manager, which alone can bring a folder. */
+async function drop(path) {
+  const session = await page.context().newCDPSession(page);
+  const data = { items: [], files: [resolve(path)], dragOperationsMask: 1 };
+  for (const type of ["dragEnter", "dragOver", "drop"])
+    await session.send("Input.dispatchDragEvent", { type, x: 200, y: 200, data });
+  await page.waitForFunction(() => !document.querySelector("#sample").value);
+}
+
+async function runCommand(cwd = ".") {
+  const env = { ...process.env, QUANTD_TOKEN: "open-sesame", PWD: resolve(cwd) };
+  execSync("sh -e", { input: await shown("#command"), stdio: "pipe", cwd, env });
+}
+
+/** Saves a profile where the server finds it, and waits until it has. */
+async function install(name, profile) {
+  writeFileSync(`profiles/${name}.json`, profile);
+  process.kill(Number(process.env.SERVER_PID), "SIGHUP");
+  for (let tries = 0; tries < 300; tries++) {
+    if ((await (await fetch(`${url}/v1/profiles/${name}`)).text()) === profile.toString()) return;
+    await page.waitForTimeout(20);
+  }
+  assert.fail(`the server does not take ${profile}`);
 }
 
 async function photograph(name) {
+  await page.evaluate(() => scrollTo(0, 0));
   await page.screenshot({ path: `${name}-wide.png`, fullPage: true });
-  await page.setViewportSize({ width: 360, height: 800 });
+  await page.setViewportSize(PHONE);
+  await page.evaluate(() => scrollTo(0, 0));
   await page.screenshot({ path: `${name}-narrow.png`, fullPage: true });
   const cut = await page.evaluate(() =>
     [...document.querySelectorAll("html, section, td, th, svg text")]
@@ -63,7 +103,9 @@ async function photograph(name) {
       .map((part) => part.textContent.slice(0, 40)),
   );
   assert.deepEqual(cut, [], "cut off on a phone");
-  await page.setViewportSize({ width: 1280, height: 960 });
+  const heights = await page.$$eval("select, button, summary", (parts) => parts.map((part) => part.offsetHeight));
+  assert.ok(Math.min(...heights.filter(Boolean)) >= 44, "too small for a finger");
+  await page.setViewportSize(DESKTOP);
 }
 
 async function expectFigures(query, body) {
@@ -78,12 +120,13 @@ async function expectFigures(query, body) {
 }
 
 const npy = readFileSync("dropped.npy");
+const rows = Array.from({ length: 40 }, (_, i) => [2 + Math.sin(i), Math.cos(i * i), i / 9, 1]);
+const base64 = (row) => Buffer.from(new Float32Array(row).buffer).toString("base64");
 
 const SCENES = {
-  async "a sample's curl command gives the page's result"() {
-    await page.selectOption("#format", "json");
-    await runCurl();
-    assert.deepEqual(JSON.parse(await download("#save-result")), saved("codes.json"));
+  async "a sample's command gives the page's result"() {
+    await runCommand();
+    assert.deepEqual(await download("Download safetensors"), readFileSync("codes.safetensors"));
     const { schemas } = (await (await fetch(`${url}/openapi.json`)).json()).components;
     assert.deepEqual(await page.locator("#T option").allTextContents(), schemas.T.enum);
     await photograph("tensor");
@@ -98,18 +141,23 @@ const SCENES = {
       "[1., 2., np.float32(3.0)]": [1, 2, 3],
       "[[[1. 2.]\n  [3. 4.]]\n\n [[5. 6.]\n  [7. 8.]]]": [[[1, 2], [3, 4]], [[5, 6], [7, 8]]],
       "1.5,2\n3,4.5": [[1.5, 2], [3, 4.5]],
+      "[[1,2], [3,4]]": [[1, 2], [3, 4]],
+      "0.5,1": [0.5, 1], "1, 2, 3,": [1, 2, 3], "tensor(-0.0171)": [-0.0171], "0.5, 1.25, -3.75": [0.5, 1.25, -3.75],
     };
-    await page.selectOption("#format", "json");
     for (const [pasted, numbers] of Object.entries(readings)) {
       await type({ pasted });
-      const codes = JSON.parse(await download("#save-result"));
+      await settled("pasted");
+      const codes = JSON.parse(await download("Download JSON"));
       assert.deepEqual(codes, await api("quantize?T=qint8&mode=SCALED", JSON.stringify(numbers)), pasted);
+      await page.waitForTimeout(120); // Chromium drops downloads past ten a second
     }
     // prettier-ignore
     const refusals = [
       ["1,234.50\n17.25", "thousands"], ["1\t\t3\n4\t5\t", "Row 1 has an empty cell"], ["0,5\n1,25", "decimal"],
       ["1\n\n3", "Row 2 has an empty cell"], ["0,5\t1,5", "decimal"], ["[1. 2. ... 9.]", "shortened"],
-      ["[0,5 1,5]", "decimal"], ["price\n1", "headings"], ["1, nan", "at position 1"],
+      ["[0,5 1,5]", "decimal"], ["0,5, 1,25, -3,75", "decimal"], ["1,234.50, 2,500.00", "thousands"],
+      ["[0,5, 1,25]", "decimal"], ["1,5\u00a0\n\u00a02,5", "decimal"], ["1.234,5; 7", "decimal"],
+      ["1 234\n17", "thousands"], ["price\n1", "headings"], ["1, nan", "at position 1"],
     ];
     for (const [pasted, mention] of refusals) {
       await type({ pasted });
@@ -117,35 +165,82 @@ const SCENES = {
     }
     await page.check("#non_finite");
     await settled("shape [2]");
+    await type({ pasted: execSync("quantd --help | grep curl").toString() });
+    await settled("quint8, MIN_COMBINED");
+    assert.equal(await term("output"), "0, 43, 128, 255");
   },
 
-  async "a download follows the setting that was just typed"() {
+  async "a profile gives the codes that were shown"() {
     const name = "<img src=x>'s.npy";
     writeFileSync(name, npy);
-    await page.setInputFiles("#file", name);
+    await give(name);
+    for (const method of ["minmax", "percentile", "mse"]) {
+      await page.selectOption("#T", "qint4");
+      await page.selectOption("#method", method);
+      await settled(name);
+      await install("it", await download("Download profile"));
+      await expectFigures("profile=it", npy);
+    }
+    await type({ max_range: "-99" }); // below all that a calibration would find
     await settled(name);
-    await page.fill("#max_range", "0.25");
-    assert.equal(JSON.parse(await download("#save-profile")).max_range, 0.25);
-    await expectFigures("T=qint8&mode=SCALED&max_range=0.25", npy);
-    assert.match(await shown("#curl"), /max_range=0.25/);
+    await install("it", await download("Download profile"));
+    await expectFigures("profile=it", npy);
 
-    await page.selectOption("#format", "npy");
     await type({ max_range: "", axis: "-1" });
     await settled(name);
-    await runCurl();
-    assert.deepEqual(await download("#save-result"), readFileSync("codes.safetensors"));
+    await runCommand();
+    assert.deepEqual(await download("Download safetensors"), readFileSync("codes.safetensors"));
     assert.equal(await page.locator("img").count(), 0);
+    await type({ min_range: "2", max_range: "1" });
+    await refused("“Range from” 2 is above “Range to” 1");
   },
 
-  async "the best of each width is named, whatever is selected"() {
-    await page.setInputFiles("#file", "dropped.npy");
-    await page.selectOption("#T", "qint4");
-    await page.check("#symmetric");
+  async "a row can be picked, and a mode brings a type that it takes"() {
+    await button("quint8, a scale a row").click();
+    await settled("quint8, AFFINE");
+    assert.equal(await page.inputValue("#axis"), "rows");
+    const cells = await page.$$eval("#choices tbody tr", (all) =>
+      all.map((row) => [!!row.querySelector("mark"), ...[1, 2].map((i) => parseFloat(row.cells[i].textContent))]),
+    );
+    for (const [isBest, bits, sqnr] of cells)
+      if (cells.some((other) => other[1] < bits && other[2] > sqnr)) assert.ok(!isBest);
+    assert.ok(await page.locator(".chosen mark").isVisible());
+    await button("qint4, blocks of 32").click();
     await settled("qint4, AFFINE");
-    await expectFigures("T=qint4&symmetric=true", npy);
-    assert.match(await shown("#modes tr:has(mark:text('4 bits')) th"), /^quint4, blocks of 32/);
-    const binary = await api("evaluate?T=qint8&mode=BINARY&metric=cosine", npy);
-    assert.equal(await shown("#modes tr:last-child td:last-child"), binary.recall_at_10.toFixed(3));
+    for (const [mode, T] of Object.entries({ BINARY: "qint8", MX: "float4_e2m1fn", SCALED: "qint8" })) {
+      await page.selectOption("#mode", mode);
+      await settled(`${T}, ${mode}`);
+    }
+  },
+
+  async "no old figure shows during a run, and a double click downloads once"() {
+    let release;
+    const held = new Promise((resolve) => (release = resolve));
+    await page.route("**/v1/evaluate*", async (route) => (await held, route.abort()), { times: 1 });
+    await give("dropped.npy");
+    await page.locator("#summary", { hasText: "Quantizing dropped.npy" }).waitFor();
+    for (const part of ["#figures", "#command", "#actions"]) assert.ok(await page.locator(part).isHidden());
+    assert.ok(await page.locator("#progress").isVisible());
+    release();
+    await refused("did not answer");
+    await type({});
+    await settled("dropped.npy");
+    const names = [];
+    page.on("download", (file) => names.push(file.suggestedFilename()));
+    await button("Download safetensors").dblclick();
+    await download("Download JSON");
+    assert.deepEqual(names, ["codes.safetensors", "codes.json"]);
+  },
+
+  async "on a phone, the result comes into sight"() {
+    await page.setViewportSize(PHONE);
+    await page.selectOption("#sample", "activations");
+    await settled("activations");
+    for (const part of ["#summary", "#figures"]) {
+      const { y } = await page.locator(part).boundingBox();
+      assert.ok(y >= 0 && y < PHONE.height / 2, part);
+    }
+    await page.setViewportSize(DESKTOP);
   },
 
   async "a profile of the server takes the settings' place"() {
@@ -159,53 +254,107 @@ const SCENES = {
     // prettier-ignore
     const files = [
       ["empty.npy", "", "is empty"], ["photo.png", "\x89PNG\r\n\x1a\n", "is an image"],
-      ["arrays.npz", "PK\x03\x04", "is an archive"], ["table.csv", "a,b\n1,2", "headings"],
+      ["arrays.npz", "PK\x03\x04", "is an archive"], ["book.xlsx", "PK\x03\x04", "spreadsheet"],
+      ["table.csv", "a,b\n1,2", "headings"], ["config.json", { model_type: "llama" }, "configuration"],
+      ["failed.json", { error: { message: "No credit" } }, "service's error, and has no vector: \"No credit\""],
+      ["cut.json", '{"object": "list", "data": [{"embedding": [0.5, 0.', "cut off"],
+      ["two.json", { a: [1, 2], b: [3, 4] }, "has numbers at a, b"], ["codes.json", { embeddings: { int8: [[1]] } }, "only codes"],
     ];
-    for (const [name, bytes, mention] of files) {
-      writeFileSync(name, bytes, "latin1");
-      await page.setInputFiles("#file", name);
+    for (const [name, contents, mention] of files) {
+      await give(name, contents);
       await refused(mention);
     }
+    await give(["dropped.npy", "table.csv"]);
+    await refused("2 files");
+    await give("nothing.safetensors");
+    await refused("no layer");
+    await give("nan.safetensors");
+    await refused("layers.0.o_proj.weight");
     writeFileSync("changing.npy", npy);
-    await page.setInputFiles("#file", "changing.npy");
+    await give("changing.npy");
     await settled("changing.npy");
     writeFileSync("changing.npy", npy.subarray(0, 200));
     await type({});
     await refused("changed on disk");
   },
 
-  async "embedding replies and JSON Lines need no settings"() {
-    const rows = Array.from({ length: 12 }, (_, i) => [Math.sin(i), Math.cos(i), i / 9]);
-    const data = rows.map((row) => ({ embedding: Buffer.from(new Float32Array(row).buffer).toString("base64") }));
-    writeFileSync("reply.json", JSON.stringify({ object: "list", data }, null, 2));
-    await page.setInputFiles("#file", "reply.json");
-    await settled("shape [12, 3]");
-    await expectFigures("T=qint8&mode=SCALED", JSON.stringify(rows));
-
-    writeFileSync("rows.jsonl", rows.map((vector, id) => JSON.stringify({ id, tags: [1], vector })).join("\n"));
-    await page.setInputFiles("#file", "rows.jsonl");
-    await settled("rows.jsonl");
-    await page.selectOption("#format", "json");
-    await page.selectOption("#goal", "recall");
-    await runCurl();
-    assert.deepEqual(saved("codes.json").ids, [...rows.keys()]);
-    await photograph("embeddings");
+  async "the rows are found in each service's reply"() {
+    const lines = (each) => rows.map((row, id) => JSON.stringify(each(row, id))).join("\n");
+    const padding = " ".repeat(2 << 20);
+    const data = rows.map((row) => ({ embedding: base64(row) }));
+    const batchLine = (id) => ({ custom_id: id, padding, response: { body: { data: data.slice(20) } }, error: null });
+    const replies = {
+      "data.embedding": { object: "list", data, padding: padding.repeat(36) },
+      values: lines((values, id) => ({ id, metadata: { pages: [1, 2] }, values })),
+      "embeddings.float_": { embeddings: { int8: rows.map(() => [1, 2]), float_: rows } },
+      "embeddings.base64": { embeddings: { base64: rows.map(base64) } },
+      "response.body.data.embedding": ["a", "b"].map((id) => JSON.stringify(batchLine(id))).join("\n"),
+    };
+    for (const [path, reply] of Object.entries(replies)) {
+      await give(`${path}.json`, reply);
+      await settled(`at ${path} → 40 × 4`);
+    }
+    await give("one.json", { embedding: rows[0] });
+    await settled("1 × 4");
+    assert.match(await shown("#choices-note"), /needs 11 vectors/);
   },
 
-  async "a checkpoint gets its report"() {
-    await page.setInputFiles("#file", "model.safetensors");
-    await page.selectOption("#scheme", "W4A16");
+  async "embeddings end in a profile, and a command that uses it"() {
+    await page.selectOption("#sample", "embeddings");
+    await settled("1000 × 64");
+    await photograph("embeddings");
+    await give("rows.jsonl", rows.map((vector, id) => JSON.stringify({ id, vector })).join("\n"));
+    await settled("rows.jsonl");
+    await button("4 bits, centred").click();
+    await settled("4 bits, centred");
+    assert.equal(await term("Bytes a vector"), "2 of 16");
+    await install("search", await download("Download profile"));
+    const loss = await api("evaluate?profile=search&metric=l2", JSON.stringify(rows));
+    assert.equal(await term("Recall at 10"), loss.recall_at_10.toFixed(3));
+    await runCommand();
+    assert.deepEqual(saved("codes.json").ids, [...rows.keys()]);
+    const alone = await api("quantize?profile=search", JSON.stringify(rows[7]));
+    assert.deepEqual(saved("codes.json").output[7], alone.output);
+  },
+
+  async "a model's folder ends in a whole command"() {
+    await drop("model");
+    await settled("2 files → a model in W8A8");
+    await button("W4A16, groups of 64").click();
     await settled("a model in W4A16");
-    const report = await api("quantize_checkpoint?scheme=W4A16&format=json", readFileSync("model.safetensors"));
+    assert.equal(await page.locator("#choices tbody tr").count(), 8);
+    await runCommand("model");
+    const report = saved("model-W4A16/quantd_report.json");
     assert.equal(await term("Signal to noise"), `${report.sqnr_db.toFixed(1)} dB`);
-    assert.equal(await page.locator("#losses .bar").count(), report.tensors.filter((t) => t.converted).length);
-    assert.equal(await page.locator("#schemes tr").count(), 8);
-    await runCurl();
-    assert.deepEqual(await download("#save-result"), readFileSync("quantized.safetensors"));
+    assert.equal(await page.locator("#converted tbody tr").count(), report.tensors.filter((t) => t.converted).length);
+    assert.ok(saved("model-W4A16/config.json").quantization_config);
+    await page.click("#converted-count");
     await photograph("model");
+  },
+
+  async "a shard is called one, and its tensor goes alone"() {
+    await give(`model/${readdirSync("model").find((name) => name.includes("00001"))}`);
+    await settled("1 of a model's 2 shards");
+    await page.evaluate(() => {
+      const { send } = XMLHttpRequest.prototype;
+      XMLHttpRequest.prototype.send = function (body) {
+        window.largestBody = Math.max(window.largestBody ?? 0, body.size);
+        send.call(this, body);
+      };
+    });
     await page.selectOption("#tensor", "<b>w</b>");
     await settled("shape [3]");
+    assert.ok((await page.evaluate(() => window.largestBody)) < 200);
     assert.equal(await page.locator("b").count(), 0);
+    await runCommand("model");
+    assert.deepEqual(await download("Download safetensors"), readFileSync("model/codes.safetensors"));
+  },
+
+  async "a GGUF file comes back as the command writes it"() {
+    await give("tiny-bf16.gguf");
+    await settled("a model in Q4_K_M");
+    await runCommand();
+    assert.deepEqual(await download("Download model"), readFileSync("tiny-Q4_K_M.gguf"));
   },
 
   async "no token and a wrong one are told apart"() {
@@ -214,21 +363,19 @@ const SCENES = {
     await type({ token: "open-barley" });
     await refused("does not know this token");
     await type({ token: "open-sesame" });
-    await settled("shape [200, 64]");
-    assert.ok(!(await shown("#curl")).includes("open-sesame"));
-    assert.match(await shown("#curl-note"), /export QUANTD_TOKEN/);
-    await runCurl();
+    await settled("shape [32, 256]");
+    assert.ok(!(await shown("#command")).includes("open-sesame"));
+    assert.match(await shown("#command-note"), /export QUANTD_TOKEN/);
+    await runCommand();
   },
 };
 
-try {
-  for (const [name, scene] of Object.entries(SCENES)) {
-    console.log(name);
-    await page.goto(url);
-    await settled("embeddings");
-    await scene();
-  }
-  assert.deepEqual(faults, []);
-} finally {
-  await browser.close();
+for (const [name, scene] of Object.entries(SCENES)) {
+  await page.goto(url);
+  await settled("weights")
+    .then(scene)
+    .catch((error) => faults.push(`${name}: ${error.stack}`));
 }
+await browser.close();
+for (const fault of faults) console.log(fault.slice(0, 1000));
+process.exitCode = faults.length ? 1 : 0;

@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import onnxruntime
 import openapi_spec_validator
 import pytest
 import safetensors.numpy
+from conftest import QUANTD
 
 HERE = Path(__file__).parent
 WHOLE_NUMBERS = np.random.default_rng(0).integers(0, 128, (5, 3, 7))
@@ -81,11 +84,34 @@ def test_a_validator_accepts_the_description(server):
     openapi_spec_validator.validate(server.get_json("/openapi.json"))
 
 
+def save_playground_models():
+    """Rows of 192 divide by 64 and not by 128."""
+    random = np.random.default_rng(2)
+    Path("model").mkdir()
+    places = {}
+    for shard in range(2):
+        name = f"model-0000{shard + 1}-of-00002.safetensors"
+        tensors = {
+            f"model.layers.{layer}.self_attn.o_proj.weight": random.standard_t(3 + layer, (96, 192)).astype(np.float32)
+            for layer in range(shard, 12, 2)
+        } | ({} if shard else {"<b>w</b>": np.arange(3.0)})
+        safetensors.numpy.save_file(tensors, f"model/{name}")
+        places |= dict.fromkeys(tensors, name)
+    Path("model/model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
+    Path("model/config.json").write_text(json.dumps({"model_type": "llama"}))
+    norm = {"norm.weight": np.ones(4, np.float32)}
+    safetensors.numpy.save_file(norm | {"norm.bias": np.ones(4, np.float32)}, "nothing.safetensors")
+    nan = {"layers.0.o_proj.weight": np.full((4, 32), np.nan, np.float32)}
+    safetensors.numpy.save_file(norm | nan, "nan.safetensors")
+    shutil.copy(HERE / "../oracle/gguf/llama3.gguf", "tiny-bf16.gguf")
+
+
 def test_the_playground_in_chromium(start_server):
     Path("tokens").write_text("open-sesame\n")
     np.save("dropped.npy", np.random.default_rng(1).standard_t(4, (40, 50)).astype(np.float32))
-    random = np.random.default_rng(2)
-    model = {f"layers.{i}.o_proj.weight": random.standard_t(3 + i, (96, 256)).astype(np.float32) for i in range(12)}
-    safetensors.numpy.save_file(model | {"<b>w</b>": np.arange(3.0)}, "model.safetensors")
-    servers = start_server(f"--profiles {HERE}/../stored/0.1.0/profiles"), start_server("--token-file tokens")
-    subprocess.run(["node", HERE / "playground.js", *(server.url for server in servers)], check=True)
+    save_playground_models()
+    shutil.copytree(HERE / "../stored/0.1.0/profiles", "profiles", copy_function=shutil.copyfile)
+    Path("profiles").chmod(0o755)
+    servers = start_server("--profiles profiles"), start_server("--token-file tokens")
+    environment = dict(os.environ, SERVER_PID=str(servers[0].process.pid), PATH=f"{QUANTD.parent}:{os.environ['PATH']}")
+    subprocess.run(["node", HERE / "playground.js", *(server.url for server in servers)], check=True, env=environment)

@@ -76,9 +76,9 @@ def recipes():
     """The table of the guide: how its store ranks, the parameters, and whether they make a profile."""
     rows = re.findall(r"^\| (cosine|dot|L2|Hamming)\b.*?\| `(T=.*?)` \| (yes|no) \|", GUIDE.read_text(), re.MULTILINE)
     assert len(rows) == 5
-    in_readme = re.findall(r"T=\w+&mode=(?:SCALED|BINARY)(?:&axis=rows)?", (TOP / "README.md").read_text())
-    assert in_readme
-    return rows + [("Hamming" if "BINARY" in query else "cosine", query, "no") for query in in_readme]
+    (in_readme,) = re.findall(r"quantize\?(T=.*)&input_path", (TOP / "README.md").read_text())
+    assert ("cosine", in_readme, "no") in rows
+    return rows
 
 
 @pytest.mark.parametrize(("ranking", "query", "has_profile"), recipes())
@@ -108,7 +108,9 @@ def test_the_alert_on_a_changed_model_fires_on_that_and_only_on_that(start_serve
     for name, rows in {"same": same[500:], "other": [*same[500:700], *other[:300]]}.items():
         for row in rows:
             post(server, f"quantize?profile={name}&format=json", row)
-    for sample, value in re.findall(r"^(quantd_profile_input_alignment\S+) (\S+)", server.curl("/metrics").decode(), re.M):
+    for sample, value in re.findall(
+        r"^(quantd_profile_input_alignment\S+) (\S+)", server.curl("/metrics").decode(), re.M
+    ):
         series.append({"series": sample, "values": f"{value}x30"})
     assert len(series) == 2
     summary = "The inputs for profile other point away from its sample. Has the model changed?"

@@ -36,7 +36,7 @@ def test_each_client_retries_and_prints_the_codes(start_server, language):
 
 def test_the_recipes_of_the_guide(server, start_server):
     names = {}
-    for language, code in server.blocks("docs/guide.md"):
+    for language, code in server.blocks("docs/guide.md") + server.blocks("docs/embeddings.md"):
         if language == "python":
             exec(code, names)
         elif code.startswith("quantd --"):
@@ -45,9 +45,10 @@ def test_the_recipes_of_the_guide(server, start_server):
 
     result, index, embeddings = names["result"], names["index"], names["embeddings"]
     assert (result["output"].tolist(), result["output_min"], result["output_max"]) == ([-128, 0, 115], -10, 9.921875)
-    assert names["recall"]["SCALED"] > names["recall"]["SENTENCE_TRANSFORMERS"] > names["recall"]["BINARY"]
+    assert names["recall"] > 0.95
+    assert (names["loss"]["bits_per_value"], round(names["loss"]["sqnr_db"])) == (4.625, 21)
     assert names["query"].tobytes() == index[7].tobytes()
-    assert names["nearest"][0] == 7
+    assert names["distances"].argmin() == 7
     error = abs(names["restored"] - names["weights"]).max(axis=(1, 2, 3))
     assert (error <= names["tensors"]["scale"] * 0.5001).all()
 
@@ -60,10 +61,11 @@ def test_the_recipes_of_the_guide(server, start_server):
     assert b"".join(parts) == index.tobytes()
 
 
-def test_the_calls_of_the_readme(server):
+def test_the_calls_that_show_their_reply(server):
     np.save("weights.npy", np.arange(16, dtype=np.float32))
-    examples = [code for _, code in server.blocks("README.md") if code.startswith("curl")]
-    assert len(examples) == 2
+    pages = "README.md", "docs/guide.md", "docs/embeddings.md"
+    examples = [code for page in pages for _, code in server.blocks(page) if "\n# {" in code]
+    assert len(examples) == 4
     for calls in examples:
         output = subprocess.check_output(["sh", "-ec", calls], text=True)
         assert output.startswith(re.search(r"^# (.*)\.\.\.", calls, re.MULTILINE)[1])

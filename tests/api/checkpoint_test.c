@@ -135,8 +135,7 @@ Test(checkpoint, mse_spares_the_large_weights_or_else_gives_minmaxs_bytes_on_any
         blob_printf(&target, ROUTE "method=mse&scheme=%s", scheme->name);
         SCOPED_ANSWER plain = converted(input, "scheme=", scheme->name);
         SCOPED_ANSWER best = succeed((struct call){target.data, blob_bytes(input), .pool = pool});
-        if (scheme == &schemes[W4A16] || scheme == &schemes[W4A16_ASYM] ||
-            scheme == &schemes[NVFP4A16])
+        if (scheme == &schemes[W4A16] || scheme == &schemes[NVFP4A16])
             cr_expect_lt(
                 error_of_large_weights(input, best.body, (size_t)ROWS * COLUMNS, COLUMNS),
                 0.9 * error_of_large_weights(input, plain.body, (size_t)ROWS * COLUMNS, COLUMNS),

@@ -3,6 +3,7 @@
 
 #define STORED_0_1 SOURCE_DIR "/tests/stored/0.1.0"
 #define STORED_0_2 SOURCE_DIR "/tests/stored/0.2.0"
+#define STORED_0_3 SOURCE_DIR "/tests/stored/0.3.0"
 #define BATCH "[[-128, 0, 508], [3, -256, 6], [127, 254, -512]]"
 
 Test(stored, a_profile_of_0_1_0_gives_the_same_codes)
@@ -62,5 +63,29 @@ Test(stored, a_profile_of_0_2_0_gives_the_same_codes_and_digest)
     char *digest = strstr(reply.data, "\"profile_digest\":");
     digest[strcspn(digest, ",}")] = '\0';
     expect_text(call, digest);
+    profiles_free(&profiles);
+}
+
+Test(stored, profiles_and_replies_of_0_3_0_give_the_same_codes_and_floats)
+{
+    struct profiles profiles;
+    cr_assert_not(load_profiles(&profiles, STORED_0_3 "/profiles").code);
+    /* The first has the offset [100, 200], and a step of 1. */
+    expect_text(
+        (struct call){"quantize?profile=centred", bytes_of("[227, 72]"), .profiles = &profiles},
+        "[127,-128]");
+    expect_text((struct call){"quantize?profile=rows", bytes_of("[2, 254]"), .profiles = &profiles},
+                "[1,127]");
+    static const char *const names[] = {"centred.json", "centred.safetensors", "offset.json",
+                                        "rows.json",    "rows.safetensors",    "rows.jsonl"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        SCOPED_BLOB path = {0};
+        blob_printf(&path, STORED_0_3 "/%s", names[i]);
+        SCOPED_BLOB reply = read_file(path.data);
+        bool is_lines = ends_with(names[i], "jsonl");
+        expect_text((struct call){"dequantize?T=qint8&mode=SCALED&format=json", blob_bytes(reply),
+                                  is_lines ? JSONL : NULL, .profiles = &profiles},
+                    "{\"output\":[[127,100],[2,254]],");
+    }
     profiles_free(&profiles);
 }

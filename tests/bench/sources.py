@@ -74,7 +74,11 @@ def make_model(folder: Path, model_type: str, layers: list[Shapes]) -> None:
     for number, layer in enumerate(layers):
         for name, (dtype, shape) in layer.items():
             offsets = [size, size := size + WIDTHS[dtype] * math.prod(shape)]
-            header[f"model.layers.{number}.mlp.experts.{name}"] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
+            header[f"model.layers.{number}.mlp.experts.{name}"] = {
+                "dtype": dtype,
+                "shape": shape,
+                "data_offsets": offsets,
+            }
     with (folder / "model.safetensors").open("wb") as file:
         text = json.dumps(header).encode()
         file.write(struct.pack("<Q", len(text)) + text)

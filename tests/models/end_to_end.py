@@ -124,7 +124,9 @@ def picture(quantd: str, _: str, work: Path) -> None:
         if scheme != "original":
             convert(quantd, source, work / "ours", "--scheme", scheme)
         folder = source if scheme == "original" else work / "ours"
-        said = load(transformers.AutoModelForImageTextToText, folder, torch.float32).generate(**inputs, max_new_tokens=20)
+        said = load(transformers.AutoModelForImageTextToText, folder, torch.float32).generate(
+            **inputs, max_new_tokens=20
+        )
         print(f"| {scheme} | {processor.decode(said[0, inputs.input_ids.shape[1] :])!r} |", flush=True)
 
 
@@ -141,7 +143,9 @@ def reranker(quantd: str, text: str, work: Path) -> None:
         convert(quantd, source, work / "ours", "--scheme", scheme)
         scores = load(kind, work / "ours", torch.float32)(**inputs).logits.flatten()
         ranks = torch.stack([original, scores]).argsort().argsort().float()
-        print(f"| {scheme} | the best are {scores.topk(3).indices.tolist()}, ranks correlate by {ranks.corrcoef()[0, 1]:.3f} |")
+        print(
+            f"| {scheme} | the best are {scores.topk(3).indices.tolist()}, ranks correlate by {ranks.corrcoef()[0, 1]:.3f} |"
+        )
 
 
 def experts(quantd: str, text: str, work: Path) -> None:

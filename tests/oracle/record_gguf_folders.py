@@ -17,13 +17,19 @@ import torch
 import transformers
 from tokenizers import pre_tokenizers, processors
 
-SPLIT = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+SPLIT = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 LLAMA3_ROPE = {"rope_type": "llama3", "factor": 32.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 YARN = {"rope_type": "yarn", "factor": 4.0, "beta_fast": 30.0}
 CONTEXT = {"original_max_position_embeddings": 8192, "rope_theta": 5e5}
 MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "llama3": ("Llama", "llama-bpe", {"head_dim": 64, "tie_word_embeddings": True, "rope_parameters": LLAMA3_ROPE | CONTEXT}),
+    "llama3": (
+        "Llama",
+        "llama-bpe",
+        {"head_dim": 64, "tie_word_embeddings": True, "rope_parameters": LLAMA3_ROPE | CONTEXT},
+    ),
     "qwen2": ("Qwen2", "qwen2", {"rope_parameters": YARN | CONTEXT}),
     "qwen3": ("Qwen3", "qwen2", {"head_dim": 32}),
 }
@@ -52,7 +58,9 @@ def make_tokenizer(source: Path, rules: str, is_whole: bool) -> Any:
     tokenizer.add_special_tokens([first, "<|end_of_text|>"])
     template = processors.TemplateProcessing(f"{first} $A", f"{first} $A {first}:1 $B:1", [(first, len(ordinary))])
     tokenizer.post_processor = processors.Sequence([tokenizer.post_processor, template])
-    return transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token=first, eos_token="<|end_of_text|>")
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, bos_token=first, eos_token="<|end_of_text|>"
+    )
 
 
 def make_folder(folder: Path, source: Path, is_whole: bool) -> None:

@@ -1,0 +1,81 @@
+// How few bits a search can do with: each recipe's size and recall.
+
+/** @typedef {{ label: string, bits: number, metric: string, ranking: string, settings: Query, needsSample?: boolean }} Recipe */
+
+const [NEIGHBOURS, CANDIDATES] = [10, 100];
+const FOUR_BITS = { T: "quint4", method: "percentile", percentile: "99.9" };
+const ONE_BIT = { T: "quint8", mode: "BINARY" };
+const BY_L2 = { metric: "l2", ranking: "L2", needsSample: true };
+const BY_HAMMING = { bits: 1, metric: "cosine", ranking: "Hamming" };
+
+/** @type {Recipe[]} */
+// prettier-ignore
+const RECIPES = [
+  { label: "8 bits, a range a row", bits: 8, metric: "cosine", ranking: "cosine", settings: { T: "qint8", mode: "SCALED", axis: "rows" } },
+  { label: "8 bits, one range", bits: 8, metric: "dot", ranking: "dot product", settings: { T: "qint8", mode: "SCALED" }, needsSample: true },
+  { label: "8 bits, centred", bits: 8, ...BY_L2, settings: { T: "quint8", center: "true" } },
+  { label: "4 bits", bits: 4, ...BY_L2, settings: FOUR_BITS },
+  { label: "4 bits, centred", bits: 4, ...BY_L2, settings: { ...FOUR_BITS, center: "true" } },
+  { label: "1 bit", ...BY_HAMMING, settings: ONE_BIT },
+  { label: "1 bit, centred", ...BY_HAMMING, settings: { ...ONE_BIT, center: "true" }, needsSample: true },
+];
+
+let chosenRecipe = RECIPES[0];
+
+/** @param {Input} input @param {Query} reading @param {Recipe} recipe @param {boolean} hasRecall @param {AbortSignal} signal */
+async function tryRecipe(input, reading, recipe, hasRecall, signal) {
+  say(`Trying ${recipe.label} on ${input.file.name}…`);
+  const profile = await report({ input, operation: "calibrate", query: { ...reading, ...recipe.settings } }, signal);
+  const { method, percentile, ...settings } = recipe.settings;
+  const measures = hasRecall ? { metric: recipe.metric, candidates: String(CANDIDATES) } : null;
+  const query = { ...reading, ...settings, ...rangesOf(profile), ...measures };
+  const loss = await report({ input, operation: "evaluate", query }, signal);
+  /** @type {number} */
+  const width = profile.input_mean?.length ?? loss.count;
+  /** @type {string[]} */
+  const recalls = [loss.recall_at_10, loss.rescored_recall_at_10].map((recall) => recall?.toFixed(3) ?? "–");
+  return { recipe, profile, recalls, width, vectors: loss.count / width, bytes: Math.ceil((width * recipe.bits) / 8) };
+}
+
+/** @param {Input} input @param {Query} reading @param {AbortSignal} signal @returns {Promise<Shown>} */
+async function showEmbeddings(input, reading, signal) {
+  const { width, vectors } = await tryRecipe(input, reading, RECIPES[0], false, signal);
+  const hasRecall = vectors > NEIGHBOURS;
+  const trials = [];
+  for (const recipe of RECIPES.filter(({ needsSample }) => hasRecall || !needsSample))
+    trials.push(await tryRecipe(input, reading, recipe, hasRecall, signal));
+  const chosen = trials.find(({ recipe }) => recipe === chosenRecipe) ?? trials[0];
+
+  showTerms("figures", {
+    "Bytes a vector": `${chosen.bytes} of ${4 * width}`,
+    "Recall at 10": chosen.recalls[0],
+    "After rescoring": chosen.recalls[1],
+    "Rank by": chosen.recipe.ranking,
+  });
+  const rows = trials.map(({ recipe, recalls, bytes }) => ({
+    label: `${recipe.label}, by ${recipe.ranking}`,
+    cells: [String(bytes), ...recalls],
+    isChosen: recipe === chosen.recipe,
+    choose: () => {
+      chosenRecipe = recipe;
+      chooseSettings([], {});
+    },
+  }));
+  const note = hasRecall
+    ? "Press a row to use it. Recall is the share of a vector's ten nearest that a search by codes finds. " +
+      `Rescoring takes the best ${CANDIDATES} by codes, and ranks them again by their floats. ` +
+      "Recall falls as an index grows, so judge by some thousands of vectors."
+    : `Recall compares each vector's ten nearest neighbours, so it needs 11 vectors or more. This data has ${vectors}.`;
+  showChoices("How few bits?", ["Codes", "Bytes a vector", "Recall at 10", "After rescoring"], rows, note);
+
+  const query = { profile: "search", ...reading, ...valuesOf(["id_path"]), format: "json" };
+  const steps =
+    "A profile gives documents and queries the same codes. Download it into a folder named profiles, " +
+    "and start the server as: quantd --profiles profiles. This command then works for any vectors of the model.";
+  const make = async () => new Blob([JSON.stringify({ ...chosen.profile, dimensions: width })]);
+  return {
+    summary: `${input.file.name}${whereIn(reading)} → ${vectors} × ${width}, in ${chosen.recipe.label}`,
+    ...curlCommand({ input, operation: "quantize", query }, "codes.json", steps),
+    downloads: [{ label: "Download profile", name: "search.json", make }],
+  };
+}
