@@ -259,6 +259,7 @@ static void walk_span(struct walk *walk, const struct plan *plan, const struct k
     walk->outside = 0;
     walk->unpacked_count = plan->packs && span.first % 2;
     if (walk->unpacked_count) { /* the span completes a byte that another began */
+        assert(out);
         walk->out--;
         walk->unpacked[0] = (uint8_t)*walk->out;
     }

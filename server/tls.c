@@ -10,6 +10,15 @@ static gnutls_datum_t datum_of(char *text)
     return (gnutls_datum_t){(unsigned char *)text, (unsigned)strlen(text)};
 }
 
+static void certificate_free(struct certificate *certificate)
+{
+    if (certificate->credentials)
+        gnutls_certificate_free_credentials(certificate->credentials);
+    free(certificate->chain);
+    free(certificate->key);
+    free(certificate);
+}
+
 static bool fill(struct certificate *certificate, struct bytes chain, struct bytes key,
                  struct error *error)
 {
@@ -37,7 +46,7 @@ bool tls_replace(struct tls *tls, struct bytes chain, struct bytes key, struct e
         return refuse_out_of_memory(error);
     certificate->references = 1;
     if (!fill(certificate, chain, key, error)) {
-        certificate_release(certificate);
+        certificate_free(certificate);
         return false;
     }
     pthread_mutex_lock(&tls->lock);
@@ -62,11 +71,6 @@ struct certificate *tls_secure(struct tls *tls, struct MHD_Connection *http)
 
 void certificate_release(struct certificate *certificate)
 {
-    if (!certificate || --certificate->references)
-        return;
-    if (certificate->credentials)
-        gnutls_certificate_free_credentials(certificate->credentials);
-    free(certificate->chain);
-    free(certificate->key);
-    free(certificate);
+    if (certificate && !--certificate->references)
+        certificate_free(certificate);
 }

@@ -73,7 +73,7 @@ bool json_check_no_nul(struct error *error, struct bytes string, const char *wha
 const cJSON *json_parse(struct account *account, struct buffer *arena, struct bytes text,
                         const char *what)
 {
-    size_t values;
+    size_t values = 0;
     const char *end;
     if (!check_syntax(text, what, &values, account->error))
         return NULL;

@@ -27,7 +27,7 @@ static struct stack_place place_of_stack(const struct family *family,
     if (tensor->entry.rank != 3 || !has_floats(tensor) || !tensor_bytes(tensor) ||
         tensor->shard->is_extra || !is_in_layer(name) || tower_of(family, name).size)
         return (struct stack_place){0};
-    for (size_t i = 0; i < COUNT_OF(family->stacks) && family->stacks[i]; i++) {
+    for (size_t i = 0; i < STACK_SPELLINGS && family->stacks[i]; i++) {
         for (size_t side = 0; side < STACKS; side++) {
             struct bytes ending = bytes_of(family->stacks[i]->of[side].ending);
             if (has_ending(name, ending))
@@ -102,6 +102,7 @@ static bool split_stack(struct model_plan *plan, const struct source_tensor *sta
     const size_t *dims = stack->entry.dims;
     bool transposes = order == INPUTS_FIRST;
     size_t outputs = dims[transposes ? 2 : 1], parts = count_words(matrices);
+    assert(parts);
     if (dims[0] > MAX_EXPERTS || outputs % parts)
         return fail(
             plan->account->error, SHAPE_MISMATCH,

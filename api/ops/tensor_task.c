@@ -29,15 +29,14 @@ static bool offset_by_mean(struct tensor_task *self)
                        "send a sample of vectors, with shape=-1,WIDTH if it is one flat list",
                        WIDEST_MEAN, shape_text(shape).text);
     struct input_summary summary = {0};
-    struct buffer *storage[] = {&summary.sum_storage, &summary.mean_storage};
     const struct buffer *mean = NULL;
     if (summary_sum_columns(&summary, task->account, width)) {
         summary_add(&summary, task->engine, intake_kept(&self->intake));
         mean = summary_mean(&summary, task->account);
     }
     bool ok = mean && params_set_floats(task->params, P_OFFSET, mean, &(struct shape){1, {width}});
-    for (size_t i = 0; i < COUNT_OF(storage); i++)
-        buffer_free(task->account, storage[i]);
+    buffer_free(task->account, &summary.sum_storage);
+    buffer_free(task->account, &summary.mean_storage);
     return ok;
 }
 

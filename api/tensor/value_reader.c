@@ -60,6 +60,7 @@ static bool read_carried(struct value_reader *reader)
 bool value_reader_feed(struct value_reader *reader, struct bytes bytes)
 {
     size_t multiple = dtype_bytes(reader->dtype, SPAN_MULTIPLE);
+    assert(multiple);
     if (reader->carried) {
         carry(reader, bytes_take(&bytes, multiple - reader->carried));
         if (reader->carried < multiple)

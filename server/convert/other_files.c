@@ -12,8 +12,8 @@ enum { COPY_BYTES = 256 << 10 };
 
 /* At the top, these are the model's weights in another form, or what only serves those. */
 static const char *const second_copies[] = {
-    "*" SHARD_SUFFIX,
-    "*" SHARD_SUFFIX ".index.json",
+    "*.safetensors",
+    "*.safetensors.index.json",
     "pytorch_model*.bin",
     "pytorch_model*.index.json",
     "tf_model*",

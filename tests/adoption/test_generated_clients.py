@@ -96,7 +96,8 @@ def test_oapi_codegen(url):
                 request := QuantizeRequest{T: &t, Mode: &mode}
                 must(0, json.Unmarshal([]byte(text), &request.Input))
                 codes := must(client.QuantizeWithResponse(context.Background(), nil, request)).JSON200
-                back := DequantizeRequest{Input: &codes.Output, T: &t, Mode: &mode, MinRange: &MinRange{}, MaxRange: &MaxRange{}}
+                back := DequantizeRequest{Input: &codes.Output, T: &t, Mode: &mode}
+                back.MinRange, back.MaxRange = &MinRange{}, &MaxRange{}
                 back.MinRange.FromMinRange0(must(codes.OutputMin.AsCodesOutputMin0()))
                 back.MaxRange.FromMaxRange0(must(codes.OutputMax.AsCodesOutputMax0()))
                 out.Encode(codes.Output)

@@ -37,9 +37,9 @@ Test(stored, folders_of_each_release_widen_to_their_source)
                   {"0.3.0/W8A8", 39}};
     for (size_t i = 0; i < COUNT_OF(models); i++) {
         SCOPED_FOLDER folder = temporary_folder();
-        SCOPED_BLOB command = {0};
-        blob_printf(&command, "$quantd convert " MODELS "%s new --scheme BF16", models[i].name);
-        cr_assert_eq(run_in(folder, command.data), 0, "%s", models[i].name);
+        cr_assert_eq(shell("cp -r " MODELS "%s %s/old", models[i].name, folder.text), 0);
+        cr_assert_eq(run_in(folder, "chmod u+w old && $quantd convert old new --scheme BF16"), 0,
+                     "%s", models[i].name);
         expect_near_source(folder, models[i].name, models[i].least_sqnr_db);
     }
 }
@@ -48,8 +48,8 @@ Test(stored, folders_of_each_release_widen_to_their_source)
 Test(stored, a_gguf_file_of_0_3_0_widens_as_in_llama_cpp)
 {
     SCOPED_FOLDER folder = temporary_folder();
-    cr_expect_eq(run_in(folder,
-                        "$quantd convert " MODELS "0.3.0/Q4_K_M.gguf new.gguf --scheme BF16 && "
-                        "tail -c 4096 new.gguf | cmp - " MODELS "0.3.0/Q4_K_M.last-bytes"),
+    cr_assert_eq(shell("cp " MODELS "0.3.0/Q4_K_M.* %s", folder.text), 0);
+    cr_expect_eq(run_in(folder, "$quantd convert Q4_K_M.gguf new.gguf --scheme BF16 && "
+                                "tail -c 4096 new.gguf | cmp - Q4_K_M.last-bytes"),
                  0);
 }

@@ -42,7 +42,7 @@ Test(golden, types_with_a_formula_have_ggmls_bytes)
 static double squared_error(const char *type, struct blob blocks, struct bytes floats)
 {
     const struct codec *codec = gguf_type_named(type)->codec;
-    float weights[VALUES], restored[VALUES];
+    float weights[VALUES], restored[VALUES] = {0};
     memcpy(weights, floats.data, sizeof weights);
     for (size_t block = 0; block < VALUES / codec->block_values; block++)
         codec->widen_block((const uint8_t *)blocks.data + block * codec->block_bytes,

@@ -24,8 +24,7 @@ Test(unix_socket, serves_its_owner_and_group_and_goes_with_the_server)
     SCOPED_FOLDER folder = temporary_folder();
     pid_t pid = serve_in(folder);
     cr_expect_eq(shell("test $(stat -c %%a %s/socket) = 660", folder.text), 0);
-    cr_expect_eq(
-        shell("QUANTD_LISTEN=unix:%s/socket " SOURCE_DIR "/deploy/healthcheck.sh", folder.text), 0);
+    cr_expect_eq(shell(SOURCE_DIR "/deploy/healthcheck.sh /proc/%d", pid), 0);
     kill(pid, SIGTERM);
     cr_expect_eq(exit_status(pid), 0);
     cr_expect_eq(shell("test ! -e %s/socket", folder.text), 0);

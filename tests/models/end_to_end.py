@@ -1,6 +1,7 @@
-"""Converts real models, loads them in transformers, and prints the tables of docs/models.md.
+"""Converts real models and runs them in transformers, for the last table of docs/families.md.
 
-end_to_end.py QUANTD TEXT_FILE [decoder|others|picture|reranker|experts]. It needs llmcompressor, and downloads the models.
+end_to_end.py QUANTD TEXT_FILE [decoder|others|picture|reranker|experts]
+It needs llmcompressor, and downloads the models.
 """
 
 import json
@@ -143,9 +144,8 @@ def reranker(quantd: str, text: str, work: Path) -> None:
         convert(quantd, source, work / "ours", "--scheme", scheme)
         scores = load(kind, work / "ours", torch.float32)(**inputs).logits.flatten()
         ranks = torch.stack([original, scores]).argsort().argsort().float()
-        print(
-            f"| {scheme} | the best are {scores.topk(3).indices.tolist()}, ranks correlate by {ranks.corrcoef()[0, 1]:.3f} |"
-        )
+        best = scores.topk(3).indices.tolist()
+        print(f"| {scheme} | the best are {best}, ranks correlate by {ranks.corrcoef()[0, 1]:.3f} |")
 
 
 def experts(quantd: str, text: str, work: Path) -> None:

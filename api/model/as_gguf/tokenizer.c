@@ -163,9 +163,10 @@ static bool is_named_special(const struct tokenizer *tokenizer, const cJSON *tok
 /* tokenizer_config.json lists them again, and may have more. */
 static bool add_tokens(struct tokenizer *tokenizer)
 {
-    const cJSON *lists[] = {tokenizer->vocabulary.added_tokens,
-                            json_member(tokenizer->config, "added_tokens_decoder")};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+    enum { LISTS = 2 };
+    const cJSON *lists[LISTS] = {tokenizer->vocabulary.added_tokens,
+                                 json_member(tokenizer->config, "added_tokens_decoder")};
+    for (size_t i = 0; i < LISTS; i++) {
         for (const cJSON *token = lists[i] ? lists[i]->child : NULL; token; token = token->next) {
             double id =
                 token->string ? strtod(token->string, NULL) : json_number_or(token, "id", -1);

@@ -36,6 +36,8 @@ struct stack_pair {
 enum axis_order { OUTPUTS_FIRST, INPUTS_FIRST, EITHER_FIRST };
 
 /* A member that is left out means "as in the plain decoder". */
+enum { STACK_SPELLINGS = 2 }; /* the most ways in which one family's stacks are named */
+
 struct family {
     const char *name;
     const char *model_types; /* as config.json has them */
@@ -43,7 +45,7 @@ struct family {
     /* Pairs file=loader, where a loader has another name for some parts of a module's name. */
     const char *renames;
     /* The names that its experts may be stacked under. The first is the published one. */
-    const struct stack_pair *stacks[2];
+    const struct stack_pair *stacks[STACK_SPELLINGS];
     enum axis_order stack_order;
     bool needs_stacks; /* as floats, its experts load only when they are stacked */
     bool has_experts;

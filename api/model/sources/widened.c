@@ -6,18 +6,18 @@
 /* A kind of tensor that holds codes. */
 static const struct packing {
     const char *suffix; /* after the weight's name */
+    const char *scale_suffixes[2];
     enum dtype stored_type;
     enum dtype code_types[2]; /* that it may hold */
-    const char *scale_suffixes[2];
     bool is_published;   /* some models come in no wider form, so any scheme may start from it */
     bool has_block_axis; /* its last dimension is one block, and the weight is transposed */
 } packings[] = {
-    {"", DTYPE_E4M3, {DTYPE_E4M3, DTYPE_E4M3}, {"_scale_inv", "_scale"}, true, false},
-    {"", DTYPE_E5M2, {DTYPE_E4M3, DTYPE_E4M3}, {"_scale_inv", "_scale"}, true, false},
-    {"_blocks", DTYPE_UINT8, {DTYPE_E2M1, DTYPE_E2M1}, {"_scales", "_scales"}, true, true},
-    {"_packed", DTYPE_UINT8, {DTYPE_E2M1, DTYPE_E2M1}, {"_scale", "_scale"}, false, false},
-    {"_packed", DTYPE_INT32, {DTYPE_INT4, DTYPE_INT8}, {"_scale", "_scale"}, false, false},
-    {"", DTYPE_INT8, {DTYPE_INT8, DTYPE_INT8}, {"_scale", "_scale"}, false, false},
+    {"", {"_scale_inv", "_scale"}, DTYPE_E4M3, {DTYPE_E4M3, DTYPE_E4M3}, true, false},
+    {"", {"_scale_inv", "_scale"}, DTYPE_E5M2, {DTYPE_E4M3, DTYPE_E4M3}, true, false},
+    {"_blocks", {"_scales", "_scales"}, DTYPE_UINT8, {DTYPE_E2M1, DTYPE_E2M1}, true, true},
+    {"_packed", {"_scale", "_scale"}, DTYPE_UINT8, {DTYPE_E2M1, DTYPE_E2M1}, false, false},
+    {"_packed", {"_scale", "_scale"}, DTYPE_INT32, {DTYPE_INT4, DTYPE_INT8}, false, false},
+    {"", {"_scale", "_scale"}, DTYPE_INT8, {DTYPE_INT8, DTYPE_INT8}, false, false},
 };
 
 /* The suffixes of what is stored beside a weight's codes. */

@@ -60,6 +60,7 @@ static bool read_floats(const struct weight *weight, struct source_reader *reade
                         enum stored_part part, size_t first, size_t count, float *out)
 {
     const struct source_tensor *tensor = weight->parts[part];
+    assert(tensor);
     bool has_exponents = holds_exponents(tensor);
     size_t width = has_exponents ? 1 : width_of(tensor->entry.dtype);
     const char *in = read_part(weight, reader, part, first * width, count * width);
