@@ -35,9 +35,9 @@ struct stack_pair {
 /* Of a stack's last two dimensions. A linear layer has its outputs first. */
 enum axis_order { OUTPUTS_FIRST, INPUTS_FIRST, EITHER_FIRST };
 
-/* A member that is left out means "as in the plain decoder". */
 enum { STACK_SPELLINGS = 2 }; /* the most ways in which one family's stacks are named */
 
+/* A member that is left out means "as in the plain decoder". */
 struct family {
     const char *name;
     const char *model_types; /* as config.json has them */
