@@ -73,7 +73,7 @@ static void add_matrices(struct new_shard *out, const struct opened_shard *in,
                              width);
             blob_printf(&out->header,
                         "%c\"" MOE "experts.%zu.%.*s\":{\"dtype\":\"%s\",\"shape\":[%zu,%zu],"
-                                   "\"data_offsets\":[%zu,%zu]}",
+                        "\"data_offsets\":[%zu,%zu]}",
                         begin ? ',' : '{', expert, (int)matrix.size, matrix.data, entry->type_name,
                         outputs / parts, inputs, begin, out->data.size);
         }
