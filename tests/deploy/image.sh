@@ -27,6 +27,9 @@ if inside quantd-healthcheck 2>/dev/null; then
     exit 1
 fi
 
+builder copy --quiet "$container" tests/stored/source /model >/dev/null
+inside quantd convert /model /tmp/converted --scheme W4A16 | grep '1 tensors converted'
+
 inside sh -c 'echo $$; exec quantd' >"$work/pid" &
 runner=$!
 reply=$(curl -s --retry 30 --retry-delay 1 --retry-connrefused 127.0.0.1:18089/v1/quantize \
@@ -37,4 +40,4 @@ wait $runner
 
 echo "$reply" | grep -F '{"output":[-128,0,115],"output_min":-10,"output_max":9.921875,'
 [ "$healthy" = yes ]
-echo "the image quantizes, passes its health check and stops with status 0"
+echo "the image converts, quantizes, passes its health check and stops with status 0"
