@@ -7,8 +7,8 @@
 
 static bool read_metadata(struct params *params, struct index index)
 {
-    for (const struct metadata *item = index.metadata; item < index.metadata + index.metadata_count;
-         item++) {
+    for (size_t i = 0; i < index.metadata_count; i++) {
+        const struct metadata *item = &index.metadata[i];
         struct bytes key = bytes_trim(bytes_of(item->key));
         enum param id;
         if (!bytes_drop_prefix(&key, METADATA_PREFIX) || !strcmp(item->key, CONFIG_METADATA) ||

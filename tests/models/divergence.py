@@ -39,8 +39,8 @@ def main(source: str, *results: str) -> None:
     rows = token_rows(source)
     wanted = log_probabilities(source, rows)
     for result in results:
-        total = torch.nn.functional.kl_div(of_result(result, rows), wanted, reduction="sum", log_target=True)
-        print(f"{total / rows.numel():.4f} {result}", flush=True)
+        terms = torch.nn.functional.kl_div(of_result(result, rows), wanted, reduction="none", log_target=True)
+        print(f"{terms.sum(-1).mean():.4f} {result}", flush=True)
 
 
 if __name__ == "__main__":

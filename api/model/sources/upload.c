@@ -30,7 +30,7 @@ static const char *read_bytes(const struct source *source, struct source_reader 
     const struct arrival *arrival = arrival_of(upload, tensor);
     assert(offset + size <= arrival->received);
     if (arrival->is_held)
-        return upload->held.data + arrival->held_at + offset;
+        return buffer_bytes(&upload->held).data + arrival->held_at + offset;
     size_t passed = arrival->received - upload->passing.size;
     assert(offset >= passed);
     return upload->passing.data + (offset - passed);
@@ -39,8 +39,8 @@ static const char *read_bytes(const struct source *source, struct source_reader 
 /* A shard that quantd wrote says how it is quantized. */
 static bool read_own_config(struct upload *upload, struct index index)
 {
-    for (const struct metadata *item = index.metadata; item < index.metadata + index.metadata_count;
-         item++) {
+    for (size_t i = 0; i < index.metadata_count; i++) {
+        const struct metadata *item = &index.metadata[i];
         if (strcmp(item->key, CONFIG_METADATA) != 0)
             continue;
         upload->source.facts.quantization_config =
