@@ -338,10 +338,6 @@ API = libapi.a $(ENGINE)
 api/openapi.$(OBJEXT): api/openapi.json
 
 libserver_a_SOURCES = \
-	server/acceptor.c \
-	server/acceptor.h \
-	server/body.c \
-	server/body.h \
 	server/config.c \
 	server/config.h \
 	server/connections.c \
@@ -378,8 +374,6 @@ libserver_a_SOURCES = \
 	server/tls.h \
 	server/tokens.c \
 	server/tokens.h \
-	server/workers.c \
-	server/workers.h \
 	server/convert/arguments.c \
 	server/convert/arguments.h \
 	server/convert/convert.c \

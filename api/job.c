@@ -242,27 +242,6 @@ bool job_finish(struct job *job)
     return job->reply_format->encoder->open(&job->reply, &task->result);
 }
 
-/* A job's work that is still to come is about as large as the memory that it holds. */
-enum { QUICK_BYTES = 2 << 20 };
-
-bool job_feeds_quickly(const struct job *job)
-{
-    const struct task *task = &job->task;
-    if (job->inflater.state.size || task->feeds_slowly)
-        return false;
-    /* A file's header is sorted when its last byte comes. */
-    bool may_be_in_header = job->request_format == &safetensors_format && !task->params_are_final;
-    return !may_be_in_header || task->account->held <= QUICK_BYTES;
-}
-
-bool job_finishes_quickly(const struct job *job)
-{
-    /* A short body is decoded only now, and the operations that answer in JSON search or compare.
-     */
-    return job_feeds_quickly(job) && !job->negotiation.operation->answers_json &&
-           job->task.account->held <= QUICK_BYTES;
-}
-
 const struct reply *job_reply(const struct job *job)
 {
     assert(job->reply.pieces.size);

@@ -42,10 +42,6 @@ bool job_feed(struct job *, struct bytes);
 /* On success the reply is ready, and nothing can fail any more. */
 bool job_finish(struct job *);
 
-/* Whether the next of those two calls surely takes no more than a moment, for a piece of 64 KiB. */
-bool job_feeds_quickly(const struct job *);
-bool job_finishes_quickly(const struct job *);
-
 /* These are for a job that has finished. */
 const struct reply *job_reply(const struct job *);
 /* Copies the next bytes of the reply's body. Returns 0 at its end. */

@@ -1,19 +1,17 @@
 #include "server/connections.h"
 
-#include <fcntl.h>
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "api/base/clock.h"
 #include "engine/dtype.h"
 #include "server/machine.h"
 
-enum { HEADROOM = 256, OTHER_DESCRIPTORS = 16 };
+enum { HEADROOM = 256, OTHER_DESCRIPTORS = 16, SPARE_THREADS = 8 };
 /* A connection that is marked for eviction gets this long to send a request, such as a probe. */
 #define GRACE (500 * MILLISECOND)
 /* Work that is quicker is finished even for a client that has closed its sending side. */
@@ -26,17 +24,24 @@ static size_t room_beside(size_t others, size_t allowed)
     return allowed > others + 2 ? allowed - others : 2;
 }
 
-void connections_init(struct connections *connections, size_t limit, size_t other_descriptors,
+void connections_init(struct connections *connections, size_t limit, size_t other_threads,
                       int64_t timeout)
 {
-    other_descriptors += OTHER_DESCRIPTORS;
-    size_t room = room_beside(other_descriptors,
-                              machine_allow_descriptors(limit + HEADROOM + other_descriptors));
+    size_t wanted = limit + HEADROOM + OTHER_DESCRIPTORS;
+    other_threads += SPARE_THREADS;
+    size_t room =
+        min_size(room_beside(OTHER_DESCRIPTORS, machine_allow_descriptors(wanted)),
+                 room_beside(other_threads, machine_allow_threads(wanted + other_threads)));
     size_t headroom = min_size(HEADROOM, room / 2);
     *connections = (struct connections){.limit = min_size(limit, room - headroom),
                                         .headroom = headroom,
                                         .timeout = timeout,
                                         .lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static void pause_briefly(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
 }
 
 static bool has_begun(const struct connection *connection)
@@ -127,6 +132,9 @@ void connections_add(struct connections *connections, struct connection *connect
     connections->open++;
     make_room(connections, connection, now);
     pthread_mutex_unlock(&connections->lock);
+    /* This is the thread that accepts: a pause lets others end before the headroom runs out. */
+    if (connections->open > connections->limit + connections->headroom * 3 / 4)
+        pause_briefly();
 }
 
 void connections_remove(struct connections *connections, struct connection *connection)
@@ -144,29 +152,12 @@ void connection_begin_request(struct connection *connection, int64_t now)
         atomic_store_explicit(&connection->request_began, now, memory_order_relaxed);
 }
 
-/*
- * A client can have its reply, and be back, before another thread has given up its last request's
- * place. Waiting stalls a whole event thread, so it is done again soon only if it has helped.
- */
-static void wait_for_place(struct connections *connections)
-{
-    enum { MOST_PAUSES = 3 };
-    int64_t now = clock_now();
-    if (now - connections->last_wait < 100 * MILLISECOND)
-        return;
-    for (int pauses = 0; pauses < MOST_PAUSES; pauses++) {
-        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
-        if (connections->busy < connections->limit)
-            return;
-    }
-    connections->last_wait = now;
-}
-
 bool connection_admit(struct connections *connections, struct connection *connection)
 {
     enum connection_state idle = IDLE;
-    if (connections->busy >= connections->limit)
-        wait_for_place(connections);
+    /* A client can have its reply, and be back, before its last request has given up its place. */
+    for (int tries = 3; tries && connections->busy >= connections->limit; tries--)
+        pause_briefly();
     if (connections->busy++ < connections->limit &&
         atomic_compare_exchange_strong(&connection->state, &idle, BUSY))
         return true;
@@ -199,48 +190,24 @@ static void notice_first_bytes(struct connection *connection, int64_t now)
         connection_begin_request(connection, now);
 }
 
-bool connection_keep_socket(struct connections *connections, struct connection *connection,
-                            int64_t began)
+void connection_linger(struct connection *connection, int64_t began)
 {
-    pthread_mutex_lock(&connections->lock);
-    int copy = connection->is_cut ? -1 : fcntl(connection->socket, F_DUPFD_CLOEXEC, 0);
-    if (copy >= 0) {
-        connection->socket = copy;
-        /* To the sweep, that request is still going on. */
-        connection->request_began = began;
-        connection->idle_since = began - 1;
-    }
-    pthread_mutex_unlock(&connections->lock);
-    return copy >= 0;
-}
-
-void connection_linger(struct connections *connections, struct connection *connection)
-{
+    /* To the sweep, that request is still going on. */
+    connection->request_began = began;
+    connection->idle_since = began - 1;
     char dropped[1 << 16];
     shutdown(connection->socket, SHUT_WR);
     while (!connection->is_cut) {
         if (poll(&(struct pollfd){.fd = connection->socket, .events = POLLIN}, 1, -1) <= 0)
-            break;
-        if (recv(connection->socket, dropped, sizeof dropped, 0) <= 0)
-            break;
+            return;
+        if (recv(connection->socket, dropped, sizeof dropped, MSG_TRUNC) <= 0)
+            return;
     }
-    connections_remove(connections, connection);
-    close(connection->socket);
 }
 
 bool connection_peer_left(const struct connection *connection)
 {
     return poll(&(struct pollfd){.fd = connection->socket, .events = POLLRDHUP}, 1, 0) > 0;
-}
-
-/*
- * The library takes a short read to mean that nothing more is there, so it misses an end that came
- * with the last bytes. Shutting the side that has ended changes nothing, but is a new event.
- */
-static void report_missed_end(const struct connection *connection)
-{
-    if (connection_peer_left(connection))
-        shutdown(connection->socket, SHUT_RD);
 }
 
 static bool is_abandoned(const struct connection *connection, int64_t now)
@@ -257,7 +224,6 @@ void connections_sweep(struct connections *connections, bool drop_idle)
         enum connection_state state = c->state;
         if (state == IDLE && !has_begun(c))
             notice_first_bytes(c, now);
-        report_missed_end(c);
         if (now - last_change(c) >= connections->timeout)
             cut(connections, c, state, CUT_AT_DEADLINE);
         else if (is_abandoned(c, now))

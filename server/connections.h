@@ -1,7 +1,6 @@
 /*
  * Our own count of connections, kept below libmicrohttpd's so that probes always get in, and the
- * deadlines that it lacks. A connection is cut by shutting its socket, which is an event for the
- * library.
+ * deadlines that it lacks. A connection is cut by shutting its socket, which wakes its thread.
  */
 #pragma once
 
@@ -22,8 +21,7 @@ struct connection {
     _Atomic enum connection_state state;
     _Atomic int64_t idle_since;
     _Atomic int64_t request_began; /* no request has begun while this is not after idle_since */
-    _Atomic int64_t
-        work_began; /* 0 unless a worker has its request, and nothing reads the socket */
+    _Atomic int64_t work_began; /* 0 unless its thread is computing, and so blind to the socket */
     atomic_bool is_cut;
     LIST_ENTRY(connection) link;
 };
@@ -33,20 +31,18 @@ struct connections {
     int64_t timeout;
     atomic_size_t busy;
     atomic_size_t open;
-    _Atomic int64_t last_wait; /* for a place, in connection_admit() */
 
     pthread_mutex_t lock; /* for the rest; a listed socket stays open while it is held */
     size_t closing;       /* of the open ones */
     LIST_HEAD(, connection) all;
 };
 
-/* A connection needs a descriptor. This raises the limit on those, or else lowers `limit`. */
-void connections_init(struct connections *, size_t limit, size_t other_descriptors,
-                      int64_t timeout);
+/* A connection needs a descriptor and a thread. Raises the limits on those, or lowers `limit`. */
+void connections_init(struct connections *, size_t limit, size_t other_threads, int64_t timeout);
 void connections_add(struct connections *, struct connection *, int socket, bool has_tls);
 void connections_remove(struct connections *, struct connection *);
 
-/* A connection's event thread calls these, once for each request. */
+/* A connection's own thread calls these, once for each request. */
 void connection_begin_request(struct connection *, int64_t now);
 /* Makes it busy, unless as many as the limit are. */
 bool connection_admit(struct connections *, struct connection *);
@@ -54,13 +50,11 @@ void connection_end_request(struct connections *, struct connection *, bool was_
                             int64_t now);
 
 /*
- * A client that reads its reply only when it has sent its whole body would be reset by closing at
- * once. The first of these keeps a socket open past the library's use of it, and returns whether it
- * could. The second then blocks, and discards what the client sends. It closes the socket when the
- * client does, or at the deadline of the request that started at `began`.
+ * After a connection's last reply, discards what the client sends until it closes. The sweep ends
+ * that at the deadline of the request that started at `began`. Closing at once would reset a client
+ * that reads its reply only when it has sent its whole body.
  */
-bool connection_keep_socket(struct connections *, struct connection *, int64_t began);
-void connection_linger(struct connections *, struct connection *);
+void connection_linger(struct connection *, int64_t began);
 
 bool connection_peer_left(const struct connection *);
 

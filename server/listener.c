@@ -138,12 +138,12 @@ struct quotation listener_url(int listener, bool has_tls)
     return url;
 }
 
-void listener_close(int listener)
+void listener_shut_down(int listener)
 {
     union address address = address_of(listener);
     if (address.any.sa_family == AF_UNIX)
         unlink(address.local.sun_path);
-    close(listener);
+    shutdown(listener, SHUT_RDWR);
 }
 
 bool listener_is_local(int listener)

@@ -13,8 +13,9 @@ struct address_text address_text(const struct sockaddr *);
 
 /* A non-blocking socket that listens on ADDRESS:PORT or unix:PATH; or -1, and why not. */
 int listener_open(const char *text, struct error *);
-/* Also removes a Unix socket's file. */
-void listener_close(int listener);
+/* Refuses further clients, and removes a Unix socket's file. It stays open for any thread that
+ * polls it. */
+void listener_shut_down(int listener);
 /* Whether only this machine can connect to it. */
 bool listener_is_local(int listener);
 /* Where it listens, with the port that the system picked. */

@@ -44,6 +44,10 @@ static void apply_cgroup(struct machine *machine, const char *root, const char *
         *end = '\0';
         lower(&machine->memory, read_limit(folder, "memory.max", false), 1);
         lower(&machine->memory, read_limit(folder, "memory.limit_in_bytes", false), 1);
+        size_t most = read_limit(folder, "pids.max", false),
+               running = read_limit(folder, "pids.current", false);
+        if (most) /* at least 1, since lower() takes 0 for no limit */
+            lower(&machine->more_threads, most > running ? most - running : 1, 1);
         lower(&machine->cpus, read_limit(folder, "cpu.max", false),
               read_limit(folder, "cpu.max", true));
         lower(&machine->cpus, read_limit(folder, "cpu.cfs_quota_us", false),
@@ -54,7 +58,8 @@ static void apply_cgroup(struct machine *machine, const char *root, const char *
 struct machine machine_measure(const char *root)
 {
     struct machine machine = {(size_t)sysconf(_SC_NPROCESSORS_ONLN),
-                              (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE)};
+                              (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
+                              SIZE_MAX};
     cpu_set_t allowed;
     if (!sched_getaffinity(0, sizeof allowed, &allowed))
         machine.cpus = (size_t)CPU_COUNT(&allowed);
@@ -75,14 +80,24 @@ struct machine machine_measure(const char *root)
     return machine;
 }
 
-size_t machine_allow_descriptors(size_t wanted)
+static size_t raise_limit(unsigned resource, size_t wanted)
 {
     struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
+    getrlimit(resource, &limit);
     if (limit.rlim_cur < wanted) {
         limit.rlim_cur = min_size(wanted, limit.rlim_max);
-        setrlimit(RLIMIT_NOFILE, &limit);
-        getrlimit(RLIMIT_NOFILE, &limit);
+        setrlimit(resource, &limit);
+        getrlimit(resource, &limit);
     }
     return limit.rlim_cur;
+}
+
+size_t machine_allow_descriptors(size_t wanted)
+{
+    return raise_limit(RLIMIT_NOFILE, wanted);
+}
+
+size_t machine_allow_threads(size_t wanted)
+{
+    return min_size(raise_limit(RLIMIT_NPROC, wanted), machine_measure("").more_threads);
 }

@@ -3,40 +3,22 @@
 #include <stdlib.h>
 
 #include "api/base/clock.h"
-#include "server/body.h"
 #include "server/head.h"
 #include "server/listener.h"
 #include "server/respond.h"
 #include "server/routes.h"
+
+/* Without a token, a refused body is read this far past --max-body, so its client sees why. */
+enum { DISCARD_BYTES = 16 << 20 };
 
 /* A connection has one request at a time, so the two share an allocation. */
 struct client {
     struct connection connection;
     struct request request;
     struct address_text address;
-    bool lingers;                    /* its socket outlives the library's connection */
-    struct certificate *certificate; /* that its TLS session uses, or null */
+    struct certificate *certificate;                   /* that its TLS session uses, or null */
     _Alignas(max_align_t) char preallocated[12 << 10]; /* enough for a request of one vector */
 };
-
-static void linger(void *context)
-{
-    struct client *client = context;
-    connection_linger(&client->request.server->connections, &client->connection);
-    free(client);
-}
-
-static void end_client(struct server *server, struct client *client)
-{
-    certificate_release(client->certificate);
-    if (client->lingers) {
-        client->request.work = (struct work){linger, .context = client};
-        workers_run(server->workers, &client->request.work);
-        return;
-    }
-    connections_remove(&server->connections, &client->connection);
-    free(client);
-}
 
 void request_on_connection(void *context, struct MHD_Connection *http, void **socket_context,
                            enum MHD_ConnectionNotificationCode event)
@@ -48,11 +30,10 @@ void request_on_connection(void *context, struct MHD_Connection *http, void **so
         client = malloc(sizeof *client);
         *socket_context = client;
         if (!client) {
-            /* The sweep would not know of it, so it would never time out. */
-            shutdown(socket, SHUT_RDWR);
+            shutdown(socket,
+                     SHUT_RDWR); /* the sweep would not know of it, so it would never time out */
             return;
         }
-        client->lingers = false;
         client->address = address_text(
             MHD_get_connection_info(http, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
         client->certificate =
@@ -60,19 +41,17 @@ void request_on_connection(void *context, struct MHD_Connection *http, void **so
         connections_add(&server->connections, &client->connection, socket,
                         server->options.tls_cert);
     } else if (client) {
-        end_client(server, client);
+        connections_remove(&server->connections, &client->connection);
+        certificate_release(client->certificate);
+        free(client);
     }
-}
-
-static struct client *client_of(struct MHD_Connection *http)
-{
-    return MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
 void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
 {
     struct server *server = context;
-    struct client *client = client_of(http);
+    struct client *client =
+        MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (!client)
         return NULL;
     struct request *request = &client->request;
@@ -99,6 +78,16 @@ void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
         mark[1] = '\0';
     }
     return request;
+}
+
+static bool is_far_too_long(const struct request *request, size_t body_bytes)
+{
+    return body_bytes > request->server->options.max_body + DISCARD_BYTES;
+}
+
+static bool has_discarded_too_much(const struct request *request)
+{
+    return !request->is_authorised && is_far_too_long(request, request->received);
 }
 
 static bool is_usable_id(struct bytes id)
@@ -236,17 +225,38 @@ static enum MHD_Result on_head(struct request *request, const char *target, cons
     return request->closes ? respond(request) : MHD_YES;
 }
 
+/* While a request computes, the sweep watches its socket for it. */
+static void begin_work(struct request *request)
+{
+    atomic_store_explicit(&request->connection->work_began, clock_now() - request->work_time,
+                          memory_order_relaxed);
+}
+
+static void end_work(struct request *request)
+{
+    int64_t began = atomic_exchange(&request->connection->work_began, 0);
+    /* Each step of inflating is short, but the socket may hold minutes of them, so they add up. */
+    if (request->is_compressed)
+        request->work_time = clock_now() - began;
+}
+
 static enum MHD_Result on_body(struct request *request, struct bytes bytes)
 {
     request->received += bytes.size;
-    return body_feed(request, bytes) ? MHD_YES : MHD_NO;
+    begin_work(request);
+    if (request->job && !job_feed(request->job, bytes))
+        request_drop_job(request);
+    end_work(request);
+    return request->job || !has_discarded_too_much(request) ? MHD_YES : MHD_NO;
 }
 
 static enum MHD_Result on_body_end(struct request *request)
 {
-    if (!body_finish(request))
-        return MHD_NO;
-    return is_suspended(request) ? MHD_YES : respond(request);
+    begin_work(request);
+    if (request->job && !job_finish(request->job))
+        request_drop_job(request);
+    end_work(request);
+    return respond(request);
 }
 
 enum MHD_Result request_handle(void *context, struct MHD_Connection *http, const char *path,
@@ -255,8 +265,7 @@ enum MHD_Result request_handle(void *context, struct MHD_Connection *http, const
 {
     (void)context, (void)http, (void)version;
     struct request *request = *request_context;
-    /* While a worker has the request, the library must not end it. */
-    if (!request || (request->connection->is_cut && !is_suspended(request)))
+    if (!request || request->connection->is_cut)
         return MHD_NO;
     if (request->phase == AWAITING_HEAD)
         return on_head(request, path, method);
@@ -317,6 +326,7 @@ static void log_request(const struct request *request, const char *ending, int64
 void request_end(void *context, struct MHD_Connection *http, void **request_context,
                  enum MHD_RequestTerminationCode code)
 {
+    (void)http;
     struct server *server = context;
     struct request *request = *request_context;
     if (!request)
@@ -332,7 +342,6 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
     if (values && profile)
         profiles_count_use(&server->config.profiles, profile, job_profile_use(request->job));
     request_drop_job(request);
-    body_drop(request);
 
     int64_t now = clock_now();
     connection_end_request(&server->connections, request->connection, request->admitted, now);
@@ -342,6 +351,5 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
         log_request(request, ending, now - request->began, values);
     profile_release(profile);
     if (request->body_is_unread && request->is_authorised && request->status != STATUS_UNFINISHED)
-        client_of(http)->lingers =
-            connection_keep_socket(&server->connections, request->connection, request->began);
+        connection_linger(request->connection, request->began);
 }

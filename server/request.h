@@ -1,8 +1,9 @@
-/* A request's life, as libmicrohttpd's callbacks. Each runs on its connection's event thread. */
+/* A request's life, as libmicrohttpd's callbacks. Each runs on its connection's own thread. */
 #pragma once
 
 #include <microhttpd.h>
 
+/* Unlike the rest, this one runs on the thread that accepts. */
 void request_on_connection(void *context, struct MHD_Connection *, void **socket_context,
                            enum MHD_ConnectionNotificationCode);
 void *request_begin(void *context, const char *uri, struct MHD_Connection *);

@@ -1,5 +1,4 @@
-/* The request that a connection is serving. Its event thread uses it, or a worker while it is
- * suspended. */
+/* The request that a connection is serving. Only that connection's thread uses it. */
 #pragma once
 
 #include <microhttpd.h>
@@ -19,7 +18,7 @@ struct request {
     bool is_authorised;  /* it has a valid token, or the server has none */
     bool body_is_unread; /* refused at its head, while its client may still be sending */
     int64_t began;
-    int64_t work_time; /* spent on a compressed body so far; see body.c */
+    int64_t work_time; /* spent on a compressed body so far; see end_work() */
 
     char *query; /* in libmicrohttpd's buffer; see request_begin() */
     char query_first_char;
@@ -31,14 +30,6 @@ struct request {
     const struct route *route;
     const char *name; /* what stood for {name} in the path */
 
-    /* Bytes of the body that wait for a worker, and those that one has. Both are from malloc. */
-    struct backlog {
-        char *data;
-        size_t size;
-    } waiting, taken;
-    bool is_body_whole;
-    struct work work;
-
     size_t received;
     unsigned status;
     struct job *job; /* null for a page, and once refused: the rest of the body is then dropped */
@@ -46,19 +37,6 @@ struct request {
     struct buffer job_storage, joined_reply;
     struct error error;
 };
-
-/* Without a token, a refused body is read this far past --max-body, so its client sees why. */
-enum { DISCARD_BYTES = 16 << 20 };
-
-static inline bool is_far_too_long(const struct request *request, size_t body_bytes)
-{
-    return body_bytes > request->server->options.max_body + DISCARD_BYTES;
-}
-
-static inline bool has_discarded_too_much(const struct request *request)
-{
-    return !request->is_authorised && is_far_too_long(request, request->received);
-}
 
 /* Frees all the request's memory. */
 static inline void request_drop_job(struct request *request)

@@ -16,7 +16,6 @@ enum {
     CONNECTION_BYTES = 64 << 10,
     TLS_CONNECTION_BYTES = 40 << 10, /* leaves room for TLS's own buffers */
     STACK_BYTES = 512 << 10,
-    DESCRIPTORS_A_THREAD = 2, /* of an event thread: its epoll, and what wakes it */
     CLOSED_CONNECTIONS_TO_TRIM = 64,
 };
 #define SPARE_MEMORY_LIFE (10 * SECOND)
@@ -39,8 +38,7 @@ static size_t decode_path(void *context, struct MHD_Connection *http, char *path
     return strstr(path, "%00") ? strlen(path) : MHD_http_unescape(path);
 }
 
-/* An event thread, which is given its connections. */
-static struct MHD_Daemon *start_daemon(struct server *server)
+static bool start_daemon(struct server *server, int listener, struct error *error)
 {
     const struct connections *connections = &server->connections;
     const struct certificate *certificate = server->config.tls.current;
@@ -51,12 +49,13 @@ static struct MHD_Daemon *start_daemon(struct server *server)
         {MHD_OPTION_HTTPS_MEM_KEY, 0, has_tls ? certificate->key : NULL},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, tls_1_2_or_later},
         {MHD_OPTION_END, 0, NULL}};
-    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET |
-                     MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO | MHD_USE_ERROR_LOG |
-                     (has_tls ? MHD_USE_TLS : 0);
+    /* A thread each: epoll mode misses clients that vanish, and there long work stalls others. */
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+                     MHD_USE_ERROR_LOG | (has_tls ? MHD_USE_TLS : 0);
     // clang-format off
-    return MHD_start_daemon(flags, 0, NULL, NULL, request_handle, server,
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, request_handle, server,
         MHD_OPTION_EXTERNAL_LOGGER, log_library, server,
+        MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)(connections->limit + connections->headroom),
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)(has_tls ? TLS_CONNECTION_BYTES : CONNECTION_BYTES),
         MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_BYTES,
@@ -68,21 +67,9 @@ static struct MHD_Daemon *start_daemon(struct server *server)
         MHD_OPTION_ARRAY, has_tls ? tls : &tls[COUNT_OF(tls) - 1],
         MHD_OPTION_END);
     // clang-format on
-}
-
-static bool start_event_threads(struct server *server, struct error *error)
-{
-    struct acceptor *acceptor = &server->acceptor;
-    acceptor->connections = &server->connections;
-    while (acceptor->daemon_count < min_size(server->options.threads, MAX_EVENT_THREADS)) {
-        struct MHD_Daemon *daemon = start_daemon(server);
-        if (!daemon)
-            return fail(error, INTERNAL_ERROR, "libmicrohttpd could not start");
-        acceptor->daemons[acceptor->daemon_count++] = daemon;
-    }
     server->serving = true;
-    if (!acceptor_start(acceptor))
-        return fail(error, INTERNAL_ERROR, "the system has no room for another thread");
+    if (!server->daemon)
+        return fail(error, INTERNAL_ERROR, "libmicrohttpd could not start");
     return true;
 }
 
@@ -90,9 +77,10 @@ static void log_start(struct server *server, int listener)
 {
     const struct options *options = &server->options;
     if (server->connections.limit < options->max_connections)
-        log_message(server->log, LOG_WARN, "limit",
-                    "--max-connections is lowered to %zu, to fit the limit on open files",
-                    server->connections.limit);
+        log_message(
+            server->log, LOG_WARN, "limit",
+            "--max-connections is lowered to %zu, to fit the limits on open files and threads",
+            server->connections.limit);
     if (!options->token_file && !listener_is_local(listener))
         log_message(
             server->log, LOG_WARN, "no_tokens",
@@ -122,8 +110,7 @@ bool server_start(struct server *server, struct error *error)
     /* Left alone, malloc raises this, and then each thread's arena keeps what qsort() has freed. */
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
     budget_init(&server->budget, options->max_memory);
-    connections_init(&server->connections, options->max_connections,
-                     DESCRIPTORS_A_THREAD * min_size(options->threads, MAX_EVENT_THREADS),
+    connections_init(&server->connections, options->max_connections, options->threads,
                      options->request_timeout);
     routes_init(server->routes);
     if (!config_open(&server->config, options, server->log, &server->metrics.reloading, error))
@@ -132,19 +119,16 @@ bool server_start(struct server *server, struct error *error)
 
     uint64_t first_id; /* random, so that replicas' ids differ */
     server->pool = pool_create(options->threads);
-    server->workers = workers_create();
     server->out_of_memory = make_out_of_memory_response();
-    if (!server->pool || !server->workers || !server->out_of_memory ||
-        getentropy(&first_id, sizeof first_id))
+    if (!server->pool || !server->out_of_memory || getentropy(&first_id, sizeof first_id))
         return fail(error, INTERNAL_ERROR, "the system has no room for %zu threads",
                     options->threads);
     server->next_request_id = first_id;
 
-    server->acceptor.listener = listener_open(options->listen, error);
-    server->is_listening = server->acceptor.listener >= 0;
-    if (!server->is_listening || !start_event_threads(server, error))
+    int listener = listener_open(options->listen, error);
+    if (listener < 0 || !start_daemon(server, listener, error))
         return false;
-    log_start(server, server->acceptor.listener);
+    log_start(server, listener);
     return config_start_watching(&server->config, error);
 }
 
@@ -172,23 +156,25 @@ void server_tick(struct server *server, bool drop_idle)
 
 void server_stop_accepting(struct server *server)
 {
-    acceptor_stop(&server->acceptor);
-    if (server->is_listening)
-        listener_close(server->acceptor.listener);
-    server->is_listening = false;
+    int listener = MHD_quiesce_daemon(server->daemon);
+    /* Clients in the backlog believe that they are connected, and shutting would reset them. */
+    for (;;) {
+        struct sockaddr_storage peer;
+        socklen_t size = sizeof peer;
+        int client =
+            accept4(listener, (struct sockaddr *)&peer, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (client < 0)
+            break;
+        MHD_add_connection(server->daemon, client, (struct sockaddr *)&peer, size);
+    }
+    listener_shut_down(listener);
 }
 
 void server_free(struct server *server)
 {
-    server_stop_accepting(server);
-    server->is_stopping = true;
     connections_cut_all(&server->connections);
-    /* libmicrohttpd aborts if it is stopped while a connection is suspended. */
-    while (server->suspended)
-        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
-    for (size_t i = 0; i < server->acceptor.daemon_count; i++)
-        MHD_stop_daemon(server->acceptor.daemons[i]);
-    workers_destroy(server->workers);
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
     if (server->out_of_memory)
         MHD_destroy_response(server->out_of_memory);
     pool_destroy(server->pool);

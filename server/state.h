@@ -6,11 +6,9 @@
 #pragma once
 
 #include "api/job.h"
-#include "server/acceptor.h"
 #include "server/config.h"
 #include "server/connections.h"
 #include "server/metrics.h"
-#include "server/workers.h"
 
 struct server {
     struct options options;
@@ -22,11 +20,7 @@ struct server {
     struct route routes[MAX_ROUTES];
     struct connections connections;
     struct metrics metrics;
-    struct acceptor acceptor;
-    bool is_listening;
-    struct workers *workers;
-    atomic_size_t suspended;            /* connections whose requests a worker has */
-    atomic_bool is_stopping;            /* no more may be suspended */
+    struct MHD_Daemon *daemon;
     struct MHD_Response *out_of_memory; /* made in advance, for when no other can be */
     atomic_bool serving, draining;
     atomic_uint_fast64_t next_request_id;

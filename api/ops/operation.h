@@ -37,7 +37,6 @@ struct task {
     bool (*finish)(struct task *); /* the body was whole and good: fills the result */
     struct buffer state;
 
-    bool feeds_slowly; /* a small piece of its body may now take long */
     bool params_are_final;
     enum reply_grids grids; /* from check() */
     bool wants_text;        /* from on_params_final(): the reply is JSON or JSON Lines */

@@ -124,17 +124,6 @@ static bool list_readers(struct state *state, struct index index)
     return true;
 }
 
-/* Whether each piece is converted as it comes, and with no search. */
-static bool only_streams(const struct state *state, struct index index)
-{
-    for (size_t i = 0; i < index.count; i++) {
-        const struct readers *readers = &BUFFER_ITEMS(&state->readers, struct readers)[i];
-        if (readers->count && (!readers->can_pass || readers->first->format.searches))
-            return false;
-    }
-    return true;
-}
-
 static bool take_index(struct sink *sink, struct index index)
 {
     struct state *state = (struct state *)sink;
@@ -147,7 +136,6 @@ static bool take_index(struct sink *sink, struct index index)
                                     .measures = !wants_shard};
     if (!list_readers(state, index))
         return false;
-    task->feeds_slowly = !only_streams(state, index);
     return wants_shard ? prepare_reply(state) : true;
 }
 
@@ -344,7 +332,6 @@ static bool open_task(struct task *task, const struct operation *operation)
     state->tiles = (struct gather){task->account, .take = take_tiles};
     state->output_sink.write = keep_output;
     state->report.account = task->account;
-    task->feeds_slowly = true; /* until a plan shows otherwise */
     task->sink = &state->sink;
     task->check = check;
     task->finish = finish;

@@ -1,6 +1,7 @@
 /*
  * The socket's speed: a server that reads a body, and returns a quarter as many bytes.
- * With "like-quantd" it sends quantd's headers too, and so shows the most that quantd can reach.
+ * With "like-quantd" it has quantd's threads and headers, and so shows the most that quantd can
+ * reach.
  */
 #include <microhttpd.h>
 #include <netinet/in.h>
@@ -59,10 +60,12 @@ int main(int argc, char **argv)
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons((uint16_t)strtoul(argv[1], NULL, 10)),
                                   .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    if (!MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_ERROR_LOG, 0, NULL, NULL, handle,
-                          reply, MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_THREAD_POOL_SIZE, 2u,
-                          MHD_OPTION_CONNECTION_LIMIT, 4096u, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-                          (size_t)64 << 10, MHD_OPTION_END))
+    unsigned threads = is_like_quantd ? MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION
+                                      : MHD_USE_EPOLL_INTERNAL_THREAD;
+    if (!MHD_start_daemon(threads | MHD_USE_ERROR_LOG, 0, NULL, NULL, handle, reply,
+                          MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_THREAD_POOL_SIZE,
+                          is_like_quantd ? 0u : 2u, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+                          (size_t)64 << 10, MHD_OPTION_CONNECTION_LIMIT, 4096u, MHD_OPTION_END))
         return 1;
     pause();
 }

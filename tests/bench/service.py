@@ -205,7 +205,7 @@ def small_request_costs(bench: Bench, quantd: str) -> None:
 def small_request_bound(bench: Bench, quantd: str) -> None:
     servers = {
         "No work": bench.start(bench.build / "quantd-no-work", "{}"),
-        "No work, with quantd's headers": bench.start(bench.build / "quantd-no-work", "{}", "like-quantd"),
+        "No work, with quantd's threads and headers": bench.start(bench.build / "quantd-no-work", "{}", "like-quantd"),
         "quantd": quantd,
     }
     table("Small raw requests, as a share of the no-work server's rate", *servers)

@@ -173,6 +173,18 @@ Test(floods, probes_answer_with_256_descriptors)
     hang_up(clients, COUNT_OF(clients));
 }
 
+Test(floods, connections_stay_within_the_limit_on_threads)
+{
+    if (geteuid())
+        cr_skip_test("the limit would count this user's other processes");
+    SCOPED_DAEMON daemon = daemon_start_with("prlimit --pid $$ --nproc=64;", "--threads 2", false);
+    cr_expect_eq(daemon_log_count(&daemon, "--max-connections is lowered"), 1);
+    int clients[200];
+    flood(&daemon, clients, COUNT_OF(clients), "");
+    cr_expect_leq(daemon_status(&daemon, "Threads:"), 64);
+    hang_up(clients, COUNT_OF(clients));
+}
+
 Test(floods, a_stderr_that_nobody_reads_stops_nothing)
 {
     SCOPED_DAEMON daemon = daemon_start_with("", "", true);

@@ -19,8 +19,9 @@ Test(machine, cgroup_v2_limits_of_any_ancestor_count)
 {
     struct machine machine = measure(
         "echo 0::/a/b >proc/self/cgroup; echo max >$G/a/b/memory.max; echo 5000 >$G/a/memory.max;"
-        "echo 50000 100000 >$G/a/b/cpu.max; echo max 100000 >$G/cpu.max");
-    cr_expect(machine.memory == 5000 && machine.cpus == 1);
+        "echo 50000 100000 >$G/a/b/cpu.max; echo max 100000 >$G/cpu.max; echo 64 >$G/a/pids.max; "
+        "echo 4 >$G/a/pids.current");
+    cr_expect(machine.memory == 5000 && machine.cpus == 1 && machine.more_threads == 60);
 }
 
 Test(machine, cgroup_v1_limits_count_also_where_only_the_top_is_mounted)

@@ -58,7 +58,7 @@ Test(memory_bound, closed_connections_give_their_memory_back)
         cr_skip_test("it needs %d open files", CLIENTS + 500);
     SCOPED_DAEMON daemon = daemon_start("--max-memory 1M --max-connections 3100 --log-level warn");
     if (daemon_has_sanitizer(&daemon) || daemon_log_count(&daemon, "is lowered"))
-        cr_skip_test("a sanitizer, or a limit on open files, is in the way");
+        cr_skip_test("a sanitizer, or a limit on threads, is in the way");
     static int sockets[CLIENTS];
     visit(&daemon, sockets, CLIENTS);
     for (size_t i = 0; i < CLIENTS; i++)
