@@ -1,5 +1,5 @@
 #!/bin/sh
-# Checks the files in deploy/ with their tools. Needs build/quantd, and on the PATH: haproxy,
+# Checks each file in deploy/ with its own tool. Needs build/quantd, and on the PATH: haproxy, promtool,
 # docker-compose, systemd-analyze, openssl, etcd, kube-apiserver and kubectl.
 set -eu
 top=$(cd "$(dirname "$0")/../.." && pwd)
@@ -9,6 +9,9 @@ trap 'kill -KILL $api $etcd 2>/dev/null; rm -rf "$work"' EXIT
 cd "$work"
 
 LISTEN=127.0.0.1:8080 REPLICA_1=127.0.0.1:8081 REPLICA_2=127.0.0.1:8082 haproxy -c -f "$top/deploy/haproxy.cfg"
+
+# This needs Prometheus's own build of promtool. Debian's lacks Kubernetes discovery, and fails here.
+promtool check config --syntax-only "$top/deploy/prometheus.yaml"
 
 docker-compose -f "$top/deploy/compose.yaml" config --quiet
 echo "compose.yaml is valid"
