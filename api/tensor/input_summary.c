@@ -4,7 +4,6 @@
 
 bool summary_sum_columns(struct input_summary *summary, struct account *account, size_t width)
 {
-    summary->sum_storage.size = 0;
     double *sums = buffer_extend_zeroed(account, &summary->sum_storage, width * sizeof(double));
     summary->columns = (struct column_sums){sums, width, 0};
     return sums;
@@ -21,7 +20,6 @@ void summary_add(struct input_summary *summary, const struct engine *engine, str
 const struct buffer *summary_mean(struct input_summary *summary, struct account *account)
 {
     struct column_sums columns = summary->columns;
-    summary->mean_storage.size = 0;
     float *mean = buffer_extend(account, &summary->mean_storage, columns.width * sizeof(float));
     if (!mean)
         return NULL;

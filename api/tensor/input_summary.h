@@ -15,8 +15,9 @@ struct input_summary {
     struct buffer sum_storage, mean_storage;
 };
 
-/* Starts the columns' sums afresh, for rows of this width. */
+/* Has it sum the columns too, of rows of this width. Call it once, before the first span. */
 bool summary_sum_columns(struct input_summary *, struct account *, size_t width);
 void summary_add(struct input_summary *, const struct engine *, struct span);
-/* The mean of the rows so far, of which there must be one, as floats. Null on failure. */
+/* The mean of the rows so far, of which there must be one, as floats. Call it once. Null on
+ * failure. */
 const struct buffer *summary_mean(struct input_summary *, struct account *);

@@ -21,17 +21,15 @@ function draw(parent, tag, attributes, text = "") {
  * @param {Element} svg
  * @param {Range1D} across
  * @param {number} tallest
- * @param {(value: number) => string} spellX
- * @param {(value: number) => string} spellY
  */
-function drawAxes(svg, { min, max }, tallest, spellX, spellY) {
+function drawAxes(svg, { min, max }, tallest) {
   svg.replaceChildren();
   svg.setAttribute("viewBox", "0 0 380 192");
   ["start", "middle", "end"].forEach((anchor, i) => {
     const [x, y] = [LEFT + (i / 2) * (RIGHT - LEFT), BOTTOM - (i / 2) * (BOTTOM - TOP)];
     draw(svg, "line", { class: "rule", x1: LEFT, x2: RIGHT, y1: y, y2: y });
-    draw(svg, "text", { x: LEFT - 6, y: y + 4, "text-anchor": "end" }, spellY((i / 2) * tallest));
-    draw(svg, "text", { x, y: BOTTOM + 16, "text-anchor": anchor }, spellX(min + (i / 2) * (max - min)));
+    draw(svg, "text", { x: LEFT - 6, y: y + 4, "text-anchor": "end" }, figure((i / 2) * tallest));
+    draw(svg, "text", { x, y: BOTTOM + 16, "text-anchor": anchor }, figure(min + (i / 2) * (max - min)));
   });
   /** @param {number} share */
   const within = (share) => Math.min(Math.max(share || 0, 0), 1);
@@ -65,7 +63,7 @@ const greatest = (values) => values.reduce((/** @type {number} */ most, value) =
  * @param {Range1D | null} range
  */
 function drawBins(svg, edges, heights, range) {
-  const { x, y } = drawAxes(svg, { min: edges[0], max: edges[heights.length] }, greatest(heights), figure, figure);
+  const { x, y } = drawAxes(svg, { min: edges[0], max: edges[heights.length] }, greatest(heights));
   if (range) {
     const band = { x: x(range.min), y: TOP, width: x(range.max) - x(range.min), height: BOTTOM - TOP };
     svg.prepend(draw(svg, "rect", { class: "band", ...band }));
