@@ -14,7 +14,10 @@ enum {
     MULTIPLE_BIAS = 32
 };
 
-static const struct levels levels = {-127, 113, IQ4_LEVELS};
+static const struct scale_search search = {
+    .levels = {-127, 113, IQ4_LEVELS},
+    .peak_places = {-133, -130, -127, -124, -121, 113, 118, 123},
+    .refines = true};
 
 static void widen_codes(const uint8_t *restrict nibbles, float scale, float *restrict out)
 {
@@ -29,10 +32,10 @@ static void encode_nl(struct lane_chunk *chunk, uint8_t *blocks)
     struct lanes lanes;
     struct lane_grids grids;
     chunk_open_lanes(chunk, 0, VALUES, &lanes);
-    search_scales(chunk->kernels, &lanes, levels, &grids);
+    search_scales(chunk->kernels, &lanes, &search, &grids);
     for (size_t i = 0; i < LANE_BLOCKS; i++)
         grids.scales[i] = chunk_store_float16(chunk, grids.scales[i], blocks + i * NL_BYTES);
-    chunk_round(chunk, levels, VALUES, grids.scales, NULL);
+    chunk_round(chunk, search.levels, VALUES, grids.scales, NULL);
     for (size_t i = 0; i < LANE_BLOCKS; i++)
         pack_nibbles(chunk->codes + i * VALUES, VALUES / 2, blocks + i * NL_BYTES + 2);
 }
@@ -42,33 +45,23 @@ static void widen_nl(const uint8_t *block, float *out)
     widen_codes(block + 2, load_float16(block), out);
 }
 
-/* The scale of the greatest magnitude gets the lowest multiple, which is the one furthest from 0.
- */
-static void choose_unit(struct lane_chunk *chunk, const struct lane_grids *grids, size_t first,
-                        uint8_t *block, struct multiples *multiples)
-{
-    float peak = 0;
-    for (size_t lane = first; lane < first + SUB_BLOCKS; lane++)
-        peak = fabsf(grids->scales[lane]) > fabsf(peak) ? grids->scales[lane] : peak;
-    float unit = chunk_store_super_scale(chunk, peak / multiples->lowest, block);
-    for (size_t lane = first; lane < first + SUB_BLOCKS; lane++)
-        multiples->units[lane] = unit;
-}
-
 static void encode_xs(struct lane_chunk *chunk, uint8_t *blocks)
 {
     struct multiples multiples = {.lowest = -MULTIPLE_BIAS, .highest = MULTIPLE_BIAS - 1};
     struct lanes lanes;
     struct lane_grids grids;
     chunk_open_lanes(chunk, 0, VALUES, &lanes);
-    search_scales(chunk->kernels, &lanes, levels, &grids);
-    for (size_t lane = 0; lane < LANE_BLOCKS; lane += SUB_BLOCKS) {
-        uint8_t *block = blocks + lane / SUB_BLOCKS * XS_BYTES;
+    search_scales(chunk->kernels, &lanes, &search, &grids);
+    for (size_t first = 0; first < LANE_BLOCKS; first += SUB_BLOCKS) {
+        uint8_t *block = blocks + first / SUB_BLOCKS * XS_BYTES;
         memset(block, 0, CODES_AT);
-        choose_unit(chunk, &grids, lane, block, &multiples);
+        float unit =
+            choose_signed_unit(chunk, grids.scales + first, SUB_BLOCKS, multiples.lowest, block);
+        for (size_t lane = first; lane < first + SUB_BLOCKS; lane++)
+            multiples.units[lane] = unit;
     }
-    settle_on_multiples(chunk->kernels, &lanes, levels, &multiples, NULL, &grids);
-    chunk_round(chunk, levels, VALUES, grids.scales, NULL);
+    settle_on_multiples(chunk->kernels, &lanes, search.levels, &multiples, NULL, &grids);
+    chunk_round(chunk, search.levels, VALUES, grids.scales, NULL);
     for (size_t lane = 0; lane < LANE_BLOCKS; lane++) {
         uint8_t *block = blocks + lane / SUB_BLOCKS * XS_BYTES;
         size_t sub = lane % SUB_BLOCKS;

@@ -1,7 +1,7 @@
 #include "engine/codecs/lane_search.h"
 
-/* The predictions of real models chose this, and the candidates below. */
-static const struct weighting by_size = {.floor = 1.25f};
+/* The predictions of real models chose these, and the candidates here and in the codecs. */
+static const struct weighting by_size = {.floor = 1.25f}, by_square = {.is_squared = true};
 
 struct lane_search new_lane_search(void)
 {
@@ -41,46 +41,31 @@ void search_scales_and_offsets(const struct kernels *kernels, struct lanes *lane
     *best = search.best;
 }
 
-void search_scales(const struct kernels *kernels, struct lanes *lanes, struct levels levels,
-                   struct lane_grids *best)
+void search_scales(const struct kernels *kernels, struct lanes *lanes,
+                   const struct scale_search *how, struct lane_grids *best)
 {
-    /* The levels to try a block's peak at: near the lowest, and near the highest. */
-    static const float from_lowest[] = {0, -0.3f, 0.3f, -0.6f, 0.6f, 1, -0.9f},
-                       from_highest[] = {0, 0.3f, -0.3f, 0.6f, -0.7f};
-    enum {
-        AT_LOWEST = sizeof from_lowest / sizeof(float),
-        AT_HIGHEST = sizeof from_highest / sizeof(float)
-    };
-    float step = levels.kind == IQ4_LEVELS ? 16 : 1;
     struct lane_search search = new_lane_search();
-    kernels->weigh(lanes, by_size);
-    for (size_t i = 0; i < AT_LOWEST + AT_HIGHEST; i++) {
-        float share = 1 / (i < AT_LOWEST ? levels.lowest + from_lowest[i] * step
-                                         : levels.highest + from_highest[i - AT_LOWEST] * step);
+    /* Squares would all but drop a small value, even where importance says that it matters. */
+    kernels->weigh(lanes, how->weighs_by_square && !lanes->importance ? by_square : by_size);
+    for (const float *place = how->peak_places; *place != 0; place++) {
         struct lane_grids trial = {0};
+        float share = 1 / *place;
         for (size_t lane = 0; lane < LANE_BLOCKS; lane++)
             trial.scales[lane] = lanes->peaks[lane] * share;
-        kernels->try_grids(lanes, levels, REFIT_SCALE, &trial, &search);
+        kernels->try_grids(lanes, how->levels, REFIT_SCALE, &trial, &search);
     }
-    refine(kernels, lanes, levels, REFIT_SCALE, &search);
+    if (how->refines)
+        refine(kernels, lanes, how->levels, REFIT_SCALE, &search);
     *best = search.best;
 }
 
-void search_multiples(const struct kernels *kernels, struct lanes *lanes, struct levels levels,
-                      const struct multiples *multiples, const float *reaches,
-                      struct lane_grids *best)
+float choose_signed_unit(struct lane_chunk *chunk, const float *scales, size_t count,
+                         float lowest_multiple, uint8_t *out)
 {
-    struct lane_search search = new_lane_search();
-    kernels->weigh(lanes, by_size);
-    for (const float *reach = reaches; *reach != 0; reach++) {
-        struct lane_grids trial = {0};
-        float share = 1 / *reach;
-        for (size_t lane = 0; lane < LANE_BLOCKS; lane++)
-            trial.scales[lane] = nearest_multiple(multiples, lane, lanes->peaks[lane] * share, 0) *
-                                 multiples->units[lane];
-        kernels->try_grids(lanes, levels, REFIT_NOTHING, &trial, &search);
-    }
-    *best = search.best;
+    float peak = 0;
+    for (size_t i = 0; i < count; i++)
+        peak = fabsf(scales[i]) > fabsf(peak) ? scales[i] : peak;
+    return chunk_store_super_scale(chunk, peak / lowest_multiple, out);
 }
 
 void settle_on_multiples(const struct kernels *kernels, const struct lanes *lanes,

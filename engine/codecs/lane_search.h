@@ -9,8 +9,18 @@ struct lane_search new_lane_search(void);
 /* For levels from 0 up: the best scale, and an offset that is not above 0. */
 void search_scales_and_offsets(const struct kernels *, struct lanes *, struct levels,
                                struct lane_grids *best);
-/* For levels on both sides of 0: the best scale, of either sign. */
-void search_scales(const struct kernels *, struct lanes *, struct levels, struct lane_grids *best);
+
+/* For levels on both sides of 0. */
+struct scale_search {
+    struct levels levels;
+    float peak_places[13]; /* where among the levels to try a block's peak; 0 ends the list */
+    bool weighs_by_square; /* an error counts by its value's square, and not by its size */
+    bool refines;          /* the best scale is fitted once more */
+};
+
+/* Finds the best scale, of either sign. */
+void search_scales(const struct kernels *, struct lanes *, const struct scale_search *,
+                   struct lane_grids *best);
 
 /* A whole number for each block, which is stored in a few bits, times the unit of its super-block.
  */
@@ -29,10 +39,12 @@ static inline float nearest_multiple(const struct multiples *multiples, size_t l
     return ratio + 0x1.8p23f - 0x1.8p23f; /* rintf(), in a form that every CPU vectorises */
 }
 
-/* Like search_scales(), among such multiples. `reaches` has the levels to try each peak at; 0 ends
- * it. */
-void search_multiples(const struct kernels *, struct lanes *, struct levels,
-                      const struct multiples *, const float *reaches, struct lane_grids *best);
+/*
+ * Stores and returns the unit for a super-block's scales. The one of the greatest magnitude gets
+ * the lowest multiple, which is the one furthest from 0.
+ */
+float choose_signed_unit(struct lane_chunk *, const float *scales, size_t count,
+                         float lowest_multiple, uint8_t *out);
 /* Moves grids to the best multiples that lie next to them. Without offsets, `of_offsets` is null.
  */
 void settle_on_multiples(const struct kernels *, const struct lanes *, struct levels,

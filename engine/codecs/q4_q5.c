@@ -22,6 +22,17 @@ INLINE struct levels levels_of(struct variant variant)
     return (struct levels){lowest, lowest + count - 1, WHOLE_LEVELS};
 }
 
+/* For the types without an offset, when there is importance. */
+static const struct scale_search search_in_4_bits = {
+    .levels = {-8, 7, WHOLE_LEVELS},
+    .peak_places = {-8, -8.3f, -7.7f, -8.6f, -7.4f, -7, -8.9f, 7, 7.3f, 6.7f, 7.6f, 6.3f},
+    .refines = true};
+static const struct scale_search search_in_5_bits = {.levels = {-16, 15, WHOLE_LEVELS},
+                                                     .peak_places = {-16, -16.3f, -15.7f, -16.6f,
+                                                                     -15.4f, -15, -16.9f, 15, 15.3f,
+                                                                     14.7f, 15.6f, 14.3f},
+                                                     .refines = true};
+
 /* ggml's formula rounds the values by the scale in float32, and not as it is stored. */
 INLINE void round_by_formula(struct lane_chunk *chunk, const struct lanes *lanes,
                              struct variant variant, struct lane_grids *grids)
@@ -62,7 +73,8 @@ INLINE void encode_variant(struct lane_chunk *chunk, uint8_t *blocks, struct var
     else if (variant.has_offset)
         search_scales_and_offsets(chunk->kernels, &lanes, levels_of(variant), &grids);
     else
-        search_scales(chunk->kernels, &lanes, levels_of(variant), &grids);
+        search_scales(chunk->kernels, &lanes,
+                      variant.bits == 4 ? &search_in_4_bits : &search_in_5_bits, &grids);
     size_t bytes = bytes_of_block(variant);
     for (size_t i = 0; i < LANE_BLOCKS; i++) {
         grids.scales[i] = chunk_store_float16(chunk, grids.scales[i], blocks + i * bytes);

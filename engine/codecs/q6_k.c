@@ -6,11 +6,16 @@
 
 enum { SUB_BLOCK = 16, TOPS_AT = 128, MULTIPLES_AT = 192, UNIT_AT = 208, BYTES = 210 };
 /* The codes are packed in two groups, each of which is four runs of 32. */
-enum { GROUP = 128, RUN = 32, LANES_A_BLOCK = SUPER_BLOCK / RUN };
+enum { GROUP = 128, RUN = 32, LANES_A_BLOCK = SUPER_BLOCK / RUN, SIDES = RUN / SUB_BLOCK };
 
-static const struct levels levels = {-32, 31, WHOLE_LEVELS};
-static const float reaches[] = {-32,    -32.3f, -31.7f, -31.3f, -30.9f, -30.4f, -29.8f,
-                                -29.1f, -28.3f, -27.4f, 31.2f,  30.1f,  0};
+/*
+ * As in llama-quantize, errors count by the square. With six bits, a weighting that spares small
+ * values more lowers the error, but predicts no better, and on one model far worse.
+ */
+static const struct scale_search search = {
+    .levels = {-32, 31, WHOLE_LEVELS},
+    .peak_places = {-31.1f, -31.3f, -31.5f, -31.7f, -32, -32.3f, -32.6f, -32.9f},
+    .weighs_by_square = true};
 
 static void pack_group(const uint8_t *restrict codes, uint8_t *restrict nibbles,
                        uint8_t *restrict tops)
@@ -25,31 +30,35 @@ static void pack_group(const uint8_t *restrict codes, uint8_t *restrict nibbles,
 /* A lane has two sub-blocks, so one search takes all the first ones, and another the second. */
 static void encode_chunk(struct lane_chunk *chunk, uint8_t *blocks)
 {
-    struct lanes lanes[2];
-    chunk_open_lanes(chunk, 0, SUB_BLOCK, &lanes[0]);
-    chunk_open_lanes(chunk, SUB_BLOCK, SUB_BLOCK, &lanes[1]);
+    struct lanes lanes[SIDES];
+    struct lane_grids grids[SIDES];
+    float scales[SIDES * LANE_BLOCKS]; /* in the sub-blocks' order */
+    for (size_t side = 0; side < SIDES; side++) {
+        chunk_open_lanes(chunk, side * SUB_BLOCK, SUB_BLOCK, &lanes[side]);
+        search_scales(chunk->kernels, &lanes[side], &search, &grids[side]);
+        for (size_t lane = 0; lane < LANE_BLOCKS; lane++)
+            scales[SIDES * lane + side] = grids[side].scales[lane];
+    }
     struct multiples multiples = {.lowest = INT8_MIN, .highest = INT8_MAX};
     for (size_t first = 0; first < LANE_BLOCKS; first += LANES_A_BLOCK) {
-        float peak = 0;
-        for (size_t lane = first; lane < first + LANES_A_BLOCK; lane++)
-            peak = greater(greater(fabsf(lanes[0].peaks[lane]), fabsf(lanes[1].peaks[lane])), peak);
-        /* It leaves the largest sub-block room for somewhat larger scales. */
-        float unit = chunk_store_super_scale(chunk, peak / (29.0f * INT8_MAX),
-                                             blocks + first / LANES_A_BLOCK * BYTES + UNIT_AT);
+        float unit =
+            choose_signed_unit(chunk, scales + SIDES * first, SUPER_BLOCK / SUB_BLOCK,
+                               multiples.lowest, blocks + first / LANES_A_BLOCK * BYTES + UNIT_AT);
         for (size_t lane = first; lane < first + LANES_A_BLOCK; lane++)
             multiples.units[lane] = unit;
     }
-    float scales[2 * LANE_BLOCKS];
-    for (size_t side = 0; side < 2; side++) {
-        struct lane_grids grids;
-        search_multiples(chunk->kernels, &lanes[side], levels, &multiples, reaches, &grids);
+    for (size_t side = 0; side < SIDES; side++) {
+        settle_on_multiples(chunk->kernels, &lanes[side], search.levels, &multiples, NULL,
+                            &grids[side]);
         for (size_t lane = 0; lane < LANE_BLOCKS; lane++) {
-            scales[2 * lane + side] = grids.scales[lane];
-            blocks[lane / LANES_A_BLOCK * BYTES + MULTIPLES_AT + lane % LANES_A_BLOCK * 2 + side] =
-                (uint8_t)(int8_t)nearest_multiple(&multiples, lane, grids.scales[lane], 0);
+            float scale = grids[side].scales[lane];
+            uint8_t *stored = blocks + lane / LANES_A_BLOCK * BYTES + MULTIPLES_AT;
+            stored[lane % LANES_A_BLOCK * SIDES + side] =
+                (uint8_t)(int8_t)nearest_multiple(&multiples, lane, scale, 0);
+            scales[SIDES * lane + side] = scale;
         }
     }
-    chunk_round(chunk, levels, SUB_BLOCK, scales, NULL);
+    chunk_round(chunk, search.levels, SUB_BLOCK, scales, NULL);
     for (size_t group = 0; group < GGUF_CHUNK / GROUP; group++) {
         uint8_t *block = blocks + group / 2 * BYTES;
         pack_group(chunk->codes + group * GROUP, block + group % 2 * (GROUP / 2),
@@ -76,7 +85,8 @@ static void widen_block(const uint8_t *restrict block, float *restrict out)
         float scale = unit * (float)(int8_t)block[MULTIPLES_AT + sub];
 #pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
         for (size_t i = 0; i < SUB_BLOCK; i++)
-            out[sub * SUB_BLOCK + i] = scale * ((float)codes[sub * SUB_BLOCK + i] + levels.lowest);
+            out[sub * SUB_BLOCK + i] =
+                scale * ((float)codes[sub * SUB_BLOCK + i] + search.levels.lowest);
     }
 }
 
