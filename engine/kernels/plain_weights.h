@@ -45,8 +45,11 @@ INLINE void transpose_tile(const char *in, size_t in_row_bytes, size_t width, ch
 {
     _Alignas(64) char a[TILE_VALUES * sizeof(float)], b[sizeof a];
     size_t row_bytes = TRANSPOSE_TILE * width;
-    for (size_t row = 0; row < TRANSPOSE_TILE; row++)
+    for (size_t row = 0; row < TRANSPOSE_TILE; row++) {
+        /* The rows of the result lie far apart, so the CPU would not fetch them ahead. */
+        __builtin_prefetch(out + row * out_row_bytes, 1);
         memcpy(a + row * row_bytes, in + row * in_row_bytes, row_bytes);
+    }
     interleave(a, b, width);
     interleave(b, a, width);
     interleave(a, b, width);

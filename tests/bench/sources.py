@@ -90,7 +90,7 @@ def make_model(folder: Path, model_type: str, layers: list[Shapes]) -> None:
 def main(build: str, gigabytes: str = "1") -> None:
     experts = round(int(gigabytes) * 1e9 / EXPERT_BYTES)
     counts = [min(MOST_EXPERTS, experts - done) for done in range(0, experts, MOST_EXPERTS)]
-    rounds = range(5 if gigabytes == "1" else 1)
+    rounds = range(5 if gigabytes == "1" else 3)
     table(
         f"{gigabytes} GB as bfloat16, on {len(os.sched_getaffinity(0))} CPUs",
         *["Source", *(f"{scheme}, times cp -r" for scheme in SCHEMES), "Peak, MiB"],
