@@ -173,6 +173,8 @@ libapi_a_SOURCES = \
 	api/formats/json_input.h \
 	api/formats/json_numbers.c \
 	api/formats/json_numbers.h \
+	api/formats/json_path.c \
+	api/formats/json_path.h \
 	api/formats/json_read.c \
 	api/formats/json_read.h \
 	api/formats/json_rows.c \
@@ -189,6 +191,8 @@ libapi_a_SOURCES = \
 	api/formats/raw.c \
 	api/formats/reply.c \
 	api/formats/reply.h \
+	api/formats/row_asides.c \
+	api/formats/row_asides.h \
 	api/formats/safetensors.c \
 	api/formats/safetensors_header.c \
 	api/formats/safetensors_header.h \
@@ -313,6 +317,9 @@ libapi_a_SOURCES = \
 	api/params/table.h \
 	api/tensor/conversion.c \
 	api/tensor/conversion.h \
+	api/tensor/conversion_grids.c \
+	api/tensor/conversion_grids.h \
+	api/tensor/conversion_state.h \
 	api/tensor/gather.c \
 	api/tensor/gather.h \
 	api/tensor/geometry.c \

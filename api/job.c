@@ -167,12 +167,8 @@ static bool sniff_and_open(struct job *job, size_t prefix_size, size_t held_back
         sniff_format(&job->negotiation, (struct bytes){job->prefix, prefix_size});
     if (!format)
         return false;
-    if (format == &gguf_format && !job->task.wants_text) {
-        if (job->params.given & BIT(P_FORMAT))
-            return fail_on(job->task.account->error, NOT_ACCEPTABLE, "format",
-                           "a GGUF file comes back as GGUF; leave out format");
-        job->reply_format = format;
-    }
+    if (!revise_reply_format(&job->negotiation, format, &job->reply_format))
+        return false;
     if (format->is_text && has_path_by_profile(&job->params) &&
         is_plain_json(&job->params, (struct bytes){job->prefix, prefix_size}))
         job->params.inheritable &= ~(BIT(P_INPUT_PATH) | BIT(P_ID_PATH));

@@ -241,3 +241,15 @@ const struct format *choose_reply_format(const struct negotiation *self,
         return format;
     return NULL;
 }
+
+bool revise_reply_format(const struct negotiation *self, const struct format *request_format,
+                         const struct format **reply_format)
+{
+    if (request_format != &gguf_format || (*reply_format)->is_text)
+        return true;
+    if (self->params->given & BIT(P_FORMAT))
+        return fail_on(self->params->account->error, NOT_ACCEPTABLE, "format",
+                       "a GGUF file comes back as GGUF; leave out format");
+    *reply_format = &gguf_format;
+    return true;
+}

@@ -26,3 +26,7 @@ bool read_accept(struct negotiation *, struct bytes header);
 /* Chooses by `format`, or else by Accept. The parameters must be final. Null on failure. */
 const struct format *choose_reply_format(const struct negotiation *,
                                          const struct format *request_format, enum reply_grids);
+/* A model's reply is chosen before its body shows that it is GGUF. This then makes the reply GGUF
+ * too. */
+bool revise_reply_format(const struct negotiation *, const struct format *request_format,
+                         const struct format **reply_format);

@@ -1,20 +1,12 @@
 #include "api/formats/json_rows.h"
 
-#include "api/base/decimal.h"
 #include "api/base/json_lexer.h"
 #include "api/base/json_tree.h"
 #include "api/formats/json_input.h"
-#include "api/formats/line_grids.h"
-#include "api/formats/service_error.h"
+#include "api/formats/row_asides.h"
 
-enum { MAX_NAMES = 16, MAX_FRAMES = 4 * MAX_NAMES, OFF_PATH = MAX_NAMES + 1 };
+enum { MAX_FRAMES = 4 * MAX_PATH_NAMES, OFF_PATH = MAX_PATH_NAMES + 1 };
 enum { INPUT, ID, PATHS };
-
-struct path {
-    const char *parameter;
-    struct bytes text, names[MAX_NAMES];
-    size_t count;
-};
 
 /* How many names of each path lead to a value, or OFF_PATH. */
 struct place {
@@ -29,21 +21,16 @@ struct frame {
     double last_index; /* in a list: the `index` of its latest entry */
 };
 
-/* Members off the paths that still bear on the rows. */
-enum aside { NO_ASIDE, THE_INDEX, THE_LABEL, THE_SERVICE_ERROR, THE_CENTERED_MARK, A_GRID_PART };
-
-/* What is known of the outermost value that is being read. */
-struct outermost {
-    size_t missing_along,
-        missing_row;     /* where input_path first led nowhere; OFF_PATH if it has not */
-    struct buffer label; /* its `custom_id` or `id`, for a message */
-    struct service_error service_error;
+/* Where input_path first led nowhere, within the outermost value that is being read. */
+struct dead_end {
+    size_t along; /* OFF_PATH if it has not */
+    size_t row;
 };
 
 struct reader {
     struct decoding decoding;
     bool is_lines, is_open;
-    struct path paths[PATHS];
+    struct json_path paths[PATHS];
     /* How many names both paths start with. An object at that depth has one id for its rows. */
     size_t shared;
 
@@ -52,10 +39,8 @@ struct reader {
     struct frame frames[MAX_FRAMES];
     struct place member; /* of the key that was read last */
     bool in_rows, in_id, in_aside;
-    enum aside aside; /* what that key names */
-    size_t grid_part;
-    struct outermost outermost;
-    struct line_grids grids;
+    struct dead_end dead_end;
+    struct row_asides asides;
 
     struct json_input input;
     struct number_scanner scanner;
@@ -64,41 +49,23 @@ struct reader {
     struct buffer token, arena, id, ids;
 };
 
-static bool read_path(struct reader *reader, struct path *path, enum param id, struct bytes text)
-{
-    *path = (struct path){param_specs[id].name, .text = text};
-    struct bytes rest = text;
-    bool has_more = rest.size;
-    while (has_more) {
-        has_more = memchr(rest.data, '.', rest.size); /* so a final dot gives an empty name */
-        struct bytes name = bytes_split(&rest, '.');
-        if (!name.size || path->count == MAX_NAMES || memchr(name.data, '[', name.size) ||
-            bytes_is(name, "$"))
-            return fail_on(reader->decoding.account->error, INVALID_PARAMETER, path->parameter,
-                           "%s is %s; it must be up to %d names joined by dots, like "
-                           "data.embedding. Lists need no mark",
-                           path->parameter, quoted(text).text, MAX_NAMES);
-        path->names[path->count++] = name;
-    }
-    return true;
-}
-
 static bool open_reader(struct reader *reader)
 {
     const struct params *params = reader->decoding.params;
-    struct path *input = &reader->paths[INPUT], *id = &reader->paths[ID];
+    struct json_path *input = &reader->paths[INPUT], *id = &reader->paths[ID];
     reader->is_open = true;
     reader->lexer.error = reader->decoding.account->error;
     reader->input.decoding = &reader->decoding;
     reader->width = UNKNOWN_DIM;
     reader->first_null = NO_INDEX;
-    if (!read_path(reader, input, P_INPUT_PATH, param_text(params, P_INPUT_PATH)))
+    reader->asides.params = params;
+    reader->asides.input = input;
+    reader->asides.is_lines = reader->is_lines;
+    if (!json_path_read(input, P_INPUT_PATH, param_text(params, P_INPUT_PATH), reader->lexer.error))
         return false;
-    if (!read_path(reader, id, P_ID_PATH, param_text(params, P_ID_PATH)))
+    if (!json_path_read(id, P_ID_PATH, param_text(params, P_ID_PATH), reader->lexer.error))
         return false;
-    while (reader->shared < input->count && reader->shared < id->count &&
-           same_bytes(input->names[reader->shared], id->names[reader->shared]))
-        reader->shared++;
+    reader->shared = json_paths_shared(input, id);
     bool paths_diverge = reader->shared < input->count && reader->shared < id->count;
     if (id->count && !paths_diverge)
         return fail_on(
@@ -107,21 +74,16 @@ static bool open_reader(struct reader *reader)
     return true;
 }
 
-static bool refuse_missing(const struct reader *reader, const struct path *path, size_t along,
-                           size_t row)
+static bool refuse_missing_id(const struct reader *reader, size_t along, size_t row)
 {
-    return fail(reader->lexer.error, MALFORMED_BODY,
-                "%s %s leads nowhere for row %zu: there is no member %s", path->parameter,
-                quoted(path->text).text, row, quoted(path->names[along]).text);
+    return json_path_refuse_missing(&reader->paths[ID], along, row, reader->lexer.error);
 }
 
 /* The refusal waits for the outermost value's end, as a later member may tell the cause. */
 static void note_missing_input(struct reader *reader, size_t along)
 {
-    if (reader->outermost.missing_along != OFF_PATH)
-        return;
-    reader->outermost.missing_along = along;
-    reader->outermost.missing_row = reader->rows;
+    if (reader->dead_end.along == OFF_PATH)
+        reader->dead_end = (struct dead_end){along, reader->rows};
 }
 
 static bool end_rows(struct reader *reader)
@@ -197,19 +159,18 @@ static bool enter(struct reader *reader, struct place place, char mark)
 static bool begin_outermost(struct reader *reader, char mark)
 {
     struct error *error = reader->lexer.error;
-    struct path *path = &reader->paths[INPUT];
+    struct json_path *path = &reader->paths[INPUT];
     if (reader->values++ &&
         (!reader->is_lines || reader->last_value_line == reader->lexer.line_ends))
         return fail(error, MALFORMED_BODY,
                     reader->is_lines ? "a second value follows the first; write one a line, and "
                                        "with curl use --data-binary, as -d drops the line ends"
                                      : SECOND_VALUE_ADVICE);
-    reader->outermost.missing_along = OFF_PATH;
-    reader->outermost.label.size = reader->outermost.service_error.size = 0;
-    reader->outermost.service_error.is_known = false;
+    reader->dead_end.along = OFF_PATH;
+    asides_begin_outermost(&reader->asides);
+    /* Our own lines have their codes in `output`. */
     if (mark == '{' && !path->count && reader->decoding.params->reads_replies && !reader->rows)
-        return read_path(reader, path, P_INPUT_PATH,
-                         bytes_of("output")); /* as our own lines have it */
+        return json_path_read(path, P_INPUT_PATH, bytes_of("output"), error);
     if (mark == '{' && !path->count)
         return fail_on(
             error, MISSING_PARAMETER, "input_path",
@@ -238,7 +199,7 @@ static bool begin_value(struct reader *reader, char mark)
     if (!depth && !begin_outermost(reader, mark))
         return false;
     struct place place = place_of_value(reader);
-    const struct path *input = &reader->paths[INPUT], *id = &reader->paths[ID];
+    const struct json_path *input = &reader->paths[INPUT], *id = &reader->paths[ID];
     if (place.along[INPUT] == input->count) {
         struct scanner_rules rules = json_input_rules(&reader->input);
         scanner_begin(&reader->scanner, &rules);
@@ -259,84 +220,29 @@ static bool begin_value(struct reader *reader, char mark)
         note_missing_input(reader, place.along[INPUT]);
     else if (place.along[ID] != OFF_PATH && !reader->in_id)
         return mark == '{' ? enter(reader, place, mark)
-                           : refuse_missing(reader, id, place.along[ID], reader->rows);
-    reader->in_aside = reader->frames[depth - 1].is_object && reader->aside != NO_ASIDE;
+                           : refuse_missing_id(reader, place.along[ID], reader->rows);
+    reader->in_aside = reader->frames[depth - 1].is_object && reader->asides.named != NO_ASIDE;
     json_skip(&reader->lexer);
     return true;
 }
 
-/* Whether the object that is being read is an entry of a list, and holds a row with no id of its
- * own. */
-static bool is_placed_by_order(const struct reader *reader)
+static struct aside_place place_of_object(const struct reader *reader)
 {
     size_t depth = reader->lexer.depth;
     struct place place = reader->frames[depth - 1].place;
-    return depth > 1 && !reader->frames[depth - 2].is_object &&
-           place.along[INPUT] + 1 == reader->paths[INPUT].count && place.along[ID] == OFF_PATH;
-}
-
-static enum aside aside_named(struct reader *reader, struct bytes key)
-{
-    if (names_service_error(key))
-        return THE_SERVICE_ERROR;
-    if (bytes_is(key, "index") && is_placed_by_order(reader))
-        return THE_INDEX;
-    if (reader->lexer.depth > 1)
-        return NO_ASIDE;
-    if (bytes_is(key, "custom_id") || (bytes_is(key, "id") && !reader->outermost.label.size))
-        return THE_LABEL;
-    bool is_our_reply =
-        reader->decoding.params->reads_replies && bytes_is(reader->paths[INPUT].text, "output");
-    if (is_our_reply && bytes_is(key, "centered"))
-        return THE_CENTERED_MARK;
-    if (!is_our_reply || !reader->is_lines)
-        return NO_ASIDE;
-    reader->grid_part = line_grid_part(key);
-    return reader->grid_part < LINE_GRID_PARTS ? A_GRID_PART : NO_ASIDE;
-}
-
-static bool take_index(struct reader *reader, struct bytes text)
-{
-    struct frame *list = &reader->frames[reader->lexer.depth - 2];
-    const struct path *input = &reader->paths[INPUT];
-    double index;
-    if (parse_double(text.data, text.data + text.size, &index) != text.data + text.size)
-        return true;
-    if (index <= list->last_index)
-        return fail(reader->lexer.error, MALFORMED_BODY,
-                    "the entry with index %s follows the one with index %s, so the rows would be "
-                    "out of order; sort them by index, or add id_path=%.*sindex to get each row's "
-                    "own back",
-                    spelt(index).text, spelt(list->last_index).text,
-                    (int)(input->names[input->count - 1].data - input->text.data),
-                    input->text.data);
-    list->last_index = index;
-    return true;
+    bool is_in_list = depth > 1 && !reader->frames[depth - 2].is_object;
+    bool holds_row = place.along[INPUT] + 1 == reader->paths[INPUT].count;
+    return (struct aside_place){depth == 1, is_in_list && holds_row && place.along[ID] == OFF_PATH};
 }
 
 static bool take_aside(struct reader *reader)
 {
-    struct account *account = reader->decoding.account;
     struct bytes text = json_text(&reader->lexer);
     reader->in_aside = false;
-    if (reader->aside == THE_SERVICE_ERROR) {
-        service_error_end(&reader->outermost.service_error);
-        return true;
-    }
-    if (!text.size) /* it is a list or an object */
-        return true;
-    if (reader->aside == THE_INDEX)
-        return take_index(reader, text);
-    if (reader->aside == A_GRID_PART)
-        return line_grids_add(&reader->grids, account, reader->grid_part, text);
-    if (reader->aside == THE_LABEL) {
-        reader->outermost.label.size = 0;
-        return buffer_append(account, &reader->outermost.label, text);
-    }
-    if (bytes_is(text, "true") && !param_get(reader->decoding.params, P_OFFSET))
-        return fail_on(account->error, MISSING_PARAMETER, "offset",
-                       "these codes are centred; give the profile or the offset that quantize had");
-    return true;
+    if (reader->asides.named != THE_INDEX)
+        return asides_take(&reader->asides, text);
+    struct frame *list = &reader->frames[reader->lexer.depth - 2];
+    return asides_take_index(&reader->asides, text, &list->last_index);
 }
 
 static bool take_key(struct reader *reader)
@@ -356,7 +262,9 @@ static bool take_key(struct reader *reader)
         frame->has_next[p] |= is_next;
         reader->member.along[p] = is_next ? along + 1 : OFF_PATH;
     }
-    reader->aside = reader->member.along[INPUT] == OFF_PATH ? aside_named(reader, key) : NO_ASIDE;
+    reader->asides.named = NO_ASIDE;
+    if (reader->member.along[INPUT] == OFF_PATH)
+        reader->asides.named = aside_named(&reader->asides, key, place_of_object(reader));
     return true;
 }
 
@@ -395,18 +303,19 @@ static bool take_id(struct reader *reader)
 
 static bool end_outermost(struct reader *reader)
 {
-    const struct outermost *outermost = &reader->outermost;
+    struct row_asides *asides = &reader->asides;
+    struct dead_end dead_end = reader->dead_end;
     size_t first_row = reader->frames[0].first_row;
-    bool lacks_rows = outermost->missing_along != OFF_PATH || reader->rows == first_row;
-    if (lacks_rows && outermost->service_error.is_known) {
-        const struct buffer *id = reader->id.size ? &reader->id : &outermost->label;
-        return refuse_service_error(&outermost->service_error, bytes_trim(buffer_bytes(id)),
+    bool lacks_rows = dead_end.along != OFF_PATH || reader->rows == first_row;
+    if (lacks_rows && asides->service_error.is_known) {
+        const struct buffer *id = reader->id.size ? &reader->id : &asides->label;
+        return refuse_service_error(&asides->service_error, bytes_trim(buffer_bytes(id)),
                                     reader->lexer.error);
     }
-    if (outermost->missing_along != OFF_PATH)
-        return refuse_missing(reader, &reader->paths[INPUT], outermost->missing_along,
-                              outermost->missing_row);
-    return line_grids_end_line(&reader->grids, reader->decoding.account, first_row, reader->rows);
+    if (dead_end.along != OFF_PATH)
+        return json_path_refuse_missing(&reader->paths[INPUT], dead_end.along, dead_end.row,
+                                        reader->lexer.error);
+    return line_grids_end_line(&asides->grids, reader->decoding.account, first_row, reader->rows);
 }
 
 static bool close_frame(struct reader *reader)
@@ -417,10 +326,10 @@ static bool close_frame(struct reader *reader)
         note_missing_input(reader, along);
     if (!reader->lexer.depth && !end_outermost(reader))
         return false;
-    if (!frame->is_object || reader->outermost.missing_along != OFF_PATH)
+    if (!frame->is_object || reader->dead_end.along != OFF_PATH)
         return true;
     if (frame->place.along[ID] != OFF_PATH && !frame->has_next[ID])
-        return refuse_missing(reader, &reader->paths[ID], frame->place.along[ID], frame->first_row);
+        return refuse_missing_id(reader, frame->place.along[ID], frame->first_row);
     if (along != reader->shared || frame->place.along[ID] != along)
         return true;
     if (reader->rows <= frame->first_row)
@@ -440,8 +349,8 @@ static bool read_some(struct reader *reader, struct bytes *bytes)
     struct bytes consumed = *bytes;
     enum json_event event = json_next(&reader->lexer, bytes);
     consumed.size -= bytes->size;
-    if (reader->in_aside && reader->aside == THE_SERVICE_ERROR)
-        service_error_add(&reader->outermost.service_error, consumed);
+    if (reader->in_aside && reader->asides.named == THE_SERVICE_ERROR)
+        service_error_add(&reader->asides.service_error, consumed);
     switch (event) {
     case JSON_VALUE:
         return begin_value(reader, bytes->data[0]);
@@ -507,7 +416,7 @@ static bool end(struct decoding *decoding)
     size_t width = reader->rows ? reader->width : param_choice(decoding->params, P_DIMENSIONS);
     struct shape shape = {reader->input.has_strings ? 1 : 2, {reader->rows, width}};
     struct ids ids = {buffer_bytes(&reader->ids), reader->rows, reader->paths[ID].count};
-    if (!line_grids_to_params(&reader->grids, decoding->params))
+    if (!line_grids_to_params(&reader->asides.grids, decoding->params))
         return false;
     return json_input_end(&reader->input, shape, ids, reader->first_null);
 }

@@ -208,45 +208,44 @@ static const struct step **sort_matrices(struct account *account, struct steps s
     return matrices;
 }
 
-void write_targets(const struct model_plan *plan, struct steps steps, const struct scheme *scheme,
-                   struct document *out)
+static void add_targets(struct list *list, const struct step *const *matrices, size_t count,
+                        const struct scheme *scheme)
 {
-    struct buffer storage = {0};
-    size_t count;
-    const struct step **matrices = sort_matrices(plan->account, steps, &storage, &count);
-    if (!matrices)
-        return;
-    struct list list = {plan, .out = out};
     struct bytes last_experts = {0};
-    document_printf(out, "[");
     for (size_t i = 0; i < count; i++) {
         struct bytes module = step_module(matrices[i]), experts = experts_of(module);
         if (matrices[i]->scheme != scheme || (experts.size && same_bytes(experts, last_experts)))
             continue;
         last_experts = experts;
-        list.hides_word_experts = !experts.size;
-        add_module(&list, experts.size ? experts : module, experts.size ? AND_ALL_WITHIN : "$");
+        list->hides_word_experts = !experts.size;
+        add_module(list, experts.size ? experts : module, experts.size ? AND_ALL_WITHIN : "$");
     }
-    document_printf(out, "]");
-    buffer_free(plan->account, &list.expression);
-    buffer_free(plan->account, &storage);
 }
 
-void write_ignore_list(const struct model_plan *plan, struct steps steps, struct document *out)
+static void add_ignored(struct list *list, const struct step *const *matrices, size_t count,
+                        struct steps steps)
+{
+    add_all_outside_layers(list, steps);
+    for (struct bytes rest = buffer_bytes(&list->plan->ignore_expressions); rest.size;)
+        add_entry(list, bytes_split(&rest, '\0'));
+    add_stacks(list, steps);
+    add_sorted_matrices(list, matrices, count);
+}
+
+void write_module_list(const struct model_plan *plan, struct steps steps,
+                       const struct scheme *scheme, struct document *out)
 {
     struct buffer storage = {0};
     size_t count;
     const struct step **matrices = sort_matrices(plan->account, steps, &storage, &count);
     if (!matrices)
         return;
-
     struct list list = {plan, .out = out};
     document_printf(out, "[");
-    add_all_outside_layers(&list, steps);
-    for (struct bytes rest = buffer_bytes(&plan->ignore_expressions); rest.size;)
-        add_entry(&list, bytes_split(&rest, '\0'));
-    add_stacks(&list, steps);
-    add_sorted_matrices(&list, matrices, count);
+    if (scheme)
+        add_targets(&list, matrices, count, scheme);
+    else
+        add_ignored(&list, matrices, count, steps);
     document_printf(out, "]");
     buffer_free(plan->account, &list.expression);
     buffer_free(plan->account, &storage);

@@ -8,7 +8,6 @@
 #include "api/base/document.h"
 #include "api/model/plan.h"
 
-/* These append the JSON array for some steps of a plan. */
-void write_ignore_list(const struct model_plan *, struct steps, struct document *);
-void write_targets(const struct model_plan *, struct steps, const struct scheme *,
-                   struct document *);
+/* Appends the JSON array for some steps of a plan: a scheme's `targets`, or with null, `ignore`. */
+void write_module_list(const struct model_plan *, struct steps, const struct scheme *,
+                       struct document *);

@@ -81,7 +81,7 @@ static void write_group(const struct model_plan *plan, struct steps steps,
     if (scheme == plan->scheme)
         document_printf(out, "[\"Linear\"]");
     else
-        write_targets(plan, steps, scheme, out);
+        write_module_list(plan, steps, scheme, out);
     document_printf(out, ",");
     write_group_members(scheme, block_columns_of(plan, scheme), out);
     document_printf(out, "}");
@@ -103,6 +103,6 @@ void write_quantization_config(const struct model_plan *plan, struct steps steps
         }
     }
     document_printf(out, "},\"ignore\":");
-    write_ignore_list(plan, steps, out);
+    write_module_list(plan, steps, NULL, out);
     document_printf(out, "}");
 }
