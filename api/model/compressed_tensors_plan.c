@@ -62,9 +62,13 @@ static bool may_end_in_short_block(const struct model_plan *plan, const struct s
 static struct quotation advise_scheme_for_any_shape(const struct model_plan *plan,
                                                     const struct step *step)
 {
-    if (step->is_overridden)
-        return setting(plan, P_OVERRIDE, "PATTERN=FP8_DYNAMIC");
-    return setting(plan, P_SCHEME, "FP8_DYNAMIC");
+    struct quotation advice;
+    struct writer writer = WRITER_ON(advice.text);
+    write_text(&writer, step->is_overridden ? setting(plan, P_OVERRIDE, "PATTERN=FP8_DYNAMIC").text
+                                            : setting(plan, P_SCHEME, "FP8_DYNAMIC").text);
+    if (param_get(plan->params, P_GROUP_SIZE))
+        write_text(&writer, " with no group size");
+    return advice;
 }
 
 static bool check_blocks(const struct model_plan *plan, const struct step *step)

@@ -30,7 +30,7 @@ static bool check_not_stacked(const struct model_plan *plan, const struct step *
                     "floats, and so most of the model, with %s",
                     tensor_name(step->tensor).text, plan->family->name,
                     setting(plan, P_MODEL_TYPE, "NAME").text,
-                    setting(plan, P_IGNORE, "'re:.*(experts|moe)\\..*'").text);
+                    setting(plan, P_IGNORE, "re:.*(experts|moe)\\..*").text);
     return true;
 }
 

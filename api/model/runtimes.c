@@ -11,7 +11,11 @@ struct quotation setting(const struct model_plan *plan, enum param id, const cha
     for (const char *c = param_specs[id].name; *c; c++)
         write_bytes(&writer, (struct bytes){is_command && *c == '_' ? "-" : c, 1});
     write_text(&writer, is_command ? " " : "=");
+    /* A shell needs quotes around an expression, and in a query they would be part of it. */
+    const char *quote = is_command && strchr(value, '*') ? "'" : "";
+    write_text(&writer, quote);
     write_text(&writer, value);
+    write_text(&writer, quote);
     return text;
 }
 

@@ -200,6 +200,8 @@ Test(checkpoint, what_would_not_load_is_refused_from_the_header)
          "group_size=32"},
         {"scheme=MXFP4A16", "0.o_proj.weight:BF16:4x48", SHAPE_MISMATCH, "FP8_DYNAMIC"},
         {"scheme=FP8_BLOCK", ATTENTION, SHAPE_MISMATCH, "FP8_DYNAMIC"},
+        {"scheme=W4A16&group_size=32", "0.o_proj.weight:BF16:4x48", SHAPE_MISMATCH,
+         "scheme=FP8_DYNAMIC with no group size"},
         {"scheme=W4A16&group_size=48", ATTENTION, INVALID_PARAMETER, "32, 64 or 128"},
         {"scheme=W8A8&group_size=64", ATTENTION, INVALID_PARAMETER, "leave it out"},
         {"scheme=W8A8&ignore=re:.*k_proj", ATTENTION, INVALID_PARAMETER, "0.k_proj"},

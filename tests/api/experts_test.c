@@ -168,6 +168,7 @@ Test(experts, stacks_that_cannot_be_converted_are_refused)
          MOE "experts.gate_up_proj:BF16:2x8x32 " MOE "experts.down_proj:BF16:2x16x8",
          "all of that layer's experts"},
         {"W8A8&model_type=mixtral", MOE "experts.down_proj:BF16:2x8x32", "not known for Mixtral"},
+        {"W8A8&model_type=mixtral", MOE "experts.down_proj:BF16:2x8x32", "with ignore=re:.*(exp"},
         {"BF16&model_type=llama4", MOE "experts.1.down_proj.weight:BF16:8x32",
          "some of a layer's are missing"},
     };
