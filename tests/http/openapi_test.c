@@ -97,7 +97,9 @@ static void expect_operation(const cJSON *post, const struct operation *operatio
     }
     cr_expect(described == operation->params, "%s", operation->name);
     for (const struct format *const *format = formats; *format; format++) {
-        bool is_read = !operation->is_for_files || *format == &safetensors_format;
+        /* GGUF has the media type of raw. */
+        bool is_read =
+            !operation->is_for_files || *format == &safetensors_format || *format == &raw_format;
         cr_expect_eq(at(at(post, "requestBody content"), (*format)->media_type) != NULL, is_read);
         cr_expect_eq(at(at(post, "responses 200 content"), (*format)->media_type) != NULL,
                      *format == &json_format || (is_read && !operation->answers_json));
