@@ -229,6 +229,8 @@ libapi_a_SOURCES = \
 	api/model/selection.h \
 	api/model/source.c \
 	api/model/source.h \
+	api/model/as_gguf/added_tokens.c \
+	api/model/as_gguf/added_tokens.h \
 	api/model/as_gguf/as_gguf.c \
 	api/model/as_gguf/as_gguf.h \
 	api/model/as_gguf/chat_templates.c \

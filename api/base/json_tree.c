@@ -97,6 +97,22 @@ const cJSON *json_parse(struct account *account, struct buffer *arena, struct by
     return NULL;
 }
 
+void json_zero_non_finite(struct buffer *text)
+{
+    bool is_in_string = false;
+    for (struct bytes rest = buffer_bytes(text); rest.size;) {
+        char *at = text->data + (text->size - rest.size);
+        if (!is_in_string &&
+            (bytes_drop_prefix(&rest, "NaN") || bytes_drop_prefix(&rest, "Infinity"))) {
+            memset(at, ' ', (size_t)(rest.data - at));
+            *at = '0';
+            continue;
+        }
+        is_in_string ^= *at == '"';
+        bytes_take(&rest, *at == '\\' ? 2 : 1);
+    }
+}
+
 bool json_unquote(struct account *account, struct buffer *arena, struct bytes literal,
                   const char *what, struct bytes *contents)
 {

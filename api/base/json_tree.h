@@ -17,6 +17,8 @@ enum { MAX_STRUCTURE_BYTES = 4 << 20 };
  */
 const cJSON *json_parse(struct account *, struct buffer *arena, struct bytes text,
                         const char *what);
+/* Python writes NaN and Infinity, which cJSON does not read. This makes each a 0 and spaces. */
+void json_zero_non_finite(struct buffer *text);
 /* The contents of a string that the lexer has checked. They lie in the literal or in the arena. */
 bool json_unquote(struct account *, struct buffer *arena, struct bytes literal, const char *what,
                   struct bytes *contents);

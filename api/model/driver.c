@@ -77,10 +77,11 @@ static bool refuse_values(const struct driver *driver, const struct worker *work
     if (!check_not_stopped(driver->plan->engine, error))
         return false;
     if (index == NO_INDEX)
-        return fail(error, NON_FINITE_INPUT,
-                    "tensor %s has weights so large that a scale would be infinite; ignore it, or "
-                    "use another scheme",
-                    name.text);
+        return fail(
+            error, NON_FINITE_INPUT,
+            "tensor %s has weights so large that they or a scale would be infinite; ignore it, or "
+            "use another scheme",
+            name.text);
     return fail(error, NON_FINITE_INPUT,
                 "tensor %s is NaN or infinite at row %zu, column %zu; the checkpoint is damaged, "
                 "or its training diverged",

@@ -101,6 +101,62 @@ Test(golden, a_folder_gives_what_llama_cpps_script_does)
     }
 }
 
+#define ADD_TO(file, member) "sed -i '1s/{/{" member ",/' model/" file
+
+/* In each of these, llama.cpp's script writes what it did before the edit. */
+Test(golden, another_spelling_of_a_folder_gives_the_same_file)
+{
+    static const char *const edits[] = {
+        ADD_TO("config.json", "\"rope_scaling\": {}"),
+        ADD_TO("tokenizer_config.json", "\"max_length\": Infinity"),
+        "tr '\\n' '\\r' <model/chat_template.jinja >cr && mv cr model/chat_template.jinja",
+        /* The tied head alone. The spaces keep the header's length. */
+        "sed -i '1,/embed_tokens/s/\"model.embed_tokens.weight\"/\"lm_head.weight\"           /' "
+        "model/model.safetensors",
+    };
+    for (size_t i = 0; i < COUNT_OF(edits); i++) {
+        SCOPED_FOLDER folder = folder_with_copy_of("llama3");
+        cr_assert_eq(run_in(folder, edits[i]), 0, "%s", edits[i]);
+        cr_assert_neq(run_in(folder, "diff -r model " ORACLE "llama3"), 0, "%s", edits[i]);
+        expect_as_script(folder, "llama3");
+    }
+}
+
+/* The types are those that llama.cpp's script gives. */
+Test(gguf_command, every_file_of_a_tokenizer_may_add_a_token_or_make_it_special)
+{
+    enum { CONTROL = 3, USER_DEFINED = 4, VOCABULARY = 298 };
+    static const struct {
+        const char *edit;
+        size_t id;
+        int32_t type;
+    } cases[] = {
+        {"true", 293, USER_DEFINED},
+        {ADD_TO("tokenizer_config.json", "\"additional_special_tokens\": [\"<tool_call>\"]"), 293,
+         CONTROL},
+        {ADD_TO("tokenizer_config.json", "\"extra_special_tokens\": [\"<tool_call>\"]"), 293,
+         CONTROL},
+        {ADD_TO("tokenizer_config.json", "\"unk_token\": \"!\""), 0, CONTROL},
+        {"echo '{\"additional_special_tokens\": [\"<tool_call>\"]}' >model/special_tokens_map.json",
+         293, CONTROL},
+        {"echo '{\"<new>\": 295}' >model/added_tokens.json", 295, USER_DEFINED},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED_FOLDER folder = folder_with_copy_of("qwen2");
+        cr_assert_eq(run_in(folder, cases[i].edit), 0);
+        cr_assert_eq(run_in(folder, "$quantd convert model new.gguf --scheme BF16"), 0, "%s",
+                     cases[i].edit);
+        SCOPED_BLOB file = load(folder, "new.gguf");
+        SCOPED_GGUF got;
+        gguf_open(&got, file);
+        struct bytes key =
+            gguf_find(got.header.index.gguf_keys, bytes_of("tokenizer.ggml.token_type"), "").whole;
+        int32_t type;
+        memcpy(&type, key.data + key.size - (VOCABULARY - cases[i].id) * sizeof type, sizeof type);
+        cr_expect_eq(type, cases[i].type, "%s", cases[i].edit);
+    }
+}
+
 Test(gguf_command, a_folder_that_llama_cpp_would_misread_is_refused)
 {
     static const char *const cases[][2] = {
@@ -119,6 +175,11 @@ Test(gguf_command, a_folder_that_llama_cpp_would_misread_is_refused)
          "lacks the weight of lm_head"},
         {"truncate -s 3000 tokenizer.json", "tokenizer.json: it is not valid JSON"},
         {"rm tokenizer.json", "has no tokenizer.json"},
+        {"echo '{\"!\": 294}' >added_tokens.json", "the token '!' twice"},
+        {"echo '{\"pad_token\": \"[PAD]\"}' >special_tokens_map.json", "'[PAD]' has no id"},
+        {"sed -i '1s/{/{\"use_bidirectional_attention\": true,/' config.json", "is not causal"},
+        {"sed -i '1s/{/{\"rope_scaling\": {\"full_attention\": {}},/' config.json",
+         "each kind of layer"},
         {"set -- --scheme W4A16", "the new name ends in .gguf"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -95,12 +95,24 @@ static const struct gguf_name *translate(const struct description *description, 
     return row;
 }
 
+/* Of a head and an embedding that are tied, safetensors' save_model() keeps only the head. */
+static const char *name_to_translate(const struct source *folder,
+                                     const struct source_tensor *tensor)
+{
+    static const char embedding[] = "model.embed_tokens.weight";
+    bool stands_in = folder->facts.has_tied_head && !strcmp(tensor->entry.name, "lm_head.weight") &&
+                     !source_find(folder, bytes_of(embedding), "", "") &&
+                     !source_find(folder, bytes_of(embedding + strlen("model.")), "", "");
+    return stands_in ? embedding : tensor->entry.name;
+}
+
 static bool add_tensor(const struct renaming *job, const struct source_tensor *tensor)
 {
     const struct description *description = job->description;
     char name[MAX_GGUF_NAME + 1];
     struct writer writer = WRITER_ON(name);
-    const struct gguf_name *row = translate(description, tensor->entry.name, &writer);
+    const struct gguf_name *row =
+        translate(description, name_to_translate(job->plan->arranged.inner, tensor), &writer);
     if (!row || !has_floats(tensor))
         return refuse_folder(description,
                              "tensor %s is not one of %s as quantd knows it" BY_LLAMA_CPP,
@@ -156,14 +168,17 @@ static bool count_tensors(const struct renaming *job, const char *front,
     const struct source *source = &job->plan->arranged.source;
     for (const struct gguf_name *row = names; row->rows; row++) {
         bool is_needed = row->rows != HEAD || job->description->architecture->has_head_norms;
-        if (!strcmp(row->name, "output"))
+        bool is_head = !strcmp(row->name, "output");
+        if (is_head)
             is_needed = !source->facts.has_tied_head;
         bool has_weight = source_find(source, bytes_of(front), row->name, WEIGHT_SUFFIX);
         if (is_needed && !has_weight)
             return refuse_folder(
                 job->description,
-                "the model lacks the weight of %s, which GGUF calls %s%s; fetch it again",
-                row->ending, front, row->name);
+                "the model lacks the weight of %s, which GGUF calls %s%s; fetch it again%s",
+                row->ending, front, row->name,
+                is_head ? ", or if it is the embedding, set tie_word_embeddings in config.json"
+                        : "");
         *count +=
             (size_t)has_weight + (source_find(source, bytes_of(front), row->name, ".bias") != NULL);
     }

@@ -39,7 +39,7 @@ static void add_template(struct templates *templates, struct bytes name, struct 
     if (!is_utf8(text))
         error_set(templates->description->scratch->error, MALFORMED_BODY, NULL,
                   "the chat template %s is not UTF-8", quoted(name).text);
-    if (name.size && text.data)
+    if (name.size && text.size)
         templates->of[templates->count++].text = text;
 }
 
@@ -83,14 +83,15 @@ static void find_templates(struct templates *templates, const cJSON *tokenizer_c
         add_template(templates, json_text_of(item, "name"), json_text_of(item, "template"));
 }
 
-/* Python reads a text file's CRLF as LF, and so do the programs that render its template. */
+/* Python reads a text file's CRLF and CR as LF, and so do the programs that render its template. */
 static struct bytes with_plain_line_ends(struct bytes text)
 {
     char *out = (char *)text.data; /* it lies in the description's own buffer */
     size_t size = 0;
-    for (size_t i = 0; i < text.size; i++)
-        if (text.data[i] != '\r' || i + 1 == text.size || text.data[i + 1] != '\n')
-            out[size++] = text.data[i];
+    while (text.size) {
+        bool is_line_end = bytes_drop_prefix(&text, "\r\n") || bytes_drop_prefix(&text, "\r");
+        out[size++] = *(is_line_end ? "\n" : bytes_take(&text, 1).data);
+    }
     return (struct bytes){out, size};
 }
 

@@ -13,23 +13,35 @@ static struct buffer *new_buffer(struct description *description)
     return &description->buffers[description->buffers_used++];
 }
 
-struct bytes read_folder_text(struct description *description, const char *name)
+/* Null if the file is absent, or on failure. */
+static struct buffer *read_file_of_folder(struct description *description, const char *name)
 {
     struct account *account = description->scratch;
     const char *folder = description->facts->folder;
     struct buffer *buffer =
         file_exists(folder, name) && !account->error->code ? new_buffer(description) : NULL;
     if (!buffer)
-        return (struct bytes){0};
+        return NULL;
     struct file_path path = path_in(folder, name);
     if (!file_read(account, path.text, buffer) ||
         !check_not_foreign(account->error, buffer_bytes(buffer))) {
         error_prefix(account->error, "%s", path.text);
-        return (struct bytes){0};
+        return NULL;
     }
-    struct bytes text = buffer_bytes(buffer);
+    return buffer;
+}
+
+static struct bytes without_bom(const struct buffer *file)
+{
+    struct bytes text = buffer_bytes(file);
     bytes_drop_prefix(&text, UTF8_BOM);
     return text;
+}
+
+struct bytes read_folder_text(struct description *description, const char *name)
+{
+    const struct buffer *file = read_file_of_folder(description, name);
+    return file ? without_bom(file) : (struct bytes){0};
 }
 
 const cJSON *parse_for_description(struct description *description, struct bytes text)
@@ -40,10 +52,11 @@ const cJSON *parse_for_description(struct description *description, struct bytes
 
 const cJSON *read_folder_json(struct description *description, const char *name)
 {
-    struct bytes text = read_folder_text(description, name);
-    if (!text.data)
+    struct buffer *file = read_file_of_folder(description, name);
+    if (!file)
         return NULL;
-    const cJSON *tree = parse_for_description(description, text);
+    json_zero_non_finite(file);
+    const cJSON *tree = parse_for_description(description, without_bom(file));
     if (!tree)
         error_prefix(description->scratch->error, "%s",
                      path_in(description->facts->folder, name).text);

@@ -21,7 +21,7 @@ static size_t read_size(const struct description *description, const char *name,
 static const cJSON *rope_settings(const struct description *description)
 {
     const cJSON *config = description->facts->config, *rope = json_member(config, "rope_scaling");
-    return rope ? rope : json_member(config, "rope_parameters");
+    return cJSON_GetArraySize(rope) ? rope : json_member(config, "rope_parameters");
 }
 
 static struct bytes rope_type(const struct description *description)
@@ -105,6 +105,9 @@ static bool describe_rope(struct description *description, size_t context)
         return refuse_folder(
             description, "quantd does not know the rope_type %s as this model has it" BY_LLAMA_CPP,
             quoted(type).text);
+    if (json_member(rope_settings(description), "full_attention"))
+        return refuse_folder(description, "quantd does not know rope_parameters for each kind of "
+                                          "layer in this family" BY_LLAMA_CPP);
     if (rope_number(description, "partial_rotary_factor", 1) != 1)
         return refuse_folder(
             description,
@@ -202,10 +205,18 @@ static bool check_is_plain(const struct description *description, const char *na
             description,
             "the model is a %s, and quantd writes GGUF only of language models" BY_LLAMA_CPP,
             quoted(bytes_of(class)).text);
-    if (file_exists(description->facts->folder, "modules.json") ||
-        bytes_contain(bytes_of(name), "rerank") || cJSON_IsFalse(json_member(config, "is_causal")))
-        return refuse_folder(description, "the model embeds or reranks, and quantd writes GGUF "
-                                          "only of language models" BY_LLAMA_CPP);
+    bool sees_ahead = cJSON_IsFalse(json_member(config, "is_causal")) ||
+                      cJSON_IsTrue(json_member(config, "use_bidirectional_attention"));
+    if (sees_ahead || file_exists(description->facts->folder, "modules.json"))
+        return refuse_folder(description,
+                             "the model %s, so it embeds, and quantd writes GGUF "
+                             "only of language models" BY_LLAMA_CPP,
+                             sees_ahead ? "is not causal" : "has a modules.json");
+    /* Nothing but its name tells Qwen3's reranker from its language model. */
+    if (description->architecture->has_head_norms && bytes_contain(bytes_of(name), "reranker"))
+        return refuse_folder(description,
+                             "by the folder's name, the model is a reranker, and quantd "
+                             "writes GGUF only of language models" BY_LLAMA_CPP);
     if (activation.size && !bytes_is(activation, "silu") && !bytes_is(activation, "swish"))
         return refuse_folder(
             description,
@@ -214,15 +225,31 @@ static bool check_is_plain(const struct description *description, const char *na
     return true;
 }
 
-bool describe_settings(struct description *description)
+static void describe_sampling(struct description *description)
 {
     static const struct setting sampling[] = {
         {"top_k", "top_k", GGUF_INT32},
         {"top_p", "top_p", GGUF_FLOAT32},
         {"min_p", "min_p", GGUF_FLOAT32},
         {"temperature", "temp", GGUF_FLOAT32},
+        {"penalty_repeat", "penalty_repeat", GGUF_FLOAT32},
         {"repetition_penalty", "penalty_repeat", GGUF_FLOAT32},
+        {"penalty_last_n", "penalty_last_n", GGUF_INT32},
+        {"xtc_probability", "xtc_probability", GGUF_FLOAT32},
+        {"xtc_threshold", "xtc_threshold", GGUF_FLOAT32},
+        {"mirostat", "mirostat", GGUF_INT32},
+        {"mirostat_tau", "mirostat_tau", GGUF_FLOAT32},
+        {"mirostat_eta", "mirostat_eta", GGUF_FLOAT32},
     };
+    const cJSON *config = read_folder_json(description, "generation_config.json");
+    description->keys.prefix = "general.sampling.";
+    if (json_text_of(config, "sequence").size)
+        gguf_add_text(&description->keys, "sequence", json_text_of(config, "sequence"));
+    add_settings(description, config, sampling, COUNT_OF(sampling));
+}
+
+bool describe_settings(struct description *description)
+{
     struct gguf_writer *keys = &description->keys;
     struct file_path name = name_of_model(description->facts->folder);
     if (!check_is_plain(description, name.text))
@@ -231,9 +258,7 @@ bool describe_settings(struct description *description)
     gguf_add_text(keys, "architecture", bytes_of(description->architecture->name));
     gguf_add_text(keys, "type", bytes_of("model"));
     gguf_add_text(keys, "name", bytes_of(name.text));
-    keys->prefix = "general.sampling.";
-    add_settings(description, read_folder_json(description, "generation_config.json"), sampling,
-                 COUNT_OF(sampling));
+    describe_sampling(description);
     char prefix[32];
     stpcpy(stpcpy(prefix, description->architecture->name), ".");
     keys->prefix = prefix;

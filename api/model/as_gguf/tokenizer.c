@@ -1,9 +1,7 @@
 #include "api/model/as_gguf/tokenizer.h"
 
-#include <stdlib.h>
-
+#include "api/model/as_gguf/added_tokens.h"
 #include "api/model/as_gguf/chat_templates.h"
-#include "api/model/as_gguf/vocabulary.h"
 
 #define SPLIT_WITH(digits)                                               \
     "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" digits \
@@ -152,30 +150,16 @@ static bool read_post_processor(struct tokenizer *tokenizer)
     return true;
 }
 
-static bool is_named_special(const struct tokenizer *tokenizer, const cJSON *token)
+static void read_special_texts(struct tokenizer *tokenizer)
 {
+    struct bytes *texts = tokenizer->texts;
     for (enum special special = 0; special < SPECIALS; special++)
-        if (same_bytes(json_text_of(token, "content"), tokenizer->texts[special]))
-            return true;
-    return false;
-}
-
-/* tokenizer_config.json lists them again, and may have more. */
-static bool add_tokens(struct tokenizer *tokenizer)
-{
-    enum { LISTS = 2 };
-    const cJSON *lists[LISTS] = {tokenizer->vocabulary.added_tokens,
-                                 json_member(tokenizer->config, "added_tokens_decoder")};
-    for (size_t i = 0; i < LISTS; i++) {
-        for (const cJSON *token = lists[i] ? lists[i]->child : NULL; token; token = token->next) {
-            double id =
-                token->string ? strtod(token->string, NULL) : json_number_or(token, "id", -1);
-            if (!vocabulary_add_token(&tokenizer->vocabulary, tokenizer->description, id, token,
-                                      is_named_special(tokenizer, token)))
-                return false;
-        }
-    }
-    return true;
+        texts[special] = named_token(json_member(tokenizer->config, specials[special].token));
+    /* An encoder's tokenizer has other names for a text's two ends. */
+    if (!texts[BOS].size)
+        texts[BOS] = named_token(json_member(tokenizer->config, "cls_token"));
+    if (!texts[EOS].size)
+        texts[EOS] = texts[SEPARATOR];
 }
 
 static void add_flag(struct tokenizer *tokenizer, const char *member, const char *key)
@@ -217,17 +201,13 @@ static bool describe(struct tokenizer *tokenizer)
     tokenizer->config = read_folder_json(description, "tokenizer_config.json");
     if (description->scratch->error->code || !vocabulary_read(&tokenizer->vocabulary, description))
         return false;
-    for (enum special special = 0; special < SPECIALS; special++) {
-        const cJSON *token = json_member(tokenizer->config, specials[special].token);
-        tokenizer->texts[special] = cJSON_IsObject(token) ? json_text_of(token, "content")
-                                                          : bytes_of(cJSON_GetStringValue(token));
-    }
+    read_special_texts(tokenizer);
     const struct rules *rules = rules_of(&tokenizer->vocabulary);
     if (!rules || !read_post_processor(tokenizer))
         return refuse_folder(description, TOKENIZER_FILE
                              " has rules that quantd does not know; it knows the byte-level BPE of "
                              "Llama 3, SmolLM, Qwen2 and GPT-2" BY_LLAMA_CPP);
-    if (!add_tokens(tokenizer))
+    if (!add_tokens(&tokenizer->vocabulary, description, tokenizer->config))
         return false;
     description->keys.prefix = "tokenizer.ggml.";
     gguf_add_text(&description->keys, "model", bytes_of("gpt2"));
@@ -247,8 +227,6 @@ bool describe_tokenizer(struct description *description)
 {
     struct tokenizer tokenizer = {.description = description};
     bool ok = describe(&tokenizer);
-    buffer_free(description->scratch, &tokenizer.vocabulary.merges);
-    buffer_free(description->scratch, &tokenizer.vocabulary.text);
-    buffer_free(description->scratch, &tokenizer.vocabulary.tokens);
+    vocabulary_free(&tokenizer.vocabulary, description->scratch);
     return ok;
 }

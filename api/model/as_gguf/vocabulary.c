@@ -1,6 +1,7 @@
 #include "api/model/as_gguf/vocabulary.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "api/base/decimal.h"
 #include "api/base/file.h"
@@ -63,27 +64,103 @@ static bool looks_special(const char *text)
 }
 
 bool vocabulary_add_token(struct vocabulary *vocabulary, struct description *description, double id,
-                          const cJSON *token, bool is_special)
+                          const char *text, bool is_special)
 {
-    struct bytes text = json_text_of(token, "content");
-    is_special |= cJSON_IsTrue(json_member(token, "special")) || looks_special(text.data);
+    if (!text || !*text) /* transformers skips it too */
+        return true;
     size_t start = vocabulary->text.size;
-    while (text.size) {
-        bool is_space_mark = !is_special && bytes_drop_prefix(&text, "▁");
-        if (!buffer_append(description->scratch, &vocabulary->text,
-                           is_space_mark ? bytes_of(" ") : bytes_take(&text, 1)))
+    if (!json_check_no_nul(description->scratch->error, bytes_of(text), "an added token"))
+        return false;
+    buffer_append(description->scratch, &vocabulary->text, bytes_of(text));
+    return set_token(vocabulary, description, id, start,
+                     is_special || looks_special(text) ? CONTROL : USER_DEFINED);
+}
+
+static struct token *token_with(const struct vocabulary *vocabulary, uint32_t id)
+{
+    return &BUFFER_ITEMS(&vocabulary->tokens, struct token)[id];
+}
+
+static int by_text(const void *a, const void *b, void *vocabulary)
+{
+    return compare_bytes(text_of(vocabulary, token_with(vocabulary, *(const uint32_t *)a)),
+                         text_of(vocabulary, token_with(vocabulary, *(const uint32_t *)b)));
+}
+
+bool vocabulary_sort(struct vocabulary *vocabulary, struct description *description)
+{
+    struct buffer *sorted = &vocabulary->ids_by_text;
+    sorted->size = 0;
+    for (uint32_t id = 0; id < BUFFER_COUNT(&vocabulary->tokens, struct token); id++)
+        if (token_with(vocabulary, id)->type != ABSENT &&
+            !buffer_append(description->scratch, sorted,
+                           (struct bytes){(const char *)&id, sizeof id}))
             return false;
+    uint32_t *ids = BUFFER_ITEMS(sorted, uint32_t);
+    size_t count = BUFFER_COUNT(sorted, uint32_t);
+    if (!count)
+        return refuse_folder(description, TOKENIZER_FILE " has no tokens");
+    qsort_r(ids, count, sizeof *ids, by_text, vocabulary);
+    for (size_t i = 1; i < count; i++)
+        if (!by_text(&ids[i - 1], &ids[i], vocabulary))
+            return refuse_folder(
+                description,
+                "the tokenizer has the token %s twice, as the ids %u and %u" BY_LLAMA_CPP,
+                quoted(text_of(vocabulary, token_with(vocabulary, ids[i]))).text, ids[i - 1],
+                ids[i]);
+    return true;
+}
+
+/* Null if there is none. */
+static struct token *find_token(const struct vocabulary *vocabulary, struct bytes text)
+{
+    const uint32_t *ids = BUFFER_ITEMS(&vocabulary->ids_by_text, uint32_t);
+    size_t low = 0, high = BUFFER_COUNT(&vocabulary->ids_by_text, uint32_t);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        struct token *token = token_with(vocabulary, ids[middle]);
+        int order = compare_bytes(text, text_of(vocabulary, token));
+        if (!order)
+            return token;
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
     }
-    return set_token(vocabulary, description, id, start, is_special ? CONTROL : USER_DEFINED);
+    return NULL;
 }
 
 size_t vocabulary_find_added(const struct vocabulary *vocabulary, struct bytes text)
 {
-    const struct token *tokens = BUFFER_ITEMS(&vocabulary->tokens, struct token);
-    for (size_t id = 0; text.size && id < BUFFER_COUNT(&vocabulary->tokens, struct token); id++)
-        if (tokens[id].type > NORMAL && same_bytes(text_of(vocabulary, &tokens[id]), text))
-            return id;
-    return NO_INDEX;
+    const struct token *token = find_token(vocabulary, text);
+    return token && token->type != NORMAL ? (size_t)(token - token_with(vocabulary, 0)) : NO_INDEX;
+}
+
+bool vocabulary_has_spare_ids(const struct vocabulary *vocabulary)
+{
+    return BUFFER_COUNT(&vocabulary->ids_by_text, uint32_t) <
+           BUFFER_COUNT(&vocabulary->tokens, struct token);
+}
+
+bool vocabulary_mark_special(struct vocabulary *vocabulary, struct bytes text)
+{
+    struct token *token = find_token(vocabulary, text);
+    if (token)
+        token->type = CONTROL;
+    return token;
+}
+
+void vocabulary_restore_spaces(struct vocabulary *vocabulary)
+{
+    for (uint32_t id = 0; id < BUFFER_COUNT(&vocabulary->tokens, struct token); id++) {
+        struct token *token = token_with(vocabulary, id);
+        if (token->type != USER_DEFINED)
+            continue;
+        struct bytes rest = text_of(vocabulary, token);
+        for (token->size = 0; rest.size; token->size++)
+            vocabulary->text.data[token->start + token->size] =
+                *(bytes_drop_prefix(&rest, "▁") ? " " : bytes_take(&rest, 1).data);
+    }
 }
 
 /* A merge is one string with a space in it, or a list of its two parts. GGUF has the first form. */
@@ -203,6 +280,14 @@ bool vocabulary_read(struct vocabulary *vocabulary, struct description *descript
     if (!ok)
         return error_prefix(account->error, "%s", path.text);
     return true;
+}
+
+void vocabulary_free(struct vocabulary *vocabulary, struct account *account)
+{
+    buffer_free(account, &vocabulary->merges);
+    buffer_free(account, &vocabulary->text);
+    buffer_free(account, &vocabulary->tokens);
+    buffer_free(account, &vocabulary->ids_by_text);
 }
 
 void vocabulary_write(const struct vocabulary *vocabulary, struct description *description)

@@ -4,17 +4,6 @@
 #include "api/formats/foreign.h"
 #include "engine/dtype.h"
 
-/* Python writes NaN and Infinity, which cJSON does not read. They become 0 in this copy. */
-static void blank_out(struct buffer *text, const char *word)
-{
-    size_t length = strlen(word);
-    char *end = text->data + text->size;
-    for (char *at = text->data; (at = memmem(at, (size_t)(end - at), word, length));) {
-        memset(at, ' ', length);
-        *at = '0';
-    }
-}
-
 /* The second is what older versions of compressed-tensors wrote. */
 static const char *const quantization_keys[] = {"quantization_config", "compression_config"};
 
@@ -88,8 +77,7 @@ static bool parse(struct model_config *config, struct account *account, struct b
     cut(original, 0, original->size - config->text.size); /* any BOM */
     if (!buffer_append(account, json, buffer_bytes(original)))
         return false;
-    blank_out(json, "Infinity");
-    blank_out(json, "NaN");
+    json_zero_non_finite(json);
     config->tree = json_parse(account, &config->tree_storage, buffer_bytes(json), "it");
     if (!cJSON_IsObject(config->tree))
         return fail(account->error, MALFORMED_BODY, "it must be a JSON object");
