@@ -4,8 +4,9 @@
 
 /** @type {Record<string, Query>} */
 const USUAL_CODES = {
-  "qint8, one range": { T: "qint8", mode: "SCALED" },
-  "quint8, one range": { T: "quint8", mode: "MIN_COMBINED" },
+  // TensorFlow's least range would leave small weights only a few codes.
+  "qint8, one range": { T: "qint8", mode: "SCALED", ensure_minimum_range: "0" },
+  "quint8, one range": { T: "quint8", mode: "MIN_COMBINED", ensure_minimum_range: "0" },
   "qint8, a scale a row": { T: "qint8", mode: "AFFINE", symmetric: "true", axis: "rows" },
   "quint8, a scale a row": { T: "quint8", mode: "AFFINE", axis: "rows" },
   "quint8, a scale a column": { T: "quint8", mode: "AFFINE", axis: "-1" },

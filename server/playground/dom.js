@@ -33,7 +33,7 @@ function showTerms(id, terms) {
  * @property {string[]} cells A row with too few of them has a remark, which spans the rest.
  * @property {string} [badge]
  * @property {boolean} [isChosen]
- * @property {() => void} [choose] Makes the label a button.
+ * @property {() => void} [choose] For a press on the row, whose label is then a button.
  */
 
 /** @param {string} id @param {string[]} headings @param {Row[]} rows */
@@ -49,7 +49,8 @@ function showTable(id, headings, rows) {
     const row = body.insertRow();
     row.classList.toggle("chosen", !!isChosen);
     const head = row.appendChild(Object.assign(withText("th", ""), { scope: "row" }));
-    head.append(choose ? Object.assign(withText("button", label), { onclick: choose }) : label);
+    head.append(choose ? withText("button", label) : label);
+    row.onclick = choose ?? null;
     if (badge) head.append(" ", withText("mark", badge));
     row.append(...cells.map((text) => withText("td", text)));
     if (row.cells.length < headings.length) row.cells[1].colSpan = headings.length - 1;

@@ -32,9 +32,12 @@ async function tryRecipe(input, reading, recipe, hasRecall, signal) {
   const loss = await report({ input, operation: "evaluate", query }, signal);
   /** @type {number} */
   const width = profile.input_mean?.length ?? loss.count;
+  const vectors = loss.count / width;
+  // With no more neighbours than candidates, rescoring would find them all by any codes.
+  const rescored = vectors > CANDIDATES + 1 ? loss.rescored_recall_at_10 : undefined;
   /** @type {string[]} */
-  const recalls = [loss.recall_at_10, loss.rescored_recall_at_10].map((recall) => recall?.toFixed(3) ?? "–");
-  return { recipe, profile, recalls, width, vectors: loss.count / width, bytes: Math.ceil((width * recipe.bits) / 8) };
+  const recalls = [loss.recall_at_10, rescored].map((recall) => recall?.toFixed(3) ?? "–");
+  return { recipe, profile, recalls, width, vectors, bytes: Math.ceil((width * recipe.bits) / 8) };
 }
 
 /** @param {Input} input @param {Query} reading @param {AbortSignal} signal @returns {Promise<Shown>} */
@@ -64,6 +67,8 @@ async function showEmbeddings(input, reading, signal) {
   const note = hasRecall
     ? "Press a row to use it. Recall is the share of a vector's ten nearest that a search by codes finds. " +
       `Rescoring takes the best ${CANDIDATES} by codes, and ranks them again by their floats. ` +
+      "The true neighbours are by the row's own ranking, and by cosine for bits. " +
+      "Those all agree for vectors of length 1. For others, compare only rows that rank as your search does. " +
       "Recall falls as an index grows, so judge by some thousands of vectors."
     : `Recall compares each vector's ten nearest neighbours, so it needs 11 vectors or more. This data has ${vectors}.`;
   showChoices("How few bits?", ["Codes", "Bytes a vector", "Recall at 10", "After rescoring"], rows, note);
@@ -71,7 +76,7 @@ async function showEmbeddings(input, reading, signal) {
   const query = { profile: "search", ...reading, ...valuesOf(["id_path"]), format: "json" };
   const steps =
     "A profile gives documents and queries the same codes. Download it into a folder named profiles, " +
-    "and start the server as: quantd --profiles profiles. This command then works for any vectors of the model.";
+    "and give this server the option “--profiles profiles”. This command then works for any vectors of the model.";
   const make = async () => new Blob([JSON.stringify({ ...chosen.profile, dimensions: width })]);
   return {
     summary: `${input.file.name}${whereIn(reading)} → ${vectors} × ${width}, in ${chosen.recipe.label}`,

@@ -15,7 +15,13 @@
 
 const [HEAD_BYTES, LARGEST_TABLE, OUTLINED_BYTES] = [4096, 8 << 20, 64 << 20];
 const READABLE = "The page reads npy, safetensors, GGUF, JSON, JSON Lines and CSV.";
-const SETTINGS = ["T", "mode", "axis", "block_size", "min_range", "max_range", "ensure_minimum_range", "symmetric"];
+// prettier-ignore
+const SETTINGS = [
+  "T", "mode", "axis", "block_size", "min_range", "max_range", "ensure_minimum_range", "symmetric", "narrow_range", "round_mode",
+];
+const INPUT_NAME = /^(inputs?|instances)$/i;
+/** The members of a request that say what its tensor is, and so may stay in it. */
+const OF_THE_TENSOR = /^(shape|name|input_dtype)$/i;
 
 /** Files that come by mistake: by their name, and what to do. @type {[RegExp, string][]} */
 const MISTAKES = [
@@ -59,13 +65,28 @@ function parsedOrNull(text) {
   }
 }
 
-/** A request's own settings go into the form, where they can be changed. @param {File} file @param {string} text @returns {Input} */
-function requestInput(file, text) {
-  const request = text.length <= LARGEST_TABLE ? parsedOrNull(text) : null;
-  const given = SETTINGS.filter((name) => request?.[name] !== undefined);
+/**
+ * A request's own settings go into the form. One that stayed in the body would bend every trial, and be missing from a profile.
+ * @param {File} file
+ * @param {string} text
+ * @param {string[]} keys
+ * @returns {Input}
+ */
+function requestInput(file, text, keys) {
+  const given = keys.filter((key) => !INPUT_NAME.test(key) && !OF_THE_TENSOR.test(key));
   if (!given.length) return { file };
-  const settings = Object.fromEntries(given.map((name) => [name, String(request[name] ?? "")]));
-  for (const name of given) delete request[name];
+  const request = text.length <= LARGEST_TABLE ? parsedOrNull(text) : null;
+  if (!request)
+    throw new Error(`The page takes settings only from plain JSON of up to 8 MiB. Remove ${given.join(", ")}.`);
+  /** @type {Query} */
+  const settings = {};
+  for (const key of given) {
+    const name = SETTINGS.find((setting) => setting.toLowerCase() === key.toLowerCase());
+    if (name) settings[name] = String(request[key] ?? "");
+    else if (key !== "format")
+      throw new Error(`The page has no field for the request's “${key}”. Remove it, or use curl.`);
+    delete request[key];
+  }
   text = JSON.stringify(request);
   return { file: new File([text], file.name), text, settings };
 }
@@ -75,7 +96,7 @@ async function jsonInput(file) {
   const text = await file.slice(0, OUTLINED_BYTES).text();
   const outline = outlineOf(text);
   const isLines = outline.isLines || /\.(jsonl|ndjson)$/i.test(file.name);
-  if (!isLines && outline.paths.some((path) => /^(inputs?|instances)$/i.test(path))) return requestInput(file, text);
+  if (!isLines && outline.paths.some((path) => INPUT_NAME.test(path))) return requestInput(file, text, outline.keys);
   const type = isLines ? "application/x-ndjson" : undefined;
   if (!text.includes("{")) return { file, type };
   const { path, doubt } = pathToRows(outline);
@@ -94,7 +115,11 @@ async function fileInput(file) {
   const head = await file.slice(0, HEAD_BYTES).text();
   if (!head.trim()) throw new Error(`${file.name} is empty. Choose another file.`);
   if (head.startsWith("GGUF")) return { file, model: { files: [file], isGguf: true } };
+  if (head.startsWith("version https://git-lfs"))
+    throw new Error(`${file.name} is only a Git LFS pointer. Fetch the real file with git lfs pull.`);
   const contents = await readSafetensors(file);
+  if (contents?.metadata?.["quantd.T"] && contents.tensors.output)
+    throw new Error(`${file.name} holds codes already. Drop the floats that they came from.`);
   if (contents) {
     const names = Object.keys(contents.tensors);
     const isModel = names.length > 1 && names.some((name) => name.endsWith(".weight"));
@@ -113,6 +138,7 @@ async function fileInput(file) {
 
 /** Several files make sense only as a model's. @param {File[]} files @returns {Promise<Input>} */
 async function filesInput(files) {
+  if (!files.length) throw new Error("This folder has no files. Drop the one that holds the model's config.json.");
   if (files.length === 1) return fileInput(files[0]);
   const config = files.find(({ name }) => name === "config.json");
   const shards = files.filter(({ name }) => /^model(-\d+-of-\d+)?\.safetensors$/.test(name));

@@ -7,8 +7,8 @@
  */
 
 const GROUP_SIZES = ["128", "64", "32"];
-/** The server's lists. @type {{ forFolders: string[], forGguf: string[] }} */
-const SCHEMES = { forFolders: [], forGguf: [] };
+/** What the server says of itself. @type {{ folderSchemes: string[], ggufSchemes: string[], maxBody: number }} */
+const server = { folderSchemes: [], ggufSchemes: [], maxBody: 0 };
 
 /** @param {number} bytes */
 const spellBytes = (bytes) => (bytes < 1e6 ? `${figure(bytes / 1e3)} kB` : `${figure(bytes / 1e6)} MB`);
@@ -17,15 +17,20 @@ const spellBytes = (bytes) => (bytes < 1e6 ? `${figure(bytes / 1e3)} kB` : `${fi
 const modelSqnr = ({ squared_signal, squared_error }) =>
   squared_error ? decibels(10 * Math.log10(squared_signal / squared_error)) : "exact";
 
-/** The sum of the shards' reports. @param {Model} model @param {Query} query @param {AbortSignal} signal */
-async function tryShards({ files }, query, signal) {
+/** @param {Model} model */
+const isOverLimit = ({ files }) => files.some(({ size }) => size > server.maxBody);
+
+/** The sum of the shards' reports, or null if only the command can make it. @param {Model} model @param {Query} query @param {AbortSignal} signal */
+async function tryShards(model, query, signal) {
+  if (isOverLimit(model)) return null;
+  const schemes = [...menu("scheme").options].map(({ value }) => value);
   /** @type {ModelReport} */
   const total = { bytes_in: 0, bytes_out: 0, squared_signal: 0, squared_error: 0, tensors: [] };
-  for (const file of files) {
-    say(`Trying ${query.scheme} on ${file.name}…`);
+  for (const file of model.files) {
+    say(`Trying ${query.scheme}, scheme ${schemes.indexOf(query.scheme) + 1} of ${schemes.length}, on ${file.name}…`);
     const call = { input: { file }, operation: "quantize_checkpoint", query: { ...query, format: "json" } };
     const part = await tryReport(call, signal);
-    if (part instanceof Refusal) return part;
+    if (part instanceof Refusal) return part.message.includes("quantd convert") && hasAllShards(model) ? null : part;
     for (const sum of /** @type {const} */ (["bytes_in", "bytes_out", "squared_signal", "squared_error"]))
       total[sum] += part[sum];
     total.tensors = total.tensors.concat(part.tensors);
@@ -41,6 +46,7 @@ async function tryScheme(model, scheme, signal) {
     /** @type {Query} */
     const query = { scheme, group_size: sizes[i], ...options };
     const total = await tryShards(model, query, signal);
+    if (!total) return { query: { ...query, group_size: sizes[i] && group_size }, total };
     if (!(total instanceof Refusal) || i === sizes.length - 1) return { query, total };
   }
 }
@@ -59,20 +65,29 @@ function showTensorLosses(tensors) {
 }
 
 /** @param {Model} model */
-function describeModel({ files }) {
-  const shards = Number(files[0].name.match(/-of-(\d+)\.\w+$/)?.[1] ?? 1);
-  return shards > files.length ? `${files.length} of a model's ${shards} shards` : "a model";
-}
+const shardsInAll = ({ files }) => Number(files[0].name.match(/-of-(\d+)\.\w+$/)?.[1] ?? 1);
+
+/** @param {Model} model */
+const hasAllShards = (model) => model.files.length >= shardsInAll(model);
+
+/** @param {Model} model */
+const describeModel = (model) =>
+  hasAllShards(model) ? "a model" : `${model.files.length} of a model's ${shardsInAll(model)} shards`;
 
 /** @param {Model} model @param {Query} query @returns {Omit<Shown, "summary">} */
-function modelExports({ files: [file], isGguf, type }, query) {
+function modelExports(model, query) {
+  const {
+    files: [file],
+    isGguf,
+    type,
+  } = model;
   if (isGguf) {
     const name = `${file.name.replace(/([-.](bf16|f16|f32))?\.gguf$/i, "")}-${query.scheme}.gguf`;
     const make = () => post({ input: { file }, operation: "quantize_checkpoint", query });
     return {
       command: `quantd convert ${shellWord(`./${file.name}`)} ${shellWord(`./${name}`)} --scheme ${query.scheme}`,
       note: `Run it in the folder of ${file.name}. llama.cpp loads the result as it is.`,
-      downloads: [{ label: "Download model", name, make }],
+      downloads: isOverLimit(model) ? [] : [{ label: "Download model", name, make }],
     };
   }
   const options = Object.entries(query)
@@ -88,42 +103,48 @@ function modelExports({ files: [file], isGguf, type }, query) {
   };
 }
 
+/** @param {Model} model @param {string} scheme @param {AbortSignal} signal @returns {Promise<Row>} */
+async function schemeRow(model, scheme, signal) {
+  const { query, total } = await tryScheme(model, scheme, signal);
+  if (total instanceof Refusal) return { label: scheme, cells: [total.message.split("; ")[0]] };
+  return {
+    label: query.group_size ? `${scheme}, groups of ${query.group_size}` : scheme,
+    cells: total
+      ? [spellBytes(total.bytes_out), `${Math.round((100 * total.bytes_out) / total.bytes_in)}%`, modelSqnr(total)]
+      : ["Only the command can try this"],
+    isChosen: scheme === field("scheme").value,
+    choose: () => chooseSettings(["scheme"], { scheme }),
+  };
+}
+
+/** @param {Model} model */
+const whyUnmeasured = (model) =>
+  (isOverLimit(model)
+    ? `A file is over this server's limit of ${spellBytes(server.maxBody)}, so the page has not tried the model. `
+    : "This scheme needs several shards at once, so the page has not tried it. ") +
+  "The command has no such limit. Add --dry-run to it for the sizes and the loss. ";
+
 /** @param {Model} model @param {AbortSignal} signal @returns {Promise<Shown>} */
 async function showModel(model, signal) {
   const chosen = field("scheme").value;
   const { query, total } = await tryScheme(model, chosen, signal);
   if (total instanceof Refusal) throw total;
-  if (!total.tensors.some(({ converted }) => converted))
+  if (total && !total.tensors.some(({ converted }) => converted))
     throw new Error(`${model.files[0].name} has no layer that quantd converts. You can pick one of its tensors.`);
-  /** @type {Row[]} */
   const rows = [];
-  for (const { value: scheme } of menu("scheme").options) {
-    const { query: tried, total: trial } = await tryScheme(model, scheme, signal);
-    if (trial instanceof Refusal) {
-      rows.push({ label: scheme, cells: [trial.message.split("; ")[0]] });
-      continue;
-    }
-    rows.push({
-      label: tried.group_size ? `${scheme}, groups of ${tried.group_size}` : scheme,
-      cells: [
-        spellBytes(trial.bytes_out),
-        `${Math.round((100 * trial.bytes_out) / trial.bytes_in)}%`,
-        modelSqnr(trial),
-      ],
-      isChosen: scheme === chosen,
-      choose: () => chooseSettings(["scheme"], { scheme }),
-    });
-  }
+  for (const { value: scheme } of menu("scheme").options) rows.push(await schemeRow(model, scheme, signal));
   showTerms("figures", {
-    Before: spellBytes(total.bytes_in),
-    After: spellBytes(total.bytes_out),
-    "Signal to noise": modelSqnr(total),
+    "Tensors before": total ? spellBytes(total.bytes_in) : "–",
+    "Tensors after": total ? spellBytes(total.bytes_out) : "–",
+    "Signal to noise": total ? modelSqnr(total) : "–",
   });
   const note =
+    (total ? "" : whyUnmeasured(model)) +
     "Press a row to use it. Signal to noise is of the weights, and does not tell how well the model still predicts. " +
-    "8 bits change little. In 4 bits, give the command an importance matrix, and test the result.";
+    "8 bits change little. In 4 bits, add --importance with a file from llama-imatrix, and test the result.";
   showChoices("Which scheme?", ["Scheme", "Size", "Share", "Signal to noise"], rows, note);
-  showTensorLosses(total.tensors);
+  element("each-tensor").hidden = !total;
+  showTensorLosses(total?.tensors ?? []);
   const names = model.files.length > 1 ? `${model.files.length} files` : model.files[0].name;
   return { summary: `${names} → ${describeModel(model)} in ${chosen}`, ...modelExports(model, query) };
 }

@@ -1,11 +1,13 @@
 // Where the rows are in somebody's JSON. The page reads only names here: the service reads the numbers.
 
-/** @typedef {{ keys: string[], paths: string[], isLines: boolean }} Outline */
+/** @typedef {{ keys: string[], paths: string[], integerPaths: string[], isLines: boolean }} Outline */
 
 const JSON_MARKS = /"([^"\\]*(?:\\.[^"\\]*)*)"(\s*:)?|\[\s*[-\dNI]|[[\]{}]/g;
 const QUANTIZED_NAME = /(^|\.)u?(int8|binary)$/i;
 /** From the surest down. */
-const ROW_NAMES = [/(^|\.)float_?$/i, /(^|\.)base64$/i, /(embed|vector|dense)[^.]*(\.values?)?$/i, /^values$/i];
+const ROW_NAMES = [/(^|\.)float_?$/i, /(^|\.)base64$/i, /(embed|vector|dense)[^.]*(\.values?)?$/i, /^(values|data)$/i];
+/** So many whole numbers in a row are not an embedding's floats. */
+const INTEGER_LIST = /^\[(\s*-?\d+\s*[,\]]){8}/;
 
 /**
  * The outermost keys of the first value, and its paths to numbers or base64. The text may be cut off.
@@ -15,7 +17,7 @@ const ROW_NAMES = [/(^|\.)float_?$/i, /(^|\.)base64$/i, /(embed|vector|dense)[^.
 function outlineOf(text) {
   /** The latest key at each depth. A list has none. @type {string[]} */
   const names = [];
-  const [keys, paths] = [new Set(), new Set()];
+  const [keys, paths, integerPaths] = [new Set(), new Set(), new Set()];
   const here = () => names.filter(Boolean).join(".");
   let isLines = false;
   for (const { 0: mark, 1: string, 2: colon, index } of text.matchAll(JSON_MARKS)) {
@@ -30,11 +32,14 @@ function outlineOf(text) {
       isLines = /^[ \t\r]*\n\s*\S/.test(text.slice(index + 1, index + 100));
       break;
     } else {
-      if (mark.length > 1) paths.add(here());
+      if (mark.length > 1 && !paths.has(here())) {
+        paths.add(here());
+        if (INTEGER_LIST.test(text.slice(index, index + 500))) integerPaths.add(here());
+      }
       names.push("");
     }
   }
-  return { keys: [...keys], paths: [...paths], isLines };
+  return { keys: [...keys], paths: [...paths], integerPaths: [...integerPaths], isLines };
 }
 
 /**
@@ -42,15 +47,22 @@ function outlineOf(text) {
  * @param {Outline} outline
  * @returns {{ path: string, doubt?: string }}
  */
-function pathToRows({ keys, paths }) {
-  const floats = paths.filter((path) => !QUANTIZED_NAME.test(path) && !/sparse|(^|\.)metadata\./i.test(path));
+function pathToRows({ keys, paths, integerPaths }) {
+  const floats = paths.filter((path) => !QUANTIZED_NAME.test(path) && !/sparse|(^|\.)(metadata|payload)\./i.test(path));
   const named = ROW_NAMES.map((name) => floats.filter((path) => name.test(path))).find((found) => found.length);
-  const likeliest = named ?? floats;
-  if (likeliest.length === 1) return { path: likeliest[0] };
+  if (named?.length === 1 && integerPaths.includes(named[0]))
+    return {
+      path: "",
+      doubt: `has whole numbers at ${named[0]}, which look like codes. Ask for floats, or type that in “Path to the rows”.`,
+    };
+  if (named?.length === 1) return { path: named[0] };
   if (!paths.length && keys.some((key) => /^(errors?|detail|message)$/.test(key)))
     return { path: keys.includes("custom_id") ? "response.body.data.embedding" : "data.embedding" }; // the service then quotes the error
   if (!paths.length) return { path: "", doubt: "has no list of numbers." };
   if (paths.every((path) => QUANTIZED_NAME.test(path)))
     return { path: "", doubt: `has only codes, at ${paths.join(" and ")}. Ask the embedding service for floats.` };
-  return { path: "", doubt: `has numbers at ${paths.slice(0, 9).join(", ")}. Type one in “Path to the rows”.` };
+  return {
+    path: "",
+    doubt: `has numbers at ${paths.slice(0, 9).join(", ")}. If your vectors are there, type their path in “Path to the rows”.`,
+  };
 }

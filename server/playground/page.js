@@ -1,6 +1,7 @@
 // The form, and the runs that it starts.
 
 const WHOLE_MODEL = "";
+const FIRST_SETTINGS = { T: "qint8", mode: "SCALED", method: "minmax", ensure_minimum_range: "0" };
 
 /** @type {Promise<Input | null>} */
 let chosenInput = Promise.resolve(null);
@@ -17,13 +18,16 @@ async function fillMenus(signal) {
   if (menu("T").length) return;
   const { schemas } = (await jsonOf(send("openapi.json", signal))).components;
   const { profiles } = await jsonOf(send("v1/profiles", signal));
+  const { limits } = await jsonOf(send("v1/info", signal));
   signal.throwIfAborted();
-  const defaults = { T: "qint8", mode: "SCALED", method: "minmax", runtime: "both" };
-  for (const [id, chosen] of Object.entries(defaults)) addOptions(id, schemas[id].enum, chosen);
+  server.maxBody = limits.max_body;
+  for (const id of ["T", "mode", "method", "round_mode"]) addOptions(id, schemas[id].enum);
+  addOptions("runtime", schemas.runtime.enum, "both");
+  fillIn(["method", ...SETTINGS], FIRST_SETTINGS);
   /** BF16 stands between the two lists. It and F16 quantize nothing. @type {string[]} */
   const schemes = schemas.scheme.enum;
-  SCHEMES.forFolders = schemes.slice(0, schemes.indexOf("BF16"));
-  SCHEMES.forGguf = schemes.filter((scheme) => /^I?Q\d/.test(scheme));
+  server.folderSchemes = schemes.slice(0, schemes.indexOf("BF16"));
+  server.ggufSchemes = schemes.filter((scheme) => /^I?Q\d/.test(scheme));
   addOptions("group_size", GROUP_SIZES);
   addOptions("profile", profiles);
   element("profile-field").hidden = !profiles.length;
@@ -41,12 +45,14 @@ function adoptSettings(settings) {
   const T = spelt("T", settings.T ?? "qint8");
   const usualMode = isLowBit(T) || settings.block_size ? "AFFINE" : "MIN_COMBINED";
   const mode = spelt("mode", settings.mode ?? usualMode);
-  fillIn(["profile", "method", ...SETTINGS], { ...settings, T, mode, method: "minmax" });
+  const round_mode = spelt("round_mode", settings.round_mode ?? "");
+  fillIn(["profile", "method", ...SETTINGS], { ...settings, T, mode, round_mode, method: "minmax" });
 }
 
 /** @param {Input} input */
 function setUpForm(input) {
   const { file, contents, paths, model } = input;
+  if (inputInForm?.settings) fillIn(["method", ...SETTINGS], FIRST_SETTINGS); // they were that request's alone
   inputInForm = input;
   const names = model && model.files.length > 1 ? [] : Object.keys(contents?.tensors ?? {});
   menu("tensor").replaceChildren(...(model ? [new Option("All, as a model", WHOLE_MODEL)] : []));
@@ -60,7 +66,7 @@ function setUpForm(input) {
   });
   field("question").value = paths || input.type || /embed|vector/i.test(file.name) ? "embeddings" : "tensor";
   menu("scheme").replaceChildren();
-  addOptions("scheme", model?.isGguf ? SCHEMES.forGguf : SCHEMES.forFolders, model?.isGguf ? "Q4_K_M" : "W8A8");
+  addOptions("scheme", model?.isGguf ? server.ggufSchemes : server.folderSchemes, model?.isGguf ? "Q4_K_M" : "W8A8");
   document.body.classList.toggle("gguf", !!model?.isGguf);
   if (input.settings) adoptSettings(input.settings);
 }
@@ -86,6 +92,7 @@ function keepSettingsTogether(changed) {
 function markUnusedSettings() {
   const mode = field("mode").value;
   const takesRange = mode !== "BINARY" && mode !== "MX" && !(mode === "AFFINE" && field("block_size").value.trim());
+  const hasWholeCodes = (mode === "SCALED" || mode === "AFFINE") && !field("T").value.startsWith("float");
   /** @type {Record<string, boolean>} */
   const isUsed = {
     axis: mode !== "BINARY",
@@ -94,6 +101,8 @@ function markUnusedSettings() {
     block_size: mode === "AFFINE" || mode === "MX",
     symmetric: mode === "AFFINE" && !field("T").value.startsWith("qu"),
     ensure_minimum_range: /^(MIN_|SCALED)/.test(mode),
+    narrow_range: hasWholeCodes,
+    round_mode: hasWholeCodes,
   };
   for (const id of SETTINGS) field(id).disabled = !!field("profile").value || isUsed[id] === false;
   field("method").disabled = !takesRangesFromData(valuesOf(["profile", ...SETTINGS]));

@@ -22,12 +22,15 @@ const LABELS = {
   group_size: "Group size",
   model_type: "Model type",
   runtime: "Runtime",
+  scheme: "Scheme",
+  narrow_range: "Narrow range",
+  round_mode: "Ties",
 };
 
-/** Text in quotes is the user's own, and stays. @param {string} message */
+/** Text in quotes is the user's own, and stays. So does a plain word of a sentence. @param {string} message */
 const withLabels = (message) =>
   message.replace(/(?<!\w)'[^']*'|"[^"]*"|\b(\w+)\b(=(?=\S))?/g, (text, name, equals) =>
-    Object.hasOwn(LABELS, name) ? `“${LABELS[name]}”${equals ? " " : ""}` : text,
+    Object.hasOwn(LABELS, name) && (equals || /[T_]/.test(name)) ? `“${LABELS[name]}”${equals ? " " : ""}` : text,
   );
 
 /** @type {Record<string, (message: string) => string>} */
@@ -38,7 +41,7 @@ const ADVICE = {
       : "This server asks for a token. Type it in the Token field.",
   non_finite_input: (message) => message.replace(/pass non_finite=clamp.*/, "tick “Count NaN as 0”."),
   unsupported_media_type: () => `This is not a known kind of file. ${READABLE}`,
-  malformed_body: (message) => `The data cannot be read: ${message}.`,
+  malformed_body: (message) => `quantd cannot take this data: ${message}.`,
   overloaded: () => "The server is busy. Try again in a moment.",
 };
 

@@ -143,6 +143,11 @@ const SCENES = {
       "1.5,2\n3,4.5": [[1.5, 2], [3, 4.5]],
       "[[1,2], [3,4]]": [[1, 2], [3, 4]],
       "0.5,1": [0.5, 1], "1, 2, 3,": [1, 2, 3], "tensor(-0.0171)": [-0.0171], "0.5, 1.25, -3.75": [0.5, 1.25, -3.75],
+      "0.1, 0.2, 0.3,\n0.4, 0.5": [0.1, 0.2, 0.3, 0.4, 0.5], "(0.1, 0.2)": [0.1, 0.2], "c(0.1, 0.2)": [0.1, 0.2],
+      "x = [1 2; 3 4];": [[1, 2], [3, 4]], "[array([1., 2.]), array([3., 4.], dtype=float32)]": [[1, 2], [3, 4]],
+      "0.0 0.5\n1 0.25": [[0, 0.5], [1, 0.25]], "Parameter containing:\ntensor([1., 2.], requires_grad=True)": [1, 2],
+      "<tf.Tensor: shape=(2,), dtype=float32, numpy=array([1., 2.], dtype=float32)>": [1, 2],
+      "tf.Tensor([1. 2.], shape=(2,), dtype=float32)": [1, 2],
     };
     for (const [pasted, numbers] of Object.entries(readings)) {
       await type({ pasted });
@@ -157,6 +162,10 @@ const SCENES = {
       ["1\n\n3", "Row 2 has an empty cell"], ["0,5\t1,5", "decimal"], ["[1. 2. ... 9.]", "shortened"],
       ["[0,5 1,5]", "decimal"], ["0,5, 1,25, -3,75", "decimal"], ["1,234.50, 2,500.00", "thousands"],
       ["[0,5, 1,25]", "decimal"], ["1,5\u00a0\n\u00a02,5", "decimal"], ["1.234,5; 7", "decimal"],
+      ["0,1,2\n0.5,0.25,1.5", "first row counts"], ["0    0.12\n1   -0.53\n2    0.77", "first column counts"],
+      ["torch.randn([3, 4])", "outside the brackets"], ["np.zeros(5)", "not a number"], ["[np.log(2)]", "not a number"],
+      ["np.array([1, 2], dtype=np.float32) * 0.01", "outside the brackets"],
+      ['{"input": [0, 1], "T": "quint8", "mode": "AFFINE", "scale": 0.5}', "no field for the request's “scale”"],
       ["1 234\n17", "thousands"], ["price\n1", "headings"], ["1, nan", "at position 1"],
     ];
     for (const [pasted, mention] of refusals) {
@@ -168,6 +177,18 @@ const SCENES = {
     await type({ pasted: execSync("quantd --help | grep curl").toString() });
     await settled("quint8, MIN_COMBINED");
     assert.equal(await term("output"), "0, 43, 128, 255");
+  },
+
+  async "a request's settings go into the form and the profile, and leave with it"() {
+    const query = "T=qint8&mode=scaled&min_range=-127&max_range=127&round_mode=half_to_even&narrow_range=1";
+    await type({ pasted: `curl 'localhost:8080/v1/quantize?${query}' -d '[0.5, 1.5, 2.5, -200]'` });
+    await settled("qint8, SCALED");
+    assert.equal(await term("output"), "0, 2, 2, -127");
+    await install("it", await download("Download profile"));
+    await expectFigures("profile=it", "[0.5, 1.5, 2.5, -200]");
+    await type({ pasted: "-1e-4, 5e-5, 1e-4" });
+    await settled("shape [3]");
+    assert.equal(await term("output"), "-127, 64, 127");
   },
 
   async "a profile gives the codes that were shown"() {
@@ -205,7 +226,7 @@ const SCENES = {
     for (const [isBest, bits, sqnr] of cells)
       if (cells.some((other) => other[1] < bits && other[2] > sqnr)) assert.ok(!isBest);
     assert.ok(await page.locator(".chosen mark").isVisible());
-    await button("qint4, blocks of 32").click();
+    await page.getByRole("row", { name: "qint4, blocks of 32" }).getByRole("cell").last().click();
     await settled("qint4, AFFINE");
     for (const [mode, T] of Object.entries({ BINARY: "qint8", MX: "float4_e2m1fn", SCALED: "qint8" })) {
       await page.selectOption("#mode", mode);
@@ -259,6 +280,9 @@ const SCENES = {
       ["failed.json", { error: { message: "No credit" } }, "service's error, and has no vector: \"No credit\""],
       ["cut.json", '{"object": "list", "data": [{"embedding": [0.5, 0.', "cut off"],
       ["two.json", { a: [1, 2], b: [3, 4] }, "has numbers at a, b"], ["codes.json", { embeddings: { int8: [[1]] } }, "only codes"],
+      ["query.json", { embeddings: null, distances: [[0.1, 0.4]] }, "has numbers at distances"],
+      ["int8.json", { data: [{ embedding: [12, -100, 33, 0, 5, 7, -1, 9] }] }, "look like codes"],
+      ["lfs.safetensors", "version https://git-lfs.github.com/spec/v1", "git lfs pull"],
     ];
     for (const [name, contents, mention] of files) {
       await give(name, contents);
@@ -308,6 +332,7 @@ const SCENES = {
     await button("4 bits, centred").click();
     await settled("4 bits, centred");
     assert.equal(await term("Bytes a vector"), "2 of 16");
+    assert.equal(await term("After rescoring"), "–");
     await install("search", await download("Download profile"));
     const loss = await api("evaluate?profile=search&metric=l2", JSON.stringify(rows));
     assert.equal(await term("Recall at 10"), loss.recall_at_10.toFixed(3));
@@ -330,6 +355,28 @@ const SCENES = {
     assert.ok(saved("model-W4A16/config.json").quantization_config);
     await page.click("#converted-count");
     await photograph("model");
+  },
+
+  async "a model that the server cannot try still ends in a whole command"() {
+    await drop("split");
+    await settled("a model in W8A8");
+    await button("NVFP4A16").click();
+    await settled("a model in NVFP4A16");
+    assert.match(await shown("#choices-note"), /several shards at once/);
+    await runCommand("split");
+    assert.ok(saved("split-NVFP4A16/config.json").quantization_config);
+
+    await page.route("**/v1/info", (route) => route.fulfill({ json: { limits: { max_body: 99 } } }), { times: 1 });
+    await page.reload();
+    await settled("weights");
+    await give("tiny-bf16.gguf");
+    await button("Q8_0").click();
+    await settled("a model in Q8_0");
+    assert.match(await shown("#choices-note"), /over this server's limit/);
+    assert.equal(await button("Download model").count(), 0);
+    await runCommand();
+    assert.equal(saved("tiny-Q8_0.gguf.quantd_report.json").scheme, "Q8_0");
+    await photograph("large-model");
   },
 
   async "a shard is called one, and its tensor goes alone"() {

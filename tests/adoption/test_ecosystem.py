@@ -84,21 +84,27 @@ def test_a_validator_accepts_the_description(server):
     openapi_spec_validator.validate(server.get_json("/openapi.json"))
 
 
-def save_playground_models():
-    """Rows of 192 divide by 64 and not by 128."""
-    random = np.random.default_rng(2)
-    Path("model").mkdir()
+def save_folder(folder, shards):
+    Path(folder).mkdir()
     places = {}
-    for shard in range(2):
-        name = f"model-0000{shard + 1}-of-00002.safetensors"
-        tensors = {
-            f"model.layers.{layer}.self_attn.o_proj.weight": random.standard_t(3 + layer, (96, 192)).astype(np.float32)
-            for layer in range(shard, 12, 2)
-        } | ({} if shard else {"<b>w</b>": np.arange(3.0)})
-        safetensors.numpy.save_file(tensors, f"model/{name}")
+    for number, tensors in enumerate(shards, 1):
+        name = f"model-{number:05}-of-{len(shards):05}.safetensors"
+        safetensors.numpy.save_file(tensors, f"{folder}/{name}")
         places |= dict.fromkeys(tensors, name)
-    Path("model/model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
-    Path("model/config.json").write_text(json.dumps({"model_type": "llama"}))
+    Path(folder, "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
+    Path(folder, "config.json").write_text(json.dumps({"model_type": "llama"}))
+
+
+def save_playground_models():
+    random = np.random.default_rng(2)
+
+    def matrix(layer, module):
+        """Rows of 192 divide by 64 and not by 128."""
+        return f"model.layers.{layer}.{module}.weight", random.standard_t(3 + layer, (96, 192)).astype(np.float32)
+
+    even, odd = (dict(matrix(layer, "self_attn.o_proj") for layer in range(first, 12, 2)) for first in (0, 1))
+    save_folder("model", [even | {"<b>w</b>": np.arange(3.0)}, odd])
+    save_folder("split", [dict([matrix(0, f"mlp.{part}_proj")]) for part in ("gate", "up")])
     norm = {"norm.weight": np.ones(4, np.float32)}
     safetensors.numpy.save_file(norm | {"norm.bias": np.ones(4, np.float32)}, "nothing.safetensors")
     nan = {"layers.0.o_proj.weight": np.full((4, 32), np.nan, np.float32)}
