@@ -190,10 +190,11 @@ static void refuse_grids(const struct negotiation *self, const struct format *fo
         [GRIDS_BY_SLICE] = ". For a range for each vector, use axis=rows with format=jsonl",
         [GRIDS_BY_BLOCK] = "",
     };
-    error_set(self->params->account->error, NOT_ACCEPTABLE, NULL,
-              "a %s reply has no room for the ranges or scales that the data gives its slices or "
-              "blocks; add %sformat=json%s",
-              format->name, self->has_ids ? "" : "format=safetensors or ", other_ways[grids]);
+    error_set(
+        self->params->account->error, NOT_ACCEPTABLE, NULL,
+        "a reply in %s has no room for the ranges or scales that the data gives its slices or "
+        "blocks; add %sformat=json%s",
+        format->name, self->has_ids ? "" : "format=safetensors or ", other_ways[grids]);
 }
 
 /* The best by Accept, and among equals the request's own. */
@@ -235,7 +236,7 @@ const struct format *choose_reply_format(const struct negotiation *self,
         refuse_grids(self, format, grids);
     else if (self->has_ids && !format->is_text)
         error_set(self->params->account->error, NOT_ACCEPTABLE, NULL,
-                  "a %s reply has no room for ids; ask for format=json%s, or leave out id_path",
+                  "a reply in %s has no room for ids; ask for format=json%s, or leave out id_path",
                   format->name, holds_grids(&jsonl_format, grids) ? " or jsonl" : "");
     else
         return format;

@@ -196,7 +196,12 @@ bool refuse_unknown_param(struct error *error, struct bytes name, param_set acce
     name = bytes_trim(name);
     write_bytes(&writer, name);
     const char *nearest = nearest_name(name, accepted);
-    bool is_elsewhere = param_named(name, ~accepted, true) != PARAMS;
+    enum param elsewhere = param_named(name, ~accepted, true);
+    bool is_elsewhere = elsewhere != PARAMS;
+    if (elsewhere == P_CENTER && (accepted & BIT(P_OFFSET)))
+        return fail_on(error, UNKNOWN_PARAMETER, copy,
+                       "this operation does not take center, as all requests need the same mean; "
+                       "give it to /v1/calibrate, and name the profile that comes back");
     return fail_on(error, UNKNOWN_PARAMETER, copy, "%s %s; %s%s",
                    is_elsewhere ? "this operation does not take the parameter"
                                 : "unknown parameter",

@@ -156,8 +156,7 @@ void print_summary(const struct model_plan *plan, const struct other_files *file
         print_missing_importance(plan);
     print_left_out(files);
     if (target)
-        printf("Each tensor's loss, or why it was copied, is in %s\n",
-               target_report_path(target).text);
+        printf("What became of each tensor is in %s\n", target_report_path(target).text);
     else
         puts("This was a dry run, so nothing was written.");
 }

@@ -1,5 +1,6 @@
 """Runs the code that the manual shows."""
 
+import os
 import re
 import socket
 import subprocess
@@ -62,12 +63,12 @@ def test_the_recipes_of_the_guide(server, start_server):
 
 
 def test_the_calls_that_show_their_reply(server):
-    np.save("weights.npy", np.arange(16, dtype=np.float32))
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     pages = "README.md", "docs/guide.md", "docs/embeddings.md"
     examples = [code for page in pages for _, code in server.blocks(page) if "\n# {" in code]
     assert len(examples) == 4
     for calls in examples:
-        output = subprocess.check_output(["sh", "-ec", calls], text=True)
+        output = subprocess.check_output(["sh", "-ec", calls], text=True, env=dict(os.environ, PATH=path))
         assert output.startswith(re.search(r"^# (.*)\.\.\.", calls, re.MULTILINE)[1])
     assert safetensors.numpy.load_file("codes.safetensors")["output"].tobytes() == bytes.fromhex("1032547698badcfe")
 

@@ -58,6 +58,7 @@ Test(parameters, a_mistake_is_named_with_its_remedy)
         {"quantize?min=0", UNKNOWN_PARAMETER, "min", "is min_range"},
         {"quantize?dtype=int8", UNKNOWN_PARAMETER, "dtype", "is T"},
         {"quantize?bins=3", UNKNOWN_PARAMETER, "bins", "does not take"},
+        {"quantize?center=true", UNKNOWN_PARAMETER, "center", "/v1/calibrate"},
         {"quantize?T=qint8&narrow_range=2", INVALID_PARAMETER, "narrow_range", "true or false"},
         {"quantize?T=qint8&narrow_range", INVALID_PARAMETER, "narrow_range", "=true"},
         {"quantize?T=qint8&axis=0.5", INVALID_PARAMETER, "axis", "whole number"},
