@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "api/base/json_tree.h"
 #include "api/model/runtimes.h"
 #include "api/model/selection.h"
 
@@ -65,6 +66,24 @@ static bool check_is_known(const struct model_plan *plan, const struct step *ste
         type ? " " : "", type ? quoted(bytes_of(type)).text : "", tensor_name(step->tensor).text,
         plan->family->name, setting(plan, P_MODEL_TYPE, "NAME").text,
         setting(plan, P_TARGETS, "PATTERN").text, setting(plan, P_IGNORE, "PATTERN").text);
+}
+
+static bool check_tower(const struct model_plan *plan, const struct step *step)
+{
+    struct bytes type =
+        json_text_of(json_member(plan->source->facts.config, "vision_config"), "model_type");
+    if (!is_converted(step) || !serves_runtime(plan, TRANSFORMERS) ||
+        !(scheme_bit(step->scheme) & common_facts.packed) ||
+        !is_one_of_words(type, common_facts.unpacked_towers))
+        return true;
+    struct bytes module = step_module(step);
+    if (!is_in_layer(module) || !bytes_contain(tower_of(plan->family, module), "vision"))
+        return true;
+    return fail(plan->account->error, INVALID_PARAMETER,
+                "transformers cannot load tensor %s of a SigLIP tower in %s; leave it out of "
+                "targets, or use %s",
+                tensor_name(step->tensor).text, step->scheme->name,
+                setting(plan, P_OVERRIDE, "PATTERN=FP8_DYNAMIC").text);
 }
 
 static bool check_target(const struct model_plan *plan, const struct step *step)
@@ -257,7 +276,7 @@ bool check_loadable(const struct model_plan *plan)
     if (only_widens(plan->scheme))
         return check_widens_something(plan);
     static step_check *const checks[] = {check_is_known, check_not_stacked, check_target,
-                                         check_fused_set};
+                                         check_tower, check_fused_set};
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         if (!check_each_step(plan, checks[i]))
             return false;

@@ -24,6 +24,14 @@ struct schemes_in_use {
     unsigned in_experts, elsewhere;
 };
 
+/* An expert that stays as floats, and did not come from a stack that it could go back into. */
+static bool is_left_apart(const struct model_plan *plan, const struct step *step)
+{
+    return !is_converted(step) && is_expert(step) && is_weight_matrix(step) &&
+           !origin_of(plan, step) && !step->tensor->shard->is_extra &&
+           !tower_of(plan->family, step_module(step)).size;
+}
+
 static struct schemes_in_use schemes_in_use(const struct model_plan *plan)
 {
     struct schemes_in_use used = {0};
@@ -98,6 +106,35 @@ static void advise(const struct model_plan *plan, struct schemes_in_use used, st
         write_text(advice, "keep the model as floats");
 }
 
+static bool check_left_experts(const struct model_plan *plan, struct schemes_in_use used)
+{
+    if (plan->family->in[TRANSFORMERS].keeps_experts_apart)
+        return true;
+    const struct step *step = plan->steps.first, *end = step + plan->steps.count;
+    while (step < end && !is_left_apart(plan, step))
+        step++;
+    if (step == end)
+        return true;
+    if (plan->family->needs_stacks)
+        return fail(plan->account->error, INVALID_PARAMETER,
+                    "tensor %s would stay as floats, but %s loads such experts only as stacks; "
+                    "convert all experts, or first make the model floats with %s",
+                    tensor_name(step->tensor).text, plan->family->name,
+                    setting(plan, P_SCHEME, "BF16").text);
+    /* It looks for all experts under the names that their scheme gives them, even for ignored ones.
+     */
+    unsigned of_experts = used.in_experts ? used.in_experts : scheme_bit(plan->scheme);
+    if (!serves_runtime(plan, TRANSFORMERS) ||
+        !(of_experts & ~common_facts.load_beside_float_experts))
+        return true;
+    return fail(
+        plan->account->error, INVALID_PARAMETER,
+        "tensor %s would stay as floats, but transformers finds no experts in floats beside %s; "
+        "convert all experts, or use %s, or %s if that is the only place where it will run",
+        tensor_name(step->tensor).text, scheme_names(of_experts).text,
+        setting(plan, P_SCHEME, "FP8_DYNAMIC").text, setting(plan, P_RUNTIME, "vllm").text);
+}
+
 bool check_runtimes(const struct model_plan *plan)
 {
     struct schemes_in_use used = schemes_in_use(plan);
@@ -114,5 +151,5 @@ bool check_runtimes(const struct model_plan *plan)
                     scheme_names(failing.elsewhere ? failing.elsewhere : failing.in_experts).text,
                     advice);
     }
-    return true;
+    return check_left_experts(plan, used);
 }

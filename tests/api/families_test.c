@@ -70,6 +70,11 @@ Test(families, a_loader_ignores_what_was_left_by_its_own_names_and_nothing_else)
          "model.multi_modal_projector.linear_1 "
          "model.vision_tower.encoder.layers.0.self_attn.q_proj "
          "vision_tower.vision_model.encoder.layers.0.self_attn.qkv_proj language_model.lm_head"},
+        {"model_type=llava&targets=re:.*fc1", "vision_tower.vision_model.encoder.layers.0.mlp.fc1",
+         "vision_tower.vision_model.encoder.layers.0.mlp.fc2",
+         "model.vision_tower.encoder.layers.0.mlp.fc1",
+         "model.vision_tower.encoder.layers.0.mlp.fc2 "
+         "vision_tower.vision_model.encoder.layers.0.mlp.fc2"},
         {"model_type=mistral3", "language_model." L "mlp.down_proj",
          "vision_tower.transformer.layers.0.feed_forward.down_proj",
          "model.language_model.layers.0.mlp.down_proj",
@@ -170,9 +175,14 @@ Test(families, what_a_runtime_cannot_load_is_refused_with_a_way_out_that_works)
          L "self_attn.kv_a_proj_with_mqa.weight:BF16:576x128", "runtime=vllm",
          "model_type=deepseek_v3&scheme=FP8_BLOCK&runtime=vllm"},
         {"model_type=qwen3_moe&ignore=re:.*experts.1", EXPERT_0 EXPERT_1,
-         "all of that layer's experts", "model_type=qwen3_moe&ignore=re:.*experts"},
+         "all of that layer's experts", "model_type=qwen3_moe&ignore=re:.*experts&runtime=vllm"},
         {"model_type=qwen3_moe&ignore=re:.*down_proj", EXPERT_0, "all of that layer's experts",
-         "model_type=qwen3_moe&ignore=re:.*experts"},
+         "model_type=qwen3_moe&ignore=re:.*experts&scheme=FP8_DYNAMIC"},
+        {"model_type=qwen3_moe&scheme=W4A16&ignore=re:.*experts", EXPERT_0,
+         "no experts in floats beside W4A16",
+         "model_type=qwen3_moe&scheme=W4A16&ignore=re:.*experts&runtime=vllm"},
+        {"model_type=qwen3_vl_moe&ignore=re:.*experts", EXPERT_0, "only as stacks",
+         "model_type=qwen3_vl_moe&runtime=vllm"},
         {"model_type=siglip&scheme=W4A16", "vision_model.encoder.layers.0.mlp.fc1", "W8A8",
          "model_type=siglip&scheme=W8A8"},
         {"model_type=modernbert&scheme=W4A16", L "mlp.Wi", "FP8_DYNAMIC",

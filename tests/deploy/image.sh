@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds the Dockerfile and runs the image, with no Docker engine and no registry. Run it as root.
 # The container shares this machine's network, and listens on 127.0.0.1:18089.
+# It also sees this machine's processes, so no other quantd may be running.
 set -eu
 cd "$(dirname "$0")/../.."
 deploy/packages.sh buildah debootstrap curl
@@ -27,7 +28,7 @@ if inside quantd-healthcheck 2>/dev/null; then
     exit 1
 fi
 
-builder copy --quiet "$container" tests/stored/source /model >/dev/null
+builder copy --quiet --chown 65532 "$container" tests/stored/source /model >/dev/null
 inside quantd convert /model /tmp/converted --scheme W4A16 | grep '1 tensors converted'
 
 inside sh -c 'echo $$; exec quantd' >"$work/pid" &

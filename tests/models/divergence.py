@@ -1,6 +1,7 @@
 """How differently converted models predict than their source: divergence.py SOURCE RESULT...
 
-It prints the mean KL divergence of the next token, over 1,024 tokens each of prose, of a licence and of code.
+It prints the mean KL divergence of the next token, and how often the likeliest token is the same.
+Both are over 1,024 tokens each of prose, of a licence and of code.
 A result is a folder or a GGUF file. It needs transformers, gguf and Debian's bible-kjv, and quantd on the path.
 """
 
@@ -39,8 +40,10 @@ def main(source: str, *results: str) -> None:
     rows = token_rows(source)
     wanted = log_probabilities(source, rows)
     for result in results:
-        terms = torch.nn.functional.kl_div(of_result(result, rows), wanted, reduction="none", log_target=True)
-        print(f"{terms.sum(-1).mean():.4f} {result}", flush=True)
+        got = of_result(result, rows)
+        terms = torch.nn.functional.kl_div(got, wanted, reduction="none", log_target=True)
+        same = (got.argmax(-1) == wanted.argmax(-1)).float().mean()
+        print(f"{terms.sum(-1).mean():.4f} {same:.0%} {result}", flush=True)
 
 
 if __name__ == "__main__":

@@ -89,6 +89,12 @@ static void append_module(struct list *list, struct bytes module)
     for (struct bytes rest = without_wrappers(module); rest.size;) {
         append_next_part(list, &rest);
         append(list, rest.size ? "\\." : "");
+        struct bytes dropped = bytes_of(common_facts.dropped_in_towers);
+        if (rest.size > dropped.size && starts_with_parts(rest, dropped)) {
+            append(list, "(");
+            append_escaped(list, bytes_take(&rest, dropped.size + strlen(".")));
+            append(list, ")?");
+        }
     }
 }
 

@@ -69,14 +69,18 @@ extern const struct fused_set fused_sets[]; /* null members end it */
 
 /* What holds for every family. */
 extern const struct common_facts {
-    const char *linear;          /* endings of the plain decoder's linear layers */
-    const char *tower_words;     /* in the names of the parts beside the language model */
-    const char *head_words;      /* in those of the embeddings and heads, outside the layers */
-    const char *embeddings;      /* endings of tables that are no linear layer */
-    const char *stacked_experts; /* words in the names of experts that share a 3-D tensor */
-    const char *wrappers;        /* first parts of a name that loaders add, drop or reorder */
-    const char *quantized_marks; /* endings of tensors that only a quantized model has */
+    const char *linear;            /* endings of the plain decoder's linear layers */
+    const char *tower_words;       /* in the names of the parts beside the language model */
+    const char *head_words;        /* in those of the embeddings and heads, outside the layers */
+    const char *embeddings;        /* endings of tables that are no linear layer */
+    const char *stacked_experts;   /* words in the names of experts that share a 3-D tensor */
+    const char *wrappers;          /* first parts of a name that loaders add, drop or reorder */
+    const char *quantized_marks;   /* endings of tensors that only a quantized model has */
+    const char *dropped_in_towers; /* a part of a name that transformers leaves out */
+    const char *unpacked_towers;   /* types of towers that transformers cannot load in `packed` */
+    unsigned packed;               /* the schemes that store no tensor named `weight` */
     unsigned unloadable_experts[RUNTIMES]; /* where a runtime merges experts */
+    unsigned load_beside_float_experts;    /* the schemes in which transformers finds those too */
 } common_facts;
 
 /* Letter case does not matter. Null if there is none. */

@@ -10,6 +10,7 @@ static void add(struct stored_formats *formats, struct stored_format format)
         if (known->code_type == format.code_type && known->block_rows == format.block_rows &&
             known->block_columns == format.block_columns) {
             known->has_zero_points &= format.has_zero_points;
+            known->is_unpacked &= format.is_unpacked;
             return;
         }
     }
@@ -50,14 +51,23 @@ static void add_fp8(const cJSON *config, struct stored_formats *formats)
     add(formats, blocks(DTYPE_E4M3, WHOLE_SIDE, 1)); /* for transposed experts */
 }
 
+/* transformers stores the scales of Llama 4's down_proj as a column, though they are of its
+ * columns. */
+static void add_fbgemm(const cJSON *config, struct stored_formats *formats)
+{
+    add_fp8(config, formats);
+    formats->stacks_scale_columns = true;
+}
+
 static void add_mxfp4(const cJSON *config, struct stored_formats *formats)
 {
     (void)config;
     add(formats, blocks(DTYPE_E2M1, 1, 32));
 }
 
-static void add_group(const cJSON *weights, struct stored_formats *formats)
+static void add_group(const cJSON *group, struct stored_formats *formats)
 {
+    const cJSON *weights = json_member(group, "weights");
     size_t bits = size_in(json_member(weights, "num_bits"));
     if (bits != 4 && bits != 8)
         return;
@@ -70,6 +80,7 @@ static void add_group(const cJSON *weights, struct stored_formats *formats)
     if (has_word(weights, "strategy", "tensor"))
         format = blocks(type, WHOLE_SIDE, WHOLE_SIDE);
     format.has_zero_points = cJSON_IsFalse(json_member(weights, "symmetric"));
+    format.is_unpacked = has_word(group, "format", "int-quantized");
     add(formats, format);
 }
 
@@ -77,14 +88,14 @@ static void add_compressed_tensors(const cJSON *config, struct stored_formats *f
 {
     const cJSON *groups = json_member(config, "config_groups");
     for (const cJSON *group = groups ? groups->child : NULL; group; group = group->next)
-        add_group(json_member(group, "weights"), formats);
+        add_group(group, formats);
 }
 
 static const struct {
     const char *quant_method;
     void (*add_formats)(const cJSON *config, struct stored_formats *);
 } methods[] = {{"fp8", add_fp8},
-               {"fbgemm_fp8", add_fp8},
+               {"fbgemm_fp8", add_fbgemm},
                {"mxfp4", add_mxfp4},
                {"compressed-tensors", add_compressed_tensors}};
 
@@ -103,7 +114,7 @@ static bool check_is_plain(const cJSON *config, struct error *error)
 
 bool read_stored_formats(const cJSON *config, struct stored_formats *formats, struct error *error)
 {
-    formats->count = 0;
+    *formats = (struct stored_formats){0};
     if (!config) {
         add(formats, blocks(DTYPE_E4M3, 128, 128));
         add_fp8(NULL, formats);

@@ -119,6 +119,33 @@ static struct shape shape_of_scales(struct shape shape, const struct stored_form
     return shape;
 }
 
+static bool may_be_in_format(const struct stored_formats *formats, const struct weight *weight,
+                             const struct stored_format *format)
+{
+    const struct packing *packing = weight->packing;
+    if (format->code_type != packing->code_types[0] && format->code_type != packing->code_types[1])
+        return false;
+    struct shape shape = shape_with_codes(weight, format->code_type);
+    if (formats->stacks_scale_columns && shape.rank == 3)
+        return format->block_columns == 1;
+    if (packing->stored_type != DTYPE_INT32)
+        return true;
+    /* The same words may hold 4 bits or 8, but as a rule only one reading gives whole groups. */
+    bool has_whole_groups =
+        format->block_columns == WHOLE_SIDE || shape_width(&shape) % format->block_columns == 0;
+    return has_whole_groups && !format->is_unpacked;
+}
+
+static bool do_scales_fit(const struct stored_formats *formats, const struct source_tensor *scales,
+                          const struct stored_format *format, struct shape wanted)
+{
+    /* A plain list of scales is one for each row, and never one for each column. */
+    if (has_shape(scales, wanted, format->block_columns != 1))
+        return true;
+    return formats->stacks_scale_columns && wanted.rank == 3 &&
+           has_shape(scales, (struct shape){3, {wanted.dims[0], wanted.dims[2], 1}}, false);
+}
+
 /* Chooses the declared format that the scales' shape fits. */
 static bool find_format(const struct stored_formats *formats, struct weight *weight,
                         struct error *error)
@@ -128,15 +155,13 @@ static bool find_format(const struct stored_formats *formats, struct weight *wei
     struct shape_text wanted = {""};
     for (const struct stored_format *format = formats->of; format < formats->of + formats->count;
          format++) {
-        if (format->code_type != weight->packing->code_types[0] &&
-            format->code_type != weight->packing->code_types[1])
+        if (!may_be_in_format(formats, weight, format))
             continue;
         struct shape shape = shape_with_codes(weight, format->code_type),
                      of_scales = shape_of_scales(shape, format);
         if (!*wanted.text)
             wanted = shape_text(&of_scales);
-        /* A plain list of scales is one for each row, and never one for each column. */
-        if (!has_shape(scales, of_scales, format->block_columns != 1))
+        if (!do_scales_fit(formats, scales, format, of_scales))
             continue;
         if (weight->format && weight->format->code_type != format->code_type)
             return fail(error, MALFORMED_BODY,
@@ -198,7 +223,7 @@ static bool refuse_missing(const struct source *stored, const struct weight *wei
         "tensor %s is quantized already, but its %s tensor is missing; %s",
         tensor_name(weight->parts[STORED_CODES]).text, suffix,
         stored->is_whole
-            ? "fetch the model again"
+            ? "the download is incomplete, or names it in a way that quantd does not know"
             : "if that is in another shard, use the command quantd convert on the model's folder");
 }
 
