@@ -46,16 +46,23 @@ static const struct source_tensor *find_vector(const struct source *file, struct
     return tensor ? tensor : source_find(file, module, WEIGHT_SUFFIX, "");
 }
 
-/* Only one of the model and the file may have been saved with a wrapper, such as `model.` */
-static const struct source_tensor *find_vector_by_other_wrapper(const struct source *file,
-                                                                struct bytes module)
+/* A loader may name a model's layers under another wrapper than its files do. */
+static const struct source_tensor *find_vector_under_any_wrapper(const struct source *file,
+                                                                 struct bytes module)
 {
-    char name[256];
-    struct writer writer = WRITER_ON(name);
-    write_text(&writer, "model.");
-    write_bytes(&writer, module);
-    const struct source_tensor *tensor = find_vector(file, bytes_of(name));
-    return tensor ? tensor : find_vector(file, without_wrappers(module));
+    static const char *const wrappers[] = {
+        "model.",          "",          "model.language_model.", "language_model.model.",
+        "language_model.", "backbone.", "transformer."};
+    for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
+        char name[256];
+        struct writer writer = WRITER_ON(name);
+        write_text(&writer, wrappers[i]);
+        write_bytes(&writer, without_wrappers(module));
+        const struct source_tensor *tensor = find_vector(file, bytes_of(name));
+        if (tensor)
+            return tensor;
+    }
+    return NULL;
 }
 
 /* For a module of Hugging Face in a file of llama.cpp's. */
@@ -90,12 +97,13 @@ static struct found_row find_by_module_name(const struct source *file, struct by
             char name[256];
             struct bytes ending = bytes_of(row->ending);
             if (bytes_drop_prefix(&ending, "experts."))
-                snprintf(name, sizeof name, "model.layers.%zu.%sexperts.%zu.%s", place.layer,
-                         parents[i], expert, ending.data);
+                snprintf(name, sizeof name, "layers.%zu.%sexperts.%zu.%s", place.layer, parents[i],
+                         expert, ending.data);
             else
-                snprintf(name, sizeof name, "model.layers.%zu.%s%s", place.layer, parents[i],
+                snprintf(name, sizeof name, "layers.%zu.%s%s", place.layer, parents[i],
                          ending.data);
-            const struct source_tensor *tensor = find_vector(file, bytes_of(name));
+            const struct source_tensor *tensor =
+                find_vector_under_any_wrapper(file, bytes_of(name));
             if (tensor)
                 return (struct found_row){tensor, 0};
         }
@@ -118,7 +126,10 @@ static struct found_row find_row(const struct model_plan *plan, const struct ste
         return (struct found_row){tensor, expert};
     if (is_for_gguf(plan->scheme))
         return find_by_module_name(file, module, expert);
-    return (struct found_row){find_vector_by_other_wrapper(file, module), 0};
+    char wrapped[256]; /* the file may have just this module's name, with `model.` before it */
+    snprintf(wrapped, sizeof wrapped, "model.%.*s", (int)module.size, module.data);
+    tensor = find_vector(file, bytes_of(wrapped));
+    return (struct found_row){tensor ? tensor : find_vector_under_any_wrapper(file, module), 0};
 }
 
 /* Only GGUF converts a stack whole. Any other step has one matrix. */
@@ -167,8 +178,11 @@ static bool read_row(const struct model_plan *plan, struct source_reader *reader
 {
     struct error *error = reader->account->error;
     size_t columns = step->format.columns;
-    if (!has_floats(found.tensor) || tensor_columns(found.tensor) != columns ||
-        found.row >= tensor_rows(found.tensor))
+    if (!has_floats(found.tensor))
+        return fail_on(
+            error, MALFORMED_BODY, "importance", "the importance %s is %s; save it as float32",
+            tensor_name(found.tensor).text, quoted(bytes_of(found.tensor->entry.type_name)).text);
+    if (tensor_columns(found.tensor) != columns || found.row >= tensor_rows(found.tensor))
         return fail_on(error, SHAPE_MISMATCH, "importance",
                        "the importance is for another model: %s has %zu rows of %zu floats, but "
                        "tensor %s needs row %zu with %zu",
@@ -242,6 +256,27 @@ static size_t count_layers(const struct source *source)
     return count;
 }
 
+/* A model whose experts were pruned would otherwise get those of the wrong numbers. */
+static bool check_expert_count(const struct model_plan *plan)
+{
+    size_t in_model = 0, in_file = 0;
+    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
+         step++) {
+        const struct source_tensor *found =
+            step->format.searches ? find_row(plan, step, 0).tensor : NULL;
+        if (!found)
+            continue;
+        in_model = max_size(in_model, is_expert(step) ? place_of(step_module(step)).expert + 1
+                                                      : experts_in(step));
+        in_file = max_size(in_file, tensor_rows(found));
+    }
+    if (in_file > in_model)
+        return fail_on(plan->account->error, SHAPE_MISMATCH, "importance",
+                       "the importance is for another model: it has %zu experts, and this one %zu",
+                       in_file, in_model);
+    return true;
+}
+
 static bool check_is_for_model(const struct model_plan *plan)
 {
     struct error *error = plan->account->error;
@@ -265,7 +300,7 @@ static bool check_is_for_model(const struct model_plan *plan)
         return fail_on(error, SHAPE_MISMATCH, "importance",
                        "the importance is for another model: it has %zu layers, and this one %zu",
                        count_layers(plan->importance), count_layers(plan->source));
-    return true;
+    return check_expert_count(plan);
 }
 
 bool assign_importance(struct model_plan *plan)

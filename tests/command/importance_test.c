@@ -142,6 +142,8 @@ Test(importance, a_bad_file_is_refused_with_its_cause)
     expect_file_refused(with_importance(gguf_file(IMATRIX, SUMS "1x512"), 2),
                         "another model: 'blk.0.ffn_down_exps.weight.in_sum2' has 1 rows of 512");
     expect_file_refused(with_importance(gguf_file(IMATRIX, SUMS "1x256"), 1), "needs row 2");
+    expect_file_refused(with_importance(gguf_file(IMATRIX, SUMS "3x256"), 3), "it has 3 experts");
+    expect_file_refused(shard_file(EXPERT(0) ":U8:256"), "save it as float32");
     expect_file_refused(gguf_file(IMATRIX, "blk.0.attn_q.weight.in_sum2:F32:256"),
                         "it has 0 of the 1 matrices");
     expect_file_refused(
@@ -156,14 +158,26 @@ Test(importance, a_bad_file_is_refused_with_its_cause)
     expect_file_refused(old, "--in-file OLD.dat");
 }
 
-Test(importance, a_model_saved_without_its_wrapper_finds_its_vectors)
+#define DOWN(wrapper) wrapper "layers.0.mlp.down_proj"
+
+/* The pairs are of a model's files, and of the modules that transformers makes of them. */
+Test(importance, vectors_are_found_under_another_wrapper)
 {
-    SCOPED_FOLDER folder = folder_with_model("{\"model_type\": \"llama\"}",
-                                             "layers.0.mlp.down_proj.weight:F32:64x256");
-    save(folder, "vectors", with_importance(shard_file("model.layers.0.mlp.down_proj:F32:256"), 1));
-    cr_assert_eq(run_in(folder, "$quantd convert model new --scheme W4A16 --importance vectors"),
-                 0);
-    expect_in(folder, "new/quantd_report.json", "\"importance\":\"used\"");
+    static const char *const cases[][2] = {
+        {DOWN("") ".weight:F32:64x256", DOWN("model.") ":F32:256"},
+        {DOWN("language_model.model.") ".weight:F32:64x256",
+         DOWN("model.language_model.") ":F32:256"},
+        {DOWN("model.language_model.") ".weight:F32:64x256", DOWN("model.") ":F32:256"},
+        {DOWN("backbone.") ".weight:F32:64x256", DOWN("model.") ":F32:256"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED_FOLDER folder = folder_with_model("{\"model_type\": \"llama\"}", cases[i][0]);
+        save(folder, "vectors", with_importance(shard_file(cases[i][1]), 1));
+        cr_assert_eq(
+            run_in(folder, "$quantd convert model new --scheme W4A16 --importance vectors"), 0,
+            "%s", cases[i][0]);
+        expect_in(folder, "new/quantd_report.json", "\"importance\":\"used\"");
+    }
 }
 
 Test(importance, a_scheme_that_only_widens_refuses_it)
