@@ -21,7 +21,7 @@ static size_t empty_lists(const struct shape *shape)
     return lists;
 }
 
-bool check_printable(const struct member *tensor, struct error *error)
+bool check_printable(const struct member *tensor, bool is_in_lines, struct error *error)
 {
     const struct shape *shape = tensor->shape;
     if (!member_count(tensor) && !tensor->is_flat && empty_lists(shape) > MAX_EMPTY_PARTS)
@@ -30,12 +30,12 @@ bool check_printable(const struct member *tensor, struct error *error)
             "an empty tensor of shape %s needs over %d lists in JSON; ask for another format",
             shape_text(shape).text, MAX_EMPTY_PARTS);
     bool is_packed_in_strings = encoding_of(tensor) && is_packed(tensor->dtype);
-    if (is_packed_in_strings && shape_rows(shape) > 1 && shape_width(shape) % 2)
+    if (is_packed_in_strings && (is_in_lines || shape_rows(shape) > 1) && shape_width(shape) % 2)
         return fail_on(
             error, INVALID_PARAMETER, "encoding",
-            "rows of %zu codes of 4 bits share their bytes, so none is a string of its own; "
+            "rows of %zu codes of 4 bits do not fill whole bytes, so none is a string of its own; "
             "leave out encoding",
-            shape->dims[shape->rank - 1]);
+            shape_width(shape));
     return true;
 }
 

@@ -136,7 +136,7 @@ static bool open_printer(struct reply *reply, const struct result *result,
     const struct member *first = result_begin(result);
     size_t bytes = 0;
     for (const struct member *member = first; member < result_end(result); member++) {
-        if (member->kind == MEMBER_TENSOR && !check_printable(member, reply->account->error))
+        if (member->kind == MEMBER_TENSOR && !check_printable(member, false, reply->account->error))
             return false;
         bytes += member->kind == MEMBER_TENSOR ? member_bytes(member).size : 0;
     }
@@ -166,7 +166,7 @@ static bool open_lines(struct reply *reply, const struct result *result)
 {
     struct member by_rows = *result_begin(result); /* lines are never one flat list */
     by_rows.is_flat = false;
-    if (!check_printable(&by_rows, reply->account->error))
+    if (!check_printable(&by_rows, true, reply->account->error))
         return false;
     if (!open_printer(reply, result, print_line_item))
         return false;

@@ -24,8 +24,23 @@ enum aside aside_named(struct row_asides *asides, struct bytes key, struct aside
         return THE_CENTERED_MARK;
     if (!is_our_reply || !asides->is_lines)
         return NO_ASIDE;
+    if (bytes_is(key, "rotation_seed"))
+        return THE_ROTATION_SEED;
     asides->grid_part = line_grid_part(key);
     return asides->grid_part < LINE_GRID_PARTS ? A_GRID_PART : NO_ASIDE;
+}
+
+/* The parameters are final before the first line is read, so a line's seed can only be compared. */
+static bool check_seed(const struct params *params, struct bytes text)
+{
+    double seed = -1;
+    parse_double(text.data, text.data + text.size, &seed);
+    if (param_get(params, P_ROTATION_SEED) && param_number(params, P_ROTATION_SEED) == seed)
+        return true;
+    return fail_on(params->account->error, MISSING_PARAMETER, "rotation_seed",
+                   "these codes were rotated with the seed %s; give that as rotation_seed, or the "
+                   "profile that quantize had",
+                   quoted(text).text);
 }
 
 bool asides_take(struct row_asides *asides, struct bytes text)
@@ -39,6 +54,8 @@ bool asides_take(struct row_asides *asides, struct bytes text)
         return true;
     if (asides->named == A_GRID_PART)
         return line_grids_add(&asides->grids, account, asides->grid_part, text);
+    if (asides->named == THE_ROTATION_SEED)
+        return check_seed(asides->params, text);
     if (asides->named == THE_LABEL) {
         asides->label.size = 0;
         return buffer_append(account, &asides->label, text);

@@ -5,7 +5,15 @@
 #include "api/formats/line_grids.h"
 #include "api/formats/service_error.h"
 
-enum aside { NO_ASIDE, THE_INDEX, THE_LABEL, THE_SERVICE_ERROR, THE_CENTERED_MARK, A_GRID_PART };
+enum aside {
+    NO_ASIDE,
+    THE_INDEX,
+    THE_LABEL,
+    THE_SERVICE_ERROR,
+    THE_CENTERED_MARK,
+    THE_ROTATION_SEED,
+    A_GRID_PART
+};
 
 /* The owner sets the first three members and zeroes the rest. */
 struct row_asides {

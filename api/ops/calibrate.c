@@ -30,11 +30,16 @@ static bool check(struct tensor_task *self)
                        "method=minmax to take the whole range");
     struct state *state = (struct state *)self;
     state->is_by_rows = self->conversion.axis == AXIS_ROWS;
+    if (state->is_by_rows && methods[param_choice(self->task->params, P_METHOD)])
+        return fail_on(
+            self->task->account->error, INVALID_PARAMETER, "method",
+            "with axis=rows each row's range is its own minimum and maximum, so a method "
+            "has nothing to choose; leave out method or axis");
     if (state->is_by_rows)
         conversion_drop_axis(&self->conversion);
     self->intake.needs.wants_width = true;
-    self->intake.needs.keeps_values = self->conversion.from_data && !state->is_by_rows &&
-                                      methods[param_choice(self->task->params, P_METHOD)];
+    self->intake.needs.keeps_values =
+        self->conversion.from_data && methods[param_choice(self->task->params, P_METHOD)];
     return true;
 }
 

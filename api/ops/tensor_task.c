@@ -196,9 +196,11 @@ void report_keyword(struct tensor_task *self, enum param id, size_t choice)
 void report_if_given(struct tensor_task *self, enum param id, const char *header)
 {
     if (param_get(self->task->params, id))
-        result_add(&self->task->result,
-                   (struct member){param_specs[id].name, MEMBER_INTEGER, .header = header,
-                                   .integer = (int64_t)param_choice(self->task->params, id)});
+        result_add(
+            &self->task->result,
+            (struct member){param_specs[id].name, MEMBER_INTEGER, .header = header,
+                            .in_lines = id == P_ROTATION_SEED, /* or saved lines would lose it */
+                            .integer = (int64_t)param_choice(self->task->params, id)});
 }
 
 void report_name(struct tensor_task *self)

@@ -316,9 +316,23 @@ Test(search, each_fault_is_refused_by_its_cause)
         {lines("dequantize?T=qint8&mode=AFFINE", "{\"output\":[1],\"scale\":2}\n{\"output\":[1]}"),
          MALFORMED_BODY, "line 2: scale must be in every line"},
         {lines("dequantize?T=qint8", "{\"output\":[1]}"), MISSING_PARAMETER, "min_range"},
+        {json("quantize?T=qint4&axis=rows&encoding=hex&format=jsonl", "[1, 2, 3]"),
+         INVALID_PARAMETER, "whole bytes"},
+        {json("calibrate?T=qint8&axis=rows&method=mse", "[[1], [2]]"), INVALID_PARAMETER,
+         "leave out method"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_refusal(cases[i].call, cases[i].code, cases[i].mention);
+}
+
+Test(search, rotated_lines_go_back_only_with_their_seed)
+{
+    SCOPED_ANSWER codes =
+        succeed(json("quantize" BY_ROWS "&rotation_seed=7&format=jsonl", "[[0, 0]]"));
+    expect_refusal(lines("dequantize" BY_ROWS, codes.body.data), MISSING_PARAMETER, "seed '7'");
+    expect_refusal(lines("dequantize" BY_ROWS "&rotation_seed=8", codes.body.data),
+                   MISSING_PARAMETER, "seed '7'");
+    expect_text(lines("dequantize" BY_ROWS "&rotation_seed=7", codes.body.data), "{\"output\":[");
 }
 
 Test(search, the_advice_of_those_refusals_works)
