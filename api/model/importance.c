@@ -126,10 +126,7 @@ static struct found_row find_row(const struct model_plan *plan, const struct ste
         return (struct found_row){tensor, expert};
     if (is_for_gguf(plan->scheme))
         return find_by_module_name(file, module, expert);
-    char wrapped[256]; /* the file may have just this module's name, with `model.` before it */
-    snprintf(wrapped, sizeof wrapped, "model.%.*s", (int)module.size, module.data);
-    tensor = find_vector(file, bytes_of(wrapped));
-    return (struct found_row){tensor ? tensor : find_vector_under_any_wrapper(file, module), 0};
+    return (struct found_row){find_vector_under_any_wrapper(file, module), 0};
 }
 
 /* Only GGUF converts a stack whole. Any other step has one matrix. */
