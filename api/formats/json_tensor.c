@@ -24,7 +24,8 @@ static size_t empty_lists(const struct shape *shape)
 bool check_printable(const struct member *tensor, bool is_in_lines, struct error *error)
 {
     const struct shape *shape = tensor->shape;
-    if (!member_count(tensor) && !tensor->is_flat && empty_lists(shape) > MAX_EMPTY_PARTS)
+    bool is_one_list = tensor->is_flat && !is_in_lines;
+    if (!member_count(tensor) && !is_one_list && empty_lists(shape) > MAX_EMPTY_PARTS)
         return fail(
             error, TOO_LARGE,
             "an empty tensor of shape %s needs over %d lists in JSON; ask for another format",

@@ -164,9 +164,7 @@ static bool open_object(struct reply *reply, const struct result *result)
 
 static bool open_lines(struct reply *reply, const struct result *result)
 {
-    struct member by_rows = *result_begin(result); /* lines are never one flat list */
-    by_rows.is_flat = false;
-    if (!check_printable(&by_rows, true, reply->account->error))
+    if (!check_printable(result_begin(result), true, reply->account->error))
         return false;
     if (!open_printer(reply, result, print_line_item))
         return false;

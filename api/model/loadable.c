@@ -70,14 +70,14 @@ static bool check_is_known(const struct model_plan *plan, const struct step *ste
 
 static bool check_tower(const struct model_plan *plan, const struct step *step)
 {
+    struct bytes module = step_module(step);
+    if (!is_converted(step) || !serves_runtime(plan, TRANSFORMERS) || !is_in_layer(module) ||
+        !bytes_contain(tower_of(plan->family, module), "vision"))
+        return true;
     struct bytes type =
         json_text_of(json_member(plan->source->facts.config, "vision_config"), "model_type");
-    if (!is_converted(step) || !serves_runtime(plan, TRANSFORMERS) ||
-        !(scheme_bit(step->scheme) & common_facts.packed) ||
-        !is_one_of_words(type, common_facts.unpacked_towers))
-        return true;
-    struct bytes module = step_module(step);
-    if (!is_in_layer(module) || !bytes_contain(tower_of(plan->family, module), "vision"))
+    unsigned loadable = loadable_schemes(family_of(bytes_of("siglip")), TRANSFORMERS, false);
+    if (!is_one_of_words(type, common_facts.siglip_towers) || (scheme_bit(step->scheme) & loadable))
         return true;
     return fail(plan->account->error, INVALID_PARAMETER,
                 "transformers cannot load tensor %s of a SigLIP tower in %s; leave it out of "

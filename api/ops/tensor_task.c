@@ -199,7 +199,7 @@ void report_if_given(struct tensor_task *self, enum param id, const char *header
         result_add(
             &self->task->result,
             (struct member){param_specs[id].name, MEMBER_INTEGER, .header = header,
-                            .in_lines = id == P_ROTATION_SEED, /* or saved lines would lose it */
+                            .in_lines = header != NULL, /* saved lines have lost their headers */
                             .integer = (int64_t)param_choice(self->task->params, id)});
 }
 

@@ -1,7 +1,6 @@
 #include "api/tensor/conversion.h"
 
 #include "api/params/profile.h"
-#include "api/tensor/given_grids.h"
 #include "engine/blocks.h"
 #include "engine/range.h"
 #include "engine/rows.h"

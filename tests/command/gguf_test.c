@@ -103,7 +103,7 @@ Test(golden, a_folder_gives_what_llama_cpps_script_does)
 
 #define ADD_TO(file, member) "sed -i '1s/{/{" member ",/' model/" file
 
-/* In each of these, llama.cpp's script writes what it did before the edit. */
+/* None of these edits changes the model, so the script's file of the plain folder still holds. */
 Test(golden, another_spelling_of_a_folder_gives_the_same_file)
 {
     static const char *const edits[] = {

@@ -79,6 +79,5 @@ bool add_tokens(struct vocabulary *vocabulary, struct description *description, 
     if (!decoder && !mark_specials_of(vocabulary, description,
                                       read_folder_json(description, "special_tokens_map.json")))
         return false;
-    vocabulary_restore_spaces(vocabulary);
-    return vocabulary_sort(vocabulary, description);
+    return vocabulary_restore_spaces(vocabulary, description);
 }

@@ -111,23 +111,26 @@ bool vocabulary_sort(struct vocabulary *vocabulary, struct description *descript
     return true;
 }
 
+struct wanted_text {
+    const struct vocabulary *vocabulary;
+    struct bytes text;
+};
+
+static int by_wanted_text(const void *key, const void *id)
+{
+    const struct wanted_text *wanted = key;
+    const struct token *token = token_with(wanted->vocabulary, *(const uint32_t *)id);
+    return compare_bytes(wanted->text, text_of(wanted->vocabulary, token));
+}
+
 /* Null if there is none. */
 static struct token *find_token(const struct vocabulary *vocabulary, struct bytes text)
 {
-    const uint32_t *ids = BUFFER_ITEMS(&vocabulary->ids_by_text, uint32_t);
-    size_t low = 0, high = BUFFER_COUNT(&vocabulary->ids_by_text, uint32_t);
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        struct token *token = token_with(vocabulary, ids[middle]);
-        int order = compare_bytes(text, text_of(vocabulary, token));
-        if (!order)
-            return token;
-        if (order < 0)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return NULL;
+    const struct buffer *ids = &vocabulary->ids_by_text;
+    struct wanted_text wanted = {vocabulary, text};
+    const uint32_t *id =
+        bsearch(&wanted, ids->data, BUFFER_COUNT(ids, uint32_t), sizeof *id, by_wanted_text);
+    return id ? token_with(vocabulary, *id) : NULL;
 }
 
 size_t vocabulary_find_added(const struct vocabulary *vocabulary, struct bytes text)
@@ -150,17 +153,21 @@ bool vocabulary_mark_special(struct vocabulary *vocabulary, struct bytes text)
     return token;
 }
 
-void vocabulary_restore_spaces(struct vocabulary *vocabulary)
+bool vocabulary_restore_spaces(struct vocabulary *vocabulary, struct description *description)
 {
+    bool has_changed = false;
     for (uint32_t id = 0; id < BUFFER_COUNT(&vocabulary->tokens, struct token); id++) {
         struct token *token = token_with(vocabulary, id);
         if (token->type != USER_DEFINED)
             continue;
         struct bytes rest = text_of(vocabulary, token);
+        size_t old_size = rest.size;
         for (token->size = 0; rest.size; token->size++)
             vocabulary->text.data[token->start + token->size] =
                 *(bytes_drop_prefix(&rest, "▁") ? " " : bytes_take(&rest, 1).data);
+        has_changed |= token->size != old_size;
     }
+    return has_changed ? vocabulary_sort(vocabulary, description) : true;
 }
 
 /* A merge is one string with a space in it, or a list of its two parts. GGUF has the first form. */

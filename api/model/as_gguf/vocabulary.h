@@ -29,8 +29,11 @@ size_t vocabulary_find_added(const struct vocabulary *, struct bytes text);
 bool vocabulary_has_spare_ids(const struct vocabulary *);
 /* False if there is no such token. */
 bool vocabulary_mark_special(struct vocabulary *, struct bytes text);
-/* Makes a space of each ▁ in the added tokens that are not special, as llama.cpp's script does. */
-void vocabulary_restore_spaces(struct vocabulary *);
+/*
+ * Makes a space of each ▁ in the added tokens that are not special, as llama.cpp's script does.
+ * If that changes a token, it sorts again.
+ */
+bool vocabulary_restore_spaces(struct vocabulary *, struct description *);
 
 /* Writes the tokens, their types and the merges. */
 void vocabulary_write(const struct vocabulary *, struct description *);

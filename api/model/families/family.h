@@ -77,8 +77,7 @@ extern const struct common_facts {
     const char *wrappers;          /* first parts of a name that loaders add, drop or reorder */
     const char *quantized_marks;   /* endings of tensors that only a quantized model has */
     const char *dropped_in_towers; /* a part of a name that transformers leaves out */
-    const char *unpacked_towers;   /* types of towers that transformers cannot load in `packed` */
-    unsigned packed;               /* the schemes that store no tensor named `weight` */
+    const char *siglip_towers; /* types of towers that load only in the schemes that SigLIP does */
     unsigned unloadable_experts[RUNTIMES]; /* where a runtime merges experts */
     unsigned load_beside_float_experts;    /* the schemes in which transformers finds those too */
 } common_facts;

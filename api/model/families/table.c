@@ -51,8 +51,7 @@ const struct common_facts common_facts = {
         "gate_up_proj_scale down_proj_scale gate_up_proj_scale_inv down_proj_scale_inv "
         "w13_weight_scale w2_weight_scale",
     .dropped_in_towers = "vision_model",
-    .unpacked_towers = "siglip_vision_model siglip2_vision_model",
-    .packed = PACKED,
+    .siglip_towers = "siglip_vision_model siglip2_vision_model",
     .load_beside_float_experts = SCHEME_BIT(FP8_DYNAMIC) | SCHEME_BIT(FP8_BLOCK),
     /* transformers merges a layer's experts as it loads them, and gets these schemes wrong. */
     .unloadable_experts = {[TRANSFORMERS] = SCHEME_BIT(W8A8) | SCHEME_BIT(W4A16_ASYM) |
