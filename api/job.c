@@ -111,7 +111,7 @@ static struct job *open_job(const struct service *service, struct account *accou
                               params,
                               head->profile_hold,
                               &job->engine,
-                              .on_params_final = choose_reply,
+                              .choose_reply = choose_reply,
                               .result = {.account = account}};
     job->task.body_bytes = bytes_trim(head->content_encoding).size ? 0 : head->length;
     job->negotiation = (struct negotiation){operation, .params = params};

@@ -192,8 +192,8 @@ static void refuse_grids(const struct negotiation *self, const struct format *fo
     };
     error_set(
         self->params->account->error, NOT_ACCEPTABLE, NULL,
-        "a reply in %s has no room for the ranges or scales that the data gives its slices or "
-        "blocks; add %sformat=json%s",
+        "a reply in %s has no room for the ranges or scales of its slices or blocks, which come "
+        "from the data or differ from those that you sent; add %sformat=json%s",
         format->name, self->has_ids ? "" : "format=safetensors or ", other_ways[grids]);
 }
 

@@ -7,40 +7,48 @@
 /* Files may always take this much, which is within the allowance beside --max-memory. */
 enum { LEAST_FILE_MEMORY = 4 << 20 };
 
-static bool take_tokens(struct config *config, const struct bytes *texts, struct error *error)
-{
-    return tokens_replace(&config->tokens, texts[0], error);
-}
-
-static bool take_metrics_tokens(struct config *config, const struct bytes *texts,
-                                struct error *error)
-{
-    return tokens_replace(&config->metrics_tokens, texts[0], error);
-}
-
-static bool take_certificate(struct config *config, const struct bytes *texts, struct error *error)
-{
-    return tls_replace(&config->tls, texts[0], texts[1], error);
-}
-
 /* One or two files of secrets that are taken up together. */
 struct secret {
     enum file_kind kind;
     const char *paths[MAX_WATCHED_FILES + 1];
-    bool (*take)(struct config *, const struct bytes *texts, struct error *);
+    struct tokens *tokens; /* null for the certificate */
 };
+
+/* A file with no token is how the last one is revoked. At the start it can only be a mistake. */
+static bool take_tokens(const struct secret *secret, struct bytes text,
+                        const struct reload_round *round, struct error *error)
+{
+    if (!tokens_replace(secret->tokens, text, error))
+        return false;
+    if (secret->tokens->count)
+        return true;
+    if (round->occasion == AT_START)
+        return fail(error, INTERNAL_ERROR, "it holds no token; write one a line");
+    log_message(round->log, LOG_WARN, "tokens_revoked",
+                "%s holds no token, so it opens nothing until it has one", secret->paths[0]);
+    return true;
+}
+
+static bool take_secret(struct config *config, const struct secret *secret,
+                        const struct bytes *texts, const struct reload_round *round,
+                        struct error *error)
+{
+    if (secret->tokens)
+        return take_tokens(secret, texts[0], round, error);
+    return tls_replace(&config->tls, texts[0], texts[1], error);
+}
 
 /* Only the start may wait for a pipe, such as a shell's <(...). */
 static bool read_text(struct account *account, const char *path, enum occasion occasion,
-                      struct buffer *text)
+                      bool may_be_empty, struct buffer *text)
 {
     bool was_read = occasion == AT_START ? file_read_waiting(account, path, text)
                                          : file_read(account, path, text);
     if (!was_read)
         return false;
-    if (!text->size)
+    if (!text->size && !may_be_empty)
         return fail(account->error, INTERNAL_ERROR, "it is empty");
-    if (memchr(text->data, '\0', text->size))
+    if (memchr(buffer_bytes(text).data, '\0', text->size))
         return fail(account->error, INTERNAL_ERROR, "it is not UTF-8 text");
     return true;
 }
@@ -56,14 +64,14 @@ static void reload_secret(struct config *config, const struct secret *secret,
     struct buffer storage[MAX_WATCHED_FILES] = {0};
     struct bytes texts[MAX_WATCHED_FILES] = {0};
     for (size_t i = 0; secret->paths[i]; i++) {
-        if (!read_text(&scratch, secret->paths[i], round->occasion, &storage[i])) {
+        if (!read_text(&scratch, secret->paths[i], round->occasion, secret->tokens, &storage[i])) {
             error_prefix(&error, "%s", secret->paths[i]);
             break;
         }
         texts[i] = buffer_bytes(&storage[i]);
     }
     if (!file_watch_changed_during_read(watch, secret->paths, round->occasion)) {
-        if (!error.code && !secret->take(config, texts, &error))
+        if (!error.code && !take_secret(config, secret, texts, round, &error))
             error_prefix(&error, "%s", secret->paths[0]);
         round_record(round, watch, &error);
     }
@@ -74,9 +82,9 @@ static struct reload_round reload_files(struct config *config, enum occasion occ
 {
     const struct options *options = config->options;
     const struct secret secrets[] = {
-        {TOKEN_FILE, {options->token_file}, take_tokens},
-        {METRICS_TOKEN_FILE, {options->metrics_token_file}, take_metrics_tokens},
-        {CERTIFICATE_FILES, {options->tls_cert, options->tls_key}, take_certificate},
+        {TOKEN_FILE, {options->token_file}, &config->tokens},
+        {METRICS_TOKEN_FILE, {options->metrics_token_file}, &config->metrics_tokens},
+        {CERTIFICATE_FILES, {options->tls_cert, options->tls_key}, NULL},
     };
     struct reload_round round = {occasion, .log = config->log};
     for (size_t i = 0; i < COUNT_OF(secrets); i++) {

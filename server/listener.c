@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -138,10 +137,20 @@ struct quotation listener_url(int listener, bool has_tls)
     return url;
 }
 
-void listener_shut_down(int listener)
+struct stat listener_file(int listener)
 {
     union address address = address_of(listener);
-    if (address.any.sa_family == AF_UNIX)
+    struct stat file;
+    bool has_file = address.any.sa_family == AF_UNIX && !lstat(address.local.sun_path, &file);
+    return has_file ? file : (struct stat){0};
+}
+
+void listener_shut_down(int listener, const struct stat *own_file)
+{
+    union address address = address_of(listener);
+    struct stat file = listener_file(listener);
+    if (S_ISSOCK(file.st_mode) && file.st_dev == own_file->st_dev &&
+        file.st_ino == own_file->st_ino)
         unlink(address.local.sun_path);
     shutdown(listener, SHUT_RDWR);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "api/base/error.h"
 
@@ -13,9 +14,13 @@ struct address_text address_text(const struct sockaddr *);
 
 /* A non-blocking socket that listens on ADDRESS:PORT or unix:PATH; or -1, and why not. */
 int listener_open(const char *text, struct error *);
-/* Refuses further clients, and removes a Unix socket's file. It stays open for any thread that
- * polls it. */
-void listener_shut_down(int listener);
+/* The file that is now at a Unix socket's path. It is all zeros if there is none. */
+struct stat listener_file(int listener);
+/*
+ * Refuses further clients, and removes a Unix socket's file unless another has taken its place. The
+ * socket stays open for any thread that polls it.
+ */
+void listener_shut_down(int listener, const struct stat *own_file);
 /* Whether only this machine can connect to it. */
 bool listener_is_local(int listener);
 /* Where it listens, with the port that the system picked. */

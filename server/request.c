@@ -20,6 +20,9 @@ struct client {
     _Alignas(max_align_t) char preallocated[12 << 10]; /* enough for a request of one vector */
 };
 
+/* Whether this thread's connection is between request_begin() and request_end(). */
+static _Thread_local bool has_open_request;
+
 void request_on_connection(void *context, struct MHD_Connection *http, void **socket_context,
                            enum MHD_ConnectionNotificationCode event)
 {
@@ -65,6 +68,7 @@ void *request_begin(void *context, const char *uri, struct MHD_Connection *http)
                                             .error = &request->error,
                                             .preallocated = client->preallocated,
                                             .preallocated_bytes = sizeof client->preallocated}};
+    has_open_request = true;
     connection_begin_request(request->connection, request->began);
     /*
      * The library is about to split the query, in its own buffer, at 64 bytes of the connection's
@@ -214,6 +218,7 @@ static enum MHD_Result on_head(struct request *request, const char *target, cons
     }
     if (!request->error.code && request->route->operation)
         open_job(request, &head);
+    request->was_refused_at_head = request->error.code;
 
     /*
      * libmicrohttpd takes a reply either now, and then closes the connection, or after the whole
@@ -294,6 +299,19 @@ static const char *ending_of(const struct request *request, enum MHD_RequestTerm
     return left ? "client_left" : "bad_http";
 }
 
+/* A message may quote the body, which can hold a key or a person's name, so the log omits that. */
+static void log_error(struct log_line *line, const struct request *request)
+{
+    const char *message = request->error.message;
+    struct bytes shown =
+        request->was_refused_at_head ? bytes_of(message) : before_quotations(message);
+    char text[sizeof request->error.message + 4];
+    struct writer writer = WRITER_ON(text);
+    write_bytes(&writer, shown);
+    write_text(&writer, message[shown.size] ? "..." : "");
+    log_text(line, "error", text);
+}
+
 static void log_request(const struct request *request, const char *ending, int64_t duration,
                         size_t values)
 {
@@ -318,7 +336,7 @@ static void log_request(const struct request *request, const char *ending, int64
     log_integer(&line, "microseconds", duration / 1000);
     if (request->error.code) {
         log_text(&line, "code", error_kinds[request->error.code].name);
-        log_text(&line, "error", request->error.message);
+        log_error(&line, request);
     }
     log_end(request->server->log, &line);
 }
@@ -332,6 +350,7 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
     if (!request)
         return;
     *request_context = NULL;
+    has_open_request = false;
     const char *ending = ending_of(request, code);
     if (strcmp(ending, "sent") != 0)
         request->status = STATUS_UNFINISHED;
@@ -352,4 +371,15 @@ void request_end(void *context, struct MHD_Connection *http, void **request_cont
     profile_release(profile);
     if (request->body_is_unread && request->is_authorised && request->status != STATUS_UNFINISHED)
         connection_linger(request->connection, request->began);
+}
+
+void request_note_long_line(struct server *server)
+{
+    if (has_open_request)
+        return;
+    struct request request = {server, .client_address = "", .status = STATUS_UNFINISHED};
+    request.route = routes_find(server->routes, "", &request.name);
+    metrics_count(&server->metrics.routes[request.route - server->routes], request.status, 0, 0);
+    if (log_wants(server->log, LOG_REQUEST))
+        log_request(&request, "head_too_long", 0, 0);
 }

@@ -12,3 +12,7 @@ enum MHD_Result request_handle(void *context, struct MHD_Connection *, const cha
                                size_t *upload_size, void **request_context);
 void request_end(void *context, struct MHD_Connection *, void **request_context,
                  enum MHD_RequestTerminationCode);
+
+struct server;
+/* Logs and counts a request whose first line was too long, and so reached none of the above. */
+void request_note_long_line(struct server *);

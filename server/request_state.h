@@ -15,7 +15,8 @@ struct request {
     bool admitted; /* it counts against --max-connections */
     bool closes;   /* the connection ends with the reply */
     bool is_compressed;
-    bool is_authorised;  /* it has a valid token, or the server has none */
+    bool is_authorised; /* it has a valid token, or the server has none */
+    bool was_refused_at_head;
     bool body_is_unread; /* refused at its head, while its client may still be sending */
     int64_t began;
     int64_t work_time; /* spent on a compressed body so far; see end_work() */

@@ -26,6 +26,8 @@ __attribute__((format(printf, 2, 0))) static void log_library(void *context, con
     struct server *server = context;
     char message[256];
     vsnprintf(message, sizeof message, format, arguments);
+    if (strstr(message, "response code is 414")) /* the library tells of that in no other way */
+        request_note_long_line(server);
     /* Before the daemon runs, a message says why it cannot start. Later ones are about clients. */
     log_message(server->log, server->serving ? LOG_DEBUG : LOG_WARN, "libmicrohttpd", "%.*s",
                 (int)strcspn(message, "\n"), message);
@@ -128,6 +130,7 @@ bool server_start(struct server *server, struct error *error)
     int listener = listener_open(options->listen, error);
     if (listener < 0 || !start_daemon(server, listener, error))
         return false;
+    server->socket_file = listener_file(listener);
     log_start(server, listener);
     return config_start_watching(&server->config, error);
 }
@@ -167,7 +170,7 @@ void server_stop_accepting(struct server *server)
             break;
         MHD_add_connection(server->daemon, client, (struct sockaddr *)&peer, size);
     }
-    listener_shut_down(listener);
+    listener_shut_down(listener, &server->socket_file);
 }
 
 void server_free(struct server *server)

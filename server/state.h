@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "api/job.h"
 #include "server/config.h"
 #include "server/connections.h"
@@ -21,6 +23,7 @@ struct server {
     struct connections connections;
     struct metrics metrics;
     struct MHD_Daemon *daemon;
+    struct stat socket_file;            /* of a Unix socket, as it was made */
     struct MHD_Response *out_of_memory; /* made in advance, for when no other can be */
     atomic_bool serving, draining;
     atomic_uint_fast64_t next_request_id;

@@ -34,8 +34,6 @@ static bool parse(struct bytes text, struct tokens *parsed, struct error *error)
         if (!make_token(line, number, &items[parsed->count++]))
             return refuse_out_of_memory(error);
     }
-    if (!parsed->count)
-        return fail(error, INTERNAL_ERROR, "it holds no token; write one a line");
     return true;
 }
 

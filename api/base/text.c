@@ -112,6 +112,45 @@ void write_integer(struct writer *writer, int64_t value)
     write_bytes(writer, (struct bytes){digits, (size_t)(print_integer(digits, value) - digits)});
 }
 
+/* The code point of one valid character. */
+static uint32_t code_point(struct bytes character)
+{
+    const unsigned char *c = (const unsigned char *)character.data;
+    uint32_t point = character.size == 1 ? c[0] : c[0] & (0xffu >> (character.size + 1));
+    for (size_t i = 1; i < character.size; i++)
+        point = point << 6 | (c[i] & 0x3fu);
+    return point;
+}
+
+/* Whether a terminal or an editor would obey it: a control, a line end or a change of direction. */
+static bool is_control(uint32_t point)
+{
+    static const uint32_t ranges[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},
+                                         {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069}};
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        if (point >= ranges[i][0] && point <= ranges[i][1])
+            return true;
+    return false;
+}
+
+void write_masked(struct writer *writer, struct bytes text)
+{
+    while (text.size) {
+        size_t length = character_length(text);
+        struct bytes character = bytes_take(&text, length ? length : 1);
+        write_bytes(writer,
+                    !length || is_control(code_point(character)) ? bytes_of("?") : character);
+    }
+}
+
+static void write_escape(struct writer *writer, uint32_t point)
+{
+    char escape[] = "\\u0000";
+    for (size_t digit = strlen(escape); point; point >>= 4)
+        escape[--digit] = "0123456789abcdef"[point & 15];
+    write_text(writer, escape);
+}
+
 static bool needs_no_escape(char c)
 {
     return c >= ' ' && c <= '~' && c != '"' && c != '\\';
@@ -119,7 +158,6 @@ static bool needs_no_escape(char c)
 
 void write_json_string(struct writer *writer, struct bytes text)
 {
-    static const char hex[] = "0123456789abcdef";
     write_text(writer, "\"");
     while (text.size) {
         if (bytes_drop_prefix(&text, ESCAPED_NUL)) {
@@ -134,12 +172,12 @@ void write_json_string(struct writer *writer, struct bytes text)
         char c = front.data[0];
         if (!length)
             write_text(writer, "\\ufffd");
-        else if (plain || length > 1)
-            write_bytes(writer, front);
         else if (c == '"' || c == '\\')
             write_text(writer, (char[]){'\\', c, 0});
+        else if (!plain && is_control(code_point(front)))
+            write_escape(writer, code_point(front));
         else
-            write_text(writer, (char[]){'\\', 'u', '0', '0', hex[c >> 4], hex[c & 15], 0});
+            write_bytes(writer, front);
     }
     write_text(writer, "\"");
 }
@@ -161,4 +199,17 @@ struct quotation quoted(struct bytes text)
     }
     write_text(&writer, text.size ? "...'" : "'");
     return quotation;
+}
+
+struct bytes before_quotations(const char *message)
+{
+    for (const char *quote = message; (quote = strpbrk(quote, "'\"")); quote++) {
+        struct bytes before = {message, (size_t)(quote - message)};
+        bool opens = !before.size || quote[-1] == ' '; /* else it closes, or is an apostrophe */
+        size_t word = strlen("tensor ");
+        bool names_tensor = before.size >= word && !memcmp(quote - word, "tensor ", word);
+        if (opens && !names_tensor)
+            return before;
+    }
+    return bytes_of(message);
 }

@@ -112,6 +112,8 @@ void write_integer(struct writer *, int64_t);
 /* A JSON string, with U+FFFD for invalid UTF-8. It takes at most JSON_STRING_BYTES(size). */
 void write_json_string(struct writer *, struct bytes);
 #define JSON_STRING_BYTES(size) (6 * (size) + 2)
+/* Text for a terminal, with ? for each control character and each byte that is not UTF-8. */
+void write_masked(struct writer *, struct bytes);
 /* Adds to a list that is separated by commas and spaces. */
 void write_choice(struct writer *, const char *);
 
@@ -121,3 +123,5 @@ struct quotation {
     char text[QUOTED_BYTES + 16];
 };
 struct quotation quoted(struct bytes);
+/* A message up to its first quotation of anything but a name that follows the word "tensor". */
+struct bytes before_quotations(const char *message);

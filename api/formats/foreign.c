@@ -1,6 +1,8 @@
 #include "api/formats/foreign.h"
 
 #define ARRAY_ADVICE "send a safetensors file, or one array as np.save writes it"
+#define COLUMN_ADVICE \
+    "send its column as an array: see \"From Parquet or Arrow\" in docs/embeddings.md"
 #define FORM_ADVICE \
     "send the file itself as the body: with curl, --data-binary @FILE in place of -F"
 #define GZIP_ADVICE "add Content-Encoding: gzip, or unpack it"
@@ -8,6 +10,7 @@
 
 /* A mask, where there is one, has the bits that count. */
 #define SIGNATURE(bytes, mask) bytes, mask, sizeof(bytes) - 1
+#define ARROW_MASK "\xff\xff\xff\xff\x07\0\0\xff\xff\xff\xff\xff\xff\xff\xff\xff"
 
 /* Each spans 8 bytes or more, so that real values never match one. */
 static const struct signature {
@@ -24,8 +27,13 @@ static const struct signature {
     {SIGNATURE("\x89HDF\r\n\x1a\n", NULL), "an HDF5 file", ARRAY_ADVICE},
     {SIGNATURE("GGUF\0\0\0\0", "\xff\xff\xff\xff\xfc\xff\xff\xff"), "a GGUF file", ARRAY_ADVICE},
     {SIGNATURE("PAR1\x15\0\x15\0", "\xff\xff\xff\xff\xff\xf9\xff\1"), "a Parquet file",
-     ARRAY_ADVICE},
-    {SIGNATURE("ARROW1\0\0", NULL), "an Arrow file", ARRAY_ADVICE},
+     COLUMN_ADVICE},
+    {SIGNATURE("ARROW1\0\0", NULL), "an Arrow file", COLUMN_ADVICE},
+    /* A stream has a marker, a length and a schema, which Polars lays out in its own way. */
+    {SIGNATURE("\xff\xff\xff\xff\0\0\0\0\x10\0\0\0\0\0\x0a\0", ARROW_MASK), "an Arrow stream",
+     COLUMN_ADVICE},
+    {SIGNATURE("\xff\xff\xff\xff\0\0\0\0\x04\0\0\0\xf2\xff\xff\xff", ARROW_MASK), "an Arrow stream",
+     COLUMN_ADVICE},
     {SIGNATURE("MATLAB 5.0", NULL), "a MATLAB file", ARRAY_ADVICE},
     {SIGNATURE("\x89PNG\r\n\x1a\n", NULL), "a PNG image", "decode it, and " ARRAY_ADVICE},
     {SIGNATURE("\xff\xd8\xff\xe0\0\x10JFIF", NULL), "a JPEG image", "decode it, and " ARRAY_ADVICE},
@@ -126,6 +134,8 @@ const char *advice_for_type(struct bytes media_type)
         {"gzip", "declare the type of its contents, and " GZIP_ADVICE},
         {"zip", "an npz or .pt archive must be unpacked, so " ARRAY_ADVICE},
         {"npz", "an npz or .pt archive must be unpacked, so " ARRAY_ADVICE},
+        {"arrow", COLUMN_ADVICE},
+        {"parquet", COLUMN_ADVICE},
         {"json", JSON_ADVICE},
         {"octet", RAW_ADVICE},
         {"binary", RAW_ADVICE},

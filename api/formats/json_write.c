@@ -43,8 +43,6 @@ static void continue_ids(struct printer *printer, struct writer *writer)
 static void begin_member(struct printer *printer, struct writer *writer)
 {
     const struct member *member = printer->member;
-    if (member->kind == MEMBER_HEADER)
-        return;
     if (member->kind != MEMBER_CLOSE) {
         write_text(writer, printer->needs_comma ? ",\"" : "{\"");
         write_text(writer, member->name);

@@ -7,7 +7,7 @@
 void write_spelling(struct writer *writer, const struct member *member)
 {
     char digits[DECIMAL_BYTES];
-    if (member->kind == MEMBER_TEXT || member->kind == MEMBER_HEADER)
+    if (member->kind == MEMBER_TEXT)
         write_bytes(writer, member->text);
     else if (member->kind == MEMBER_SHAPE)
         write_dims(writer, member->shape);

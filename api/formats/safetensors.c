@@ -92,7 +92,7 @@ static bool encode(struct reply *reply, const struct result *result)
                                                   offset,
                                                   .end = offset + member_bytes(member).size};
             offset = entries[index.count++].end;
-        } else if (!is_null(member) && member->kind != MEMBER_HEADER) {
+        } else if (!is_null(member)) {
             metadata[index.metadata_count++] = as_metadata(member, &slots[i]);
         }
     }

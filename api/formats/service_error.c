@@ -44,13 +44,21 @@ static struct bytes message_in(struct bytes json)
     return bytes_take(&rest, end + 1);
 }
 
+/* The log finds a body's text by its quotes, and only a JSON string brings its own. */
+static const char *quote_for(struct bytes json)
+{
+    return !json.size || json.data[0] == '"' ? "" : "'";
+}
+
 bool refuse_service_error(const struct service_error *self, struct bytes id, struct error *error)
 {
     enum { MOST_QUOTED = 280, MOST_OF_ID = 80 };
     struct bytes message = message_in((struct bytes){self->text, self->size});
     return fail(error, MALFORMED_BODY,
-                "this is the embedding service's error%s%.*s, and has no vector: %.*s%s; %s",
-                id.size ? " for the id " : "", (int)min_size(id.size, MOST_OF_ID), id.data,
+                "this is the embedding service's error%s%s%.*s%s, and has no vector: %s%.*s%s%s; "
+                "mend that request, and send its reply",
+                id.size ? " for the id " : "", quote_for(id), (int)min_size(id.size, MOST_OF_ID),
+                id.data, quote_for(id), quote_for(message),
                 (int)min_size(message.size, MOST_QUOTED), message.data,
-                message.size > MOST_QUOTED ? "..." : "", "mend that request, and send its reply");
+                message.size > MOST_QUOTED ? "..." : "", quote_for(message));
 }

@@ -127,6 +127,19 @@ static bool report_offset_and_mean(struct tensor_task *self, struct state *state
     return true;
 }
 
+/* Without `dimensions`, a flat batch would count as one long row, and get other codes. */
+static void report_dimensions(struct tensor_task *self)
+{
+    const struct tensor *sample = &self->intake.tensor;
+    size_t width = shape_width(&sample->shape);
+    bool has_rows =
+        sample->count && (sample->shape.rank > 1 || self->conversion.quantizer.mode->fit);
+    if (has_rows && width <= INT32_MAX && width_changes_codes(self->task->params, width))
+        result_add_integer(&self->task->result, "dimensions", (int64_t)width);
+    else
+        report_if_given(self, P_DIMENSIONS, NULL);
+}
+
 static bool finish(struct tensor_task *self)
 {
     const struct params *params = self->task->params;
@@ -142,10 +155,12 @@ static bool finish(struct tensor_task *self)
         result_add_boolean(result, "narrow_range", quantizer->narrow_range);
     if (param_get(params, P_SYMMETRIC))
         result_add_boolean(result, "symmetric", quantizer->symmetric);
-    if (param_get(params, P_ENSURE_MINIMUM_RANGE))
+    /* A profile that leaves this out gets TensorFlow's default. */
+    bool has_no_minimum = quantizer->mode->adjusts_range && quantizer->ensure_minimum_range == 0;
+    if (has_no_minimum || param_get(params, P_ENSURE_MINIMUM_RANGE))
         result_add_tensor(result, "ensure_minimum_range", DTYPE_FLOAT32, NULL,
                           &quantizer->ensure_minimum_range);
-    report_if_given(self, P_DIMENSIONS, NULL);
+    report_dimensions(self);
     report_if_given(self, P_ROTATION_SEED, NULL);
     struct state *state = (struct state *)self;
     if (self->conversion.from_data && !report_ranges(self, state))

@@ -4,7 +4,6 @@
 #include "api/ops/tensor_task.h"
 #include "engine/analysis/loss.h"
 #include "engine/analysis/recall.h"
-#include "engine/range.h"
 
 struct report {
     struct tensor_task base;
@@ -12,7 +11,7 @@ struct report {
     struct recall recall;
     struct round_trip trip;
     struct shape bins_shape, edges_shape;
-    struct buffer histogram, scratch, offset;
+    struct buffer bins, scratch, offset;
 };
 
 static bool check(struct tensor_task *self)
@@ -31,7 +30,8 @@ static bool check(struct tensor_task *self)
         return fail_on(self->task->account->error, INVALID_PARAMETER, "metric",
                        "centred codes keep L2 distances but not dot products, so a store must rank "
                        "them by L2; use metric=l2, or metric=cosine for vectors of length 1");
-    self->intake.summary.sums_squares = is_centered;
+    self->intake.summary.sums_squares = counts_non_finite(self);
+    self->intake.keeps_sent = mode->invert && (is_centered || param_get(params, P_ROTATION_SEED));
     if (!mode->invert && param_get(self->task->params, P_BINS))
         return fail_on(
             self->task->account->error, INVALID_PARAMETER, "bins",
@@ -45,19 +45,12 @@ static bool make_histogram(struct tensor_task *self, struct report *report,
 {
     size_t bins = histogram->bins;
     double *numbers =
-        buffer_extend(self->task->account, &report->histogram, (3 * bins + 1) * sizeof(double));
+        buffer_extend(self->task->account, &report->bins, (3 * bins + 1) * sizeof(double));
     if (!numbers)
         return false;
     *histogram =
         (struct histogram){bins, numbers, (uint64_t *)(numbers + bins + 1), numbers + 2 * bins + 1};
-    float min = INFINITY, max = -INFINITY;
-    struct ranges range = {1, &min, &max};
-    ranges_add(range, self->task->engine, WHOLE_TENSOR, intake_kept(&self->intake));
-    /* With no finite value the bounds stay infinite, and the edges come out as null. */
-    for (size_t edge = 0; edge < bins; edge++)
-        histogram->edges[edge] =
-            (double)edge * (((double)max - (double)min) / (double)bins) + (double)min;
-    histogram->edges[bins] = max;
+    set_edges(*histogram, intake_sent(&self->intake));
     return true;
 }
 
@@ -90,32 +83,59 @@ static size_t stored_bytes(const struct tensor_task *self)
            self->conversion.grids.count * grid_bytes;
 }
 
+/* Turns the kept rows, which were centred or rotated, into what dequantize would give. */
+static const float *restore_moved_rows(struct tensor_task *self, const struct round_trip *trip)
+{
+    const struct engine *engine = self->task->engine;
+    float *values = BUFFER_ITEMS(&self->intake.kept, float);
+    struct span rows = intake_kept(&self->intake);
+    restore_in_place(trip, engine, values, rows.count);
+    if (self->intake.needs.rotates)
+        unrotate_rows(&self->intake.rotator.rotation, engine, values, rows.count);
+    if (self->intake.needs.centers)
+        add_row(param_row(self->task->params, P_OFFSET), engine, rows, values);
+    return values;
+}
+
+/* It may overwrite the kept values. */
+static bool find_loss(struct tensor_task *self, struct report *report, struct histogram *histogram,
+                      struct loss *loss)
+{
+    const struct engine *engine = self->task->engine;
+    if (histogram->bins && !make_histogram(self, report, histogram))
+        return false;
+    size_t scratch_bytes = loss_scratch_bytes(self->intake.tensor.count, histogram->bins);
+    if (!buffer_reserve(self->task->account, &report->scratch, scratch_bytes))
+        return false;
+    struct span kept = intake_kept(&self->intake);
+    void *scratch = report->scratch.data;
+    if (!self->intake.keeps_sent) {
+        *loss = measure_loss(&report->trip, engine, kept, *histogram, scratch);
+        return true;
+    }
+    size_t clipped =
+        measure_loss(&report->trip, engine, kept, (struct histogram){0}, scratch).clipped;
+    *loss = measure_errors(restore_moved_rows(self, &report->trip), engine,
+                           intake_sent(&self->intake), *histogram, scratch);
+    loss->clipped = clipped;
+    return true;
+}
+
 static bool report_loss(struct tensor_task *self, struct report *report)
 {
     struct result *result = &self->task->result;
     bool has_inverse = self->conversion.quantizer.mode->invert;
     struct histogram histogram = {.bins = (size_t)param_number(self->task->params, P_BINS)};
     struct loss loss = {0};
-    report->trip.forward = self->conversion.plan;
-    if (has_inverse) {
-        if (!conversion_round_trip(&self->conversion, &report->trip))
-            return false;
-        if (histogram.bins && !make_histogram(self, report, &histogram))
-            return false;
-        size_t scratch_bytes = loss_scratch_bytes(self->intake.tensor.count, histogram.bins);
-        if (!buffer_reserve(self->task->account, &report->scratch, scratch_bytes))
-            return false;
-        loss = measure_loss(&report->trip, self->task->engine, intake_kept(&self->intake),
-                            histogram, report->scratch.data);
-    }
-    if (has_inverse && self->intake.needs.centers) /* the signal is the input as it was sent */
-        loss.squared_signal = sum_of_squares(&self->intake.summary.squares);
+    if (has_inverse && !find_loss(self, report, &histogram, &loss))
+        return false;
     report->max_abs_error = loss.finite ? loss.max_error : (double)NAN;
     report->rmse = sqrt(loss.squared_error / (double)loss.finite);
     report->sqnr_db = 10 * log10(loss.squared_signal / loss.squared_error);
     result_add_integer(result, "count", (int64_t)self->intake.tensor.count);
     result_add(result, (struct member){"clipped", has_inverse ? MEMBER_INTEGER : MEMBER_NULL,
                                        .integer = (int64_t)loss.clipped});
+    report_non_finite_count(self);
     result_add_tensor(result, "max_abs_error", DTYPE_FLOAT64, NULL, &report->max_abs_error);
     result_add_tensor(result, "rmse", DTYPE_FLOAT64, NULL, &report->rmse);
     result_add_tensor(result, "sqnr_db", DTYPE_FLOAT64, NULL, &report->sqnr_db);
@@ -137,7 +157,7 @@ static bool rotate_offset(struct tensor_task *self, struct buffer *offset)
     return true;
 }
 
-static bool report_recall(struct tensor_task *self, struct report *report)
+static bool find_recall(struct tensor_task *self, struct report *report)
 {
     const struct shape *shape = &self->intake.tensor.shape;
     if (shape->rank != 2 || shape->dims[0] <= NEIGHBOURS || !shape->dims[1])
@@ -155,23 +175,29 @@ static bool report_recall(struct tensor_task *self, struct report *report)
     report->recall = recall_at_10(&report->trip, self->task->engine, matrix,
                                   (enum metric)param_choice(self->task->params, P_METRIC),
                                   candidates, report->scratch.data);
-    result_add_tensor(&self->task->result, "recall_at_10", DTYPE_FLOAT64, NULL,
-                      &report->recall.plain);
-    if (param_get(self->task->params, P_CANDIDATES))
-        result_add_tensor(&self->task->result, "rescored_recall_at_10", DTYPE_FLOAT64, NULL,
-                          &report->recall.rescored);
     return true;
 }
 
 static bool finish(struct tensor_task *self)
 {
     struct report *report = (struct report *)self;
+    const struct params *params = self->task->params;
+    struct result *result = &self->task->result;
     if (!conversion_finish(&self->conversion, &self->intake.tensor))
+        return false;
+    report->trip.forward = self->conversion.plan;
+    if (self->conversion.quantizer.mode->invert &&
+        !conversion_round_trip(&self->conversion, &report->trip))
+        return false;
+    if (param_get(params, P_METRIC) && !find_recall(self, report))
         return false;
     if (!report_loss(self, report))
         return false;
-    if (param_get(self->task->params, P_METRIC) && !report_recall(self, report))
-        return false;
+    if (param_get(params, P_METRIC))
+        result_add_tensor(result, "recall_at_10", DTYPE_FLOAT64, NULL, &report->recall.plain);
+    if (param_get(params, P_CANDIDATES))
+        result_add_tensor(result, "rescored_recall_at_10", DTYPE_FLOAT64, NULL,
+                          &report->recall.rescored);
     buffer_free(self->task->account, &report->scratch);
     report_name(self);
     return true;

@@ -14,5 +14,5 @@ bool task_finalize_params(struct task *task)
         return false;
     if (!task->check(task))
         return false;
-    return task->on_params_final(task);
+    return task->choose_reply(task);
 }

@@ -6,7 +6,7 @@
 #include "api/tensor/sink.h"
 #include "engine/pool.h"
 
-/* Which grids the data gives, without which `output` is useless. */
+/* Which grids the client does not know, without which `output` is useless. */
 enum reply_grids {
     GRIDS_ARE_KNOWN, /* the client gave them, or a header can hold them */
     GRIDS_BY_ROW,
@@ -28,8 +28,8 @@ struct task {
     size_t body_bytes;       /* as announced; 0 if that is unknown */
     bool body_is_one_tensor; /* with a header of 64 KiB at most */
     bool body_is_lines;      /* JSON Lines, in which each row of codes may bring its grid */
-    /* Called once the parameters are final and checked. It may refuse the task. */
-    bool (*on_params_final)(struct task *);
+    /* Called once the parameters are checked, and again if `grids` changes. It may refuse. */
+    bool (*choose_reply)(struct task *);
 
     /* From the operation's open(). */
     struct sink *sink;
@@ -39,7 +39,7 @@ struct task {
 
     bool params_are_final;
     enum reply_grids grids; /* from check() */
-    bool wants_text;        /* from on_params_final(): the reply is JSON or JSON Lines */
+    bool wants_text;        /* from choose_reply(): the reply is JSON or JSON Lines */
     struct result result;
     size_t values;                  /* from finish(): how many it has read */
     struct profile_use profile_use; /* from finish(), in a quantize by profile */

@@ -12,9 +12,10 @@ struct state {
     struct shape offset_shape;
 };
 
+/* What a reply needs room for, if the client does not know the grids. */
 static enum reply_grids reply_grids(const struct conversion *conversion)
 {
-    if (!conversion->from_data || !conversion->has_axis)
+    if (!conversion->has_axis)
         return GRIDS_ARE_KNOWN;
     if (conversion->quantizer.block_size)
         return GRIDS_BY_BLOCK;
@@ -37,7 +38,7 @@ static bool check(struct tensor_task *self)
     self->intake.needs.keeps_values = conversion->from_data && !derives_grids(conversion);
     self->output_bits =
         conversion->quantizer.mode->fit ? dtypes[conversion->quantizer.type].bits : 1;
-    self->task->grids = reply_grids(conversion);
+    self->task->grids = conversion->from_data ? reply_grids(conversion) : GRIDS_ARE_KNOWN;
     return true;
 }
 
@@ -61,16 +62,41 @@ static void measure(struct state *state, struct span span)
         state->clipped += count_clipped(&state->clip_counter, state->base.task->engine, span);
 }
 
+/*
+ * Dequantize uses a request's ranges without adjusting them. So if the mode has changed what those
+ * mean, the client needs the returned ranges.
+ */
+static bool has_adjusted_given_ranges(const struct conversion *conversion)
+{
+    if ((conversion->params->given & RANGE_PARAMS) != RANGE_PARAMS ||
+        !conversion->quantizer.mode->adjusts_range)
+        return false;
+    struct floats mins = param_floats(conversion->params, P_MIN_RANGE),
+                  maxes = param_floats(conversion->params, P_MAX_RANGE);
+    for (size_t slice = 0; slice < conversion->grids.count; slice++) {
+        struct grid sent = {.min = floats_for_slice(mins, slice),
+                            .max = floats_for_slice(maxes, slice)};
+        if (!decode_alike(&conversion->quantizer, sent, grid_of(conversion->grids, slice)))
+            return true;
+    }
+    return false;
+}
+
 static bool start(struct tensor_task *self)
 {
     const struct params *params = self->task->params;
     struct input_summary *summary = &self->intake.summary;
     size_t width = param_row(params, P_INPUT_MEAN).width;
-    summary->sums_squares = params->profile;
+    summary->sums_squares = params->profile || counts_non_finite(self);
     if (width && !summary_sum_columns(summary, params->account, width))
         return false;
     if (!start_conversion(self))
         return false;
+    if (self->conversion.has_axis && has_adjusted_given_ranges(&self->conversion)) {
+        self->task->grids = reply_grids(&self->conversion);
+        if (!self->task->choose_reply(self->task))
+            return false;
+    }
     /* Each row of bits starts a new byte, so with such rows a span could end within a byte. */
     self->intake.needs.keeps_values |=
         self->conversion.plan.form == FORM_SIGNS && self->conversion.layout.slices % SPAN_MULTIPLE;
@@ -116,23 +142,6 @@ static bool report_e8m0_scales(struct tensor_task *self, struct buffer *storage)
     return true;
 }
 
-/*
- * Whether the mode has changed the ranges that the request gave. The client must then dequantize
- * with the returned ranges, since dequantize uses a request's ranges without adjusting them.
- */
-static bool has_adjusted_given_ranges(const struct conversion *conversion)
-{
-    if ((conversion->params->given & RANGE_PARAMS) != RANGE_PARAMS)
-        return false;
-    struct floats mins = param_floats(conversion->params, P_MIN_RANGE),
-                  maxes = param_floats(conversion->params, P_MAX_RANGE);
-    for (size_t slice = 0; slice < conversion->grids.count; slice++)
-        if (conversion->grids.mins[slice] != floats_for_slice(mins, slice) ||
-            conversion->grids.maxes[slice] != floats_for_slice(maxes, slice))
-            return true;
-    return false;
-}
-
 static bool report_grids(struct state *state)
 {
     struct tensor_task *self = &state->base;
@@ -147,10 +156,6 @@ static bool report_grids(struct state *state)
     }
     report_per_grid(self, "output_min", "Quantd-Output-Min", DTYPE_FLOAT32, grids.mins);
     report_per_grid(self, "output_max", "Quantd-Output-Max", DTYPE_FLOAT32, grids.maxes);
-    if (self->conversion.has_axis && has_adjusted_given_ranges(&self->conversion))
-        result_add(&self->task->result, (struct member){.kind = MEMBER_HEADER,
-                                                        .header = "Quantd-Ranges-Adjusted",
-                                                        .text = bytes_of("true")});
     return true;
 }
 
@@ -189,13 +194,19 @@ static void report_alignment(struct tensor_task *self)
     struct task *task = self->task;
     struct row mean = param_row(task->params, P_INPUT_MEAN);
     struct column_sums columns = self->intake.summary.columns;
-    bool is_comparable = columns.count && shape_width(&self->intake.tensor.shape) == mean.width;
+    const struct shape *shape = &self->intake.tensor.shape;
+    bool is_comparable = columns.count && shape_width(shape) == mean.width;
     result_add(&task->result,
                (struct member){"input_alignment", MEMBER_NUMBER, .header = "Quantd-Input-Alignment",
                                .number = is_comparable ? cosine_between(columns.sums, mean)
                                                        : (double)NAN});
-    if (is_comparable && !(task->params->given & BIT(P_INPUT_MEAN)))
+    if (!columns.count || task->params->given & BIT(P_INPUT_MEAN))
+        return;
+    bool is_flat_batch = shape->rank == 1 && columns.count % mean.width == 0;
+    if (is_comparable || is_flat_batch)
         task->profile_use.columns = columns;
+    else
+        task->profile_use.misfit_rows = shape_rows(shape);
 }
 
 static bool report_measurements(struct state *state)
@@ -210,6 +221,7 @@ static bool report_measurements(struct state *state)
         result_add(&task->result,
                    (struct member){"clipped", state->counts_clipped ? MEMBER_INTEGER : MEMBER_NULL,
                                    .header = "Quantd-Clipped", .integer = (int64_t)state->clipped});
+    report_non_finite_count(&state->base);
     if (param_get(task->params, P_INPUT_MEAN))
         report_alignment(&state->base);
     if (!task->params->profile)

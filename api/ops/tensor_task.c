@@ -203,6 +203,21 @@ void report_if_given(struct tensor_task *self, enum param id, const char *header
                             .integer = (int64_t)param_choice(self->task->params, id)});
 }
 
+bool counts_non_finite(const struct tensor_task *self)
+{
+    return param_choice(self->task->params, P_NON_FINITE) == NON_FINITE_CLAMP;
+}
+
+void report_non_finite_count(struct tensor_task *self)
+{
+    const struct square_sums *sums = &self->intake.summary.squares;
+    if (counts_non_finite(self))
+        result_add(&self->task->result,
+                   (struct member){"non_finite_count", MEMBER_INTEGER,
+                                   .header = "Quantd-Non-Finite-Count",
+                                   .integer = (int64_t)(sums->count - sums->finite)});
+}
+
 void report_name(struct tensor_task *self)
 {
     if (param_get(self->task->params, P_NAME))

@@ -49,4 +49,7 @@ void report_per_grid(struct tensor_task *, const char *name, const char *header,
 void report_keyword(struct tensor_task *, enum param, size_t choice);
 /* Repeats an integer parameter in the result, if the request or its profile gave it. */
 void report_if_given(struct tensor_task *, enum param, const char *header);
+/* An operation that reports this count must have the intake's summary sum the squares. */
+bool counts_non_finite(const struct tensor_task *);
+void report_non_finite_count(struct tensor_task *);
 void report_name(struct tensor_task *);

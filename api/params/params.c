@@ -25,6 +25,13 @@ static bool same_list(enum param id, struct bytes a, struct bytes b)
     return true;
 }
 
+bool param_values_are_equal(enum param id, const struct param_value *a, const struct param_value *b)
+{
+    bool same_number = param_specs[id].kind == KIND_NUMBER ? (float)a->number == (float)b->number
+                                                           : a->number == b->number;
+    return same_number && same_list(id, buffer_bytes(&a->list), buffer_bytes(&b->list));
+}
+
 static bool check_finite(struct error *error, enum param id, struct bytes list)
 {
     const char *name = param_specs[id].name;

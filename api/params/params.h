@@ -38,6 +38,8 @@ bool params_set_floats(struct params *, enum param, const struct buffer *floats,
 /* Like params_set(), but a list that was given before grows, as by a repeated key in a query. */
 bool params_add(struct params *, enum param, struct bytes text);
 
+bool param_values_are_equal(enum param, const struct param_value *, const struct param_value *);
+
 /* Null if neither the request nor its profile gives it. */
 static inline const struct param_value *param_get(const struct params *params, enum param id)
 {

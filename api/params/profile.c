@@ -16,6 +16,49 @@ void profile_release(struct profile *profile)
     budget_trim(budget, INT64_MAX); /* profiles change too seldom for spare pages to pay */
 }
 
+/* Whether leaving the parameter out would give the same. */
+static bool is_default(const struct params *params, enum param id)
+{
+    const struct param_spec *spec = &param_specs[id];
+    if (id == P_ROUND_MODE)
+        return param_choice(params, id) == read_mode(params, DTYPE_COUNT)->default_rounding;
+    bool has_default = spec->kind == KIND_BOOLEAN || spec->kind == KIND_NUMBER ||
+                       id == P_NON_FINITE || id == P_INPUT_DTYPE;
+    return has_default && (float)param_number(params, id) == (float)spec->fallback;
+}
+
+/* Whether a request's own value of a parameter gives the codes that its profile alone would. */
+static bool agrees_with_profile(const struct params *request, enum param id)
+{
+    const struct params *profile = &request->profile->params;
+    if (param_get(profile, id))
+        return param_values_are_equal(id, &request->values[id], &profile->values[id]);
+    if (id == P_MODE)
+        return read_mode(request, DTYPE_COUNT) ==
+               read_mode(profile, (enum dtype)param_choice(request, P_T));
+    /* A profile may leave these to its requests, and then has no codes without them. */
+    if (id == P_T)
+        return true;
+    if (id == P_AXIS)
+        return param_floats(profile, P_MIN_RANGE).count > 1 ||
+               param_floats(profile, P_MAX_RANGE).count > 1 ||
+               param_floats(profile, P_SCALE).count > 1;
+    return is_default(request, id);
+}
+
+static bool check_codes_are_the_profiles(const struct params *request)
+{
+    param_set deciding = (CODE_PARAMS & ~PROFILE_PARAMS) | FITTING_PARAMS | GRID_PARAMS |
+                         BIT(P_ROTATION_SEED) | BIT(P_OFFSET) | BIT(P_CENTER);
+    for (enum param id = 0; id < PARAMS && request->given & deciding; id++)
+        if (request->given & deciding & BIT(id) && !agrees_with_profile(request, id))
+            return fail_on(request->account->error, INVALID_PARAMETER, param_specs[id].name,
+                           "%s differs from the profile's, so the codes would not be those that "
+                           "profile_digest stands for; leave out %s, or profile_digest",
+                           param_specs[id].name, param_specs[id].name);
+    return true;
+}
+
 bool check_profile_digest(const struct params *request)
 {
     struct bytes sent = param_text(request, P_PROFILE_DIGEST);
@@ -27,7 +70,7 @@ bool check_profile_digest(const struct params *request)
         return fail_on(error, MISSING_PARAMETER, "profile",
                        "profile_digest is given without the profile that it is of");
     if (bytes_is(sent, request->profile->digest))
-        return true;
+        return request->reads_replies || check_codes_are_the_profiles(request);
     return fail_on(error, PROFILE_CHANGED, "profile_digest",
                    "this server's profile %s has the digest %s, not %s; its codes would not match "
                    "those that you have, so give every replica the same file",
@@ -41,17 +84,6 @@ static void digest_add(uint64_t *digest, const void *data, size_t size)
     *digest = (*digest ^ size) * 0x100000001b3;
     for (const uint8_t *byte = data; size--; byte++)
         *digest = (*digest ^ *byte) * 0x100000001b3;
-}
-
-/* Whether leaving the parameter out would give the same. */
-static bool is_default(const struct params *params, enum param id)
-{
-    const struct param_spec *spec = &param_specs[id];
-    if (id == P_ROUND_MODE)
-        return param_choice(params, id) == read_mode(params, DTYPE_COUNT)->default_rounding;
-    bool has_default = spec->kind == KIND_BOOLEAN || spec->kind == KIND_NUMBER ||
-                       id == P_NON_FINITE || id == P_INPUT_DTYPE;
-    return has_default && (float)param_number(params, id) == (float)spec->fallback;
 }
 
 void profile_make_digest(struct profile *profile)

@@ -26,7 +26,7 @@ struct profile {
 /* Drops a reference, and frees the profile with the last one. Takes null too. */
 void profile_release(struct profile *);
 
-/* Refuses a request that names a digest other than its profile's. */
+/* Refuses a request that names a digest other than its profile's, or changes its codes under it. */
 bool check_profile_digest(const struct params *request);
 /* Sets the digest, from the values that the profile gives and not from their spelling. */
 void profile_make_digest(struct profile *);

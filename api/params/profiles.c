@@ -1,5 +1,6 @@
 #include "api/params/profiles.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 void profiles_init(struct profiles *profiles, size_t memory_limit)
@@ -100,17 +101,31 @@ bool profiles_have(struct profiles *profiles, struct bytes name, struct bytes js
     return is_same;
 }
 
+/*
+ * The factor by which a request's values count. One value of 1e38 would swamp the sums for good, so
+ * a request of over a thousand times the usual size counts as twice that size.
+ */
+static double damping(struct profile_totals so_far, struct profile_totals request)
+{
+    double usual_square = so_far.squares > 0 ? so_far.squares / (double)so_far.values : 1;
+    double size_ratio = sqrt(request.squares / (double)request.values / usual_square);
+    return size_ratio > 1000 ? 2 / size_ratio : 1;
+}
+
 void profiles_count_use(struct profiles *profiles, struct profile *profile, struct profile_use use)
 {
     pthread_mutex_lock(&profiles->lock);
     struct listed_profile *listed = find(profiles, profile->name);
     if (listed) {
+        double scale = damping(listed->totals, use.totals);
         listed->totals.values += use.totals.values;
         listed->totals.clipped += use.totals.clipped;
-        listed->totals.squares += use.totals.squares;
+        listed->totals.squares += use.totals.squares * scale * scale;
+        if (use.columns.sums)
+            recent_mean_add(&profile->recent, use.columns, use.totals.squares, scale);
+        if (use.misfit_rows)
+            recent_mean_add_misfits(&profile->recent, use.misfit_rows);
     }
-    if (use.columns.sums)
-        recent_mean_add(&profile->recent, use.columns, use.totals.squares);
     pthread_mutex_unlock(&profiles->lock);
 }
 

@@ -13,6 +13,7 @@ struct profile_totals {
 struct profile_use {
     struct profile_totals totals;
     struct column_sums columns;
+    size_t misfit_rows; /* of another width than that mean */
 };
 
 struct listed_profile {

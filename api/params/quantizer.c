@@ -207,6 +207,25 @@ const struct mode *read_mode(const struct params *params, enum dtype type)
     return needs_scales ? &affine_mode : modes[0];
 }
 
+bool width_changes_codes(const struct params *params, size_t width)
+{
+    bool pads_rows_of_bits = !read_mode(params, DTYPE_COUNT)->fit && width % 8;
+    return pads_rows_of_bits || param_get(params, P_ROTATION_SEED) ||
+           param_number(params, P_AXIS) == AXIS_ROWS;
+}
+
+/*
+ * TensorFlow's default is meant for a range that its caller gives, and would turn small values into
+ * zeros where the range comes from the data. Stored profiles have always had that default.
+ */
+static float read_minimum_range(const struct params *params)
+{
+    bool has_default = range_param(params) != PARAMS || params->inherited;
+    if (!has_default && !param_get(params, P_ENSURE_MINIMUM_RANGE))
+        return 0;
+    return (float)param_number(params, P_ENSURE_MINIMUM_RANGE);
+}
+
 bool read_quantizer(const struct params *params, enum dtype type, struct quantizer *quantizer)
 {
     if (param_get(params, P_T))
@@ -223,7 +242,8 @@ bool read_quantizer(const struct params *params, enum dtype type, struct quantiz
                         ? (enum rounding)param_choice(params, P_ROUND_MODE)
                         : mode->default_rounding,
         .narrow_range = param_flag(params, P_NARROW_RANGE),
-        .ensure_minimum_range = (float)param_number(params, P_ENSURE_MINIMUM_RANGE),
+        .ensure_minimum_range = read_minimum_range(params),
+        .range_of_zeros = (float)param_number(params, P_ENSURE_MINIMUM_RANGE),
         .symmetric = param_flag(params, P_SYMMETRIC) || is_minifloat(type),
         .block_size = param_get(params, P_BLOCK_SIZE) || !mode->has_e8m0_scale
                           ? param_choice(params, P_BLOCK_SIZE)

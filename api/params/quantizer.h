@@ -15,5 +15,7 @@ bool check_query(const struct params *);
 const struct mode *read_mode(const struct params *, enum dtype type);
 /* For quantize and the operations that share its parameters. `type` stands in for a missing T. */
 bool read_quantizer(const struct params *, enum dtype type, struct quantizer *);
+/* Whether rows of this width get other codes when they come as one flat list. */
+bool width_changes_codes(const struct params *, size_t width);
 /* Refuses a minimum above its maximum, and lists that cannot pair up. */
 bool check_range_order(const struct params *, enum param min, enum param max);

@@ -133,8 +133,8 @@ enum param param_named(struct bytes name, param_set accepted, bool reads_replies
 
 bool is_only_reported(struct bytes name)
 {
-    static const char *const names[] = {"ids", "clipped", "input_rms", "input_alignment",
-                                        "centered"};
+    static const char *const names[] = {
+        "ids", "clipped", "input_rms", "input_alignment", "centered", "non_finite_count"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (bytes_is(name, names[i]))
             return true;

@@ -270,8 +270,5 @@ bool conversion_finish(struct conversion *conversion, const struct tensor *tenso
         return true;
     if (!conversion_end_ranges(conversion, tensor))
         return false;
-    for (size_t slice = 0; slice < conversion->grids.count; slice++)
-        if (!conversion_check_covered(conversion, conversion->grids.mins[slice]))
-            return false;
     return conversion_plan(conversion);
 }

@@ -184,9 +184,12 @@ bool conversion_check_covered(const struct conversion *conversion, float least)
         return true;
     return fail_on(conversion->account->error, INVALID_PARAMETER, "T",
                    "the input goes down to %s, but %s in mode %s has no code below 0; use "
-                   "T=%s or mode=MIN_COMBINED, or give min_range=0 to make negative values 0",
+                   "T=%s or mode=MIN_COMBINED%s",
                    spelt(least).text, dtypes[quantizer->type].code_name, quantizer->mode->name,
-                   quantizer->type == DTYPE_UINT8 ? "qint8" : "qint16");
+                   quantizer->type == DTYPE_UINT8 ? "qint8" : "qint16",
+                   conversion->params->accepted & BIT(P_MIN_RANGE)
+                       ? ", or give min_range=0 to make negative values 0"
+                       : "");
 }
 
 /*
@@ -244,5 +247,8 @@ bool conversion_end_ranges(struct conversion *conversion, const struct tensor *t
         for (size_t slice = 0; slice < ranges.count; slice++)
             ranges.mins[slice] = lesser(ranges.mins[slice], ranges.maxes[slice]);
     }
+    for (size_t slice = 0; slice < ranges.count; slice++)
+        if (!conversion_check_covered(conversion, ranges.mins[slice]))
+            return false;
     return true;
 }

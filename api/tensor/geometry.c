@@ -1,8 +1,39 @@
 #include "api/tensor/geometry.h"
 
+#include "api/params/quantizer.h"
+
+/*
+ * The width that the rows must have, or 0. Dequantize inherits no `dimensions`, and a profile may
+ * have only its `input_mean`. Either still tells a flat batch, whose codes would come out wrong.
+ */
+static size_t wanted_width(const struct params *params, const struct shape *shape)
+{
+    if (param_get(params, P_DIMENSIONS) || !params->inherited || shape->rank != 1)
+        return param_choice(params, P_DIMENSIONS);
+    size_t width = param_choice(params->inherited, P_DIMENSIONS);
+    if (!width)
+        width = param_row(params->inherited, P_INPUT_MEAN).width;
+    bool is_flat_batch = width && shape->dims[0] % width == 0;
+    return is_flat_batch && width_changes_codes(params, width) ? width : 0;
+}
+
+/* An empty list does not say how wide its rows would be, so this takes what the parameters fit. */
+static void shape_empty_batch(struct shape *shape, const struct params *params)
+{
+    size_t width = max_size(wanted_width(params, shape), param_row(params, P_OFFSET).width);
+    double axis = param_number(params, P_AXIS);
+    bool is_by_column = axis == -1 && !param_get(params, P_BLOCK_SIZE);
+    for (enum param id = 0; id < PARAMS && is_by_column && !width; id++)
+        if (param_specs[id].kind == KIND_PER_SLICE && id != P_INPUT_MEAN &&
+            param_floats(params, id).count > 1)
+            width = param_floats(params, id).count;
+    if (width || axis == AXIS_ROWS)
+        *shape = (struct shape){2, {0, width}};
+}
+
 static bool check_width(const struct tensor *tensor, const struct params *params)
 {
-    size_t wanted = param_choice(params, P_DIMENSIONS), width = shape_width(&tensor->shape);
+    size_t wanted = wanted_width(params, &tensor->shape), width = shape_width(&tensor->shape);
     size_t offsets = param_row(params, P_OFFSET).width;
     if (width == UNKNOWN_DIM)
         return true;
@@ -45,6 +76,8 @@ bool find_shape(struct tensor *tensor, const struct params *params, const struct
             params->account->error, SHAPE_MISMATCH, "shape",
             "shape %s does not fit the body's %zu values; its entries must multiply to that count",
             shape_text(shape).text, count);
+    if (shape->rank && shape->rank <= 2 && !shape->dims[0] && !shape_width(shape))
+        shape_empty_batch(shape, params);
     return check_width(tensor, params);
 }
 

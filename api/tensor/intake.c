@@ -37,8 +37,17 @@ struct span intake_kept(const struct intake *intake)
                          dtype_count(dtype, intake->kept.size)};
 }
 
+struct span intake_sent(const struct intake *intake)
+{
+    if (!intake->keeps_sent)
+        return intake_kept(intake);
+    return (struct span){DTYPE_FLOAT32, buffer_bytes(&intake->sent).data, 0,
+                         BUFFER_COUNT(&intake->sent, float)};
+}
+
 void intake_drop_kept(struct intake *intake)
 {
+    buffer_free(intake->params->account, &intake->sent);
     buffer_free(intake->params->account, &intake->kept);
 }
 
@@ -191,6 +200,18 @@ static bool deliver(void *context, struct span span)
     return intake->consumer->span(intake->consumer, span);
 }
 
+/* Notes values as they were sent, before they are centred or rotated. */
+static bool note_sent(struct intake *intake, struct span span)
+{
+    summary_add(&intake->summary, intake->engine, span);
+    if (!intake->keeps_sent)
+        return true;
+    float *copy = buffer_extend(intake->params->account, &intake->sent, span.count * sizeof(float));
+    if (copy)
+        intake->engine->kernels->widen[span.dtype](span.data, copy, span.count);
+    return copy;
+}
+
 static struct span center(const struct intake *intake, struct span floats, float *out)
 {
     bool clears_nan = param_choice(intake->params, P_NON_FINITE) == NON_FINITE_CLAMP;
@@ -216,9 +237,8 @@ static bool start_consumer(struct intake *intake)
 {
     struct consumer *consumer = intake->consumer;
     intake->phase = STREAMING;
-    if (!consumer->start(consumer))
+    if (!consumer->start(consumer) || !note_sent(intake, intake_kept(intake)))
         return false;
-    summary_add(&intake->summary, intake->engine, intake_kept(intake));
     if (intake->needs.centers)
         center(intake, intake_kept(intake), BUFFER_ITEMS(&intake->kept, float));
     if (intake->needs.rotates && !rotate_kept(intake))
@@ -247,8 +267,8 @@ static bool stream_centered(struct intake *intake, struct span span)
     for (size_t done = 0; done < span.count; done += COUNT_OF(chunk)) {
         struct span floats =
             as_floats(intake->engine->kernels, span_part(span, done, COUNT_OF(chunk)), chunk);
-        summary_add(&intake->summary, intake->engine, floats);
-        if (!rotate_and_deliver(intake, center(intake, floats, chunk)))
+        if (!note_sent(intake, floats) ||
+            !rotate_and_deliver(intake, center(intake, floats, chunk)))
             return false;
     }
     return true;
@@ -258,8 +278,7 @@ static bool stream(struct intake *intake, struct span span)
 {
     if (intake->needs.centers)
         return stream_centered(intake, span);
-    summary_add(&intake->summary, intake->engine, span);
-    return rotate_and_deliver(intake, span);
+    return note_sent(intake, span) && rotate_and_deliver(intake, span);
 }
 
 /* The sink's calls, which drive the phases */

@@ -41,6 +41,8 @@ struct intake {
     const struct params *params;
     const struct engine *engine;
     bool keeps_type; /* the owner sets it for codes, which widening could round */
+    bool keeps_sent; /* the owner sets it to get rows that are centred or rotated as they were sent
+                      */
 
     struct consumer_needs needs;  /* the consumer writes it */
     struct tensor tensor;         /* the consumer reads it */
@@ -53,7 +55,7 @@ struct intake {
     struct value_reader reader;
     size_t expected; /* the count of values that the shape asks for, or UNKNOWN_DIM */
     size_t first_null;
-    struct buffer kept;
+    struct buffer kept, sent;
     struct rotator rotator;
 };
 
@@ -69,4 +71,6 @@ size_t intake_least_values(const struct intake *, size_t body_bytes);
 enum dtype intake_stated_type(const struct intake *);
 /* All values so far, if the consumer has set `needs.keeps_values`. The intake owns them. */
 struct span intake_kept(const struct intake *);
+/* The same values before any centring or rotation. */
+struct span intake_sent(const struct intake *);
 void intake_drop_kept(struct intake *);

@@ -14,8 +14,7 @@ enum member_kind {
     MEMBER_IDS,    /* the text of a `struct ids`; JSON only */
     MEMBER_NULL,
     MEMBER_SHAPE,
-    MEMBER_HEADER, /* text that only a bare reply has; it has no name */
-    MEMBER_OPEN,   /* the members up to MEMBER_CLOSE form an object; JSON only */
+    MEMBER_OPEN, /* the members up to MEMBER_CLOSE form an object; JSON only */
     MEMBER_CLOSE,
     /* Each of these is a result's only member. */
     MEMBER_DOCUMENT, /* `text` is the whole reply; JSON only */

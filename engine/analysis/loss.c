@@ -18,7 +18,8 @@ struct tile_sums {
 };
 
 struct measurement {
-    const struct round_trip *trip;
+    const struct round_trip *trip; /* null where `restored` has the values that came back */
+    const float *restored;
     const struct kernels *kernels;
     struct span span;
     struct histogram histogram;
@@ -51,8 +52,8 @@ static void add_few_errors(const float *values, const float *restored, size_t co
     for (size_t lane = 0; lane < min_size(count, PARTIAL_SUMS); lane++) {
         double partial = 0;
         for (size_t i = lane; i < count; i += PARTIAL_SUMS) {
-            double error = (double)(isnan(values[i]) ? 0 : values[i]) - (double)restored[i];
-            partial += isinf(values[i]) ? 0 : error * error;
+            double error = (double)values[i] - (double)restored[i];
+            partial += isfinite(values[i]) ? error * error : 0;
         }
         *sum += partial;
     }
@@ -95,9 +96,9 @@ static void add_to_bins(struct histogram histogram, const float *values, const f
     double width = edges[histogram.bins] - edges[0];
     double per_unit = width > 0 ? (double)histogram.bins / width : 0;
     for (size_t i = 0; i < count; i++) {
-        if (isinf(values[i]))
+        if (!isfinite(values[i]))
             continue;
-        double x = isnan(values[i]) ? 0 : values[i], error = x - (double)restored[i];
+        double x = values[i], error = x - (double)restored[i];
         size_t bin = min_size((size_t)((x - edges[0]) * per_unit), last);
         /* The product may round across an edge; the edges that we report decide. */
         bin -= x < edges[bin];
@@ -126,11 +127,15 @@ static void measure_tile(void *context, size_t tile)
     float restored[LONG_CHUNK], clamped[LONG_CHUNK];
     for (size_t done = 0; done < span.count; done += LONG_CHUNK) {
         struct span chunk = span_part(span, done, LONG_CHUNK);
-        restore(m->trip, &one_thread, chunk, restored);
-        plan_run(&m->trip->clamp, &one_thread, chunk, clamped);
-        m->kernels->loss(chunk.data, restored, clamped, chunk.count, &sums->loss);
+        if (m->trip) {
+            restore(m->trip, &one_thread, chunk, restored);
+            plan_run(&m->trip->clamp, &one_thread, chunk, clamped);
+        }
+        const float *back = m->trip ? restored : m->restored + chunk.first;
+        m->kernels->loss(chunk.data, back, m->trip ? clamped : chunk.data, chunk.count,
+                         &sums->loss);
         if (m->histogram.bins)
-            add_to_bins(m->histogram, chunk.data, restored, chunk.count, sums->bins);
+            add_to_bins(m->histogram, chunk.data, back, chunk.count, sums->bins);
     }
 }
 
@@ -139,12 +144,11 @@ size_t loss_scratch_bytes(size_t count, size_t bins)
     return divide_up(count, TILE) * tile_sums_bytes(bins);
 }
 
-struct loss measure_loss(const struct round_trip *trip, const struct engine *engine,
-                         struct span span, struct histogram histogram, void *scratch)
+static struct loss measure(struct measurement m, const struct engine *engine)
 {
-    struct measurement m = {trip, engine->kernels, span, histogram, scratch};
-    size_t tiles = divide_up(span.count, TILE);
-    memset(scratch, 0, loss_scratch_bytes(span.count, histogram.bins));
+    struct histogram histogram = m.histogram;
+    size_t tiles = divide_up(m.span.count, TILE);
+    memset(m.scratch, 0, loss_scratch_bytes(m.span.count, histogram.bins));
     engine_run(engine, tiles, measure_tile, &m);
 
     struct loss total = {0};
@@ -159,6 +163,42 @@ struct loss measure_loss(const struct round_trip *trip, const struct engine *eng
         }
     }
     return total;
+}
+
+struct loss measure_loss(const struct round_trip *trip, const struct engine *engine,
+                         struct span span, struct histogram histogram, void *scratch)
+{
+    return measure((struct measurement){trip, NULL, engine->kernels, span, histogram, scratch},
+                   engine);
+}
+
+struct loss measure_errors(const float *restored, const struct engine *engine, struct span span,
+                           struct histogram histogram, void *scratch)
+{
+    return measure((struct measurement){NULL, restored, engine->kernels, span, histogram, scratch},
+                   engine);
+}
+
+void restore_in_place(const struct round_trip *trip, const struct engine *engine, float *values,
+                      size_t count)
+{
+    struct span all = {DTYPE_FLOAT32, values, 0, count};
+    for (size_t done = 0; done < count && !engine_stopped(engine); done += LONG_CHUNK)
+        restore(trip, engine, span_part(all, done, LONG_CHUNK), values + done);
+}
+
+void set_edges(struct histogram histogram, struct span span)
+{
+    const float *values = span.data;
+    float min = INFINITY, max = -INFINITY;
+    for (size_t i = 0; i < span.count; i++) {
+        min = isfinite(values[i]) && values[i] < min ? values[i] : min;
+        max = isfinite(values[i]) && values[i] > max ? values[i] : max;
+    }
+    double width = ((double)max - (double)min) / (double)histogram.bins;
+    for (size_t edge = 0; edge < histogram.bins; edge++)
+        histogram.edges[edge] = (double)edge * width + (double)min;
+    histogram.edges[histogram.bins] = (double)max + 0.0; /* adding 0 turns -0 into 0 */
 }
 
 size_t count_clipped(const struct plan *plan, const struct engine *engine, struct span span)

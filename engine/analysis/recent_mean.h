@@ -10,10 +10,13 @@ enum { RECENT_ROWS = 100 };
 struct recent_mean {
     double *means;
     double squared_length; /* the mean of the rows' own */
+    double misfit_share;   /* of the latest rows, those of another width */
     size_t rows;           /* in all */
 };
 
-/* `squares` is the sum of the squares of those rows' values. */
-void recent_mean_add(struct recent_mean *, struct column_sums, double squares);
-/* The cosine with a sample's mean. NaN where it would be mostly noise. */
+/* Adds rows as if multiplied by `scale`. `squares` is the sum of the squares of their values. */
+void recent_mean_add(struct recent_mean *, struct column_sums, double squares, double scale);
+/* Adds rows of another width. */
+void recent_mean_add_misfits(struct recent_mean *, size_t rows);
+/* The cosine with a sample's mean, in which misfits count as 0. NaN if it is mostly noise. */
 double recent_alignment(const struct recent_mean *, struct row sample_mean);

@@ -183,7 +183,7 @@ static inline void add_losses(struct partial_loss *restrict sums, const float *i
 #pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
     for (size_t i = 0; i < count; i++) {
         float x = in[i] == in[i] ? in[i] : 0, back = restored[i];
-        bool finite = fabsf(x) < INFINITY;
+        bool finite = fabsf(in[i]) < INFINITY;
         double signal = finite ? x : 0, error = fabs(signal - (double)(finite ? back : 0));
         sums->finite[i] += finite;
         sums->clipped[i] += x != clamped[i];
@@ -212,7 +212,6 @@ INLINE void add_square_to_each(double *restrict squares, uint32_t *restrict fini
 #pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
     for (size_t i = 0; i < count; i++) {
         float x = FLOAT32_at(in, i);
-        x = pick(x == x, x, 0);
         double signal = pick(fabsf(x) < INFINITY, x, 0);
         finite[i] += fabsf(x) < INFINITY;
         squares[i] += signal * signal;

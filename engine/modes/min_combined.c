@@ -33,6 +33,7 @@ static struct coefficients invert(const struct quantizer *quantizer, struct grid
 const struct mode min_combined_mode = {
     .name = "MIN_COMBINED",
     .refuses_even_ties = true,
+    .adjusts_range = true,
     .form = form,
     .fit = fit,
     .invert = invert,

@@ -38,6 +38,7 @@ static struct coefficients invert(const struct quantizer *quantizer, struct grid
 const struct mode min_first_mode = {
     .name = "MIN_FIRST",
     .refuses_even_ties = true,
+    .adjusts_range = true,
     .form = form,
     .fit = fit,
     .invert = invert,

@@ -12,10 +12,11 @@ struct quantizer {
     enum rounding rounding;
     bool narrow_range;
     float ensure_minimum_range;
-    bool symmetric;    /* AFFINE */
-    bool scale_given;  /* AFFINE: fit() is handed a scale and zero point, not a range */
-    size_t block_size; /* AFFINE and MX; 0 for a grid per slice */
-    int num_bits;      /* round_trip_mode, like the next two */
+    float range_of_zeros; /* the least width of a range that has nothing but 0 */
+    bool symmetric;       /* AFFINE */
+    bool scale_given;     /* AFFINE: fit() is handed a scale and zero point, not a range */
+    size_t block_size;    /* AFFINE and MX; 0 for a grid per slice */
+    int num_bits;         /* round_trip_mode, like the next two */
     bool signed_input, range_given;
     bool divides; /* fake_quant_mode, which also has num_bits */
 };
@@ -28,6 +29,7 @@ struct mode {
     const char *name;
     enum rounding default_rounding;
     bool refuses_even_ties;
+    bool adjusts_range;  /* its fit() starts with adjust_range() */
     bool bytes_only;     /* it has 8-bit codes only */
     bool per_dimension;  /* the axis defaults to the last, and one vector cannot give its ranges */
     bool has_no_offset;  /* code 0 is always the value 0, and no range can move it */
@@ -93,5 +95,7 @@ static inline double code_steps(const struct quantizer *quantizer)
 
 /* TensorFlow's first step in every mode: the range holds zero, and has a least width. */
 struct grid adjust_range(const struct quantizer *, struct grid range);
+/* Whether each code stands for the same value in both grids, but for rounding. */
+bool decode_alike(const struct quantizer *, struct grid, struct grid);
 /* The factor that takes `bound` to `code`, or FLT_MAX if they are not on one side of zero. */
 float factor_to(float code, float bound);

@@ -34,6 +34,7 @@ static struct coefficients invert(const struct quantizer *quantizer, struct grid
 
 const struct mode scaled_mode = {
     .name = "SCALED",
+    .adjusts_range = true,
     .has_no_offset = true,
     .form = form,
     .fit = fit,

@@ -55,8 +55,14 @@ def test_the_guides_pipe_into_pgvector_finds_the_neighbours_by_a_centred_profile
     lines = (json.dumps({"id": f'doc "{i}"', "text": "a\nb", "embedding": row.tolist()}) for i, row in enumerate(rows))
     Path("documents.jsonl").write_text("\n".join(lines))
     calibrate, fill = (code for _, code in server.blocks("docs/embeddings.md") if "documents.jsonl" in code)
-    subprocess.run(["bash", "-eo", "pipefail", "-c", calibrate], check=True)
-    found = subprocess.check_output(["bash", "-eo", "pipefail", "-c", fill], text=True).splitlines()
+    good = Path("documents.jsonl").rename("good.jsonl")
+    Path("documents.jsonl").write_text('{"error": "no quota"}')
+    assert all(subprocess.run(["sh", "-c", recipe], check=False).returncode for recipe in (calibrate, fill))
+    assert not list(Path("profiles").iterdir())
+
+    good.rename("documents.jsonl")
+    subprocess.run(["sh", "-c", calibrate], check=True)
+    found = subprocess.check_output(["sh", "-c", fill], text=True).splitlines()
     assert sorted(found[-10:]) == [f'doc "{i}"' for i in range(10)]
 
     centred = rows[77] - rows.mean(axis=0, dtype=np.float64).astype(np.float32)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 import safetensors.numpy
 from conftest import QUANTD, TOP
@@ -35,7 +36,8 @@ def test_each_client_retries_and_prints_the_codes(start_server, language):
     assert len(re.findall(r"-128[, ]+0[, ]+115", output)) == 2, output
 
 
-def test_the_recipes_of_the_guide(server, start_server):
+def run_guides(server):
+    """Runs the Python of the guides in order, and gives the names that it defines."""
     names = {}
     for language, code in server.blocks("docs/guide.md") + server.blocks("docs/embeddings.md"):
         if language == "python":
@@ -43,7 +45,11 @@ def test_the_recipes_of_the_guide(server, start_server):
         elif code.startswith("quantd --"):
             server.stop()
             server.start(code)
+    return names
 
+
+def test_the_recipes_of_the_guide(server, start_server):
+    names = run_guides(server)
     result, index, embeddings = names["result"], names["index"], names["embeddings"]
     assert (result["output"].tolist(), result["output_min"], result["output_max"]) == ([-128, 0, 115], -10, 9.921875)
     assert names["recall"] > 0.95
@@ -60,6 +66,29 @@ def test_the_recipes_of_the_guide(server, start_server):
         np.save("rows.npy", rows)
         parts.append(replica.post_file("/v1/quantize?profile=search&format=raw", "rows.npy"))
     assert b"".join(parts) == index.tobytes()
+
+
+def test_the_helper_sends_more_ranges_than_a_url_holds(server):
+    peaks = np.linspace(1, 2, 4096)
+    reply = run_guides(server)["quantize"](peaks[None], T="quint8", axis=1, min_range=-peaks, max_range=peaks)
+    assert (reply["output"] == 255).all() and (reply["output_max"] == np.float32(peaks)).all()
+
+
+def test_parquet_and_arrow_are_sent_to_a_recipe_that_works(server):
+    names = run_guides(server)
+    table = pyarrow.table({"id": range(50), "embedding": list(names["embeddings"][:50])})
+    pyarrow.parquet.write_table(table, "documents.parquet")
+    for file, writer in ("stream", pyarrow.ipc.new_stream), ("file", pyarrow.ipc.new_file):
+        with writer(file, table.schema) as out:
+            out.write_table(table)
+    for file in "documents.parquet", "stream", "file":
+        with pytest.raises(subprocess.CalledProcessError) as refusal:
+            server.post_file("/v1/quantize?T=qint8", file)
+        assert b"From Parquet or Arrow" in refusal.value.output
+    assert pyarrow.ipc.open_stream("stream").read_all() == pyarrow.ipc.open_file("file").read_all() == table
+
+    exec(re.search(r"^# (pyarrow.*)", (TOP / "docs/embeddings.md").read_text(), re.MULTILINE)[1], names)
+    assert pyarrow.parquet.read_table("coded.parquet")["codes"].to_pylist() == names["index"][:50].tolist()
 
 
 def test_the_calls_that_show_their_reply(server):

@@ -11,9 +11,9 @@ Test(arithmetic, the_worked_examples_of_the_manual)
                 "[-128,0,115],\"output_min\":-10,\"output_max\":9.921875");
     expect_json("quantize?T=qint8&mode=SCALED&narrow_range=1", "[-10,0,9]",
                 "[-127,0,114],\"output_min\":-10,\"output_max\":10,");
-    expect_json("quantize?T=qint8&mode=SCALED", "[-1e-4,5e-5,1e-4]", "[-1,1,1]");
-    expect_json("quantize?T=qint8&mode=SCALED&ensure_minimum_range=0", "[-1e-4,5e-5,1e-4]",
-                "[-127,64,127]");
+    expect_json("quantize?T=qint8&mode=SCALED&min_range=-1e-4&max_range=1e-4", "[-1e-4,5e-5,1e-4]",
+                "[-1,1,1]");
+    expect_json("quantize?T=qint8&mode=SCALED", "[-1e-4,5e-5,1e-4]", "[-127,64,127]");
     expect_json("quantize?T=qint8&mode=AFFINE&scale=0.1", "[8.15]", "[81]");
 }
 

@@ -27,6 +27,8 @@ static void give_minimum_if_needed(struct blob *target, struct bytes body)
         return;
     SCOPED_BLOB calibrate = {0};
     blob_printf(&calibrate, "calibrate?%s", strchr(target->data, '&'));
+    char *unsigned_mark = strstr(calibrate.data, "T=quint") + strlen("T=q");
+    memmove(unsigned_mark, unsigned_mark + 1, strlen(unsigned_mark));
     SCOPED_ANSWER profile = succeed((struct call){calibrate.data, body, .type = RAW});
     const char *minimum = strstr(profile.body.data, "\"min_range\":") + strlen("\"min_range\":");
     blob_printf(target, "&min_range=%.*s", (int)(strstr(minimum, ",\"") - minimum), minimum);

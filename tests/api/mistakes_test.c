@@ -109,19 +109,6 @@ Test(mistakes, a_shaped_scale_must_lie_along_the_axis)
                        SHAPE_MISMATCH, "along axis 0");
 }
 
-Test(mistakes, a_bare_reply_says_when_its_ranges_were_adjusted)
-{
-    for (int min = 0; min <= 2; min += 2) {
-        SCOPED_BLOB target = {0};
-        blob_printf(&target, "quantize?T=quint8&axis=0&min_range=%d&max_range=4", min);
-        SCOPED_ANSWER answer = succeed((struct call){target.data, BYTES_OF(float, 3), .type = RAW});
-        cr_expect_eq(strstr(answer.headers.data, "Quantd-Ranges-Adjusted: true\n") != NULL,
-                     min == 2);
-    }
-    expect_json("quantize?T=quint8&axis=0&min_range=2&max_range=4", "[4]",
-                "\"output_max\":[4],\"T\"");
-}
-
 Test(mistakes, other_languages_habits_are_understood)
 {
     expect_json("quantize",

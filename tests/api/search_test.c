@@ -120,7 +120,8 @@ Test(search, a_profile_by_rows_fits_any_number_of_them)
     SCOPED_ANSWER profile = succeed(json("calibrate" BY_ROWS, "[[1, 2], [3, 6], [5, 1]]"));
     cr_expect_str_eq(
         profile.body.data,
-        "{\"T\":\"qint8\",\"mode\":\"SCALED\",\"axis\":\"rows\",\"input_mean\":[3,3]}\n");
+        "{\"T\":\"qint8\",\"mode\":\"SCALED\",\"ensure_minimum_range\":0,\"dimensions\":2,"
+        "\"axis\":\"rows\",\"input_mean\":[3,3]}\n");
     add_profile("rows", profile.body.data);
     expect_text(json("quantize?profile=rows", "[2, 254]"), "{\"output\":[1,127],");
     expect_text(json("quantize?profile=rows", "[[2, 254], [127, 0]]"), "[[1,127],[127,0]]");
@@ -227,12 +228,13 @@ Test(search, the_recent_mean_follows_the_latest_rows_and_keeps_quiet_on_noise)
     struct recent_mean recent = {.means = (double[]){0, 0}};
     struct row mean = {(float[]){1, 0}, 2};
     for (int row = 1; row <= 200; row++) {
-        recent_mean_add(&recent, (struct column_sums){(double[]){1, row % 2 ? 3 : -3}, 2, 2}, 10);
+        recent_mean_add(&recent, (struct column_sums){(double[]){1, row % 2 ? 3 : -3}, 2, 2}, 10,
+                        1);
         double alignment = recent_alignment(&recent, mean);
         cr_assert(row < RECENT_ROWS ? isnan(alignment) : alignment > 0.99, "row %d", row);
     }
     cr_expect(isnan(recent_alignment(&recent, (struct row){(float[]){0.1f, 0}, 2})));
-    recent_mean_add(&recent, (struct column_sums){(double[]){0, 300}, 2, 600}, 300);
+    recent_mean_add(&recent, (struct column_sums){(double[]){0, 300}, 2, 600}, 300, 1);
     cr_expect_lt(recent_alignment(&recent, mean), 0.1);
 }
 

@@ -57,13 +57,30 @@ static bool page_has(const struct daemon *daemon, const char *path, const char *
     return page.status == 200 && strstr(page.body.data, part);
 }
 
+Test(reload, a_file_with_no_token_opens_nothing)
+{
+    static const char *const changes[] = {"echo '# kept' >tokens", ": >tokens"};
+    SCOPED_FOLDER folder = temporary_folder();
+    SCOPED_DAEMON daemon = start_in(folder);
+    for (size_t i = 0; i < COUNT_OF(changes); i++) {
+        shell("cd %s; %s", folder.text, changes[i]);
+        reload(&daemon);
+        cr_expect_eq(status_with(&daemon, IDENTITY, KEPT), 401, "%s", changes[i]);
+        cr_expect_eq(status_with(&daemon, IDENTITY, NULL), 401, "%s", changes[i]);
+        cr_expect_gt(daemon_log_count(&daemon, "holds no token, so it opens nothing"), i);
+        shell("echo kept >%s/tokens", folder.text);
+        reload(&daemon);
+        cr_expect_eq(status_with(&daemon, IDENTITY, KEPT), 200);
+    }
+}
+
 Test(reload, a_bad_file_changes_nothing_and_holds_no_other_back)
 {
     static const char *const faults[][3] = {
         {"echo { >kept.json", "profile kept.json", "profiles"},
         {"mkfifo pipe.json", "pipe.json: it is not a regular file", "profiles"},
         {"cp new0.json NEW0.json", "only in letter case", "profiles"},
-        {": >tokens", "tokens: it is empty", "tokens"},
+        {"head -c 9 /dev/zero >tokens", "tokens: it is not UTF-8", "tokens"},
         {"rm tokens; mkfifo tokens", "tokens: it is not a regular file", "tokens"}};
     SCOPED_FOLDER folder = temporary_folder();
     SCOPED_DAEMON daemon = start_in(folder);

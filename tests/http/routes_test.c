@@ -246,7 +246,7 @@ Test(options, a_mistake_stops_the_start_and_is_named)
         {"--port 1", "--help"},
         {"--tls-cert x", "--tls-key"},
         {"--profiles /no/such", "/no/such"},
-        {"--token-file /dev/null", "empty"},
+        {"--token-file /dev/null", "no token"},
         {"--profiles " SOURCE_DIR "/tests/stored/0.1.0", "affine.json"},
         {"--tls-cert " SOURCE_DIR "/configure.ac --tls-key " SOURCE_DIR "/configure.ac", "PEM"},
     };

@@ -47,3 +47,17 @@ Test(unix_socket, replaces_a_stale_file_but_no_live_socket_and_no_other_file)
     kill(pid, SIGTERM);
     cr_expect_eq(exit_status(pid), 0);
 }
+
+Test(unix_socket, leaves_a_file_that_has_taken_the_place_of_its_own)
+{
+    SCOPED_FOLDER folder = temporary_folder();
+    pid_t first = serve_in(folder);
+    shell("rm %s/socket", folder.text);
+    pid_t second = serve_in(folder);
+    kill(first, SIGTERM);
+    cr_expect_eq(exit_status(first), 0);
+    cr_expect_eq(shell("rm %s/socket && touch %s/socket", folder.text, folder.text), 0);
+    kill(second, SIGTERM);
+    cr_expect_eq(exit_status(second), 0);
+    cr_expect_eq(shell("test -f %s/socket", folder.text), 0);
+}
