@@ -57,6 +57,7 @@ libengine_a_SOURCES = \
 	engine/codecs/encode.h \
 	engine/codecs/encode_batches.c \
 	engine/codecs/fp8.c \
+	engine/codecs/gguf_mxfp4.c \
 	engine/codecs/int4.c \
 	engine/codecs/int8.c \
 	engine/codecs/iq4.c \
@@ -149,6 +150,8 @@ libapi_a_SOURCES = \
 	api/base/json_members.h \
 	api/base/json_tree.c \
 	api/base/json_tree.h \
+	api/base/json_walk.c \
+	api/base/json_walk.h \
 	api/base/shape.c \
 	api/base/shape.h \
 	api/base/stop.h \
@@ -237,6 +240,10 @@ libapi_a_SOURCES = \
 	api/model/as_gguf/chat_templates.h \
 	api/model/as_gguf/description.c \
 	api/model/as_gguf/description.h \
+	api/model/as_gguf/formula.c \
+	api/model/as_gguf/formula.h \
+	api/model/as_gguf/general.c \
+	api/model/as_gguf/general.h \
 	api/model/as_gguf/settings.c \
 	api/model/as_gguf/settings.h \
 	api/model/as_gguf/tokenizer.c \
@@ -255,6 +262,8 @@ libapi_a_SOURCES = \
 	api/model/containers/quantization_config.h \
 	api/model/containers/storage.c \
 	api/model/containers/storage.h \
+	api/model/families/architecture.h \
+	api/model/families/architectures.c \
 	api/model/families/family.c \
 	api/model/families/family.h \
 	api/model/families/gguf_names.c \
@@ -274,6 +283,8 @@ libapi_a_SOURCES = \
 	api/model/sources/model_config.h \
 	api/model/sources/model_file.c \
 	api/model/sources/model_file.h \
+	api/model/sources/old_importance.c \
+	api/model/sources/old_importance.h \
 	api/model/sources/rearranged.c \
 	api/model/sources/rearranged.h \
 	api/model/sources/shard_files.c \

@@ -97,20 +97,32 @@ const cJSON *json_parse(struct account *account, struct buffer *arena, struct by
     return NULL;
 }
 
-void json_zero_non_finite(struct buffer *text)
+void json_empty_non_finite(struct buffer *text)
 {
     bool is_in_string = false;
     for (struct bytes rest = buffer_bytes(text); rest.size;) {
         char *at = text->data + (text->size - rest.size);
         if (!is_in_string &&
-            (bytes_drop_prefix(&rest, "NaN") || bytes_drop_prefix(&rest, "Infinity"))) {
+            (bytes_drop_prefix(&rest, "NaN") || bytes_drop_prefix(&rest, "Infinity") ||
+             bytes_drop_prefix(&rest, "-Infinity"))) {
             memset(at, ' ', (size_t)(rest.data - at));
-            *at = '0';
+            at[0] = '{';
+            at[1] = '}';
             continue;
         }
         is_in_string ^= *at == '"';
         bytes_take(&rest, *at == '\\' ? 2 : 1);
     }
+}
+
+const cJSON *json_member_or_null(const cJSON *object, const char *name)
+{
+    const cJSON *last = NULL;
+    for (const cJSON *member = cJSON_IsObject(object) ? object->child : NULL; member;
+         member = member->next)
+        if (!strcmp(member->string, name))
+            last = member;
+    return last;
 }
 
 bool json_unquote(struct account *account, struct buffer *arena, struct bytes literal,

@@ -17,16 +17,20 @@ enum { MAX_STRUCTURE_BYTES = 4 << 20 };
  */
 const cJSON *json_parse(struct account *, struct buffer *arena, struct bytes text,
                         const char *what);
-/* Python writes NaN and Infinity, which cJSON does not read. This makes each a 0 and spaces. */
-void json_zero_non_finite(struct buffer *text);
+/* Python writes NaN and Infinity, which cJSON does not read. This makes each {}, which is no
+ * number. */
+void json_empty_non_finite(struct buffer *text);
 /* The contents of a string that the lexer has checked. They lie in the literal or in the arena. */
 bool json_unquote(struct account *, struct buffer *arena, struct bytes literal, const char *what,
                   struct bytes *contents);
 
-/* Null if it is absent or null. */
+/* Of members with one name, the last counts, as in Python. Null if there is none. */
+const cJSON *json_member_or_null(const cJSON *object, const char *name);
+
+/* The same, but a member that is null counts as absent. */
 static inline const cJSON *json_member(const cJSON *object, const char *name)
 {
-    const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, name);
+    const cJSON *member = json_member_or_null(object, name);
     return cJSON_IsNull(member) ? NULL : member;
 }
 

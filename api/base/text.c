@@ -49,16 +49,24 @@ bool bytes_contain(struct bytes bytes, const char *part)
     return false;
 }
 
+uint64_t hash_of(struct bytes bytes)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < bytes.size; i++)
+        hash = (hash ^ (uint8_t)bytes.data[i]) * 0x100000001b3;
+    return hash;
+}
+
 int compare_bytes(struct bytes a, struct bytes b)
 {
     int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
-bool ends_with(const char *string, const char *suffix)
+bool bytes_end_with(struct bytes bytes, const char *suffix)
 {
-    size_t length = strlen(string), tail = strlen(suffix);
-    return length >= tail && !memcmp(string + length - tail, suffix, tail);
+    size_t tail = strlen(suffix);
+    return bytes.size >= tail && !memcmp(bytes.data + bytes.size - tail, suffix, tail);
 }
 
 /* The length of the UTF-8 character at the front, or 0 if it is not one (RFC 3629, section 4). */

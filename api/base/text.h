@@ -84,7 +84,13 @@ static inline bool same_bytes(struct bytes a, struct bytes b)
 {
     return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
 }
-bool ends_with(const char *string, const char *suffix);
+bool bytes_end_with(struct bytes, const char *suffix);
+static inline bool ends_with(const char *string, const char *suffix)
+{
+    return bytes_end_with(bytes_of(string), suffix);
+}
+/* FNV-1a, which is enough against accidents. */
+uint64_t hash_of(struct bytes);
 /* Orders as strcmp() does. */
 int compare_bytes(struct bytes, struct bytes);
 

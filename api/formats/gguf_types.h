@@ -8,6 +8,7 @@ struct gguf_type {
     uint32_t id;
     enum dtype dtype;          /* DTYPE_COUNT if it is quantized */
     const struct codec *codec; /* null if quantd does not write it */
+    bool is_published; /* some models come in no wider form, so such a tensor may be copied */
 };
 
 /* A null name ends the list. */

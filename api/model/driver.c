@@ -36,8 +36,27 @@ static bool write_output(const struct driver *driver, const struct worker *worke
 
 bool reads_tensor(const struct driver *driver, const struct step *step)
 {
-    /* A dry run skips what is copied, but still widens, so that it finds a bad scale. */
-    return driver->sink || is_converted(step) || step->tensor->is_widened;
+    /* A dry run skips what is copied, but for floats, among which it looks for damage. */
+    return driver->sink || has_floats(step->tensor);
+}
+
+/* A mask or a bound may well be infinite, but no weight. */
+static bool check_copied(const struct driver *driver, const struct worker *worker,
+                         const struct step *step, struct bytes bytes)
+{
+    const struct entry *entry = &step->tensor->entry;
+    if (!has_floats(step->tensor))
+        return true;
+    bool is_weight = has_any_ending(bytes_of(entry->name), "weight bias gamma beta");
+    struct span values = {entry->dtype, bytes.data, dtype_count(entry->dtype, step->done),
+                          dtype_count(entry->dtype, bytes.size)};
+    size_t index = first_non_finite(driver->plan->engine, values, is_weight);
+    if (index == NO_INDEX)
+        return true;
+    return fail(worker->reader.account->error, NON_FINITE_INPUT,
+                "tensor %s is NaN or infinite at position %zu; the checkpoint is damaged, or its "
+                "training diverged",
+                tensor_name(step->tensor).text, index);
 }
 
 static bool copy(const struct driver *driver, struct worker *worker, struct step *step)
@@ -49,7 +68,8 @@ static bool copy(const struct driver *driver, struct worker *worker, struct step
     while (step->done < available) {
         struct bytes bytes = {.size = min_size(available - step->done, source->bytes_at_once)};
         bytes.data = source->read(source, &worker->reader, step->tensor, step->done, bytes.size);
-        if (!bytes.data || !write_output(driver, worker, step, OUTPUT_CODES, step->done, bytes) ||
+        if (!bytes.data || !check_copied(driver, worker, step, bytes) ||
+            !write_output(driver, worker, step, OUTPUT_CODES, step->done, bytes) ||
             !note_progress(driver, worker, bytes.size))
             return false;
         step->done += bytes.size;

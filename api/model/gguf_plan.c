@@ -49,10 +49,10 @@ static bool open_floats(struct model_plan *plan, const struct source *source)
         return see_folder_as_gguf(plan, source);
     if (!check_is_model(source))
         return false;
-    const struct source_tensor *quantized = first_quantized(source);
+    const struct source_tensor *quantized = first_quantized(source, plan->writes_only_floats);
     if (!quantized)
         return true;
-    if (plan->scheme != &schemes[GGUF_BF16])
+    if (!plan->writes_only_floats)
         return fail(plan->account->error, MALFORMED_BODY,
                     "tensor %s is quantized already, as %s, and a second rounding would add to "
                     "that loss; start from the model in F32, F16 or BF16",

@@ -5,8 +5,9 @@
 
 #include "api/formats/gguf_keys.h"
 #include "api/model/families/gguf_names.h"
+#include "api/model/sources/old_importance.h"
 
-#define SUMS ".weight.in_sum2"
+#define SUMS WEIGHT_SUFFIX SUMS_SUFFIX
 
 /* One row of a tensor in the file. */
 struct found_row {
@@ -135,6 +136,16 @@ static size_t experts_in(const struct step *step)
     return step->format.rows / step->format.rows_per_expert;
 }
 
+/* How many rows for a step a tensor holds. Some files have those of all experts or heads as one. */
+static size_t rows_for(const struct step *step, const struct source_tensor *tensor)
+{
+    size_t length = tensor_columns(tensor), columns = step->format.columns;
+    if (length == columns)
+        return tensor_rows(tensor);
+    bool has_several = is_expert(step) || experts_in(step) > 1;
+    return has_several && tensor_rows(tensor) == 1 && length % columns == 0 ? length / columns : 0;
+}
+
 static bool check_values(const struct source_tensor *tensor, const float *values, size_t count,
                          struct error *error)
 {
@@ -179,16 +190,21 @@ static bool read_row(const struct model_plan *plan, struct source_reader *reader
         return fail_on(
             error, MALFORMED_BODY, "importance", "the importance %s is %s; save it as float32",
             tensor_name(found.tensor).text, quoted(bytes_of(found.tensor->entry.type_name)).text);
-    if (tensor_columns(found.tensor) != columns || found.row >= tensor_rows(found.tensor))
+    if (found.row >= rows_for(step, found.tensor))
         return fail_on(error, SHAPE_MISMATCH, "importance",
                        "the importance is for another model: %s has %zu rows of %zu floats, but "
                        "tensor %s needs row %zu with %zu",
                        tensor_name(found.tensor).text, tensor_rows(found.tensor),
                        tensor_columns(found.tensor), tensor_name(step->tensor).text, found.row + 1,
                        columns);
-    return source_fetch_floats(plan->importance, reader, plan->engine->kernels, found.tensor,
-                               found.row, 1, out) &&
-           check_values(found.tensor, out, columns, error);
+    enum dtype type = found.tensor->entry.dtype;
+    const char *row =
+        plan->importance->read(plan->importance, reader, found.tensor,
+                               dtype_bytes(type, found.row * columns), dtype_bytes(type, columns));
+    if (!row)
+        return false;
+    plan->engine->kernels->widen[type](row, out, columns);
+    return check_values(found.tensor, out, columns, error);
 }
 
 /* Reads one expert's row, and adds to the count of columns that have no data. */
@@ -226,7 +242,7 @@ static bool assign_to_step(const struct model_plan *plan, struct source_reader *
     for (size_t expert = 0; expert < experts_in(step); expert++)
         if (!read_expert(plan, reader, step, expert, BUFFER_ITEMS(row, float), &unseen))
             return false;
-    step->has_importance = unseen < experts_in(step) * columns;
+    step->has_importance = step->format.searches && unseen < experts_in(step) * columns;
     step->lacks_some_importance = unseen;
     return true;
 }
@@ -236,21 +252,24 @@ static bool assign_to_steps(const struct model_plan *plan, struct source_reader 
 {
     for (size_t i = 0; i < plan->steps.count; i++) {
         struct step *step = &plan->steps.first[i];
-        if (step->format.searches && !assign_to_step(plan, reader, step, row))
+        if (is_converted(step) && !assign_to_step(plan, reader, step, row))
             return false;
     }
     return true;
 }
 
-static size_t count_layers(const struct source *source)
+/* A draft layer comes after the others, and a model's file may leave it out. */
+static size_t count_layers(const struct source *source, bool counts_drafts)
 {
-    size_t count = 0;
+    size_t count = 0, first_draft = SIZE_MAX;
     for (size_t i = 0; i < source->tensor_count; i++) {
-        size_t layer = place_of(module_of(source_tensors(source)[i]->entry.name)).layer;
-        if (layer != NO_INDEX)
-            count = max_size(count, layer + 1);
+        struct place place = place_of(module_of(source_tensors(source)[i]->entry.name));
+        if (place.layer != NO_INDEX)
+            count = max_size(count, place.layer + 1);
+        if (!counts_drafts && strstr(place.ending, "nextn."))
+            first_draft = min_size(first_draft, place.layer);
     }
-    return count;
+    return min_size(count, first_draft);
 }
 
 /* A model whose experts were pruned would otherwise get those of the wrong numbers. */
@@ -260,12 +279,12 @@ static bool check_expert_count(const struct model_plan *plan)
     for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
          step++) {
         const struct source_tensor *found =
-            step->format.searches ? find_row(plan, step, 0).tensor : NULL;
+            is_converted(step) ? find_row(plan, step, 0).tensor : NULL;
         if (!found)
             continue;
         in_model = max_size(in_model, is_expert(step) ? place_of(step_module(step)).expert + 1
                                                       : experts_in(step));
-        in_file = max_size(in_file, tensor_rows(found));
+        in_file = max_size(in_file, rows_for(step, found));
     }
     if (in_file > in_model)
         return fail_on(plan->account->error, SHAPE_MISMATCH, "importance",
@@ -280,11 +299,11 @@ static bool check_is_for_model(const struct model_plan *plan)
     size_t searched = 0, found = 0;
     for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
          step++) {
-        if (!step->format.searches)
+        if (!is_converted(step))
             continue;
         /* An expert that the text never reached may have no entry, so the first stands for all. */
         bool is_later_expert = is_expert(step) && place_of(step_module(step)).expert > 0;
-        if (is_later_expert && !step->has_importance)
+        if (is_later_expert && !find_row(plan, step, 0).tensor)
             continue;
         searched++;
         found += find_row(plan, step, 0).tensor != NULL;
@@ -293,10 +312,10 @@ static bool check_is_for_model(const struct model_plan *plan)
         return fail_on(error, SHAPE_MISMATCH, "importance",
                        "the importance is for another model: it has %zu of the %zu matrices", found,
                        searched);
-    if (count_layers(plan->importance) > count_layers(plan->source))
+    if (count_layers(plan->importance, false) > count_layers(plan->source, true))
         return fail_on(error, SHAPE_MISMATCH, "importance",
                        "the importance is for another model: it has %zu layers, and this one %zu",
-                       count_layers(plan->importance), count_layers(plan->source));
+                       count_layers(plan->importance, false), count_layers(plan->source, true));
     return check_expert_count(plan);
 }
 

@@ -22,6 +22,16 @@ static bool check_not_quantized(const struct model_plan *plan, const struct step
     return true;
 }
 
+/* Loaders would find no weight under such a name. Outside the layers, they only skip it. */
+static bool check_not_in_training(const struct model_plan *plan, const struct step *step)
+{
+    const char *advice = advice_for_training_name(step_module(step));
+    if (advice && is_layer_weight(plan, step) && !step->is_ignored && !step->is_targeted)
+        return fail(plan->account->error, MALFORMED_BODY, "tensor %s %s",
+                    tensor_name(step->tensor).text, advice);
+    return true;
+}
+
 static bool check_not_stacked(const struct model_plan *plan, const struct step *step)
 {
     if (is_stacked_experts(plan, step) && !step->is_ignored)
@@ -275,8 +285,8 @@ bool check_loadable(const struct model_plan *plan)
         return false;
     if (only_widens(plan->scheme))
         return check_widens_something(plan);
-    static step_check *const checks[] = {check_is_known, check_not_stacked, check_target,
-                                         check_tower, check_fused_set};
+    static step_check *const checks[] = {check_not_in_training, check_is_known, check_not_stacked,
+                                         check_target,          check_tower,    check_fused_set};
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         if (!check_each_step(plan, checks[i]))
             return false;

@@ -53,6 +53,7 @@ struct model_plan {
 
     const struct scheme *scheme;
     const struct container *container;
+    bool writes_only_floats; /* by its scheme and its overrides, so any quantized source will do */
     size_t group_size;
     const struct family *family;
     /* The stored tensors, widened, and with their experts arranged as the result needs them. */
@@ -63,6 +64,7 @@ struct model_plan {
     bool targets_head;  /* lm_head, which may be in a shard that the source lacks */
     /* The user's expressions that a loader can be given as they are, each with a NUL after it. */
     struct buffer ignore_expressions;
+    struct buffer notes; /* lines that say how the result will differ from its source */
     struct buffer step_storage;
     struct buffer gguf_storage, gguf_keys; /* for a folder that is seen as GGUF */
 };

@@ -99,8 +99,9 @@ static bool check_parameters_apply(const struct model_plan *plan)
     return true;
 }
 
-static bool check_overrides_suit(const struct model_plan *plan)
+static bool check_overrides_suit(struct model_plan *plan)
 {
+    plan->writes_only_floats = plan->scheme == &schemes[GGUF_BF16];
     struct error *error = plan->account->error;
     unsigned suitable =
         is_for_gguf(plan->scheme) ? GGUF_SCHEMES : FOLDER_SCHEMES | scheme_bit(&schemes[BF16]);
@@ -112,6 +113,7 @@ static bool check_overrides_suit(const struct model_plan *plan)
                       "override %s has %s, which cannot be mixed with %s; use one of %s",
                       quoted(bytes_of(pattern.text)).text, pattern.scheme->name, plan->scheme->name,
                       scheme_names(suitable).text);
+        plan->writes_only_floats &= only_widens(pattern.scheme) || pattern.scheme == &schemes[F16];
         pattern_close(&pattern);
     }
     return !error->code;

@@ -8,7 +8,7 @@ struct totals plan_totals(const struct model_plan *plan)
     struct totals totals = {.bytes_in = plan->source->stored_bytes};
     for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
          step++) {
-        weight_loss_add(&totals.loss, step->loss);
+        weight_loss_add(&totals.loss, (struct weight_loss){step->loss.plain, weighted_loss(step)});
         if (is_converted(step))
             totals.converted++;
         else if (step->tensor->is_widened)

@@ -10,6 +10,12 @@ struct totals {
     struct weight_loss loss;
 };
 
+/* Without importance, all columns count alike. */
+static inline struct squares weighted_loss(const struct step *step)
+{
+    return step->has_importance ? step->loss.weighted : step->loss.plain;
+}
+
 struct totals plan_totals(const struct model_plan *);
 /* Appends the report as JSON, with a line for each tensor. */
 void write_report(const struct model_plan *, struct document *);

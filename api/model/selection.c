@@ -42,16 +42,30 @@ struct step *fused_member(const struct model_plan *plan, const struct step *step
                    source_find(plan->source, parent_of(step_module(step)), name, WEIGHT_SUFFIX));
 }
 
-/* Returns whether the pattern has any effect on the step. */
-static bool mark(struct step *step, const struct pattern *pattern)
+/* What a pattern has met so far. */
+struct marking {
+    struct model_plan *plan;
+    const struct pattern *pattern;
+    bool has_matched, has_effect;
+};
+
+static bool can_be_converted(const struct step *step)
 {
-    step->is_ignored |= pattern->id == P_IGNORE;
-    step->is_targeted |= pattern->id == P_TARGETS;
-    if (pattern->id != P_OVERRIDE)
-        return true;
-    step->scheme = pattern->scheme;
-    step->is_overridden = true;
-    return is_converted(step);
+    return step->tensor->entry.rank >= 2 && has_floats(step->tensor) && tensor_bytes(step->tensor);
+}
+
+static void mark(struct marking *marking, struct step *step)
+{
+    enum param id = marking->pattern->id;
+    step->is_ignored |= id == P_IGNORE;
+    step->is_targeted |= id == P_TARGETS;
+    if (id == P_OVERRIDE) {
+        step->scheme = marking->pattern->scheme;
+        step->is_overridden = true;
+    }
+    marking->has_matched = true;
+    marking->has_effect |=
+        id == P_OVERRIDE ? is_converted(step) : is_weight_matrix(step) && can_be_converted(step);
 }
 
 /* A stack has no .weight after its module's name. */
@@ -61,21 +75,20 @@ static const struct source_tensor *find_module(const struct source *source, cons
     return tensor ? tensor : source_find(source, bytes_of(name), "", "");
 }
 
-/* Returns whether the name matched. A stack's name marks each matrix that is cut from it. */
-static bool mark_by_name(struct model_plan *plan, const struct pattern *pattern)
+/* A stack's name marks each matrix that is cut from it. */
+static void mark_by_name(struct marking *marking)
 {
-    const struct source_tensor *tensor = find_module(plan->source, pattern->text);
-    if (tensor)
-        return mark(step_of(plan, tensor), pattern);
+    const struct model_plan *plan = marking->plan;
+    const struct source_tensor *tensor = find_module(plan->source, marking->pattern->text);
+    if (tensor) {
+        mark(marking, step_of(plan, tensor));
+        return;
+    }
     const struct source_tensor *origin =
-        plan->arranged.inner ? find_module(plan->arranged.inner, pattern->text) : NULL;
-    if (!origin)
-        return false;
-    bool has_matched = false;
-    for (size_t i = 0; i < plan->steps.count; i++)
-        if (origin_of(plan, &plan->steps.first[i]) == origin)
-            has_matched |= mark(&plan->steps.first[i], pattern);
-    return has_matched;
+        plan->arranged.inner ? find_module(plan->arranged.inner, marking->pattern->text) : NULL;
+    for (size_t i = origin ? first_made_from(&plan->arranged, origin) : NO_INDEX;
+         i < plan->steps.count && origin_of(plan, &plan->steps.first[i]) == origin; i++)
+        mark(marking, &plan->steps.first[i]);
 }
 
 static bool expression_matches(const struct model_plan *plan, const struct pattern *pattern,
@@ -90,18 +103,17 @@ static bool expression_matches(const struct model_plan *plan, const struct patte
             pattern_matches(pattern, module_of(origin->entry.name), plan->account->error));
 }
 
-static bool mark_by_expression(struct model_plan *plan, const struct pattern *pattern)
+static void mark_by_expression(struct marking *marking)
 {
+    const struct model_plan *plan = marking->plan;
     struct error *error = plan->account->error;
-    bool has_matched = false;
     for (struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
          step++) {
         if (error->code || !check_not_stopped(plan->engine, error))
             break;
-        if (expression_matches(plan, pattern, step))
-            has_matched |= mark(step, pattern);
+        if (expression_matches(plan, marking->pattern, step))
+            mark(marking, step);
     }
-    return has_matched;
 }
 
 /*
@@ -123,14 +135,17 @@ static void apply_pattern(struct model_plan *plan, const struct pattern *pattern
                           struct writer *unmatched)
 {
     enum param id = pattern->id;
-    bool is_expression = pattern->code;
-    bool has_matched =
-        is_expression ? mark_by_expression(plan, pattern) : mark_by_name(plan, pattern);
-    if (id == P_OVERRIDE && !has_matched && unmatched && !plan->account->error->code) {
-        error_set(plan->account->error, INVALID_PARAMETER, "override",
-                  "override %s matches no matrix that is converted; an expression must match from "
+    struct marking marking = {plan, .pattern = pattern};
+    (pattern->code ? mark_by_expression : mark_by_name)(&marking);
+    bool has_matched = marking.has_matched;
+    /* A shard may well lack what a pattern names. A GGUF file is the whole model. */
+    bool could_match = has_matched || plan->source->is_whole || is_gguf(plan->source);
+    if (id != P_IGNORE && could_match && !marking.has_effect) {
+        error_set(plan->account->error, INVALID_PARAMETER, param_specs[id].name,
+                  "%s %s matches no matrix that %s converted; an expression must match from "
                   "the start of a module's name, as re:.*down_proj does",
-                  quoted(bytes_of(pattern->text)).text);
+                  param_specs[id].name, quoted(bytes_of(pattern->text)).text,
+                  id == P_OVERRIDE ? "is" : "can be");
         return;
     }
     bool names_head = pattern_matches(pattern, bytes_of("lm_head"), plan->account->error);
@@ -180,6 +195,10 @@ static const char *reason_in_gguf(struct bytes architecture, const struct step *
         return "it is not a matrix";
     if (!ends_with(name, "weight"))
         return "its name does not end in weight";
+    if (gguf_is_beside_text(architecture, name))
+        return "it is in a tower or a projector, which must stay as floats";
+    if (step->tensor->entry.dtype == DTYPE_COUNT)
+        return "it is quantized already";
     if (gguf_leaves(architecture, name))
         return "llama.cpp keeps it as it is";
     if (step->is_ignored)

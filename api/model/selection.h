@@ -4,8 +4,8 @@
 #include "api/model/plan.h"
 
 /*
- * Gives each step its reason or its scheme. With a writer, patterns that match nothing are listed
- * in it, and such an override is refused. A shard has none, as it may well lack what they name.
+ * Gives each step its reason or its scheme. It refuses a pattern that should convert something and
+ * does not. Patterns of `ignore` that match nothing are listed in the writer, unless that is null.
  */
 bool select_matrices(struct model_plan *, struct writer *unmatched);
 /* Makes a step for each tensor of the plan's source. */

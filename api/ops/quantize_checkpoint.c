@@ -163,6 +163,9 @@ static bool begin_tensor(struct sink *sink, const struct beginning *beginning)
         state->tiles.layout =
             (struct layout){format->rows, dtype_bytes(format->input_type, format->columns)};
         state->tiles.size = tile_rows(format) * (format->searches ? TILES_FOR_A_SEARCH : 1);
+    } else if (has_floats(state->arriving)) { /* the driver looks at whole values */
+        state->tiles.layout = (struct layout){1, width_of(state->arriving->entry.dtype)};
+        state->tiles.size = 1;
     }
     return true;
 }
@@ -175,7 +178,7 @@ static bool write_tensor(struct sink *sink, struct bytes bytes)
     const struct readers *readers = readers_of(state, state->arriving);
     if (!readers->can_pass)
         return upload_hold(&state->upload, state->arriving, bytes);
-    if (is_converted(readers->first))
+    if (has_floats(state->arriving))
         return gather_add(&state->tiles, span, state);
     return pass_on(state, bytes);
 }

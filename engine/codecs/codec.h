@@ -95,7 +95,7 @@ struct codec {
 extern const struct codec fp8_codec, int8_codec, offset_int8_codec, int4_codec,
     asymmetric_int4_codec, nvfp4_codec, mxfp4_codec;
 extern const struct codec f16_codec, bf16_codec, q8_0_codec, q4_0_codec, q4_1_codec, q5_0_codec,
-    q5_1_codec, q4_k_codec, q5_k_codec, q6_k_codec, iq4_nl_codec, iq4_xs_codec;
+    q5_1_codec, q4_k_codec, q5_k_codec, q6_k_codec, iq4_nl_codec, iq4_xs_codec, gguf_mxfp4_codec;
 
 static inline bool will_search(const struct codec *codec, bool is_requested, bool has_importance)
 {

@@ -1,6 +1,7 @@
 #include "server/convert/arguments.h"
 
 #include <getopt.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,16 +29,22 @@ static const struct option table[] = {
     {0},
 };
 
-void print_safely(const char *text, FILE *out)
+void print_safely(struct bytes text, FILE *out)
 {
-    for (const char *c = text; *c; c++)
-        fputc((unsigned char)*c < ' ' ? '?' : *c, out);
+    char masked[PATH_MAX];
+    struct writer writer = WRITER_ON(masked);
+    write_masked(&writer, text);
+    fputs(masked, out);
 }
 
 void print_error(const struct error *error)
 {
     fputs("quantd: ", stderr);
-    print_safely(error->message, stderr);
+    /* That code's own message is for the clients of a server. */
+    print_safely(bytes_of(error->code == OVERLOADED
+                              ? "there is not enough memory; try fewer --threads"
+                              : error->message),
+                 stderr);
     const struct option *option = table;
     while (option->val < PARAMS && strcmp(param_specs[option->val].name, error->parameter) != 0)
         option++;
@@ -74,6 +81,9 @@ struct arguments arguments_read(int argc, char **argv, struct params *params)
     if (argc - optind != 2 && !(is_dry && argc - optind == 1))
         options_refuse(
             "quantd: convert takes two folders or GGUF files: the model's, and a new one", "");
+    if (argc - optind == 2 && !strcmp(argv[optind + 1], "-"))
+        options_refuse("quantd: convert cannot write to standard output; name a new file or folder",
+                       "");
     return (struct arguments){argv[optind], argv[optind + 1], importance, is_dry,
                               options_for_engine(threads, isa)};
 }

@@ -16,6 +16,6 @@ struct arguments {
 /* Sets the parameters too. Exits after --help, and with a message and status 2 on a mistake. */
 struct arguments arguments_read(int argc, char **argv, struct params *);
 /* Names come from files, and their control characters must not drive the terminal. */
-void print_safely(const char *text, FILE *);
+void print_safely(struct bytes text, FILE *);
 /* Prints an error, and the option that its parameter stands for. */
 void print_error(const struct error *);

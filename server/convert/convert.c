@@ -49,11 +49,11 @@ static bool open_importance(struct command *command)
     const char *path = command->arguments.importance, *slash = strrchr(path, '/');
     enum shard_kind kind = kind_of_model_file(path);
     if (kind == OTHER_FILE)
-        return fail(plan->account->error, UNSUPPORTED_MEDIA_TYPE,
-                    "%s is neither GGUF nor safetensors. If it is in llama.cpp's old .dat form, "
-                    "convert it with "
-                    "`llama-imatrix --model MODEL.gguf --in-file OLD.dat --output NEW.gguf`",
-                    path);
+        return fail(
+            plan->account->error, UNSUPPORTED_MEDIA_TYPE,
+            "%s is no importance matrix: it is not GGUF, safetensors or llama.cpp's .dat. To make "
+            "one from a text, run `llama-imatrix -m MODEL.gguf -f TEXT -o imatrix.gguf`",
+            path);
     if (param_get(plan->params, P_WEIGHT_METHOD) &&
         param_choice(plan->params, P_WEIGHT_METHOD) != METHOD_MSE)
         return fail(
@@ -82,8 +82,11 @@ static bool prepare(struct command *command)
     command->target.is_one_file = is_for_gguf(plan->scheme);
     if (!command->target.is_one_file && !other_files_list(&command->other_files, &command->folder))
         return false;
-    if (writer.size)
-        fprintf(stderr, "quantd: warning: no module matches %s\n", unmatched);
+    if (writer.size) {
+        fputs("quantd: warning: no module matches ", stderr);
+        print_safely(bytes_of(unmatched), stderr);
+        fputc('\n', stderr);
+    }
     return true;
 }
 
@@ -97,7 +100,8 @@ static bool fill_target(struct command *command)
     if (!target->is_one_file &&
         !other_files_copy(&command->other_files, &command->folder, target, plan->engine))
         return false;
-    if (!shard_files_check_unchanged(command->source))
+    if (!shard_files_check_unchanged(command->source) ||
+        !shard_files_check_unchanged(&command->importance.files))
         return false;
     return check_not_stopped(plan->engine, plan->account->error);
 }

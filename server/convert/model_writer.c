@@ -1,5 +1,6 @@
 #include "server/convert/model_writer.h"
 
+#include "api/base/json_walk.h"
 #include "api/model/containers/compressed_tensors.h"
 #include "api/model/containers/quantization_config.h"
 #include "api/model/driver.h"
@@ -100,17 +101,11 @@ static void print_config(const struct model_writer *writer, struct document *out
 static void print_index_metadata(const struct model_writer *writer, struct document *out)
 {
     struct bytes text = buffer_bytes(&writer->folder->index_metadata);
-    cJSON *metadata = cJSON_ParseWithLength(text.data, text.size);
-    for (const cJSON *item = metadata ? metadata->child : NULL; item; item = item->next) {
-        if (!strcmp(item->string, "total_size"))
-            continue;
-        char *value = cJSON_PrintUnformatted(item);
-        document_printf(out, "    ");
-        document_add_string(out, bytes_of(item->string));
-        document_printf(out, ": %s,\n", value ? value : "null");
-        cJSON_free(value);
-    }
-    cJSON_Delete(metadata);
+    struct json_walk walk = json_walk(text.size ? text : bytes_of("{}"), out->account->error);
+    for (struct json_item item; json_walk_next(&walk, &item);)
+        if (!same_bytes(item.key, bytes_of("total_size")))
+            document_printf(out, "    \"%.*s\": %.*s,\n", (int)item.key.size, item.key.data,
+                            (int)item.value.size, item.value.data);
     size_t bytes = 0;
     struct steps steps = writer->plan->steps;
     for (const struct step *step = steps.first; step < steps.first + steps.count; step++)

@@ -34,7 +34,8 @@ static const char *const second_copies[] = {
     "consolidated*",
     "optimizer.pt",
     "optimizer.bin",
-    "adapter_config.json", /* without its weights, it would send transformers to another model */
+    "hf_quant_config.json", /* vLLM would take it for the new weights' configuration */
+    "adapter_config.json",  /* without its weights, it would send transformers to another model */
     NULL};
 /* And these hold such forms. */
 static const char *const folders_of_copies[] = {"original", "onnx", "openvino",          "coreml",

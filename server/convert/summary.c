@@ -9,12 +9,6 @@
 
 enum { WORST_SHOWN = 3 };
 
-/* By importance, if the plan has any. It is not finite for a step that cannot be ranked. */
-static double quality_of(const struct model_plan *plan, const struct step *step)
-{
-    return sqnr_db(plan->importance ? step->loss.weighted : step->loss.plain);
-}
-
 static void print_types(const struct model_plan *plan)
 {
     const char *before = "Types: ";
@@ -35,7 +29,7 @@ static void print_loss(const struct model_plan *plan, struct weight_loss loss)
     if (!isfinite(sqnr_db(loss.plain)))
         return;
     printf("SQNR:  %5.1f dB", sqnr_db(loss.plain));
-    if (isfinite(sqnr_db(loss.weighted)))
+    if (plan->importance && isfinite(sqnr_db(loss.weighted)))
         printf(", and %.1f dB weighted by importance", sqnr_db(loss.weighted));
     printf("%s. That is of the weights, and not of predictions\n",
            plan->widened.derived.inner ? ", against the source as widened" : "");
@@ -74,19 +68,19 @@ static void print_worst(const struct model_plan *plan)
     const struct step *worst[WORST_SHOWN + 1] = {0}; /* the last takes what falls off the list */
     for (size_t i = 0; i < plan->steps.count; i++) {
         const struct step *step = step_by_name(plan, i);
-        double sqnr = quality_of(plan, step);
+        double sqnr = sqnr_db(weighted_loss(step));
         if (!isfinite(sqnr))
             continue;
         size_t place = WORST_SHOWN;
-        while (place && (!worst[place - 1] || sqnr < quality_of(plan, worst[place - 1]))) {
+        while (place && (!worst[place - 1] || sqnr < sqnr_db(weighted_loss(worst[place - 1])))) {
             worst[place] = worst[place - 1];
             place--;
         }
         worst[place] = step;
     }
     for (size_t i = 0; i < WORST_SHOWN && worst[i]; i++) {
-        printf("%s %5.1f dB  ", i ? "      " : "Worst:", quality_of(plan, worst[i]));
-        print_safely(worst[i]->tensor->entry.name, stdout);
+        printf("%s %5.1f dB  ", i ? "      " : "Worst:", sqnr_db(weighted_loss(worst[i])));
+        print_safely(bytes_of(worst[i]->tensor->entry.name), stdout);
         puts("");
     }
 }
@@ -127,16 +121,27 @@ static void print_left_out(const struct other_files *files)
     const char *before = "Left out of the folder: ";
     for (struct bytes names = buffer_bytes(&files->left_out); names.size; before = ", ") {
         fputs(before, stdout);
-        print_safely(bytes_split(&names, '\0').data, stdout);
+        print_safely(bytes_split(&names, '\0'), stdout);
     }
     if (files->left_out.size)
         puts("");
+}
+
+static size_t file_bytes(const struct model_plan *plan)
+{
+    struct file_layout layout = {.steps = plan->steps};
+    lay_out_file(plan, plan->source->shards, &layout);
+    size_t bytes = layout.header.size + layout.data_bytes;
+    file_layout_free(plan->account, &layout);
+    return bytes;
 }
 
 void print_summary(const struct model_plan *plan, const struct other_files *files,
                    const struct target_folder *target)
 {
     struct totals totals = plan_totals(plan);
+    if (is_for_gguf(plan->scheme))
+        totals.bytes_out = file_bytes(plan);
     printf("%s: %.1f MB to %.1f MB, with ", plan->scheme->name, (double)totals.bytes_in / 1e6,
            (double)totals.bytes_out / 1e6);
     if (totals.converted)
@@ -155,8 +160,12 @@ void print_summary(const struct model_plan *plan, const struct other_files *file
     if (plan->importance)
         print_missing_importance(plan);
     print_left_out(files);
+    for (struct bytes notes = buffer_bytes(&plan->notes); notes.size; puts(""))
+        print_safely(bytes_split(&notes, '\n'), stdout);
+    fputs(target ? "What became of each tensor is in "
+                 : "This was a dry run, so nothing was written.",
+          stdout);
     if (target)
-        printf("What became of each tensor is in %s\n", target_report_path(target).text);
-    else
-        puts("This was a dry run, so nothing was written.");
+        print_safely(bytes_of(target_report_path(target).text), stdout);
+    puts("");
 }

@@ -162,11 +162,13 @@ static bool publish(const struct target_folder *target, struct error *error)
     if (!move_into_place(target, target->is_one_file ? path_in(staging, LONE_FILE).text : staging,
                          error))
         return false;
-    bool has_report = !target->is_one_file ||
-                      !rename(path_in(staging, REPORT_FILE).text, target_report_path(target).text);
+    struct file_path report = target_report_path(target);
+    bool has_report =
+        !target->is_one_file || !rename(path_in(staging, REPORT_FILE).text, report.text);
     if (has_report && sync_folder(target->parent.text))
         return true;
-    refuse_by_errno(target, error);
+    error_set(error, INTERNAL_ERROR, NULL, "cannot make %s: %s", has_report ? path : report.text,
+              strerror(errno));
     remove_tree(path);
     return false;
 }
@@ -185,7 +187,11 @@ bool target_end(struct target_folder *target, bool ok, struct error *error)
 
 static bool name_file_in_error(const struct target_file *file, struct error *error)
 {
-    return error_prefix(error, "cannot write %s", file->name);
+    const struct target_folder *target = file->target;
+    struct file_path path = path_in(target->path.text, file->name);
+    if (target->is_one_file)
+        path = strcmp(file->name, REPORT_FILE) ? target->path : target_report_path(target);
+    return error_prefix(error, "cannot write %s", path.text);
 }
 
 bool target_file_create(struct target_file *file, const struct target_folder *target,
@@ -199,7 +205,7 @@ bool target_file_create(struct target_file *file, const struct target_folder *ta
         *slash = '/';
     }
     *file = (struct target_file){
-        name, .descriptor = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+        target, name, .descriptor = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
     if (file->descriptor >= 0)
         return true;
     fail_by_errno(error);

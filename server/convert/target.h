@@ -26,6 +26,7 @@ struct file_path target_report_path(const struct target_folder *);
 
 /* A file of the new folder. An error's message names it. */
 struct target_file {
+    const struct target_folder *target;
     const char *name;
     int descriptor;
     size_t size; /* of what has been appended */

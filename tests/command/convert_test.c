@@ -111,7 +111,7 @@ Test(convert, each_fault_is_named_and_leaves_nothing)
         {"set -- --ignore re:0", "nothing to convert"},
         {"set -- --ignore 0.up_proj", "fuses it with '0.gate_proj.weight'; ignore all of that set, "
                                       "or none (the option is --ignore)"},
-        {"ulimit -f 100", "cannot write a.safetensors: File too large"},
+        {"ulimit -f 100", "cannot write new/a.safetensors: File too large"},
     };
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         SCOPED_FOLDER folder = make_model();
@@ -178,4 +178,41 @@ Test(convert, a_matrix_that_does_not_fit_its_override_is_told_of_another)
     cr_expect_eq(run_in(folder, WITH_OVERRIDE "W4A16"), 1);
     expect_in(folder, "said", "use --override PATTERN=FP8_DYNAMIC");
     cr_expect_eq(run_in(folder, WITH_OVERRIDE "FP8_DYNAMIC"), 0);
+}
+
+Test(convert, a_message_names_the_cause_and_not_another_tool)
+{
+    static const char *const cases[][3] = {
+        {"model.layers.0.mlp.up_proj.base_layer.weight", "new", "merge_and_unload"},
+        {"_orig_mod.model.layers.0.mlp.up_proj.weight", "new", "torch.compile"},
+        {"v_head.summary.weight", "new", "pretrained_model"},
+        {"model.layers.0.mlp.up_proj.weight", "-", "cannot write to standard output"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED_FOLDER folder = temporary_folder();
+        SCOPED_BLOB tensors = {0};
+        SCOPED_BLOB script = {0};
+        blob_printf(&tensors, "%s:F32:32x32", cases[i][0]);
+        save(folder, "model/model.safetensors", shard_file(tensors.data));
+        cr_assert_eq(
+            shell("cp " SOURCE_DIR "/tests/oracle/gguf/llama3/*.json %s/model", folder.text), 0);
+        blob_printf(&script, "$quantd convert model %s --scheme Q8_0", cases[i][1]);
+        cr_expect_neq(run_in(folder, script.data), 0);
+        expect_in(folder, "said", cases[i][2]);
+    }
+}
+
+Test(convert, an_empty_quant_method_and_modelopts_fp8_are_read)
+{
+    static const char *const methods[] = {"\"\"", "\"modelopt\", \"quant_algo\": \"FP8\""};
+    for (size_t i = 0; i < COUNT_OF(methods); i++) {
+        SCOPED_BLOB config = {0};
+        blob_printf(&config,
+                    "{\"model_type\": \"llama\", \"quantization_config\": {\"quant_method\": %s}}",
+                    methods[i]);
+        SCOPED_FOLDER folder =
+            folder_with_model(config.data, "model.layers.0.mlp.up_proj.weight:F32:4x128");
+        cr_expect_eq(run_in(folder, "$quantd convert model new --scheme W4A16"), 0, "%s",
+                     methods[i]);
+    }
 }

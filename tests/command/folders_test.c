@@ -232,3 +232,13 @@ Test(folders, large_transposed_experts_do_not_depend_on_the_threads)
                        "diff -r new1 new16 && diff -r back1 back16"),
         0);
 }
+
+Test(folders, a_shard_that_changes_and_gets_its_old_time_back_is_refused)
+{
+    SCOPED_FOLDER folder = make_slow_model();
+    cr_expect_eq(run_in(folder, "shard=model/model.safetensors; touch -r $shard old;" START_SLOW_RUN
+                                "kill -STOP $!; printf x | dd of=$shard bs=1 seek=999 conv=notrunc;"
+                                "touch -r old $shard; kill -CONT $!; wait $!"),
+                 1);
+    expect_in(folder, "said", "has changed during the run");
+}

@@ -1,4 +1,5 @@
-/* The command on GGUF files, and from a folder to one. */
+/* The command on GGUF files. */
+#include <math.h>
 #include <stdio.h>
 
 #include "tests/support/command.h"
@@ -46,177 +47,6 @@ Test(gguf_command, whole_or_split_and_on_any_threads_it_gives_the_routes_bytes)
     }
 }
 
-#define ORACLE SOURCE_DIR "/tests/oracle/gguf/"
-
-static struct path folder_with_copy_of(const char *name)
-{
-    struct path folder = temporary_folder();
-    cr_assert_eq(
-        shell("cp -r " ORACLE "%s %s/model && chmod -R u+w %s", name, folder.text, folder.text), 0);
-    return folder;
-}
-
-/* llama.cpp's script also writes what the model's card says, which no program needs. */
-static bool is_from_card(struct bytes name)
-{
-    return bytes_is(name, "general.size_label") || bytes_is(name, "general.name");
-}
-
-static void expect_as_script(struct path folder, const char *name)
-{
-    cr_assert_eq(run_in(folder, "rm -f new.gguf; $quantd convert model new.gguf --scheme BF16"), 0,
-                 "%s", name);
-    SCOPED_BLOB ours = load(folder, "new.gguf");
-    SCOPED_BLOB theirs = oracle_file("gguf/", name, ".gguf");
-    SCOPED_GGUF got;
-    SCOPED_GGUF wanted;
-    gguf_open(&got, ours);
-    gguf_open(&wanted, theirs);
-    for (struct bytes keys = wanted.header.index.gguf_keys; keys.size;) {
-        struct gguf_key key = gguf_take_key(&keys);
-        cr_expect(
-            is_from_card(key.name) ||
-                same_bytes(key.whole, gguf_find(got.header.index.gguf_keys, key.name, "").whole),
-            "%s: %.*s", name, (int)key.name.size, key.name.data);
-    }
-    cr_expect_eq(got.header.key_count + 1, wanted.header.key_count, "%s", name);
-    cr_assert_eq(got.header.index.count, wanted.header.index.count);
-    for (size_t i = 0; i < wanted.header.index.count; i++) {
-        const struct entry *entry = &wanted.header.index.entries[i];
-        cr_expect(same_bytes(gguf_tensor(&got, entry->name), gguf_tensor(&wanted, entry->name)),
-                  "%s: %s", name, entry->name);
-    }
-}
-
-Test(golden, a_folder_gives_what_llama_cpps_script_does)
-{
-    static const char *const names[] = {"llama3", "qwen2", "qwen3"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        SCOPED_FOLDER folder = folder_with_copy_of(names[i]);
-        expect_as_script(folder, names[i]);
-        cr_assert_eq(run_in(folder, "sed -i '1s/^/\\xef\\xbb\\xbf/; s/$/\\r/; $s/\\r$//' "
-                                    "model/*.json $(find model -name '*.jinja')"),
-                     0);
-        expect_as_script(folder, names[i]);
-    }
-}
-
-#define ADD_TO(file, member) "sed -i '1s/{/{" member ",/' model/" file
-
-/* None of these edits changes the model, so the script's file of the plain folder still holds. */
-Test(golden, another_spelling_of_a_folder_gives_the_same_file)
-{
-    static const char *const edits[] = {
-        ADD_TO("config.json", "\"rope_scaling\": {}"),
-        ADD_TO("tokenizer_config.json", "\"max_length\": Infinity"),
-        "tr '\\n' '\\r' <model/chat_template.jinja >cr && mv cr model/chat_template.jinja",
-        /* The tied head alone. The spaces keep the header's length. */
-        "sed -i '1,/embed_tokens/s/\"model.embed_tokens.weight\"/\"lm_head.weight\"           /' "
-        "model/model.safetensors",
-    };
-    for (size_t i = 0; i < COUNT_OF(edits); i++) {
-        SCOPED_FOLDER folder = folder_with_copy_of("llama3");
-        cr_assert_eq(run_in(folder, edits[i]), 0, "%s", edits[i]);
-        cr_assert_neq(run_in(folder, "diff -r model " ORACLE "llama3"), 0, "%s", edits[i]);
-        expect_as_script(folder, "llama3");
-    }
-}
-
-/* The types are those that llama.cpp's script gives. */
-Test(gguf_command, every_file_of_a_tokenizer_may_add_a_token_or_make_it_special)
-{
-    enum { CONTROL = 3, USER_DEFINED = 4, VOCABULARY = 298 };
-    static const struct {
-        const char *edit;
-        size_t id;
-        int32_t type;
-    } cases[] = {
-        {"true", 293, USER_DEFINED},
-        {ADD_TO("tokenizer_config.json", "\"additional_special_tokens\": [\"<tool_call>\"]"), 293,
-         CONTROL},
-        {ADD_TO("tokenizer_config.json", "\"extra_special_tokens\": [\"<tool_call>\"]"), 293,
-         CONTROL},
-        {ADD_TO("tokenizer_config.json", "\"unk_token\": \"!\""), 0, CONTROL},
-        {"echo '{\"additional_special_tokens\": [\"<tool_call>\"]}' >model/special_tokens_map.json",
-         293, CONTROL},
-        {"echo '{\"<new>\": 295}' >model/added_tokens.json", 295, USER_DEFINED},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        SCOPED_FOLDER folder = folder_with_copy_of("qwen2");
-        cr_assert_eq(run_in(folder, cases[i].edit), 0);
-        cr_assert_eq(run_in(folder, "$quantd convert model new.gguf --scheme BF16"), 0, "%s",
-                     cases[i].edit);
-        SCOPED_BLOB file = load(folder, "new.gguf");
-        SCOPED_GGUF got;
-        gguf_open(&got, file);
-        struct bytes key =
-            gguf_find(got.header.index.gguf_keys, bytes_of("tokenizer.ggml.token_type"), "").whole;
-        int32_t type;
-        memcpy(&type, key.data + key.size - (VOCABULARY - cases[i].id) * sizeof type, sizeof type);
-        cr_expect_eq(type, cases[i].type, "%s", cases[i].edit);
-    }
-}
-
-Test(gguf_command, a_folder_that_llama_cpp_would_misread_is_refused)
-{
-    static const char *const cases[][2] = {
-        {"sed -i 's/\"llama\"/\"gemma\"/' config.json", "convert_hf_to_gguf.py"},
-        {"sed -i 's/{1,3}/{1,2}/' tokenizer.json", "rules that quantd does not know"},
-        {"sed -i 's/\"byte_fallback\": false/\"byte_fallback\": true/' tokenizer.json",
-         "rules that quantd does not know"},
-        {"sed -i 's/\"llama3\"/\"longrope\"/' config.json", "rope_type 'longrope'"},
-        {"sed -i 's/ForCausalLM/ForSequenceClassification/' config.json",
-         "only of language models"},
-        {"sed -i 's/\"num_hidden_layers\": 1/\"num_hidden_layers\": 2/' config.json",
-         "blk.1.attn_norm"},
-        {"sed -i 's/\"intermediate_size\": 32/\"intermediate_size\": 64/' config.json",
-         "must have the shape"},
-        {"sed -i 's/\"tie_word_embeddings\": true/\"tie_word_embeddings\": false/' config.json",
-         "lacks the weight of lm_head"},
-        {"truncate -s 3000 tokenizer.json", "tokenizer.json: it is not valid JSON"},
-        {"rm tokenizer.json", "has no tokenizer.json"},
-        {"echo '{\"!\": 294}' >added_tokens.json", "the token '!' twice"},
-        {"echo '{\"pad_token\": \"[PAD]\"}' >special_tokens_map.json", "'[PAD]' has no id"},
-        {"sed -i '1s/{/{\"use_bidirectional_attention\": true,/' config.json", "is not causal"},
-        {"sed -i '1s/{/{\"rope_scaling\": {\"full_attention\": {}},/' config.json",
-         "each kind of layer"},
-        {"set -- --scheme W4A16", "the new name ends in .gguf"},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        SCOPED_FOLDER folder = folder_with_copy_of("llama3");
-        SCOPED_BLOB script = {0};
-        blob_printf(
-            &script,
-            "set -- --scheme Q8_0; cd model; %s; cd ..; $quantd convert model new.gguf \"$@\"",
-            cases[i][0]);
-        cr_expect_eq(run_in(folder, script.data), 1, "%s", cases[i][0]);
-        expect_in(folder, "said", cases[i][1]);
-        expect_nothing_left(folder);
-    }
-}
-
-Test(gguf_command, patterns_take_the_folders_names_too)
-{
-    SCOPED_FOLDER folder = folder_with_copy_of("qwen3");
-    cr_expect_eq(run_in(folder, "$quantd convert model new.gguf --scheme Q4_0 --ignore lm_head "
-                                "--override 're:.*down_proj=F16' --override blk.0.attn_q=Q8_0"),
-                 0);
-    expect_in(folder, "said", "Types: 5 F32, 1 F16, 1 BF16, 1 Q8_0, 6 Q4_0");
-}
-
-Test(gguf_command, null_key_value_heads_are_one_for_each_head)
-{
-    SCOPED_FOLDER folder = folder_with_copy_of("qwen2");
-    /* The model's keys have one head, so two are refused, and the message gives their size. */
-    cr_expect_eq(
-        run_in(folder,
-               "for heads in 2 null; do "
-               "sed -i \"s/\\(num_key_value_heads.:\\) [0-9]*/\\1 $heads/\" model/config.json; "
-               "$quantd convert model new --scheme Q8_0 2>$heads; done; cmp 2 null"),
-        0);
-    expect_in(folder, "null", "must have the shape");
-}
-
 Test(gguf_command, a_hundred_thousand_tensors_take_under_64_mib)
 {
     enum { TENSORS = 100000 };
@@ -241,4 +71,113 @@ Test(gguf_command, a_hundred_thousand_tensors_take_under_64_mib)
                                 "$quantd convert model new --scheme Q8_0 --threads 2"),
                  0);
     expect_commands_stayed_small();
+}
+
+#define Q8_0 " new --scheme Q8_0"
+
+static void expect_type(struct path folder, const char *tensor, const char *type)
+{
+    SCOPED_BLOB file = load(folder, "new");
+    SCOPED_GGUF got;
+    gguf_open(&got, file);
+    cr_expect_str_eq(gguf_entry(&got, tensor)->type_name, type, "%s", tensor);
+}
+
+Test(gguf_command, projectors_and_a_text_models_towers_stay_as_floats)
+{
+    SCOPED_FOLDER folder = temporary_folder();
+#define TOWER "mm.input_projection.weight:F16:4x256 v.blk.0.ffn_down.weight:F16:4x256 "
+    save(folder, "mmproj", gguf_file("general.architecture=clip general.type=mmproj", TOWER));
+    cr_assert_eq(run_in(folder, "$quantd convert mmproj" Q8_0), 0);
+    expect_type(folder, "mm.input_projection.weight", "F16");
+    expect_type(folder, "v.blk.0.ffn_down.weight", "Q8_0");
+    /* The last layer's ffn_down gets more bits, if the tower's has not taken its place. */
+    save(folder, "both", gguf_file(LLAMA_KEYS, TOWER "blk.0.ffn_down.weight:F16:4x256"));
+    cr_assert_eq(run_in(folder, "rm new*; $quantd convert both new --scheme Q4_K_M"), 0);
+    expect_type(folder, "mm.input_projection.weight", "F16");
+    expect_type(folder, "v.blk.0.ffn_down.weight", "F16");
+    expect_type(folder, "blk.0.ffn_down.weight", "Q6_K");
+}
+
+Test(gguf_command, experts_that_were_published_in_mxfp4_are_copied)
+{
+    enum { MXFP4 = 39, BLOCKS = 64, BLOCK_BYTES = 17 };
+#define EXPERTS "blk.0.ffn_down_exps.weight"
+    struct blob file =
+        gguf_file(LLAMA_KEYS, "blk.0.attn_q.weight:F32:8x256 " EXPERTS ":F32:4x2x256");
+    char *name = memmem(file.data, file.size, EXPERTS, strlen(EXPERTS));
+    name[strlen(EXPERTS) + sizeof(uint32_t) + sizeof(uint64_t[3])] = MXFP4;
+    file.size -= BLOCKS * (sizeof(float[32]) - BLOCK_BYTES);
+    char experts[BLOCKS * BLOCK_BYTES];
+    memcpy(experts, file.data + file.size - sizeof experts, sizeof experts);
+    SCOPED_FOLDER folder = temporary_folder();
+    save(folder, "model", file);
+    cr_assert_eq(run_in(folder, "$quantd convert model" Q8_0), 0);
+    expect_type(folder, "blk.0.attn_q.weight", "Q8_0");
+    SCOPED_BLOB result = load(folder, "new");
+    SCOPED_GGUF got;
+    gguf_open(&got, result);
+    cr_expect(same_bytes(gguf_tensor(&got, EXPERTS), (struct bytes){experts, sizeof experts}));
+}
+
+static struct blob ending_in(float value, struct blob file)
+{
+    memcpy(file.data + file.size - sizeof value, &value, sizeof value);
+    return file;
+}
+
+Test(gguf_command, a_damaged_norm_or_a_part_of_another_split_is_refused)
+{
+    SCOPED_FOLDER folder = temporary_folder();
+    save(folder, "nan", ending_in(NAN, gguf_file(LLAMA_KEYS, FIRST)));
+    save(folder, "bias", ending_in(INFINITY, gguf_file(LLAMA_KEYS, FIRST "blk.0.a.bias:F32:8")));
+    save(folder, "mask", ending_in(-INFINITY, gguf_file(LLAMA_KEYS, FIRST "a.mask:F32:8")));
+    save(folder, "m-00001-of-00002.gguf",
+         gguf_file(LLAMA_KEYS "split.no=0 split.count=2 split.tensors.count=4", FIRST));
+    save(folder, "m-00002-of-00002.gguf", gguf_file("split.no=1 split.count=3", SECOND));
+    cr_expect_eq(run_in(folder, "$quantd convert nan" Q8_0), 1);
+    expect_in(folder, "said", "'blk.0.attn_norm.weight' is NaN or infinite at position 255");
+    cr_expect_eq(run_in(folder, "$quantd convert bias" Q8_0), 1);
+    cr_expect_eq(run_in(folder, "$quantd convert m-00001*" Q8_0), 1);
+    expect_in(folder, "said", "m-00002-of-00002.gguf");
+    cr_expect_eq(run_in(folder, "$quantd convert mask" Q8_0), 0);
+}
+
+Test(gguf_command, an_override_does_not_quantize_twice)
+{
+    SCOPED_FOLDER folder = temporary_folder();
+    save(folder, "model", gguf_file(LLAMA_KEYS, FIRST SECOND));
+    cr_expect_eq(run_in(folder, "$quantd convert model once --scheme Q8_0 && "
+                                "$quantd convert once new --scheme BF16 --override 're:.*=Q4_0'"),
+                 1);
+    expect_in(folder, "said", "quantized already");
+}
+
+Test(gguf_command, the_summary_has_the_files_size_and_no_terminal_codes)
+{
+    SCOPED_FOLDER folder = temporary_folder();
+    SCOPED_BLOB keys = {0};
+    blob_printf(&keys, LLAMA_KEYS "general.description=x%0400000d", 0);
+    /* U+009B, DEL, and U+202E with the U+202C that ends it. */
+    save(folder, "model",
+         gguf_file(keys.data, "blk.0.a\xc2\x9b_\x7f_\xe2\x80\xae_\xe2\x80\xac.weight:F32:4x256"));
+    cr_assert_eq(run_in(folder, "$quantd convert model" Q8_0), 0);
+    expect_in(folder, "said", " to 0.4 MB");
+    expect_in(folder, "said", "blk.0.a?_?_?_?.weight");
+}
+
+Test(gguf_command, a_pattern_that_would_change_nothing_is_refused_on_the_route)
+{
+    SCOPED_BLOB file = gguf_file(LLAMA_KEYS, FIRST SECOND);
+    SCOPED_BLOB shard = shard_file("model.layers.0.mlp.up_proj.weight:F32:4x128 "
+                                   "model.norm.weight:F32:128");
+    expect_refusal(
+        (struct call){ROUTE "scheme=Q8_0&override=blk.7.ffn_up=F16", .body = blob_bytes(file)},
+        INVALID_PARAMETER, "override");
+    expect_refusal(
+        (struct call){ROUTE "scheme=Q8_0&targets=blk.7.ffn_up", .body = blob_bytes(file)},
+        INVALID_PARAMETER, "targets");
+    expect_refusal(
+        (struct call){ROUTE "scheme=W4A16&targets=model.norm", .body = blob_bytes(shard)},
+        INVALID_PARAMETER, "targets");
 }

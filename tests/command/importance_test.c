@@ -139,8 +139,8 @@ static void expect_file_refused(struct blob file, const char *mention)
 
 Test(importance, a_bad_file_is_refused_with_its_cause)
 {
-    expect_file_refused(with_importance(gguf_file(IMATRIX, SUMS "1x512"), 2),
-                        "another model: 'blk.0.ffn_down_exps.weight.in_sum2' has 1 rows of 512");
+    expect_file_refused(with_importance(gguf_file(IMATRIX, SUMS "2x384"), 3),
+                        "another model: 'blk.0.ffn_down_exps.weight.in_sum2' has 2 rows of 384");
     expect_file_refused(with_importance(gguf_file(IMATRIX, SUMS "1x256"), 1), "needs row 2");
     expect_file_refused(with_importance(gguf_file(IMATRIX, SUMS "3x256"), 3), "it has 3 experts");
     expect_file_refused(shard_file(EXPERT(0) ":U8:256"), "save it as float32");
@@ -155,7 +155,10 @@ Test(importance, a_bad_file_is_refused_with_its_cause)
     memcpy(file.data + file.size - sizeof(float), &(float){NAN}, sizeof(float));
     expect_file_refused(file, "has NaN");
     blob_add(&old, "\1\0\0\0\23\0\0\0blk.0.attn_q.weight", 27);
-    expect_file_refused(old, "--in-file OLD.dat");
+    expect_file_refused(old, "it is cut off");
+    struct blob text = {0};
+    blob_printf(&text, "Some text to calibrate on.\n");
+    expect_file_refused(text, "run `llama-imatrix");
 }
 
 #define DOWN(wrapper) wrapper "layers.0.mlp.down_proj"
@@ -237,4 +240,54 @@ Test(importance, memory_does_not_grow_with_the_experts)
                 EXPERTS * BYTES);
     cr_assert_eq(run_in(folder, script.data), 0);
     expect_commands_stayed_small();
+}
+
+/* The old form: one entry with its name, calls and values, then the chunks and the text's name. */
+static struct blob dat_file(void)
+{
+    static const char name[] = "blk.0.ffn_down_exps.weight";
+    struct blob file = {0};
+    blob_add(&file, (int32_t[]){1, sizeof name - 1}, sizeof(int32_t[2]));
+    blob_add(&file, name, sizeof name - 1);
+    blob_add(&file, (int32_t[]){1, 2 * COLUMNS}, sizeof(int32_t[2]));
+    blob_add(&file, (float[2 * COLUMNS]){0}, sizeof(float[2 * COLUMNS]));
+    file = with_importance(file, 2);
+    blob_add(&file, (int32_t[]){7, 8}, sizeof(int32_t[2]));
+    blob_add(&file, "text.txt", 8);
+    return file;
+}
+
+Test(importance, a_flat_row_a_draft_layer_and_the_old_form_give_the_same_tensors)
+{
+    SCOPED_FOLDER folder = make_model();
+    save(folder, "flat", with_importance(gguf_file(IMATRIX, SUMS "1x512"), 2));
+    save(folder, "old", dat_file());
+    save(folder, "draft",
+         with_importance(
+             gguf_file(IMATRIX, "blk.1.nextn.eh_proj.weight.in_sum2:F32:8 " SUMS "2x256"), 2));
+    cr_expect_eq(run_in(folder, "for file in imatrix flat old draft; do "
+                                "$quantd convert model.gguf $file.out --scheme Q4_K_S "
+                                "--importance $file && tail -c 18000 $file.out >$file.end && "
+                                "cmp $file.end imatrix.end || exit 1; done"),
+                 0);
+}
+
+Test(importance, another_models_file_is_refused_by_a_scheme_that_does_not_search)
+{
+    SCOPED_FOLDER folder = make_model();
+    save(folder, "bad", with_importance(gguf_file(IMATRIX, SUMS "3x256"), 3));
+    cr_expect_eq(run_in(folder, "$quantd convert model.gguf new --scheme Q8_0 --importance bad"),
+                 1);
+    expect_in(folder, "said", "it has 3 experts");
+}
+
+Test(importance, the_worst_tensor_is_shown_though_it_has_no_importance)
+{
+    SCOPED_FOLDER folder = make_model();
+    save(folder, "model.gguf",
+         gguf_file(LLAMA_KEYS, "blk.0.ffn_down_exps.weight:F32:2x64x256 output.weight:F32:64x256"));
+    cr_assert_eq(run_in(folder, "$quantd convert model.gguf new --scheme Q6_K --importance imatrix "
+                                "--override output=Q4_0 | grep Worst"),
+                 0);
+    expect_in(folder, "said", "output.weight");
 }

@@ -21,12 +21,18 @@ static bool add_described(struct vocabulary *vocabulary, struct description *des
     return true;
 }
 
+static enum member_fate keep_numbers(struct json_item member)
+{
+    return is_one_of(member.value.data[0], "[{") ? DROPPED : KEPT;
+}
+
 /* added_tokens.json gives each text its id. Most of them are in tokenizer.json too. */
 static bool add_from_old_file(struct vocabulary *vocabulary, struct description *description)
 {
-    const cJSON *ids = read_folder_json(description, "added_tokens.json");
+    const cJSON *ids = read_folder_json(description, "added_tokens.json", keep_numbers);
     for (const cJSON *id = ids ? ids->child : NULL; id; id = id->next)
-        if (!vocabulary_add_token(vocabulary, description, id->valuedouble, id->string, false))
+        if (!vocabulary_add_token(vocabulary, description, cJSON_GetNumberValue(id), id->string,
+                                  false))
             return false;
     return !description->scratch->error->code;
 }
@@ -64,6 +70,36 @@ static bool mark_specials_of(struct vocabulary *vocabulary, struct description *
     return !description->scratch->error->code;
 }
 
+/* GGUF has no key for a token that takes the spaces beside it. */
+static void note_stripping(struct description *description, const cJSON *tokens)
+{
+    enum { MOST_NAMED = 8 };
+    size_t count = 0;
+    for (const cJSON *token = tokens ? tokens->child : NULL; token; token = token->next) {
+        bool strips = cJSON_IsTrue(json_member(token, "lstrip")) ||
+                      cJSON_IsTrue(json_member(token, "rstrip"));
+        if (strips && count++ < MOST_NAMED)
+            add_note(description, "%s%s",
+                     count > 1 ? ", " : "llama.cpp will ignore the lstrip or rstrip of ",
+                     quoted(named_token(token)).text);
+    }
+    if (count > MOST_NAMED)
+        add_note(description, " and %zu more tokens", count - MOST_NAMED);
+    if (count)
+        add_note(description, ", and so keep the spaces beside them\n");
+}
+
+enum member_fate keep_tokenizer_settings(struct json_item member)
+{
+    static const char *const endings[] = {
+        "_token",        "_special_tokens",  "added_tokens_decoder",
+        "chat_template", "add_prefix_space", "clean_up_tokenization_spaces"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (bytes_end_with(member.key, endings[i]))
+            return KEPT;
+    return DROPPED;
+}
+
 bool add_tokens(struct vocabulary *vocabulary, struct description *description, const cJSON *config)
 {
     /* This list took the place of two older files, which transformers reads only without it. */
@@ -72,12 +108,15 @@ bool add_tokens(struct vocabulary *vocabulary, struct description *description, 
         return false;
     if (!add_described(vocabulary, description, vocabulary->added_tokens) ||
         !add_described(vocabulary, description, decoder) ||
-        !vocabulary_sort(vocabulary, description))
+        !vocabulary_index(vocabulary, description) ||
+        !vocabulary_check_merges(vocabulary, description))
         return false;
     if (!mark_specials_of(vocabulary, description, config))
         return false;
     if (!decoder && !mark_specials_of(vocabulary, description,
-                                      read_folder_json(description, "special_tokens_map.json")))
+                                      read_folder_json(description, "special_tokens_map.json",
+                                                       keep_tokenizer_settings)))
         return false;
+    note_stripping(description, decoder ? decoder : vocabulary->added_tokens);
     return vocabulary_restore_spaces(vocabulary, description);
 }

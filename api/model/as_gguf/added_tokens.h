@@ -6,6 +6,9 @@
 /* A file names a token by its text, or by an object that has it as `content`. */
 struct bytes named_token(const cJSON *);
 
-/* Completes the vocabulary as transformers does, and sorts it. `config` is tokenizer_config.json.
+/* For tokenizer_config.json and its like. */
+member_filter keep_tokenizer_settings;
+
+/* Completes the vocabulary as transformers does, and indexes it. `config` is tokenizer_config.json.
  */
 bool add_tokens(struct vocabulary *, struct description *, const cJSON *config);

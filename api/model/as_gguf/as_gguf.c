@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "api/formats/gguf_header.h"
-#include "api/model/as_gguf/settings.h"
+#include "api/model/as_gguf/general.h"
 #include "api/model/as_gguf/tokenizer.h"
 
 /* What the recipes need. It lies in the plan's gguf_storage. */
@@ -67,9 +67,48 @@ struct renaming {
     const struct details *details;
 };
 
+static bool has_rope_factors(const struct description *description)
+{
+    return settings_value(&description->settings, "llama3", 0) != 0;
+}
+
+/* This rounds as PyTorch does: each step is in float32, and x / tensor is x * (1 / tensor). */
+static void compute_rope_factors(const struct settings *settings, size_t size, float *factors)
+{
+    double factor = settings_value(settings, "rope.factor", 0),
+           base = settings_value(settings, "rope.rope_theta", 0),
+           low = settings_value(settings, "rope.low_freq_factor", 0),
+           high = settings_value(settings, "rope.high_freq_factor", 0),
+           context = settings_value(settings, "rope.original_max_position_embeddings", 0);
+    for (size_t i = 0; i < size / 2; i++) {
+        float frequency = 1 / (float)pow(base, (double)((float)(2 * i) / (float)size));
+        float wavelength = 1 / frequency * (float)(2 * M_PI);
+        float smooth = (1 / wavelength * (float)context - (float)low) / (float)(high - low);
+        factors[i] = 1 / ((1 - smooth) / (float)factor + smooth);
+        if (wavelength > (float)(context / low))
+            factors[i] = (float)factor;
+        if (wavelength < (float)(context / high))
+            factors[i] = 1;
+    }
+}
+
+/* Null if the tables have no such module. */
+static const struct module_spec *find_module(const struct module_spec *const *tables,
+                                             struct bytes name)
+{
+    const struct module_spec *last = NULL;
+    for (size_t i = 0; i < MOST_TABLES; i++)
+        for (const struct module_spec *spec = tables[i]; spec && spec->name; spec++)
+            if (same_bytes(name, bytes_of(spec->name)))
+                last = spec;
+    return last;
+}
+
+static const struct module_spec *const outer_tables[MOST_TABLES] = {outer_modules};
+
 /* Writes blk.3.ffn_up.weight for model.layers.3.mlp.up_proj.weight. Null for an unknown name. */
-static const struct gguf_name *translate(const struct description *description, const char *stored,
-                                         struct writer *name)
+static const struct module_spec *translate(const struct description *description,
+                                           const char *stored, struct writer *name)
 {
     struct bytes rest = bytes_of(stored), module = parent_of(rest);
     const char *kind = stored + module.size;
@@ -77,22 +116,19 @@ static const struct gguf_name *translate(const struct description *description, 
         return NULL;
     module.size -= strlen(".");
     bytes_drop_prefix(&module, "model.");
-    const struct gguf_name *row = gguf_outer_names;
+    const struct module_spec *const *tables = outer_tables;
     if (bytes_drop_prefix(&module, "layers.")) {
-        row = gguf_layer_names;
+        tables = description->architecture->layer_modules;
         write_text(name, "blk.");
         write_bytes(name, bytes_split(&module, '.'));
         write_text(name, ".");
     }
-    while (row->ending && !same_bytes(module, bytes_of(row->ending)))
-        row++;
-    bool is_head_norm = row->rows == HEAD, may_have_bias = row->columns && row->rows != VOCABULARY;
-    if (!row->rows || (is_head_norm && !description->architecture->has_head_norms) ||
-        (*kind == 'b' && !may_have_bias))
+    const struct module_spec *spec = find_module(tables, module);
+    if (!spec || (*kind == 'b' && settings_value(&description->settings, spec->bias, 0) == 0))
         return NULL;
-    write_text(name, row->name);
+    write_text(name, spec->gguf_name);
     write_text(name, kind - strlen("."));
-    return row;
+    return spec;
 }
 
 /* Of a head and an embedding that are tied, safetensors' save_model() keeps only the head. */
@@ -111,16 +147,22 @@ static bool add_tensor(const struct renaming *job, const struct source_tensor *t
     const struct description *description = job->description;
     char name[MAX_GGUF_NAME + 1];
     struct writer writer = WRITER_ON(name);
-    const struct gguf_name *row =
+    const struct module_spec *spec =
         translate(description, name_to_translate(job->plan->arranged.inner, tensor), &writer);
-    if (!row || !has_floats(tensor))
-        return refuse_folder(description,
-                             "tensor %s is not one of %s as quantd knows it" BY_LLAMA_CPP,
-                             tensor_name(tensor).text, description->architecture->name);
-    size_t dims[] = {description->sides[row->rows], description->sides[row->columns]};
-    struct shape wanted = shape_of(dims, row->columns && ends_with(name, WEIGHT_SUFFIX) ? 2 : 1);
+    const char *advice = advice_for_training_name(bytes_of(tensor->entry.name));
+    if (!spec && advice)
+        return refuse_folder(description, "tensor %s %s", tensor_name(tensor).text, advice);
+    if (!spec || !has_floats(tensor))
+        return refuse_folder(
+            description, "tensor %s is not one of %s with the settings of config.json" BY_LLAMA_CPP,
+            tensor_name(tensor).text, description->architecture->name);
+    struct shape wanted = {0};
+    for (struct bytes sides = bytes_of(spec->shape); sides.size;)
+        wanted.dims[wanted.rank++] =
+            (size_t)take_formula(&description->settings.variables, &sides, 0);
+    wanted.rank -= !ends_with(name, WEIGHT_SUFFIX);
     if (tensor->entry.rank != wanted.rank ||
-        memcmp(tensor->entry.dims, dims, wanted.rank * sizeof(size_t)) != 0)
+        memcmp(tensor->entry.dims, wanted.dims, wanted.rank * sizeof(size_t)) != 0)
         return fail(job->plan->account->error, SHAPE_MISMATCH,
                     "tensor %s must have the shape %s, by config.json", tensor_name(tensor).text,
                     shape_text(&wanted).text);
@@ -130,8 +172,7 @@ static bool add_tensor(const struct renaming *job, const struct source_tensor *t
         renamed.entry.dtype = DTYPE_FLOAT32;
         renamed.entry.type_name = "F32";
     }
-    bool is_paired = description->architecture->pairs_rows &&
-                     (!strcmp(row->name, "attn_q") || !strcmp(row->name, "attn_k"));
+    bool is_paired = spec->transform == PAIR_ROWS;
     struct recipe recipe = {0};
     if (is_paired || wanted.rank == 1)
         recipe = (struct recipe){read_rows, .details = is_paired ? &job->details->head_size
@@ -161,73 +202,121 @@ static bool add_tensors(const struct renaming *job, const struct source *floats)
     return derived_finish(derived);
 }
 
-/* Counts the tensors of a list that the source has. Refuses it if a needed one is missing. */
+/* Counts a module's tensors. Refuses the model if one is missing. */
 static bool count_tensors(const struct renaming *job, const char *front,
-                          const struct gguf_name *names, size_t *count)
+                          const struct module_spec *spec, size_t *count)
 {
     const struct source *source = &job->plan->arranged.source;
-    for (const struct gguf_name *row = names; row->rows; row++) {
-        bool is_needed = row->rows != HEAD || job->description->architecture->has_head_norms;
-        bool is_head = !strcmp(row->name, "output");
-        if (is_head)
-            is_needed = !source->facts.has_tied_head;
-        bool has_weight = source_find(source, bytes_of(front), row->name, WEIGHT_SUFFIX);
-        if (is_needed && !has_weight)
-            return refuse_folder(
-                job->description,
-                "the model lacks the weight of %s, which GGUF calls %s%s; fetch it again%s",
-                row->ending, front, row->name,
-                is_head ? ", or if it is the embedding, set tie_word_embeddings in config.json"
-                        : "");
-        *count +=
-            (size_t)has_weight + (source_find(source, bytes_of(front), row->name, ".bias") != NULL);
-    }
+    bool is_head = !strcmp(spec->gguf_name, "output");
+    bool has_weight = source_find(source, bytes_of(front), spec->gguf_name, WEIGHT_SUFFIX);
+    bool lacks_weight = !has_weight && !(is_head && source->facts.has_tied_head);
+    bool needs_bias = settings_value(&job->description->settings, spec->bias, 0) != 0;
+    if (lacks_weight ||
+        (needs_bias && !source_find(source, bytes_of(front), spec->gguf_name, ".bias")))
+        return refuse_folder(
+            job->description,
+            "the model lacks the %s of %s, which GGUF calls %s%s; fetch it again%s",
+            lacks_weight ? "weight" : "bias", spec->name, front, spec->gguf_name,
+            is_head ? ", or if it is the embedding, set tie_word_embeddings in config.json" : "");
+    *count += (size_t)has_weight + needs_bias;
+    return true;
+}
+
+static bool count_tables(const struct renaming *job, const char *front,
+                         const struct module_spec *const *tables, size_t *count)
+{
+    for (size_t i = 0; i < MOST_TABLES; i++)
+        for (const struct module_spec *spec = tables[i]; spec && spec->name; spec++)
+            if (find_module(tables, bytes_of(spec->name)) == spec &&
+                !count_tensors(job, front, spec, count))
+                return false;
     return true;
 }
 
 static bool check_is_complete(const struct renaming *job)
 {
     size_t count = has_rope_factors(job->description);
-    if (!count_tensors(job, "", gguf_outer_names, &count))
+    if (!count_tables(job, "", outer_tables, &count))
         return false;
-    for (size_t layer = 0; layer < job->description->layers; layer++) {
+    for (size_t layer = 0; layer < job->description->settings.variables.layers; layer++) {
         char front[32];
         snprintf(front, sizeof front, "blk.%zu.", layer);
-        if (!count_tensors(job, front, gguf_layer_names, &count))
+        if (!count_tables(job, front, job->description->architecture->layer_modules, &count))
             return false;
     }
     if (count != job->plan->arranged.source.tensor_count)
         return refuse_folder(job->description,
                              "the model has more layers than the %zu of config.json" BY_LLAMA_CPP,
-                             job->description->layers);
+                             job->description->settings.variables.layers);
     return true;
+}
+
+static bool find_architecture(struct description *description, struct bytes type)
+{
+    char known[256];
+    struct writer writer = WRITER_ON(known);
+    for (const struct architecture *architecture = architectures; architecture->name;
+         architecture++) {
+        for (struct bytes types = bytes_of(architecture->model_types); types.size;) {
+            char name[32];
+            struct writer copy = WRITER_ON(name);
+            write_bytes(&copy, bytes_split(&types, ' '));
+            write_choice(&writer, name);
+            if (bytes_is(bytes_trim(type), name)) {
+                description->architecture = architecture;
+                return true;
+            }
+        }
+    }
+    return refuse_folder(
+        description,
+        "the model's type is %s, and from a folder quantd writes GGUF only of %s" BY_LLAMA_CPP,
+        quoted(type).text, known);
+}
+
+static bool describe_settings(struct description *description, bool is_type_given)
+{
+    struct settings *settings = &description->settings;
+    const cJSON *config = description->facts->config;
+    if (!describe_general(description, !is_type_given) ||
+        !settings_read(settings, description->architecture, config, description->scratch->error) ||
+        (is_type_given && !settings_check_all_known(settings, config)))
+        return false;
+    char prefix[32];
+    stpcpy(stpcpy(prefix, description->architecture->name), ".");
+    description->keys.prefix = prefix;
+    settings_write(settings, &description->keys);
+    description->keys.prefix = NULL;
+    description->vocabulary_size = (size_t)settings_value(settings, "vocab_size", 0);
+    if (settings_value(settings, "context < max_position_embeddings", 0) != 0)
+        add_note(description,
+                 "The context length is capped at %.0f, the model's sliding_window, as llama.cpp "
+                 "has no window in this family\n",
+                 settings_value(settings, "context", 0));
+    return !description->scratch->error->code;
 }
 
 static bool describe(struct model_plan *plan, const struct source *folder,
                      struct description *description)
 {
-    struct bytes type = param_get(plan->params, P_MODEL_TYPE)
-                            ? param_text(plan->params, P_MODEL_TYPE)
-                            : bytes_of(folder->facts.model_type);
-    description->architecture = gguf_architecture_of(type);
-    if (!description->architecture)
-        return refuse_folder(
-            description,
-            "the model's type is %s, and from a folder quantd writes GGUF only of " GGUF_FAMILIES
-                BY_LLAMA_CPP,
-            quoted(type).text);
-    const struct source *floats =
-        widen_source(&plan->widened, folder, plan->engine, plan->scheme == &schemes[GGUF_BF16]);
-    if (!floats || !describe_settings(description))
+    bool is_type_given = param_get(plan->params, P_MODEL_TYPE);
+    if (!find_architecture(description, is_type_given ? param_text(plan->params, P_MODEL_TYPE)
+                                                      : bytes_of(folder->facts.model_type)))
         return false;
-    size_t head_size = description->sides[HEAD];
+    const struct source *floats =
+        widen_source(&plan->widened, folder, plan->engine, plan->writes_only_floats);
+    if (!floats || !describe_settings(description, is_type_given))
+        return false;
+    size_t head_size = (size_t)settings_value(&description->settings, "head_dim", 0);
+    if (head_size > floats->stored_bytes)
+        return refuse_folder(description, "head_dim in config.json is larger than the model");
     struct details *details = buffer_extend_zeroed(plan->account, &plan->gguf_storage,
                                                    sizeof *details + head_size / 2 * sizeof(float));
     if (!details)
         return false;
     details->head_size = head_size;
     if (has_rope_factors(description))
-        compute_rope_factors(description, details->rope_factors);
+        compute_rope_factors(&description->settings, head_size, details->rope_factors);
     struct renaming job = {plan, description, details};
     if (!add_tensors(&job, floats) || !check_is_complete(&job))
         return false;
@@ -238,7 +327,8 @@ bool see_folder_as_gguf(struct model_plan *plan, const struct source *folder)
 {
     struct account scratch = {.budget = plan->account->budget, .error = plan->account->error};
     struct description description = {&scratch, &folder->facts,
-                                      .keys = {plan->account, .out = &plan->gguf_keys}};
+                                      .keys = {plan->account, .out = &plan->gguf_keys},
+                                      .notes = &plan->notes};
     bool ok = describe(plan, folder, &description);
     account_close(&scratch);
     budget_trim(scratch.budget, INT64_MAX); /* nothing will need such large buffers again */

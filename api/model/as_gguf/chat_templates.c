@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "api/base/file.h"
+#include "api/model/as_gguf/added_tokens.h"
 
 #define MORE_TEMPLATES "additional_chat_templates"
 #define SUFFIX ".jinja"
@@ -64,23 +65,39 @@ static void add_further_files(struct templates *templates)
         free((void *)entries);
 }
 
+/* A string, an object of them by name, or a list of objects with `name` and `template`. */
+static void add_from_json(struct templates *templates, const cJSON *given)
+{
+    bool is_one = given && !cJSON_IsArray(given) && !cJSON_IsObject(given);
+    for (const cJSON *item = is_one || !given ? given : given->child; item;
+         item = is_one ? NULL : item->next) {
+        struct bytes name = bytes_of(is_one ? "default" : item->string);
+        const cJSON *text = item;
+        if (cJSON_IsArray(given)) {
+            name = json_text_of(item, "name");
+            text = json_member(item, "template");
+        }
+        if (!cJSON_IsString(text) || !name.size)
+            error_set(templates->description->scratch->error, MALFORMED_BODY, NULL,
+                      "chat_template must be a string, or several strings with names");
+        add_template(templates, name, bytes_of(cJSON_GetStringValue(text)));
+    }
+}
+
+/* In the order in which transformers' tokenizers look. Only its processors read the last file. */
 static void find_templates(struct templates *templates, const cJSON *tokenizer_config)
 {
     struct bytes file = read_folder_text(templates->description, "chat_template" SUFFIX);
-    if (file.data) {
-        templates->are_files = true;
-        add_template(templates, bytes_of("default"), file);
-        add_further_files(templates);
+    add_template(templates, bytes_of("default"), file.data ? file : bytes_of(""));
+    add_further_files(templates);
+    templates->are_files = file.data || templates->count;
+    if (templates->are_files)
         return;
-    }
-    const cJSON *own_file = read_folder_json(templates->description, "chat_template.json");
-    const cJSON *given = json_member(own_file ? own_file : tokenizer_config, "chat_template");
-    if (cJSON_IsString(given))
-        add_template(templates, bytes_of("default"), bytes_of(given->valuestring));
-    if (!cJSON_IsArray(given))
-        return;
-    for (const cJSON *item = given->child; item; item = item->next)
-        add_template(templates, json_text_of(item, "name"), json_text_of(item, "template"));
+    const cJSON *config = tokenizer_config;
+    if (!json_member(config, "chat_template"))
+        config =
+            read_folder_json(templates->description, "chat_template.json", keep_tokenizer_settings);
+    add_from_json(templates, json_member(config, "chat_template"));
 }
 
 /* Python reads a text file's CRLF and CR as LF, and so do the programs that render its template. */

@@ -1,7 +1,8 @@
 #include "api/model/as_gguf/description.h"
 
+#include <sys/stat.h>
+
 #include "api/base/file.h"
-#include "api/formats/foreign.h"
 
 static struct buffer *new_buffer(struct description *description)
 {
@@ -13,35 +14,20 @@ static struct buffer *new_buffer(struct description *description)
     return &description->buffers[description->buffers_used++];
 }
 
-/* Null if the file is absent, or on failure. */
-static struct buffer *read_file_of_folder(struct description *description, const char *name)
+/* Null if the file is absent, or on failure. A broken link is not absent. */
+static struct buffer *read_file_of_folder(struct description *description, const char *path)
 {
     struct account *account = description->scratch;
-    const char *folder = description->facts->folder;
-    struct buffer *buffer =
-        file_exists(folder, name) && !account->error->code ? new_buffer(description) : NULL;
-    if (!buffer)
-        return NULL;
-    struct file_path path = path_in(folder, name);
-    if (!file_read(account, path.text, buffer) ||
-        !check_not_foreign(account->error, buffer_bytes(buffer))) {
-        error_prefix(account->error, "%s", path.text);
-        return NULL;
-    }
-    return buffer;
-}
-
-static struct bytes without_bom(const struct buffer *file)
-{
-    struct bytes text = buffer_bytes(file);
-    bytes_drop_prefix(&text, UTF8_BOM);
-    return text;
+    bool is_there = !lstat(path, &(struct stat){0});
+    struct buffer *text = is_there && !account->error->code ? new_buffer(description) : NULL;
+    return text && read_text_file(account, path, text) ? text : NULL;
 }
 
 struct bytes read_folder_text(struct description *description, const char *name)
 {
-    const struct buffer *file = read_file_of_folder(description, name);
-    return file ? without_bom(file) : (struct bytes){0};
+    const struct buffer *text =
+        read_file_of_folder(description, path_in(description->facts->folder, name).text);
+    return text ? buffer_bytes(text) : (struct bytes){0};
 }
 
 const cJSON *parse_for_description(struct description *description, struct bytes text)
@@ -50,15 +36,17 @@ const cJSON *parse_for_description(struct description *description, struct bytes
     return arena ? json_parse(description->scratch, arena, text, "it") : NULL;
 }
 
-const cJSON *read_folder_json(struct description *description, const char *name)
+const cJSON *read_folder_json(struct description *description, const char *name,
+                              member_filter *filter)
 {
-    struct buffer *file = read_file_of_folder(description, name);
-    if (!file)
+    struct file_path path = path_in(description->facts->folder, name);
+    struct buffer *text = read_file_of_folder(description, path.text);
+    struct buffer *arena = text ? new_buffer(description) : NULL;
+    if (!arena)
         return NULL;
-    json_zero_non_finite(file);
-    const cJSON *tree = parse_for_description(description, without_bom(file));
-    if (!tree)
-        error_prefix(description->scratch->error, "%s",
-                     path_in(description->facts->folder, name).text);
+    const cJSON *tree =
+        parse_members(description->scratch, arena, path.text, buffer_bytes(text), filter,
+                      filter == keep_settings ? MAX_SETTINGS_BYTES : MAX_FOLDER_TEXT);
+    buffer_free(description->scratch, text);
     return tree;
 }

@@ -1,268 +1,231 @@
 #include "api/model/as_gguf/settings.h"
 
-#include <ctype.h>
-#include <stdlib.h>
+#include <assert.h>
+#include <float.h>
+#include <math.h>
 
-#include "api/base/file.h"
+#include "api/model/module_names.h"
 
-enum { LARGEST_SIZE = 1 << 22 };
+#define ROPE_PREFIX "rope."
 
-/* `absent` is 0 for a size that must be given. */
-static size_t read_size(const struct description *description, const char *name, size_t absent)
+static const struct {
+    const char *wanted;
+    enum gguf_value_type type;
+    double lowest, highest;
+} kinds[] = {
+    [COUNT] = {"a whole number from 1", GGUF_UINT32, 1, UINT32_MAX},
+    [WHOLE] = {"a whole number from 0", GGUF_UINT32, 0, UINT32_MAX},
+    [POSITIVE] = {"a number above 0", GGUF_FLOAT32, FLT_MIN, FLT_MAX},
+    [NUMBER] = {"a number from 0", GGUF_FLOAT32, 0, FLT_MAX},
+    [FLAG] = {"true or false", GGUF_BOOL, 0, 1},
+    [WORD] = {"a string", GGUF_STRING, 0, INFINITY},
+    [UNSET] = {"left out, as llama.cpp cannot follow it in this family", GGUF_BOOL, 0, 0},
+};
+
+/* As config.json has it. */
+static const char *member_name(const struct setting *spec)
 {
-    double size = json_number_or(description->facts->config, name, (double)absent);
-    if (size >= 1 && size <= LARGEST_SIZE && size == floor(size))
-        return (size_t)size;
-    error_set(description->scratch->error, MALFORMED_BODY, NULL,
-              "config.json must have %s, as a whole number from 1 to %d", name, LARGEST_SIZE);
+    struct bytes name = bytes_of(spec->name);
+    bytes_drop_prefix(&name, ROPE_PREFIX);
+    return name.data;
+}
+
+/* Older files have rope_scaling, which wins, and have some of its members at the top. */
+static const cJSON *find_member(const cJSON *config, const struct setting *spec)
+{
+    const char *name = member_name(spec);
+    const cJSON *at_top = json_member_or_null(config, name);
+    if (name == spec->name)
+        return at_top           ? at_top
+               : spec->old_name ? json_member_or_null(config, spec->old_name)
+                                : NULL;
+    const cJSON *scaling = json_member(config, "rope_scaling"),
+                *parameters = json_member(config, "rope_parameters");
+    const cJSON *rope = cJSON_GetArraySize(scaling) ? scaling : parameters;
+    const cJSON *const places[] = {json_member(rope, name),
+                                   spec->old_name ? json_member(rope, spec->old_name) : NULL,
+                                   json_member(parameters, name)};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (places[i])
+            return places[i];
+    return spec->kind == WORD ? NULL : at_top;
+}
+
+/* The member, or its entry for one layer. Null if it is absent or null. */
+static const cJSON *given_value(const struct found_setting *setting, size_t layer)
+{
+    if (!setting->member || cJSON_IsNull(setting->member))
+        return NULL;
+    const cJSON *entry =
+        setting->spec->is_by_layer ? cJSON_GetArrayItem(setting->member, (int)layer) : NULL;
+    return entry ? entry : setting->member;
+}
+
+/* NaN for a value of another type. */
+static double number_in(const cJSON *json, const struct setting *spec)
+{
+    if (spec->kind == WORD)
+        return cJSON_IsString(json) ? word_value(bytes_of(json->valuestring)) : (double)NAN;
+    if (spec->kind == FLAG && cJSON_IsBool(json))
+        return cJSON_IsTrue(json);
+    return cJSON_GetNumberValue(json);
+}
+
+// NOLINTBEGIN(misc-no-recursion): a setting's formulas name other settings
+
+double settings_value(const struct settings *settings, const char *formula, size_t layer)
+{
+    struct bytes text = bytes_of(formula);
+    return formula ? take_formula(&settings->variables, &text, layer) : 0;
+}
+
+static bool applies(const struct settings *settings, const struct setting *spec, size_t layer)
+{
+    return !spec->when || settings_value(settings, spec->when, layer) != 0;
+}
+
+/* Sets the error, and gives 1, for a value that is unusable. */
+static double read_value(const struct settings *settings, const struct found_setting *setting,
+                         size_t layer)
+{
+    const struct setting *spec = setting->spec;
+    if (!applies(settings, spec, layer))
+        return 0;
+    const cJSON *given = given_value(setting, layer);
+    const char *formula = spec->is ? spec->is : spec->absent;
+    if (setting->member && spec->if_null)
+        formula = spec->if_null;
+    double value = given ? number_in(given, spec) : settings_value(settings, formula, layer);
+    bool is_there = given || formula || spec->kind == UNSET;
+    bool is_in_range = value >= kinds[spec->kind].lowest && value <= kinds[spec->kind].highest;
+    if (is_there && is_in_range &&
+        (value == floor(value) || kinds[spec->kind].type == GGUF_FLOAT32))
+        return value;
+    error_set(settings->error, MALFORMED_BODY, NULL, "%s in config.json must be %s%s",
+              member_name(spec), kinds[spec->kind].wanted,
+              spec->is_by_layer ? " for each layer, in a list" : "");
     return 1;
 }
 
-static const cJSON *rope_settings(const struct description *description)
+static size_t place_of(const struct settings *settings, struct bytes name)
 {
-    const cJSON *config = description->facts->config, *rope = json_member(config, "rope_scaling");
-    return cJSON_GetArraySize(rope) ? rope : json_member(config, "rope_parameters");
+    size_t place = 0;
+    while (place < settings->count && !bytes_is(name, settings->of[place].spec->name))
+        place++;
+    return place;
 }
 
-static struct bytes rope_type(const struct description *description)
+static double value_of(const struct variables *variables, struct bytes name, size_t layer)
 {
-    const cJSON *rope = rope_settings(description);
-    return json_text_of(rope, json_member(rope, "rope_type") ? "rope_type" : "type");
+    const struct settings *settings = (const struct settings *)variables;
+    size_t place = place_of(settings, name);
+    assert(place < settings->count);
+    return read_value(settings, &settings->of[place], layer);
 }
 
-/* A rotary setting. Older files have these at the top of config.json. */
-static double rope_number(const struct description *description, const char *name, double absent)
+// NOLINTEND(misc-no-recursion)
+
+/* The one of a setting's words that has this value. Empty if there is none. */
+static struct bytes word_with(const struct setting *spec, double value)
 {
-    const cJSON *config = description->facts->config;
-    absent = json_number_or(json_member(config, "rope_parameters"), name,
-                            json_number_or(config, name, absent));
-    return json_number_or(rope_settings(description), name, absent);
+    for (struct bytes rest = bytes_of(spec->words); rest.size;) {
+        struct bytes word = bytes_split(&rest, ' ');
+        if (word_value(word) == value)
+            return word;
+    }
+    return bytes_of("");
 }
 
-bool has_rope_factors(const struct description *description)
+static bool check_setting(const struct settings *settings, const struct found_setting *setting,
+                          size_t layer)
 {
-    return bytes_is(rope_type(description), "llama3");
+    const struct setting *spec = setting->spec;
+    double value = read_value(settings, setting, layer);
+    bool is_followed = (!spec->words || word_with(spec, value).size) &&
+                       (!spec->must || settings_value(settings, spec->must, layer) != 0);
+    if (is_followed || !applies(settings, spec, layer))
+        return !settings->error->code;
+    struct quotation text = spelt(value);
+    if (spec->kind == WORD)
+        text = quoted(bytes_of(cJSON_GetStringValue(given_value(setting, layer))));
+    if (spec->kind == FLAG)
+        stpcpy(text.text, value != 0 ? "true" : "false");
+    return fail(settings->error, MALFORMED_BODY,
+                "the model has %s %s, which llama.cpp cannot follow in this family, so it would "
+                "compute another model",
+                member_name(spec), text.text);
 }
 
-/* This rounds as PyTorch does: each step is in float32, and x / tensor is x * (1 / tensor). */
-void compute_rope_factors(const struct description *description, float *factors)
+static void add_table(struct settings *settings, const struct setting *table, const cJSON *config)
 {
-    double factor = rope_number(description, "factor", 8),
-           low = rope_number(description, "low_freq_factor", 1),
-           high = rope_number(description, "high_freq_factor", 4),
-           context = rope_number(description, "original_max_position_embeddings", 8192);
-    size_t size = description->sides[HEAD];
-    for (size_t i = 0; i < size / 2; i++) {
-        float frequency = 1 / (float)pow(rope_number(description, "rope_theta", 10000),
-                                         (double)((float)(2 * i) / (float)size));
-        float wavelength = 1 / frequency * (float)(2 * M_PI);
-        float smooth = (1 / wavelength * (float)context - (float)low) / (float)(high - low);
-        factors[i] = 1 / ((1 - smooth) / (float)factor + smooth);
-        if (wavelength > (float)(context / low))
-            factors[i] = (float)factor;
-        if (wavelength < (float)(context / high))
-            factors[i] = 1;
+    for (const struct setting *spec = table; spec && spec->name; spec++) {
+        size_t place = place_of(settings, bytes_of(spec->name));
+        assert(place < MOST_SETTINGS);
+        settings->count += place == settings->count;
+        settings->of[place] =
+            (struct found_setting){spec, spec->is ? NULL : find_member(config, spec)};
     }
 }
 
-struct setting {
-    const char *member, *key;
-    enum gguf_value_type type;
-};
-
-/* Of the rows for one key, which stand together, the first that is given counts. */
-static void add_settings(struct description *description, const cJSON *object,
-                         const struct setting *settings, size_t count)
+bool settings_read(struct settings *settings, const struct architecture *architecture,
+                   const cJSON *config, struct error *error)
 {
-    const char *added = "";
-    for (const struct setting *setting = settings; setting < settings + count; setting++) {
-        const cJSON *value = json_member(object, setting->member);
-        if (!strcmp(setting->key, added) || !(cJSON_IsNumber(value) || cJSON_IsBool(value)))
-            continue;
-        gguf_add_number(&description->keys, setting->key, setting->type,
-                        cJSON_IsTrue(value) ? 1 : value->valuedouble);
-        added = setting->key;
-    }
-}
-
-static bool describe_rope(struct description *description, size_t context)
-{
-    static const struct setting yarn[] = {
-        {"truncate", "rope.scaling.yarn_truncate", GGUF_BOOL},
-        {"extrapolation_factor", "rope.scaling.yarn_ext_factor", GGUF_FLOAT32},
-        {"attention_factor", "rope.scaling.yarn_attn_factor", GGUF_FLOAT32},
-        {"attn_factor", "rope.scaling.yarn_attn_factor", GGUF_FLOAT32},
-        {"beta_fast", "rope.scaling.yarn_beta_fast", GGUF_FLOAT32},
-        {"beta_slow", "rope.scaling.yarn_beta_slow", GGUF_FLOAT32},
-    };
-    struct gguf_writer *keys = &description->keys;
-    struct bytes type = rope_type(description);
-    bool is_yarn = bytes_is(type, "yarn"), is_scaled = is_yarn || bytes_is(type, "linear");
-    /* A dynamic one changes nothing within the model's own context. */
-    bool is_plain = !type.size || bytes_is(type, "default") || bytes_is(type, "dynamic") ||
-                    (has_rope_factors(description) && description->architecture->pairs_rows);
-    if (is_scaled ? rope_number(description, "factor", 0) <= 0 : !is_plain)
-        return refuse_folder(
-            description, "quantd does not know the rope_type %s as this model has it" BY_LLAMA_CPP,
-            quoted(type).text);
-    if (json_member(rope_settings(description), "full_attention"))
-        return refuse_folder(description, "quantd does not know rope_parameters for each kind of "
-                                          "layer in this family" BY_LLAMA_CPP);
-    if (rope_number(description, "partial_rotary_factor", 1) != 1)
-        return refuse_folder(
-            description,
-            "quantd does not know a partial_rotary_factor in this family" BY_LLAMA_CPP);
-    if (is_scaled) {
-        gguf_add_text(keys, "rope.scaling.type", bytes_of(is_yarn ? "yarn" : "linear"));
-        gguf_add_number(keys, "rope.scaling.factor", GGUF_FLOAT32,
-                        rope_number(description, "factor", 1));
-    }
-    if (is_yarn) {
-        gguf_add_number(
-            keys, "rope.scaling.original_context_length", GGUF_UINT32,
-            rope_number(description, "original_max_position_embeddings", (double)context));
-        add_settings(description, rope_settings(description), yarn, COUNT_OF(yarn));
-    }
-    gguf_add_number(keys, "rope.freq_base", GGUF_FLOAT32,
-                    rope_number(description, "rope_theta", 10000));
-    return true;
-}
-
-static bool describe_sizes(struct description *description)
-{
-    const struct gguf_architecture *architecture = description->architecture;
-    const cJSON *config = description->facts->config;
-    size_t *sides = description->sides, heads = read_size(description, "num_attention_heads", 0);
-    description->layers = read_size(description, "num_hidden_layers", 0);
-    sides[WIDTH] = read_size(description, "hidden_size", 0);
-    sides[VOCABULARY] = read_size(description, "vocab_size", 0);
-    sides[FEED_FORWARD] = read_size(description, "intermediate_size", 0);
-    sides[HEAD] =
-        read_size(description, "head_dim",
-                  architecture->head_size ? architecture->head_size : sides[WIDTH] / heads);
-    /* transformers reads null as one for each head, even in a family that has a default. */
-    bool is_null = cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(config, "num_key_value_heads"));
-    bool has_default = architecture->key_value_heads && !is_null;
-    size_t key_heads = read_size(description, "num_key_value_heads",
-                                 has_default ? architecture->key_value_heads : heads);
-    sides[QUERIES] = heads * sides[HEAD];
-    sides[KEYS] = key_heads * sides[HEAD];
-    double context =
-        json_number_or(config, "max_position_embeddings", (double)architecture->context);
-    if (sides[HEAD] % 2 || !(context >= 1 && context <= UINT32_MAX))
-        return refuse_folder(
-            description,
-            "config.json must have an even head_dim, and a max_position_embeddings above 0");
-
-    struct gguf_writer *keys = &description->keys;
-    gguf_add_number(keys, "block_count", GGUF_UINT32, (double)description->layers);
-    gguf_add_number(keys, "context_length", GGUF_UINT32, context);
-    gguf_add_number(keys, "embedding_length", GGUF_UINT32, (double)sides[WIDTH]);
-    gguf_add_number(keys, "feed_forward_length", GGUF_UINT32, (double)sides[FEED_FORWARD]);
-    gguf_add_number(keys, "attention.head_count", GGUF_UINT32, (double)heads);
-    gguf_add_number(keys, "attention.head_count_kv", GGUF_UINT32, (double)key_heads);
-    gguf_add_number(keys, "attention.layer_norm_rms_epsilon", GGUF_FLOAT32,
-                    json_number_or(config, "rms_norm_eps", 1e-6));
-    if (architecture->states_head_size || json_member(config, "head_dim")) {
-        gguf_add_number(keys, "attention.key_length", GGUF_UINT32, (double)sides[HEAD]);
-        gguf_add_number(keys, "attention.value_length", GGUF_UINT32, (double)sides[HEAD]);
-    }
-    if (architecture->pairs_rows) {
-        gguf_add_number(keys, "vocab_size", GGUF_UINT32, (double)sides[VOCABULARY]);
-        gguf_add_number(keys, "rope.dimension_count", GGUF_UINT32, (double)sides[HEAD]);
-    }
-    return describe_rope(description, (size_t)context);
-}
-
-/* The folder's own name, with spaces for hyphens and a capital for each word that has none. */
-static struct file_path name_of_model(const char *folder)
-{
-    struct file_path real = {""}, name;
-    struct writer writer = WRITER_ON(name.text);
-    struct bytes rest = bytes_of(realpath(folder, real.text) ? strrchr(real.text, '/') + 1 : "");
-    if (!is_utf8(rest))
-        return name;
-    while (rest.size) {
-        struct bytes word = bytes_split(&rest, '-');
-        char *start = name.text + writer.size;
-        write_bytes(&writer, word);
-        if (!strpbrk(start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") && !is_digit(start[word.size > 1]))
-            *start = (char)toupper((unsigned char)*start);
-        write_text(&writer, rest.size ? " " : "");
-    }
-    return name;
-}
-
-/* Classifiers, embedders and rerankers need keys or tensors that quantd does not write. */
-static bool check_is_plain(const struct description *description, const char *name)
-{
-    const cJSON *config = description->facts->config;
-    const char *class =
-        cJSON_GetStringValue(cJSON_GetArrayItem(json_member(config, "architectures"), 0));
-    struct bytes activation = json_text_of(config, "hidden_act");
-    if (class && !ends_with(class, "ForCausalLM"))
-        return refuse_folder(
-            description,
-            "the model is a %s, and quantd writes GGUF only of language models" BY_LLAMA_CPP,
-            quoted(bytes_of(class)).text);
-    bool sees_ahead = cJSON_IsFalse(json_member(config, "is_causal")) ||
-                      cJSON_IsTrue(json_member(config, "use_bidirectional_attention"));
-    if (sees_ahead || file_exists(description->facts->folder, "modules.json"))
-        return refuse_folder(description,
-                             "the model %s, so it embeds, and quantd writes GGUF "
-                             "only of language models" BY_LLAMA_CPP,
-                             sees_ahead ? "is not causal" : "has a modules.json");
-    /* Nothing but its name tells Qwen3's reranker from its language model. */
-    if (description->architecture->has_head_norms && bytes_contain(bytes_of(name), "reranker"))
-        return refuse_folder(description,
-                             "by the folder's name, the model is a reranker, and quantd "
-                             "writes GGUF only of language models" BY_LLAMA_CPP);
-    if (activation.size && !bytes_is(activation, "silu") && !bytes_is(activation, "swish"))
-        return refuse_folder(
-            description,
-            "the model's hidden_act is %s, but llama.cpp would run this family with silu",
-            quoted(activation).text);
-    return true;
-}
-
-static void describe_sampling(struct description *description)
-{
-    static const struct setting sampling[] = {
-        {"top_k", "top_k", GGUF_INT32},
-        {"top_p", "top_p", GGUF_FLOAT32},
-        {"min_p", "min_p", GGUF_FLOAT32},
-        {"temperature", "temp", GGUF_FLOAT32},
-        {"penalty_repeat", "penalty_repeat", GGUF_FLOAT32},
-        {"repetition_penalty", "penalty_repeat", GGUF_FLOAT32},
-        {"penalty_last_n", "penalty_last_n", GGUF_INT32},
-        {"xtc_probability", "xtc_probability", GGUF_FLOAT32},
-        {"xtc_threshold", "xtc_threshold", GGUF_FLOAT32},
-        {"mirostat", "mirostat", GGUF_INT32},
-        {"mirostat_tau", "mirostat_tau", GGUF_FLOAT32},
-        {"mirostat_eta", "mirostat_eta", GGUF_FLOAT32},
-    };
-    const cJSON *config = read_folder_json(description, "generation_config.json");
-    description->keys.prefix = "general.sampling.";
-    if (json_text_of(config, "sequence").size)
-        gguf_add_text(&description->keys, "sequence", json_text_of(config, "sequence"));
-    add_settings(description, config, sampling, COUNT_OF(sampling));
-}
-
-bool describe_settings(struct description *description)
-{
-    struct gguf_writer *keys = &description->keys;
-    struct file_path name = name_of_model(description->facts->folder);
-    if (!check_is_plain(description, name.text))
+    static const char *const objects[] = {"rope_scaling", "rope_parameters"};
+    for (size_t i = 0; i < COUNT_OF(objects); i++)
+        if (json_member(config, objects[i]) && !cJSON_IsObject(json_member(config, objects[i])))
+            return fail(error, MALFORMED_BODY, "%s in config.json must be an object", objects[i]);
+    *settings = (struct settings){{value_of, 1}, .error = error};
+    for (size_t i = 0; i < MOST_TABLES; i++)
+        add_table(settings, architecture->settings[i], config);
+    if (!check_setting(settings, &settings->of[place_of(settings, bytes_of("num_hidden_layers"))],
+                       0))
         return false;
-    keys->prefix = "general.";
-    gguf_add_text(keys, "architecture", bytes_of(description->architecture->name));
-    gguf_add_text(keys, "type", bytes_of("model"));
-    gguf_add_text(keys, "name", bytes_of(name.text));
-    describe_sampling(description);
-    char prefix[32];
-    stpcpy(stpcpy(prefix, description->architecture->name), ".");
-    keys->prefix = prefix;
-    describe_sizes(description);
-    keys->prefix = NULL;
-    return !description->scratch->error->code;
+    settings->variables.layers = (size_t)settings_value(settings, "num_hidden_layers", 0);
+    for (size_t i = 0; i < settings->count; i++) {
+        size_t layers = settings->of[i].spec->is_by_layer ? settings->variables.layers : 1;
+        for (size_t layer = 0; layer < layers; layer++)
+            if (!check_setting(settings, &settings->of[i], layer))
+                return false;
+    }
+    return true;
+}
+
+static bool is_known(const struct settings *settings, const char *name)
+{
+    for (size_t i = 0; i < settings->count; i++)
+        if (!settings->of[i].spec->is && !strcmp(name, member_name(settings->of[i].spec)))
+            return true;
+    return is_one_of_words(bytes_of(name), harmless_settings);
+}
+
+bool settings_check_all_known(const struct settings *settings, const cJSON *config)
+{
+    for (const cJSON *member = config->child; member; member = member->next)
+        if (!cJSON_IsNull(member) && !is_known(settings, member->string))
+            return fail(settings->error, MALFORMED_BODY,
+                        "config.json has the setting %s, which the family that --model-type names "
+                        "does not know; "
+                        "if it changes nothing that the model computes, remove it",
+                        quoted(bytes_of(member->string)).text);
+    return true;
+}
+
+void settings_write(const struct settings *settings, struct gguf_writer *writer)
+{
+    for (const struct found_setting *setting = settings->of;
+         setting < settings->of + settings->count; setting++) {
+        const struct setting *spec = setting->spec;
+        if (!applies(settings, spec, 0) || (spec->has_key_if_given && !given_value(setting, 0)))
+            continue;
+        double value = read_value(settings, setting, 0);
+        for (struct bytes keys = bytes_of(spec->key); keys.size;) {
+            char key[64];
+            struct writer name = WRITER_ON(key);
+            write_bytes(&name, bytes_split(&keys, ' '));
+            if (spec->kind == WORD)
+                gguf_add_text(writer, key, word_with(spec, value));
+            else
+                gguf_add_number(writer, key, kinds[spec->kind].type, value);
+        }
+    }
 }

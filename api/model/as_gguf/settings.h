@@ -1,10 +1,29 @@
-/* The keys of GGUF that config.json and generation_config.json give. */
+/* A model's config.json, read by its family's tables. */
 #pragma once
 
-#include "api/model/as_gguf/description.h"
+#include "api/base/json_tree.h"
+#include "api/formats/gguf_keys.h"
+#include "api/model/as_gguf/formula.h"
+#include "api/model/families/architecture.h"
 
-/* Also sets the description's sizes. */
-bool describe_settings(struct description *);
-/* Only Llama 3 divides each rotary frequency by a factor. GGUF has those as a tensor. */
-bool has_rope_factors(const struct description *);
-void compute_rope_factors(const struct description *, float *factors);
+enum { MOST_SETTINGS = 128 };
+
+struct settings {
+    struct variables variables;
+    struct error *error;
+    struct found_setting {
+        const struct setting *spec;
+        const cJSON *member; /* null if config.json lacks it */
+    } of[MOST_SETTINGS];
+    size_t count;
+};
+
+/* Refuses a setting that is unusable, or that llama.cpp cannot follow. */
+bool settings_read(struct settings *, const struct architecture *, const cJSON *config,
+                   struct error *);
+/* Refuses a member of config.json that the family does not know. */
+bool settings_check_all_known(const struct settings *, const cJSON *config);
+/* The value of a formula, such as the name of a setting. Null counts as 0. */
+double settings_value(const struct settings *, const char *formula, size_t layer);
+/* The writer's prefix must be the architecture's. */
+void settings_write(const struct settings *, struct gguf_writer *);

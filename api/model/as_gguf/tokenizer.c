@@ -2,6 +2,7 @@
 
 #include "api/model/as_gguf/added_tokens.h"
 #include "api/model/as_gguf/chat_templates.h"
+#include "api/model/module_names.h"
 
 #define SPLIT_WITH(digits)                                               \
     "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" digits \
@@ -169,24 +170,40 @@ static void add_flag(struct tokenizer *tokenizer, const char *member, const char
         gguf_add_number(&tokenizer->description->keys, key, GGUF_BOOL, cJSON_IsTrue(flag));
 }
 
-static void write_specials(struct tokenizer *tokenizer, const struct rules *rules)
+/* The first of a member that is an id, or a list of ids. Null if there is none. */
+static const cJSON *first_id(const cJSON *config, const char *name)
+{
+    const cJSON *ids = json_member(config, name);
+    return cJSON_IsArray(ids) ? ids->child : ids;
+}
+
+static bool is_id(const struct tokenizer *tokenizer, double id)
+{
+    return id >= 0 && id < (double)tokenizer->description->vocabulary_size &&
+           id == (double)(size_t)id;
+}
+
+/* NO_INDEX if the model has no such token. */
+static size_t id_of(const struct tokenizer *tokenizer, enum special special)
+{
+    size_t found = vocabulary_find_added(&tokenizer->vocabulary, tokenizer->texts[special]);
+    double id =
+        cJSON_GetNumberValue(first_id(tokenizer->description->facts->config, specials[special].id));
+    return found == NO_INDEX && is_id(tokenizer, id) ? (size_t)id : found;
+}
+
+static void write_specials(struct tokenizer *tokenizer)
 {
     struct description *description = tokenizer->description;
-    /*
-     * Without add_bos_token, llama.cpp would put a token before Llama 3's text.
-     * Its script always writes that key for SmolLM.
+    /* Where this key is missing, llama.cpp and Ollama guess, and may put a token before each text.
      */
-    bool must_say = rules->ignores_merges || rules->parts_digits;
-    if (must_say && tokenizer->additions[BOS] == UNSAID &&
-        !cJSON_IsTrue(json_member(tokenizer->config, specials[BOS].adds)))
-        tokenizer->additions[BOS] = NOT_ADDED;
+    if (tokenizer->additions[BOS] == UNSAID)
+        tokenizer->additions[BOS] =
+            cJSON_IsTrue(json_member(tokenizer->config, specials[BOS].adds)) ? ADDED : NOT_ADDED;
     for (enum special special = 0; special < SPECIALS; special++) {
-        size_t found = vocabulary_find_added(&tokenizer->vocabulary, tokenizer->texts[special]);
-        double id = found != NO_INDEX
-                        ? (double)found
-                        : json_number_or(description->facts->config, specials[special].id, -1);
-        if (id >= 0 && id < (double)description->sides[VOCABULARY])
-            gguf_add_number(&description->keys, specials[special].key, GGUF_UINT32, id);
+        size_t id = id_of(tokenizer, special);
+        if (id != NO_INDEX)
+            gguf_add_number(&description->keys, specials[special].key, GGUF_UINT32, (double)id);
         if (tokenizer->additions[special] != UNSAID)
             gguf_add_number(&description->keys, specials[special].adds, GGUF_BOOL,
                             tokenizer->additions[special] == ADDED);
@@ -195,10 +212,49 @@ static void write_specials(struct tokenizer *tokenizer, const struct rules *rule
     }
 }
 
+/* transformers stops at every eos_token_id. llama.cpp has two more keys, and knows some tokens by
+ * their text. */
+static bool write_further_ends(struct tokenizer *tokenizer)
+{
+    static const char *const keys[] = {"eot_token_id", "eom_token_id"};
+    static const char known_ends[] =
+        "<|eot_id|> <|eom_id|> <|im_end|> <|endoftext|> <|end_of_text|> <|return|> <|call|> "
+        "<end_of_turn> <eos> <turn|> <|tool_response>";
+    struct description *description = tokenizer->description;
+    const cJSON *config = description->generation_config;
+    if (!json_member(config, specials[EOS].id))
+        config = description->facts->config;
+    bool is_list = cJSON_IsArray(json_member(config, specials[EOS].id));
+    size_t written[COUNT_OF(keys)] = {NO_INDEX, NO_INDEX}, count = 0;
+    for (const cJSON *end = first_id(config, specials[EOS].id); end;
+         end = is_list ? end->next : NULL) {
+        if (!cJSON_IsNumber(end))
+            return refuse_folder(description,
+                                 "eos_token_id must be a token's id, or a list of them");
+        if (!is_id(tokenizer, end->valuedouble))
+            continue; /* the model cannot write it */
+        size_t id = (size_t)end->valuedouble;
+        struct bytes text = vocabulary_text(&tokenizer->vocabulary, id);
+        if (id == id_of(tokenizer, EOS) || id == written[0] || id == written[1] ||
+            is_one_of_words(text, known_ends))
+            continue;
+        if (count == COUNT_OF(keys)) {
+            add_note(description,
+                     "The token %s will not end a reply, as GGUF has room for only three that do\n",
+                     quoted(text).text);
+            continue;
+        }
+        gguf_add_number(&description->keys, keys[count], GGUF_UINT32, (double)id);
+        written[count++] = id;
+    }
+    return true;
+}
+
 static bool describe(struct tokenizer *tokenizer)
 {
     struct description *description = tokenizer->description;
-    tokenizer->config = read_folder_json(description, "tokenizer_config.json");
+    tokenizer->config =
+        read_folder_json(description, "tokenizer_config.json", keep_tokenizer_settings);
     if (description->scratch->error->code || !vocabulary_read(&tokenizer->vocabulary, description))
         return false;
     read_special_texts(tokenizer);
@@ -213,8 +269,10 @@ static bool describe(struct tokenizer *tokenizer)
     gguf_add_text(&description->keys, "model", bytes_of("gpt2"));
     gguf_add_text(&description->keys, "pre", bytes_of(rules->name));
     vocabulary_write(&tokenizer->vocabulary, description);
-    write_specials(tokenizer, rules);
-    if (description->architecture->pairs_rows)
+    write_specials(tokenizer);
+    if (!write_further_ends(tokenizer))
+        return false;
+    if (description->architecture->states_space_prefix)
         add_flag(tokenizer, "add_prefix_space", "add_space_prefix");
     add_flag(tokenizer, "clean_up_tokenization_spaces", "clean_spaces");
     if (composes(&tokenizer->vocabulary))

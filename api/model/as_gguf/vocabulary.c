@@ -1,13 +1,13 @@
 #include "api/model/as_gguf/vocabulary.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "api/base/decimal.h"
 #include "api/base/file.h"
 #include "api/model/sources/json_file.h"
 
 enum { MOST_FILE_BYTES = 128 << 20 };
+#define NO_ID UINT32_MAX
 /* As GGUF numbers them. */
 enum token_type { ABSENT = 0, NORMAL = 1, CONTROL = 3, USER_DEFINED = 4, UNUSED = 5 };
 
@@ -32,13 +32,18 @@ static struct bytes text_of(const struct vocabulary *vocabulary, const struct to
 static bool set_token(struct vocabulary *vocabulary, const struct description *description,
                       double id, size_t start, enum token_type type)
 {
-    if (!(id >= 0 && id < (double)description->sides[VOCABULARY]))
+    if (!(id >= 0 && id < (double)description->vocabulary_size && id == (double)(size_t)id))
         return refuse_folder(description,
                              "the tokenizer has the id %s, but the model's vocab_size is %zu",
-                             spelt(id).text, description->sides[VOCABULARY]);
-    struct token *tokens = BUFFER_ITEMS(&vocabulary->tokens, struct token);
-    tokens[(size_t)id] =
-        (struct token){(uint32_t)start, (uint32_t)(vocabulary->text.size - start), type};
+                             spelt(id).text, description->vocabulary_size);
+    struct token *token = &BUFFER_ITEMS(&vocabulary->tokens, struct token)[(size_t)id];
+    struct token new_token = {(uint32_t)start, (uint32_t)(vocabulary->text.size - start), type};
+    if (token->type != ABSENT &&
+        !same_bytes(text_of(vocabulary, token), text_of(vocabulary, &new_token)))
+        return refuse_folder(description, "the tokenizer's files give the id %zu to both %s and %s",
+                             (size_t)id, quoted(text_of(vocabulary, token)).text,
+                             quoted(text_of(vocabulary, &new_token)).text);
+    *token = new_token;
     return !description->scratch->error->code;
 }
 
@@ -81,56 +86,77 @@ static struct token *token_with(const struct vocabulary *vocabulary, uint32_t id
     return &BUFFER_ITEMS(&vocabulary->tokens, struct token)[id];
 }
 
-static int by_text(const void *a, const void *b, void *vocabulary)
+/* The slot of the hash table that has a text's id, or that would get it. An empty one is NO_ID. */
+static uint32_t *slot_of(const struct vocabulary *vocabulary, struct bytes text)
 {
-    return compare_bytes(text_of(vocabulary, token_with(vocabulary, *(const uint32_t *)a)),
-                         text_of(vocabulary, token_with(vocabulary, *(const uint32_t *)b)));
+    uint32_t *slots = BUFFER_ITEMS(&vocabulary->ids_by_text, uint32_t);
+    size_t count = BUFFER_COUNT(&vocabulary->ids_by_text, uint32_t), slot = hash_of(text) % count;
+    while (slots[slot] != NO_ID &&
+           !same_bytes(text, text_of(vocabulary, token_with(vocabulary, slots[slot]))))
+        slot = (slot + 1) % count;
+    return &slots[slot];
 }
 
-bool vocabulary_sort(struct vocabulary *vocabulary, struct description *description)
+bool vocabulary_index(struct vocabulary *vocabulary, struct description *description)
 {
-    struct buffer *sorted = &vocabulary->ids_by_text;
-    sorted->size = 0;
-    for (uint32_t id = 0; id < BUFFER_COUNT(&vocabulary->tokens, struct token); id++)
-        if (token_with(vocabulary, id)->type != ABSENT &&
-            !buffer_append(description->scratch, sorted,
-                           (struct bytes){(const char *)&id, sizeof id}))
-            return false;
-    uint32_t *ids = BUFFER_ITEMS(sorted, uint32_t);
-    size_t count = BUFFER_COUNT(sorted, uint32_t);
-    if (!count)
-        return refuse_folder(description, TOKENIZER_FILE " has no tokens");
-    qsort_r(ids, count, sizeof *ids, by_text, vocabulary);
-    for (size_t i = 1; i < count; i++)
-        if (!by_text(&ids[i - 1], &ids[i], vocabulary))
+    size_t ids = BUFFER_COUNT(&vocabulary->tokens, struct token),
+           bytes = (2 * ids + 1) * sizeof(uint32_t);
+    vocabulary->ids_by_text.size = vocabulary->token_count = 0;
+    if (!buffer_extend(description->scratch, &vocabulary->ids_by_text, bytes))
+        return false;
+    memset(vocabulary->ids_by_text.data, 0xff, bytes);
+    for (uint32_t id = 0; id < ids; id++) {
+        if (token_with(vocabulary, id)->type == ABSENT)
+            continue;
+        struct bytes text = text_of(vocabulary, token_with(vocabulary, id));
+        uint32_t *slot = slot_of(vocabulary, text);
+        if (*slot != NO_ID)
             return refuse_folder(
                 description,
                 "the tokenizer has the token %s twice, as the ids %u and %u" BY_LLAMA_CPP,
-                quoted(text_of(vocabulary, token_with(vocabulary, ids[i]))).text, ids[i - 1],
-                ids[i]);
+                quoted(text).text, *slot, id);
+        *slot = id;
+        vocabulary->token_count++;
+    }
+    if (!vocabulary->token_count)
+        return refuse_folder(description, TOKENIZER_FILE " has no tokens");
     return true;
-}
-
-struct wanted_text {
-    const struct vocabulary *vocabulary;
-    struct bytes text;
-};
-
-static int by_wanted_text(const void *key, const void *id)
-{
-    const struct wanted_text *wanted = key;
-    const struct token *token = token_with(wanted->vocabulary, *(const uint32_t *)id);
-    return compare_bytes(wanted->text, text_of(wanted->vocabulary, token));
 }
 
 /* Null if there is none. */
 static struct token *find_token(const struct vocabulary *vocabulary, struct bytes text)
 {
-    const struct buffer *ids = &vocabulary->ids_by_text;
-    struct wanted_text wanted = {vocabulary, text};
-    const uint32_t *id =
-        bsearch(&wanted, ids->data, BUFFER_COUNT(ids, uint32_t), sizeof *id, by_wanted_text);
-    return id ? token_with(vocabulary, *id) : NULL;
+    uint32_t id = *slot_of(vocabulary, text);
+    return id == NO_ID ? NULL : token_with(vocabulary, id);
+}
+
+struct bytes vocabulary_text(const struct vocabulary *vocabulary, size_t id)
+{
+    return text_of(vocabulary, token_with(vocabulary, (uint32_t)id));
+}
+
+bool vocabulary_check_merges(const struct vocabulary *vocabulary, struct description *description)
+{
+    struct buffer joined = {0};
+    for (struct bytes rest = buffer_bytes(&vocabulary->merges); rest.size;) {
+        size_t size = take_number(&rest, sizeof(uint64_t));
+        struct bytes merge = bytes_take(&rest, size), second = merge,
+                     first = bytes_split(&second, ' ');
+        joined.size = 0;
+        if (!buffer_append(description->scratch, &joined, first) ||
+            !buffer_append(description->scratch, &joined, second))
+            break;
+        if (!find_token(vocabulary, first) || !find_token(vocabulary, second) ||
+            !find_token(vocabulary, buffer_bytes(&joined))) {
+            error_set(description->scratch->error, MALFORMED_BODY, NULL,
+                      TOKENIZER_FILE
+                      " has the merge %s, but lacks a token for it or for one of its parts",
+                      quoted(merge).text);
+            break;
+        }
+    }
+    buffer_free(description->scratch, &joined);
+    return !description->scratch->error->code;
 }
 
 size_t vocabulary_find_added(const struct vocabulary *vocabulary, struct bytes text)
@@ -141,8 +167,7 @@ size_t vocabulary_find_added(const struct vocabulary *vocabulary, struct bytes t
 
 bool vocabulary_has_spare_ids(const struct vocabulary *vocabulary)
 {
-    return BUFFER_COUNT(&vocabulary->ids_by_text, uint32_t) <
-           BUFFER_COUNT(&vocabulary->tokens, struct token);
+    return vocabulary->token_count < BUFFER_COUNT(&vocabulary->tokens, struct token);
 }
 
 bool vocabulary_mark_special(struct vocabulary *vocabulary, struct bytes text)
@@ -167,7 +192,7 @@ bool vocabulary_restore_spaces(struct vocabulary *vocabulary, struct description
                 *(bytes_drop_prefix(&rest, "▁") ? " " : bytes_take(&rest, 1).data);
         has_changed |= token->size != old_size;
     }
-    return has_changed ? vocabulary_sort(vocabulary, description) : true;
+    return has_changed ? vocabulary_index(vocabulary, description) : true;
 }
 
 /* A merge is one string with a space in it, or a list of its two parts. GGUF has the first form. */
@@ -274,7 +299,7 @@ bool vocabulary_read(struct vocabulary *vocabulary, struct description *descript
     if (!file_exists(description->facts->folder, TOKENIZER_FILE))
         return refuse_folder(description, "the folder has no " TOKENIZER_FILE BY_LLAMA_CPP);
     if (!buffer_extend_zeroed(account, &vocabulary->tokens,
-                              description->sides[VOCABULARY] * sizeof(struct token)))
+                              description->vocabulary_size * sizeof(struct token)))
         return false;
     struct file_path path = path_in(description->facts->folder, TOKENIZER_FILE);
     struct reader reader = {vocabulary, description, .is_bpe = true};

@@ -12,26 +12,31 @@ struct vocabulary {
     bool is_byte_level_bpe, ignores_merges;
 
     struct buffer tokens, text, merges;
-    struct buffer ids_by_text; /* from vocabulary_sort() */
-    size_t merge_count;
+    struct buffer ids_by_text; /* a hash table, from vocabulary_index() */
+    size_t token_count, merge_count;
 };
 
 bool vocabulary_read(struct vocabulary *, struct description *);
 void vocabulary_free(struct vocabulary *, struct account *);
-/* Adds a token, in place of any with its id. `text` ends in a NUL. */
+/* Refuses an id that another text has. `text` ends in a NUL. */
 bool vocabulary_add_token(struct vocabulary *, struct description *, double id, const char *text,
                           bool is_special);
 /* Call it once all tokens are added. It refuses a text with two ids, at which llama.cpp aborts. */
-bool vocabulary_sort(struct vocabulary *, struct description *);
+bool vocabulary_index(struct vocabulary *, struct description *);
 
-/* These three need the sort. The first gives the id of an added token, or NO_INDEX. */
+/* Empty for an id that has no token. */
+struct bytes vocabulary_text(const struct vocabulary *, size_t id);
+
+/* The rest need the index. */
+bool vocabulary_check_merges(const struct vocabulary *, struct description *);
+/* The id of an added token, or NO_INDEX. */
 size_t vocabulary_find_added(const struct vocabulary *, struct bytes text);
 bool vocabulary_has_spare_ids(const struct vocabulary *);
 /* False if there is no such token. */
 bool vocabulary_mark_special(struct vocabulary *, struct bytes text);
 /*
  * Makes a space of each ▁ in the added tokens that are not special, as llama.cpp's script does.
- * If that changes a token, it sorts again.
+ * If that changes a token, it makes the index again.
  */
 bool vocabulary_restore_spaces(struct vocabulary *, struct description *);
 

@@ -33,8 +33,9 @@ static size_t add_importance_keys(const struct model_plan *plan, struct gguf_wri
     for (struct bytes rest = dataset; rest.size;)
         dataset = bytes_split(&rest, memchr(rest.data, '/', rest.size) ? '/' : '\\');
     uint64_t chunks = gguf_integer(gguf_find(keys, bytes_of("imatrix."), "chunk_count"), 0);
-    /* A GGUF file has a tensor of sums for each entry, and one of counts. */
-    size_t entries = plan->importance->tensor_count / (is_gguf(plan->importance) ? 2 : 1);
+    size_t entries = 0;
+    for (size_t i = 0; i < plan->importance->tensor_count; i++)
+        entries += !ends_with(source_tensors(plan->importance)[i]->entry.name, ".counts");
     writer->prefix = "quantize.imatrix.";
     gguf_add_text(writer, "file", bytes_of(plan->importance_name));
     if (dataset.size)

@@ -12,6 +12,25 @@ const struct family *family_of(struct bytes model_type)
     return NULL;
 }
 
+const char *advice_for_training_name(struct bytes name)
+{
+    static const char *const marks[][2] = {
+        {"base_layer lora_A lora_B lora_embedding_A lora_embedding_B",
+         "is of a LoRA that was not merged; save what PEFT's merge_and_unload returns"},
+        {"_orig_mod", "has the name that torch.compile gave it; save the model's _orig_mod, and "
+                      "not the compiled model"},
+        {"v_head",
+         "is of a value head, which only training uses; save the model's pretrained_model"},
+    };
+    while (name.size) {
+        struct bytes part = bytes_split(&name, '.');
+        for (size_t i = 0; i < COUNT_OF(marks); i++)
+            if (is_one_of_words(part, marks[i][0]))
+                return marks[i][1];
+    }
+    return NULL;
+}
+
 struct bytes tower_of(const struct family *family, struct bytes module)
 {
     if (family->converts_towers)

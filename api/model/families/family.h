@@ -85,6 +85,10 @@ extern const struct common_facts {
 /* Letter case does not matter. Null if there is none. */
 const struct family *family_of(struct bytes model_type);
 
+/* What a training library has left in a tensor's name, and the way out. Null if there is nothing.
+ */
+const char *advice_for_training_name(struct bytes name);
+
 /* The tower that a module lies in, such as model.vision_tower. Empty if there is none. */
 struct bytes tower_of(const struct family *, struct bytes module);
 bool is_linear_layer(const struct family *, struct bytes module);

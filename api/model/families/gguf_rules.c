@@ -42,6 +42,14 @@ static const struct {
     {"vllm-decision2", "^decision."},
 };
 
+/* llama.cpp runs projectors with operations that take only floats, and Ollama whole towers. */
+bool gguf_is_beside_text(struct bytes architecture, const char *name)
+{
+    if (bytes_is(architecture, "clip"))
+        return !has_any_word(name, "^v.blk. ^a.blk.");
+    return has_any_word(name, "^v. ^a. ^mm.");
+}
+
 bool gguf_leaves(struct bytes architecture, const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(left_as_floats); i++) {
@@ -62,6 +70,8 @@ enum gguf_role gguf_role_of(const struct gguf_model *model, const char *name)
         [ROLE_ATTENTION_OUTPUT] = "attn_output.weight",
         [ROLE_DOWN] = "ffn_down",
     };
+    if (gguf_is_beside_text(model->architecture, name))
+        return ROLE_OTHER;
     if (model->has_tied_output &&
         has_any_word(name, "^token_embd.weight ^per_layer_token_embd.weight"))
         return ROLE_OUTPUT;

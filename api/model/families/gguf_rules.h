@@ -28,6 +28,8 @@ struct gguf_tensor {
     size_t place, places;
 };
 
+/* Whether a tensor is of a projector, or of a tower within a text model's file. */
+bool gguf_is_beside_text(struct bytes architecture, const char *name);
 /* Whether llama.cpp leaves a matrix as floats, as it must or as the matrix is small. */
 bool gguf_leaves(struct bytes architecture, const char *name);
 enum gguf_role gguf_role_of(const struct gguf_model *, const char *name);

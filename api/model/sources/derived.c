@@ -129,3 +129,18 @@ bool derived_finish(struct derived_source *derived)
         place_tensor(derived, i);
     return source_sort(source);
 }
+
+size_t first_made_from(const struct derived_source *derived, const struct source_tensor *input)
+{
+    const struct source_tensor *tensors = BUFFER_ITEMS(&derived->tensors, struct source_tensor);
+    size_t low = 0, high = derived->source.tensor_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (!recipe_of(derived, &tensors[middle])->input_count ||
+            inputs_of(derived, &tensors[middle])->tensor->number < input->number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

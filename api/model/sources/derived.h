@@ -31,7 +31,7 @@ struct derived_source {
 };
 
 /*
- * A maker opens the source, adds its tensors in the order of their shards, and finishes it. A
+ * A maker opens the source, adds its tensors in the order of their first inputs, and finishes it. A
  * failure stays in the account's error, and derived_finish() reports it.
  */
 void derived_open(struct derived_source *, const struct source *inner, const struct engine *);
@@ -41,6 +41,9 @@ void derived_add(struct derived_source *, struct source_tensor like, struct reci
 /* Adds to the inputs of the last tensor. */
 void derived_add_input(struct derived_source *, struct input);
 bool derived_finish(struct derived_source *);
+
+/* The number of the first tensor whose first input is this one, or else of a later tensor. */
+size_t first_made_from(const struct derived_source *, const struct source_tensor *input);
 
 static inline const struct recipe *recipe_of(const struct derived_source *derived,
                                              const struct source_tensor *tensor)

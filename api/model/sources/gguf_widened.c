@@ -9,11 +9,14 @@ static bool is_quantized(const struct source_tensor *tensor)
     return tensor->entry.dtype == DTYPE_COUNT;
 }
 
-const struct source_tensor *first_quantized(const struct source *gguf)
+const struct source_tensor *first_quantized(const struct source *gguf, bool counts_published)
 {
-    for (size_t i = 0; i < gguf->tensor_count; i++)
-        if (is_quantized(source_tensors(gguf)[i]))
-            return source_tensors(gguf)[i];
+    for (size_t i = 0; i < gguf->tensor_count; i++) {
+        const struct source_tensor *tensor = source_tensors(gguf)[i];
+        if (is_quantized(tensor) &&
+            (counts_published || !gguf_type_named(tensor->entry.type_name)->is_published))
+            return tensor;
+    }
     return NULL;
 }
 

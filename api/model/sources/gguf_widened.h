@@ -3,6 +3,7 @@
 
 #include "api/model/sources/derived.h"
 
-/* The first tensor that is quantized, or null. */
-const struct source_tensor *first_quantized(const struct source *gguf);
+/* The first tensor that is quantized, or null. A type in which models are published may not count.
+ */
+const struct source_tensor *first_quantized(const struct source *gguf, bool counts_published);
 bool widen_gguf(struct derived_source *, const struct source *gguf, const struct engine *);

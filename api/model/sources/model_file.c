@@ -5,6 +5,7 @@
 
 #include "api/formats/foreign.h"
 #include "api/formats/format.h"
+#include "api/model/sources/old_importance.h"
 
 #define PART_ENDING "-%05zu-of-%05zu.gguf"
 enum { MAX_PARTS = UINT16_MAX, ENDING_BYTES = sizeof "-00001-of-00002.gguf" };
@@ -22,6 +23,8 @@ enum shard_kind kind_of_model_file(const char *path)
     close(file);
     if (was_read && starts_as_gguf(prefix))
         return GGUF_SHARD;
+    if (was_read && starts_as_old_importance(prefix))
+        return OLD_IMPORTANCE;
     bool is_other = was_read && check_not_foreign(&ignored, prefix) &&
                     safetensors_format.recognises(prefix) == UNLIKE;
     return is_other ? OTHER_FILE : SAFETENSORS_SHARD;
@@ -37,13 +40,20 @@ static size_t count_parts(struct bytes keys)
     return min_size(max_size(split_key(keys, "count", 1), 1), MAX_PARTS);
 }
 
+static bool is_part_of(struct bytes keys, size_t number, struct bytes first_keys)
+{
+    uint64_t tensors = split_key(first_keys, "tensors.count", 0);
+    return split_key(keys, "no", 0) == number && count_parts(keys) == count_parts(first_keys) &&
+           split_key(keys, "tensors.count", tensors) == tensors;
+}
+
 static bool add_part(struct model_file *file, const char *path, size_t number)
 {
     struct account *account = file->files.source.account;
     struct account scratch = {.budget = account->budget, .error = account->error};
     struct shard_header header = {0};
     bool ok = shard_header_read(&header, &scratch, path, GGUF_SHARD);
-    if (ok && split_key(header.index.gguf_keys, "no", 0) != number)
+    if (ok && !is_part_of(header.index.gguf_keys, number, file->files.source.facts.gguf_keys))
         ok = fail(account->error, MALFORMED_BODY,
                   "%s is not the part that its name says; fetch it again", path);
     if (ok)

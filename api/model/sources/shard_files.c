@@ -39,7 +39,7 @@ static struct file_identity identity_of(int file)
 {
     struct stat status = {0};
     fstat(file, &status);
-    return (struct file_identity){status.st_ino, (size_t)status.st_size, status.st_mtim};
+    return (struct file_identity){status.st_ino, (size_t)status.st_size, status.st_ctim};
 }
 
 /* Opens a shard again, or gives -1. Models have too many shards for all to stay open. */
@@ -162,7 +162,9 @@ bool shard_header_read(struct shard_header *header, struct account *account, con
     if (file < 0)
         return error_prefix(account->error, "%s", path);
     header->identity = identity_of(file);
-    bool ok = read_header(header, account, file, kind);
+    bool ok = kind == OLD_IMPORTANCE ? old_importance_read(&header->old_importance, account, file,
+                                                           header->identity.size, &header->index)
+                                     : read_header(header, account, file, kind);
     close(file);
     if (!ok)
         return error_prefix(account->error, "%s", path);

@@ -5,6 +5,7 @@
 #include "api/formats/gguf_header.h"
 #include "api/formats/safetensors_header.h"
 #include "api/model/source.h"
+#include "api/model/sources/old_importance.h"
 
 /* It starts zeroed. */
 struct shard_files {
@@ -19,19 +20,20 @@ bool shard_files_open(struct shard_files *, struct account *, const char *folder
 /* Enough to tell that a file is still the one whose header was read. */
 struct file_identity {
     size_t inode, size;
-    struct timespec modified;
+    struct timespec changed; /* unlike the time of modification, no program can set it back */
 };
 
-/* The header of a file of either kind. It starts zeroed, and must stay where it is. */
+/* The header of a file of any kind. It starts zeroed, and must stay where it is. */
 struct shard_header {
     struct index index;
     size_t data_start;
     struct file_identity identity;
     struct safetensors_header safetensors;
     struct gguf_header gguf;
+    struct old_importance old_importance;
 };
 
-enum shard_kind { SAFETENSORS_SHARD, GGUF_SHARD, OTHER_FILE };
+enum shard_kind { SAFETENSORS_SHARD, GGUF_SHARD, OLD_IMPORTANCE, OTHER_FILE };
 
 /* Refuses a file whose size is not what its header says. An error names the file. */
 bool shard_header_read(struct shard_header *, struct account *, const char *path, enum shard_kind);

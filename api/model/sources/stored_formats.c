@@ -59,6 +59,13 @@ static void add_fbgemm(const cJSON *config, struct stored_formats *formats)
     formats->stacks_scale_columns = true;
 }
 
+/* Its other algorithms declare no format, so their tensors are refused. */
+static void add_modelopt(const cJSON *config, struct stored_formats *formats)
+{
+    if (has_word(config, "quant_algo", "FP8"))
+        add_fp8(config, formats);
+}
+
 static void add_mxfp4(const cJSON *config, struct stored_formats *formats)
 {
     (void)config;
@@ -96,6 +103,7 @@ static const struct {
     void (*add_formats)(const cJSON *config, struct stored_formats *);
 } methods[] = {{"fp8", add_fp8},
                {"fbgemm_fp8", add_fbgemm},
+               {"modelopt", add_modelopt},
                {"mxfp4", add_mxfp4},
                {"compressed-tensors", add_compressed_tensors}};
 
@@ -115,7 +123,8 @@ static bool check_is_plain(const cJSON *config, struct error *error)
 bool read_stored_formats(const cJSON *config, struct stored_formats *formats, struct error *error)
 {
     *formats = (struct stored_formats){0};
-    if (!config) {
+    const cJSON *method = json_member(config, "quant_method");
+    if (!config || (cJSON_IsString(method) && !*method->valuestring)) {
         add(formats, blocks(DTYPE_E4M3, 128, 128));
         add_fp8(NULL, formats);
         add_mxfp4(NULL, formats);
@@ -129,6 +138,7 @@ bool read_stored_formats(const cJSON *config, struct stored_formats *formats, st
     }
     return fail(error, MALFORMED_BODY,
                 "the model is quantized already: its quantization_config has the quant_method %s, "
-                "and quantd reads only fp8, fbgemm_fp8, mxfp4 and compressed-tensors" ADVICE,
+                "and quantd reads only fp8, fbgemm_fp8, modelopt's FP8, mxfp4 and "
+                "compressed-tensors" ADVICE,
                 quoted(json_text_of(config, "quant_method")).text);
 }

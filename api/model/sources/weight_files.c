@@ -194,8 +194,8 @@ bool weight_files_find(struct weight_files *files, struct account *account, cons
                        const struct model_config *config)
 {
     struct search search = {files, account, .folder = folder};
-    const char *configured = cJSON_GetStringValue(
-        cJSON_GetObjectItemCaseSensitive(config->tree, "transformers_weights"));
+    const char *configured =
+        cJSON_GetStringValue(json_member(config->tree, "transformers_weights"));
     bool is_listed =
         configured ? use_configured_name(&search, configured) : use_usual_names(&search);
     if (!is_listed)
