@@ -67,6 +67,7 @@ libengine_a_SOURCES = \
 	engine/codecs/lane_search.h \
 	engine/codecs/mxfp4.c \
 	engine/codecs/narrow.c \
+	engine/codecs/narrow.h \
 	engine/codecs/nvfp4.c \
 	engine/codecs/offset_int8.c \
 	engine/codecs/q4_q5.c \
@@ -159,6 +160,8 @@ libapi_a_SOURCES = \
 	api/base/text.h \
 	api/formats/entry_feed.c \
 	api/formats/entry_feed.h \
+	api/formats/file_builder.c \
+	api/formats/file_builder.h \
 	api/formats/foreign.c \
 	api/formats/foreign.h \
 	api/formats/format.h \
@@ -174,6 +177,8 @@ libapi_a_SOURCES = \
 	api/formats/json.c \
 	api/formats/json_input.c \
 	api/formats/json_input.h \
+	api/formats/json_inputs.c \
+	api/formats/json_inputs.h \
 	api/formats/json_numbers.c \
 	api/formats/json_numbers.h \
 	api/formats/json_path.c \
@@ -217,8 +222,6 @@ libapi_a_SOURCES = \
 	api/model/loadable.h \
 	api/model/module_names.c \
 	api/model/module_names.h \
-	api/model/patterns.c \
-	api/model/patterns.h \
 	api/model/plan.h \
 	api/model/planner.c \
 	api/model/planner.h \
@@ -305,6 +308,12 @@ libapi_a_SOURCES = \
 	api/ops/dequantize.c \
 	api/ops/evaluate.c \
 	api/ops/fake_quant.c \
+	api/ops/figures.c \
+	api/ops/figures.h \
+	api/ops/many.c \
+	api/ops/many.h \
+	api/ops/many_reply.c \
+	api/ops/many_reply.h \
 	api/ops/operation.c \
 	api/ops/operation.h \
 	api/ops/operations.c \
@@ -312,10 +321,16 @@ libapi_a_SOURCES = \
 	api/ops/quantize.c \
 	api/ops/quantize_and_dequantize.c \
 	api/ops/quantize_checkpoint.c \
+	api/ops/roster.c \
+	api/ops/roster.h \
+	api/ops/subtask.c \
+	api/ops/subtask.h \
 	api/ops/tensor_task.c \
 	api/ops/tensor_task.h \
 	api/params/params.c \
 	api/params/params.h \
+	api/params/patterns.c \
+	api/params/patterns.h \
 	api/params/profile.c \
 	api/params/profile.h \
 	api/params/profiles.c \

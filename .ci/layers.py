@@ -19,7 +19,7 @@ LAYERS = [
     ["api/formats"],
     ["api/model/module_names", "api/model/scheme", "api/model/source"],
     ["api/model/families", "api/model/sources"],
-    ["api/model/plan", "api/model/patterns"],
+    ["api/model/plan"],
     ["api/model/experts"],
     ["api/model/selection", "api/model/as_gguf"],
     ["api/model/containers"],

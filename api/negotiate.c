@@ -190,6 +190,12 @@ static void refuse_grids(const struct negotiation *self, const struct format *fo
         [GRIDS_BY_SLICE] = ". For a range for each vector, use axis=rows with format=jsonl",
         [GRIDS_BY_BLOCK] = "",
     };
+    if (grids == GRIDS_BY_TENSOR) {
+        error_set(self->params->account->error, NOT_ACCEPTABLE, NULL,
+                  "a reply in %s holds one tensor; for many, ask for format=safetensors or json",
+                  format->name);
+        return;
+    }
     error_set(
         self->params->account->error, NOT_ACCEPTABLE, NULL,
         "a reply in %s has no room for the ranges or scales of its slices or blocks, which come "

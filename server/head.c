@@ -14,7 +14,45 @@ static const char *const names[HEADERS] = {
     [EXPECT] = "Expect",
     [AUTHORIZATION] = "Authorization",
     [REQUEST_ID] = "X-Request-Id",
+    [TRACEPARENT] = "traceparent",
+    [FORWARDED_FOR] = "X-Forwarded-For",
 };
+
+static void note_forwarding(struct origin *origin, struct bytes addresses)
+{
+    struct writer list = {origin->forwarded_for, strlen(origin->forwarded_for),
+                          sizeof origin->forwarded_for};
+    write_text(&list, list.size ? ", " : "");
+    write_bytes(&list, addresses);
+    for (char *c = list.data; c < list.data + list.size; c++)
+        if (*c < ' ' || *c > '~' || is_one_of(*c, "\"\\"))
+            *c = '?';
+}
+
+static bool is_lower_hex(struct bytes text, size_t digits)
+{
+    return text.size == digits && strspn(text.data, "0123456789abcdef") == digits;
+}
+
+static bool is_id(struct bytes text, size_t digits)
+{
+    return is_lower_hex(text, digits) && strspn(text.data, "0") < digits;
+}
+
+/* W3C Trace Context: VERSION-TRACE-SPAN-FLAGS. A version after 00 may add fields, and ff is none.
+ */
+static void read_traceparent(struct origin *origin, struct bytes header)
+{
+    enum { LENGTH_OF_VERSION_0 = 55 };
+    struct bytes rest = header, version = bytes_split(&rest, '-'), trace = bytes_split(&rest, '-'),
+                 span = bytes_split(&rest, '-'), flags = bytes_split(&rest, '-');
+    if (!is_lower_hex(version, 2) || bytes_is(version, "ff") || !is_id(trace, 32) ||
+        !is_id(span, 16) || !is_lower_hex(flags, 2) ||
+        (bytes_is(version, "00") && header.size != LENGTH_OF_VERSION_0))
+        return;
+    memcpy(origin->trace_id, trace.data, trace.size);
+    memcpy(origin->span_id, span.data, span.size);
+}
 
 static enum MHD_Result note_header(void *context, enum MHD_ValueKind kind, const char *key,
                                    size_t key_size, const char *value, size_t value_size)
@@ -26,6 +64,8 @@ static enum MHD_Result note_header(void *context, enum MHD_ValueKind kind, const
     for (enum header header = 0; header < HEADERS; header++) {
         if (!bytes_is((struct bytes){key, key_size}, names[header]))
             continue;
+        if (header == FORWARDED_FOR)
+            note_forwarding(&head->origin, text);
         struct bytes *first = &head->values[header];
         if (!head->counts[header]++)
             *first = text;
@@ -64,6 +104,8 @@ bool head_read(struct head *head, struct MHD_Connection *http, struct error *err
         head->values[header] = bytes_of("");
     MHD_get_connection_values_n(http, MHD_HEADER_KIND, note_header, head);
     head->length = strtoull(head->values[CONTENT_LENGTH].data, NULL, 10);
+    if (head->counts[TRACEPARENT] == 1)
+        read_traceparent(&head->origin, head->values[TRACEPARENT]);
 
     if (head->counts[CONTENT_LENGTH] + head->counts[TRANSFER_ENCODING] > 1)
         return fail(error, MALFORMED_BODY,

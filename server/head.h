@@ -14,10 +14,19 @@ enum header {
     EXPECT,
     AUTHORIZATION,
     REQUEST_ID,
+    TRACEPARENT,
+    FORWARDED_FOR,
     HEADERS
 };
 
 enum { MAX_ACCEPT_LIST = 1024 };
+
+/* Where a request comes from, as its headers claim. It is for the log alone. Each may be empty. */
+struct origin {
+    char trace_id[33], span_id[17];
+    char forwarded_for[257]; /* the start of all such lines, with ? for any byte that no address has
+                              */
+};
 
 struct head {
     /* Trimmed, and empty if absent. Repeated Accept lines are joined; else the first counts. */
@@ -26,6 +35,7 @@ struct head {
     bool has_spaced_name, has_two_types;
     size_t length; /* as announced, or 0 */
     char accept_list[MAX_ACCEPT_LIST];
+    struct origin origin;
 };
 
 /*

@@ -67,16 +67,27 @@ static void print_values_read(FILE *out, const struct route *route,
                 (uint64_t)counters->values);
 }
 
-/* Starts a sample of a profile, up to the quote that ends its label. */
-static void begin_sample(FILE *out, const char *name, const struct profile *profile)
+/* Starts a sample, up to the quote that ends its first label. */
+static void begin_labelled(FILE *out, const char *name, const char *label, const char *value)
 {
-    fprintf(out, "quantd_%s{profile=\"", name);
-    for (const char *c = profile->name.data; *c; c++) {
+    fprintf(out, "quantd_%s{%s=\"", name, label);
+    for (const char *c = value; *c; c++) {
         if (is_one_of(*c, "\\\"\n"))
             fputc('\\', out);
         fputc(*c == '\n' ? 'n' : *c, out);
     }
     fputc('"', out);
+}
+
+static void print_token_requests(void *out, const char *name, uint64_t requests)
+{
+    begin_labelled(out, "token_requests_total", "token_name", name);
+    fprintf(out, "} %" PRIu64 "\n", requests);
+}
+
+static void begin_sample(FILE *out, const char *name, const struct profile *profile)
+{
+    begin_labelled(out, name, "profile", profile->name.data);
 }
 
 static void print_profile_digest(void *out, const struct listed_profile *listed)
@@ -175,6 +186,9 @@ void metrics_print(FILE *out, const struct metrics *metrics, const struct route 
             by_route[i].print(out, &routes[route], &metrics->routes[route]);
     }
     print_profiles(out, now->profiles);
+    describe(out, "token_requests_total", "counter",
+             "Requests that came with a token of this name.");
+    tokens_each_name(now->tokens, print_token_requests, out);
     print_single(out, "connections", "gauge", "Open connections.", now->connections);
     print_single(out, "memory_used_bytes", "gauge", "Held by requests.", now->memory_used);
     print_single(out, "memory_profiles_bytes", "gauge", "Held by profiles.",

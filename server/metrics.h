@@ -1,10 +1,12 @@
-/* Counters in Prometheus's text format. Labels come from our own tables and the profiles' names. */
+/* Counters in Prometheus's text format. Labels come from our own tables and the names of profiles
+ * and tokens. */
 #pragma once
 
 #include <stdatomic.h>
 #include <stdio.h>
 
 #include "server/route.h"
+#include "server/tokens.h"
 
 enum { STATUSES = 13, DURATION_BUCKETS = 12 };
 /* nginx's status for a request that ended before its reply was whole. */
@@ -30,6 +32,7 @@ struct readings {
     uint64_t log_lines_dropped;
     const char *isa;
     struct profiles *profiles;
+    struct tokens *tokens;
 };
 
 /* The counters are atomic, so any thread may call these. */

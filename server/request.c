@@ -134,14 +134,14 @@ static bool authorise(struct request *request, struct bytes authorization)
     const struct options *options = &request->server->options;
     struct config *config = &request->server->config;
     if (options->token_file)
-        request->token_line = tokens_find(&config->tokens, authorization);
-    request->is_authorised = request->token_line || !options->token_file;
-    if (request->token_line || request->route->is_open)
+        request->caller = tokens_find(&config->tokens, authorization);
+    request->is_authorised = request->caller.line || !options->token_file;
+    if (request->caller.line || request->route->is_open)
         return true;
     if (!request->route->takes_metrics_token || !options->metrics_token_file)
         return request->is_authorised;
-    request->token_line = tokens_find(&config->metrics_tokens, authorization);
-    request->has_metrics_token = request->token_line;
+    request->caller = tokens_find(&config->metrics_tokens, authorization);
+    request->has_metrics_token = request->caller.line;
     return request->has_metrics_token;
 }
 
@@ -207,6 +207,7 @@ static enum MHD_Result on_head(struct request *request, const char *target, cons
     write_text(&writer, method);
     bool is_framed = head_read(&head, request->http, &request->error);
     choose_id(request, head.values[REQUEST_ID]);
+    request->origin = head.origin;
     request->phase = RECEIVING;
     request->route = routes_find(request->server->routes, path, &request->name);
     request->is_compressed = head.values[CONTENT_ENCODING].size;
@@ -319,9 +320,16 @@ static void log_request(const struct request *request, const char *ending, int64
     log_begin(&line, LOG_REQUEST, "request");
     log_text(&line, "id", request->id);
     log_text(&line, "client", request->client_address);
-    if (request->token_line)
+    const char *const optional[][2] = {{"forwarded_for", request->origin.forwarded_for},
+                                       {"trace_id", request->origin.trace_id},
+                                       {"span_id", request->origin.span_id},
+                                       {"token_name", request->caller.name}};
+    for (size_t i = 0; i < COUNT_OF(optional); i++)
+        if (optional[i][1][0])
+            log_text(&line, optional[i][0], optional[i][1]);
+    if (request->caller.line)
         log_integer(&line, request->has_metrics_token ? "metrics_token_line" : "token_line",
-                    (int64_t)request->token_line);
+                    (int64_t)request->caller.line);
     log_text(&line, "method", request->method);
     log_text(&line, "route", request->route->path);
     const struct profile *profile = request->profile_hold.profile;

@@ -3,6 +3,7 @@
 
 #include <microhttpd.h>
 
+#include "server/head.h"
 #include "server/state.h"
 
 enum { MAX_REQUEST_ID = 128 };
@@ -25,7 +26,8 @@ struct request {
     char query_first_char;
     char method[16], id[MAX_REQUEST_ID + 1];
     const char *client_address;
-    size_t token_line; /* in its file, from 1; or 0 */
+    struct caller caller;
+    struct origin origin;
     bool has_metrics_token;
     struct profile_hold profile_hold;
     const struct route *route;

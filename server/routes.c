@@ -44,7 +44,8 @@ static void print_metrics(struct page *page)
                            .memory_limit = server->options.max_memory,
                            .log_lines_dropped = log_dropped(server->log),
                            .isa = server->options.isa->name,
-                           .profiles = &server->config.profiles};
+                           .profiles = &server->config.profiles,
+                           .tokens = &server->config.tokens};
     metrics_print(page->body, &server->metrics, server->routes, &now);
 }
 

@@ -5,7 +5,13 @@
 
 #include "api/base/error.h"
 
-enum { MAX_TOKEN_BYTES = 1024 };
+enum { MAX_TOKEN_BYTES = 1024, MAX_TOKEN_NAME = 64 };
+
+/* Who sent a request, as far as a token tells. */
+struct caller {
+    size_t line;                   /* of the token, from 1; or 0 if there is none */
+    char name[MAX_TOKEN_NAME + 1]; /* from a comment "# name: NAME" on the line before; or empty */
+};
 
 /* It starts zeroed, but for the lock. */
 struct tokens {
@@ -17,8 +23,12 @@ struct tokens {
 /* Reads a token from each line that is not blank or a # comment. A failure changes nothing. */
 bool tokens_replace(struct tokens *, struct bytes text, struct error *);
 /*
- * The line that has the token of this Authorization header, from 1; or 0 if none has. It takes the
+ * Finds the token of this Authorization header, and counts a request under its name. It takes the
  * same time whichever bytes of the token are right.
  */
-size_t tokens_find(struct tokens *, struct bytes authorization);
+struct caller tokens_find(struct tokens *, struct bytes authorization);
+/* Calls `visit` once for each name. The tokens cannot change meanwhile, so it must be quick. */
+void tokens_each_name(struct tokens *,
+                      void (*visit)(void *context, const char *name, uint64_t requests),
+                      void *context);
 void tokens_free(struct tokens *);

@@ -222,12 +222,40 @@ void buffer_free(struct account *account, struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-void account_close(struct account *account)
+static void free_all(struct account *account)
 {
     while (account->newest)
         buffer_free(account, account->newest);
     if (account->credit || account->for_libraries)
         budget_refund(account->budget, account->credit + account->for_libraries);
+}
+
+void account_open_inner(struct account *outer, struct account *inner, struct buffer *preallocated)
+{
+    assert(!outer->inner);
+    *inner = (struct account){outer->budget, outer->error, outer->held,
+                              .preallocated = preallocated->data,
+                              .preallocated_bytes = preallocated->capacity};
+    outer->inner = inner;
+}
+
+void account_close_inner(struct account *outer)
+{
+    struct account *inner = outer->inner;
+    if (!inner)
+        return;
+    free_all(inner);
+    /* A refusal lasts until the whole request has given its memory back. */
+    if (inner->refused && outer->refused)
+        budget_end_refusal(outer->budget);
+    outer->refused |= inner->refused;
+    outer->inner = NULL;
+}
+
+void account_close(struct account *account)
+{
+    account_close_inner(account);
+    free_all(account);
     if (account->refused)
         budget_end_refusal(account->budget);
     *account = (struct account){.budget = account->budget, .error = account->error};

@@ -25,6 +25,7 @@ struct account {
     /* Optional memory of the owner's, aligned for all types. Small buffers use it before malloc. */
     char *preallocated;
     size_t preallocated_bytes;
+    struct account *inner; /* see account_open_inner() */
 };
 
 /* Makes room for `capacity` bytes in all, and keeps the first `size`. The data may move. */
@@ -54,6 +55,13 @@ bool account_check_room(struct account *, size_t bytes);
 /* Pays for memory that a library allocates for this request, until the account closes. */
 bool account_charge(struct account *, size_t bytes);
 bool refuse_out_of_memory(struct error *);
+
+/*
+ * Opens an account for one part of a request, whose memory goes back before the request ends. What
+ * the outer account holds counts against the inner one's limit. Closing the outer one closes both.
+ */
+void account_open_inner(struct account *outer, struct account *inner, struct buffer *preallocated);
+void account_close_inner(struct account *outer);
 
 /* Frees the newest buffer first, so a buffer may lie within an older one. */
 void account_close(struct account *);

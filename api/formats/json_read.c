@@ -18,7 +18,7 @@ struct reader {
     struct decoding decoding; /* its sink is null where there are only parameters */
 
     struct json_lexer lexer;
-    enum { BETWEEN_VALUES, IN_NUMBERS, IN_PARAMETER, IN_IGNORED } place;
+    enum { BETWEEN_VALUES, IN_NUMBERS, IN_PARAMETER, IN_IGNORED, IN_NAMED_INPUTS } place;
     size_t offset, structure_bytes, bom_bytes;
     bool has_begun, has_input;
     enum param member;         /* that the last key named */
@@ -29,6 +29,8 @@ struct reader {
     struct json_input input;
     struct shape input_shape;
     size_t first_null;
+    bool may_be_named;          /* the last key allows an object of named inputs */
+    struct buffer named_inputs; /* such an object's text, which waits for any parameters after it */
 
     /* The error for the first unknown key. It waits, as a later key may tell what the body is. */
     struct buffer refusal;
@@ -43,6 +45,15 @@ static bool take_floats(void *context, struct bytes floats)
     return buffer_append(reader->decoding.account, &reader->floats, floats);
 }
 
+static bool note_input(struct reader *reader)
+{
+    if (reader->has_input)
+        return fail(reader->decoding.account->error, MALFORMED_BODY,
+                    "the body has more than one input");
+    reader->has_input = true;
+    return true;
+}
+
 static bool begin_numbers(struct reader *reader)
 {
     const struct decoding *decoding = &reader->decoding;
@@ -54,9 +65,8 @@ static bool begin_numbers(struct reader *reader)
                                               .take = take_floats, .context = reader});
         return true;
     }
-    if (reader->has_input)
-        return fail(decoding->account->error, MALFORMED_BODY, "the body has more than one input");
-    reader->has_input = true;
+    if (!note_input(reader))
+        return false;
     reader->input = (struct json_input){decoding, .params_may_follow = reader->lexer.depth > 0};
     struct scanner_rules rules = json_input_rules(&reader->input);
     scanner_begin(&reader->scanner, &rules);
@@ -128,7 +138,7 @@ static bool refuse_object(const struct reader *reader)
 static bool names_input(const struct params *params, struct bytes key)
 {
     return bytes_is(key, "input") || bytes_is(key, "inputs") || bytes_is(key, "instances") ||
-           (params->reads_replies && bytes_is(key, "output"));
+           (params->reads_replies && (bytes_is(key, "output") || bytes_is(key, "outputs")));
 }
 
 /* TensorFlow Serving has a signature_name beside its input. */
@@ -153,6 +163,8 @@ static bool take_key(struct reader *reader)
     if (reader->refusal.size)
         return note_unknown_key(reader, key);
     reader->member = is_ignored(params, key) ? IGNORED : THE_INPUT;
+    reader->may_be_named =
+        reader->decoding.sink->take_named && (bytes_is(key, "inputs") || bytes_is(key, "outputs"));
     if (reader->member == IGNORED || names_input(params, key))
         return true;
     if (bytes_is(key, "0"))
@@ -201,7 +213,7 @@ static bool end_value(struct reader *reader)
     reader->place = BETWEEN_VALUES;
     if (reader->in_service_error)
         service_error_end(BUFFER_ITEMS(&reader->service_error, struct service_error));
-    if (reader->member == IGNORED)
+    if (reader->member == IGNORED || reader->member == THE_INPUT)
         return true;
     return set_parameter(reader, text);
 }
@@ -238,6 +250,11 @@ static bool begin_value(struct reader *reader, char mark)
     }
     bool is_input = reader->member == THE_INPUT;
     bool is_list = reader->member < PARAMS && param_specs[reader->member].kind == KIND_PER_SLICE;
+    if (is_input && mark == '{' && reader->may_be_named) {
+        reader->place = IN_NAMED_INPUTS;
+        json_skip(&reader->lexer);
+        return note_input(reader);
+    }
     if ((is_input || is_list) && mark == '{')
         return refuse_object(reader);
     if (is_input || (is_list && mark == '['))
@@ -256,6 +273,8 @@ static bool note_structure(struct reader *reader, struct bytes consumed)
         service_error_add(BUFFER_ITEMS(&reader->service_error, struct service_error), consumed);
     if (reader->place == IN_IGNORED)
         return true;
+    if (reader->place == IN_NAMED_INPUTS)
+        return buffer_append(account, &reader->named_inputs, consumed);
     reader->structure_bytes += consumed.size;
     if (reader->structure_bytes > MAX_STRUCTURE_BYTES)
         return fail(account->error, TOO_LARGE,
@@ -329,6 +348,11 @@ static bool end(struct decoding *decoding)
         return fail(error, MALFORMED_BODY,
                     "the JSON is cut off after %zu bytes; close every list, string and object",
                     reader->offset);
+    if (reader->named_inputs.size) {
+        bool ok = decoding->sink->take_named(decoding->sink, buffer_bytes(&reader->named_inputs));
+        buffer_free(decoding->account, &reader->named_inputs);
+        return ok;
+    }
     if (reader->has_input)
         return json_input_end(&reader->input, reader->input_shape, (struct ids){0},
                               reader->first_null);

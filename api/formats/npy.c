@@ -203,6 +203,9 @@ static bool encode(struct reply *reply, const struct result *result)
     enum { CAPACITY = 4 * HEADER_ALIGNMENT, DICT_START = VERSION_END + 2 };
     struct binary_tensor output = member_as_binary(result_begin(result));
     const struct dtype_traits *type = &dtypes[output.dtype];
+    if (!type->kind)
+        return fail(reply->account->error, NOT_ACCEPTABLE,
+                    "npy has no type for %s; ask for format=safetensors or raw", type->name);
     char *head = buffer_extend(reply->account, &reply->state, CAPACITY);
     if (!head)
         return false;

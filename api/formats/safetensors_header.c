@@ -254,28 +254,61 @@ void safetensors_drop_text(struct account *account, struct safetensors_header *h
         header->index.entries[i].name = header->index.entries[i].type_name = NULL;
 }
 
+/* Makes room for some text and two strings, and gives a writer at the buffer's end. */
+static bool open_writer(struct account *account, struct buffer *out, struct bytes first,
+                        struct bytes second, struct writer *writer)
+{
+    size_t room = JSON_STRING_BYTES(first.size + second.size) + SHAPE_TEXT_BYTES + 128;
+    if (!buffer_reserve(account, out, out->size + room))
+        return false;
+    *writer = (struct writer){out->data, out->size, out->size + room};
+    return true;
+}
+
+static void write_entry(struct account *account, const struct entry *entry, struct buffer *out)
+{
+    struct bytes name = bytes_of(entry->name),
+                 type = bytes_of(entry->type_name ? entry->type_name
+                                                  : safetensors_dtypes[entry->dtype]);
+    struct writer writer;
+    if (!open_writer(account, out, name, type, &writer))
+        return;
+    write_text(&writer, ",");
+    write_json_string(&writer, name);
+    write_text(&writer, ":{\"dtype\":");
+    write_json_string(&writer, type);
+    write_text(&writer, ",\"shape\":[");
+    for (size_t d = 0; d < entry->rank; d++) {
+        write_text(&writer, d ? "," : "");
+        write_integer(&writer, (int64_t)entry->dims[d]);
+    }
+    write_text(&writer, "],\"data_offsets\":[");
+    write_integer(&writer, (int64_t)entry->begin);
+    write_text(&writer, ",");
+    write_integer(&writer, (int64_t)entry->end);
+    write_text(&writer, "]}");
+    out->size = writer.size;
+}
+
 bool safetensors_write_header(struct account *account, struct index index, struct buffer *out)
 {
     assert(!out->size);
     buffer_printf(account, out, "%*s{\"" METADATA_KEY "\":{", LENGTH_BYTES, "");
     for (size_t i = 0; i < index.metadata_count; i++) {
-        buffer_append(account, out, bytes_of(i ? "," : ""));
-        buffer_append_json(account, out, bytes_of(index.metadata[i].key));
-        buffer_append(account, out, bytes_of(":"));
-        buffer_append_json(account, out, bytes_of(index.metadata[i].value));
+        struct bytes key = bytes_of(index.metadata[i].key),
+                     value = bytes_of(index.metadata[i].value);
+        struct writer writer;
+        if (!open_writer(account, out, key, value, &writer))
+            return false;
+        write_text(&writer, i ? "," : "");
+        write_json_string(&writer, key);
+        write_text(&writer, ":");
+        write_json_string(&writer, value);
+        out->size = writer.size;
     }
     buffer_append(account, out, bytes_of("}"));
-    for (const struct entry *entry = index.entries; entry < index.entries + index.count; entry++) {
-        struct shape shape = shape_of(entry->dims, entry->rank);
-        buffer_append(account, out, bytes_of(","));
-        buffer_append_json(account, out, bytes_of(entry->name));
-        buffer_append(account, out, bytes_of(":{\"dtype\":"));
-        buffer_append_json(
-            account, out,
-            bytes_of(entry->type_name ? entry->type_name : safetensors_dtypes[entry->dtype]));
-        buffer_printf(account, out, ",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
-                      shape_text(&shape).text, entry->begin, entry->end);
-    }
+    for (size_t i = 0; i < index.count; i++)
+        write_entry(account, &index.entries[i], out);
     buffer_printf(account, out, "}%*s", (int)(-(out->size + 1) % DTYPE_MAX_BYTES), "");
     if (account->error->code)
         return false;

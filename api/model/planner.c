@@ -3,7 +3,7 @@
 #include "api/model/compressed_tensors_plan.h"
 #include "api/model/gguf_plan.h"
 #include "api/model/importance.h"
-#include "api/model/patterns.h"
+#include "api/params/patterns.h"
 
 static bool read_scheme(struct model_plan *plan)
 {
@@ -30,7 +30,7 @@ static bool an_override_takes_group_size(const struct model_plan *plan)
     struct pattern pattern;
     bool takes_it = false;
     while (pattern_open_next(&reader, &pattern, plan->account->error)) {
-        takes_it |= takes_group_size(plan, pattern.scheme);
+        takes_it |= takes_group_size(plan, scheme_named(pattern.value));
         pattern_close(&pattern);
     }
     return takes_it;
@@ -50,6 +50,19 @@ static bool read_group_size(struct model_plan *plan)
     return true;
 }
 
+static bool check_overrides_have_schemes(const struct model_plan *plan)
+{
+    struct error *error = plan->account->error;
+    struct pattern_reader reader = patterns_of(plan->params, P_OVERRIDE);
+    for (struct pattern pattern; pattern_open_next(&reader, &pattern, error);
+         pattern_close(&pattern))
+        if (!scheme_named(pattern.value))
+            error_set(error, INVALID_PARAMETER, "override",
+                      "override ends in %s; it must be a pattern, then = and one of %s",
+                      quoted(pattern.value).text, scheme_names(ALL_SCHEMES).text);
+    return !error->code;
+}
+
 bool read_model_options(struct model_plan *plan)
 {
     static const enum param patterns[] = {P_IGNORE, P_TARGETS, P_OVERRIDE};
@@ -58,7 +71,7 @@ bool read_model_options(struct model_plan *plan)
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (!check_patterns(plan->params, patterns[i]))
             return false;
-    return read_group_size(plan);
+    return check_overrides_have_schemes(plan) && read_group_size(plan);
 }
 
 static bool choose_container(struct model_plan *plan, const struct source *source)
@@ -108,12 +121,13 @@ static bool check_overrides_suit(struct model_plan *plan)
     struct pattern_reader reader = patterns_of(plan->params, P_OVERRIDE);
     struct pattern pattern;
     while (pattern_open_next(&reader, &pattern, error)) {
-        if (!(scheme_bit(pattern.scheme) & suitable))
+        if (!(scheme_bit(scheme_named(pattern.value)) & suitable))
             error_set(error, INVALID_PARAMETER, "override",
                       "override %s has %s, which cannot be mixed with %s; use one of %s",
-                      quoted(bytes_of(pattern.text)).text, pattern.scheme->name, plan->scheme->name,
-                      scheme_names(suitable).text);
-        plan->writes_only_floats &= only_widens(pattern.scheme) || pattern.scheme == &schemes[F16];
+                      quoted(bytes_of(pattern.text)).text, scheme_named(pattern.value)->name,
+                      plan->scheme->name, scheme_names(suitable).text);
+        plan->writes_only_floats &= only_widens(scheme_named(pattern.value)) ||
+                                    scheme_named(pattern.value) == &schemes[F16];
         pattern_close(&pattern);
     }
     return !error->code;

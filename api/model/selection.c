@@ -1,9 +1,9 @@
 #include "api/model/selection.h"
+#include "api/params/patterns.h"
 
 #include "api/base/stop.h"
 #include "api/formats/gguf_keys.h"
 #include "api/model/families/gguf_rules.h"
-#include "api/model/patterns.h"
 
 bool serves_runtime(const struct model_plan *plan, enum runtime runtime)
 {
@@ -60,7 +60,7 @@ static void mark(struct marking *marking, struct step *step)
     step->is_ignored |= id == P_IGNORE;
     step->is_targeted |= id == P_TARGETS;
     if (id == P_OVERRIDE) {
-        step->scheme = marking->pattern->scheme;
+        step->scheme = scheme_named(marking->pattern->value);
         step->is_overridden = true;
     }
     marking->has_matched = true;

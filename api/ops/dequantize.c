@@ -1,5 +1,7 @@
-/* Codes in; float32 out. */
+/* Codes in; floats out. */
+#include "api/ops/many.h"
 #include "api/ops/tensor_task.h"
+#include "engine/codecs/narrow.h"
 #include "engine/run.h"
 #include "engine/values.h"
 
@@ -142,6 +144,45 @@ static bool restore_rows(struct tensor_task *self)
     return true;
 }
 
+/* Changes the first `count` values of the output to a wider type, from the last one back. */
+static void widen_in_place(const struct kernels *kernels, char *data, size_t count, enum dtype from,
+                           enum dtype to)
+{
+    for (size_t end = count; end;) {
+        size_t part = min_size(CHUNK, end);
+        float floats[CHUNK];
+        end -= part;
+        kernels->widen[from](data + dtype_bytes(from, end), floats, part);
+        for (size_t i = 0; i < part && to == DTYPE_FLOAT64; i++)
+            ((double *)data)[end + i] = floats[i];
+        if (to == DTYPE_FLOAT32)
+            memcpy(data + dtype_bytes(to, end), floats, dtype_bytes(to, part));
+    }
+}
+
+/* Gives the floats the type of output_dtype. Text has no types, so it gets the rounded values as
+ * float32. */
+static bool change_type(struct tensor_task *self, enum dtype *type)
+{
+    struct task *task = self->task;
+    struct buffer *output = &self->conversion.output;
+    size_t count = self->intake.tensor.count;
+    enum dtype wanted = (enum dtype)param_choice(task->params, P_OUTPUT_DTYPE);
+    enum dtype held = dtypes[wanted].bits == 16 ? wanted : DTYPE_FLOAT32;
+    struct span floats = {DTYPE_FLOAT32, output->data, 0, count};
+    if (held != DTYPE_FLOAT32 &&
+        !narrow_values(task->engine->kernels, floats, held, output->data, NULL))
+        return fail_on(task->account->error, INVALID_PARAMETER, "output_dtype",
+                       "a value is too large for %s; give output_dtype=float32", dtypes[held].name);
+    *type = task->wants_text ? DTYPE_FLOAT32 : wanted;
+    if (*type == held)
+        return true;
+    if (!buffer_reserve(task->account, output, dtype_bytes(*type, count)))
+        return false;
+    widen_in_place(task->engine->kernels, output->data, count, held, *type);
+    return true;
+}
+
 static bool finish(struct tensor_task *self)
 {
     const struct params *params = self->task->params;
@@ -150,17 +191,20 @@ static bool finish(struct tensor_task *self)
     bool were_moved = param_get(params, P_ROTATION_SEED) || param_get(params, P_OFFSET);
     if (were_moved && !restore_rows(self))
         return false;
-    report_float_output(self);
+    enum dtype type;
+    if (!change_type(self, &type))
+        return false;
+    report_float_output(self, type);
     return true;
 }
 
 const struct operation dequantize_operation = {
     .name = "dequantize",
-    .params = ANY_INPUT_PARAMS | CODE_PARAMS | GRID_PARAMS | ROW_PARAMS,
+    .params = ANY_INPUT_PARAMS | CODE_PARAMS | GRID_PARAMS | ROW_PARAMS | BIT(P_OUTPUT_DTYPE),
     /* What decided the codes, and nothing that describes the floats' file. */
     .inherits = CODE_PARAMS | GRID_PARAMS | BIT(P_ENSURE_MINIMUM_RANGE) | BIT(P_SYMMETRIC) |
                 BIT(P_SHAPE) | BIT(P_ROTATION_SEED) | BIT(P_OFFSET) | BIT(P_ENCODING),
     .reads_codes = true,
-    .open = tensor_task_open,
+    .open = one_or_many_open,
     .hooks = &(const struct tensor_hooks){sizeof(struct state), check, start, take_span, finish},
 };

@@ -1,13 +1,13 @@
 /* Floats in; what quantization would lose out. */
 #include <math.h>
 
+#include "api/ops/many.h"
 #include "api/ops/tensor_task.h"
 #include "engine/analysis/loss.h"
 #include "engine/analysis/recall.h"
 
 struct report {
     struct tensor_task base;
-    double max_abs_error, rmse, sqnr_db, bits_per_value;
     struct recall recall;
     struct round_trip trip;
     struct shape bins_shape, edges_shape;
@@ -124,23 +124,16 @@ static bool find_loss(struct tensor_task *self, struct report *report, struct hi
 static bool report_loss(struct tensor_task *self, struct report *report)
 {
     struct result *result = &self->task->result;
-    bool has_inverse = self->conversion.quantizer.mode->invert;
+    const struct square_sums *sums = &self->intake.summary.squares;
+    struct figures *figures = &self->task->figures;
+    *figures =
+        (struct figures){self->intake.tensor.count, stored_bytes(self), sums->count - sums->finite,
+                         .has_loss = self->conversion.quantizer.mode->invert,
+                         .counts_non_finite = counts_non_finite(self)};
     struct histogram histogram = {.bins = (size_t)param_number(self->task->params, P_BINS)};
-    struct loss loss = {0};
-    if (has_inverse && !find_loss(self, report, &histogram, &loss))
+    if (figures->has_loss && !find_loss(self, report, &histogram, &figures->loss))
         return false;
-    report->max_abs_error = loss.finite ? loss.max_error : (double)NAN;
-    report->rmse = sqrt(loss.squared_error / (double)loss.finite);
-    report->sqnr_db = 10 * log10(loss.squared_signal / loss.squared_error);
-    result_add_integer(result, "count", (int64_t)self->intake.tensor.count);
-    result_add(result, (struct member){"clipped", has_inverse ? MEMBER_INTEGER : MEMBER_NULL,
-                                       .integer = (int64_t)loss.clipped});
-    report_non_finite_count(self);
-    result_add_tensor(result, "max_abs_error", DTYPE_FLOAT64, NULL, &report->max_abs_error);
-    result_add_tensor(result, "rmse", DTYPE_FLOAT64, NULL, &report->rmse);
-    result_add_tensor(result, "sqnr_db", DTYPE_FLOAT64, NULL, &report->sqnr_db);
-    report->bits_per_value = 8 * (double)stored_bytes(self) / (double)self->intake.tensor.count;
-    result_add_tensor(result, "bits_per_value", DTYPE_FLOAT64, NULL, &report->bits_per_value);
+    report_figures(result, figures);
     if (histogram.edges)
         report_histogram(result, report, histogram);
     return true;
@@ -205,9 +198,10 @@ static bool finish(struct tensor_task *self)
 
 const struct operation evaluate_operation = {
     .name = "evaluate",
-    .params = QUANTIZE_PARAMS | BIT(P_BINS) | BIT(P_METRIC) | BIT(P_CANDIDATES) | BIT(P_CENTER),
+    .params = QUANTIZE_PARAMS | BIT(P_TENSORS) | BIT(P_BINS) | BIT(P_METRIC) | BIT(P_CANDIDATES) |
+              BIT(P_CENTER),
     .answers_json = true,
-    .open = tensor_task_open,
+    .open = one_or_many_open,
     .hooks = &(const struct tensor_hooks){sizeof(struct report), check, start_conversion,
                                           convert_or_observe, finish},
 };

@@ -34,7 +34,7 @@ static bool check(struct tensor_task *self)
 
 static bool finish(struct tensor_task *self)
 {
-    report_float_output(self);
+    report_float_output(self, DTYPE_FLOAT32);
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* An operation turns the tensors of a body into a result. It knows no format or job. */
 #pragma once
 
+#include "api/ops/figures.h"
 #include "api/params/profiles.h"
 #include "api/tensor/result.h"
 #include "api/tensor/sink.h"
@@ -13,6 +14,7 @@ enum reply_grids {
     GRIDS_BY_COLUMN,
     GRIDS_BY_SLICE,
     GRIDS_BY_BLOCK,
+    GRIDS_BY_TENSOR, /* the reply has many tensors */
 };
 
 /*
@@ -33,9 +35,9 @@ struct task {
 
     /* From the operation's open(). */
     struct sink *sink;
-    bool (*check)(struct task *);  /* the parameters are final */
-    bool (*finish)(struct task *); /* the body was whole and good: fills the result */
-    struct buffer state;
+    bool (*check)(struct task *);     /* the parameters are final */
+    bool (*finish)(struct task *);    /* the body was whole and good: fills the result */
+    struct buffer state, outer_state; /* the second is for an operation that wraps another */
 
     bool params_are_final;
     enum reply_grids grids; /* from check() */
@@ -43,6 +45,7 @@ struct task {
     struct result result;
     size_t values;                  /* from finish(): how many it has read */
     struct profile_use profile_use; /* from finish(), in a quantize by profile */
+    struct figures figures;         /* from finish(), in an evaluate */
 };
 
 /* Declares the parameters final, and has them checked. Only the first call does anything. */

@@ -1,4 +1,5 @@
 /* Floats in; codes and their grids out. */
+#include "api/ops/many.h"
 #include "api/ops/tensor_task.h"
 
 struct state {
@@ -274,7 +275,7 @@ static bool finish(struct tensor_task *self)
 
 const struct operation quantize_operation = {
     .name = "quantize",
-    .params = QUANTIZE_PARAMS,
-    .open = tensor_task_open,
+    .params = QUANTIZE_PARAMS | BIT(P_TENSORS),
+    .open = one_or_many_open,
     .hooks = &(const struct tensor_hooks){sizeof(struct state), check, start, take_span, finish},
 };

@@ -62,7 +62,7 @@ static bool finish(struct tensor_task *self)
             "under this range the result at position %zu is not finite; give a range of "
             "ordinary size with range_given=true, and signed_input=true for negative values",
             overflow);
-    report_float_output(self);
+    report_float_output(self, DTYPE_FLOAT32);
     return true;
 }
 

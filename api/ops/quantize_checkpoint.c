@@ -328,7 +328,8 @@ static bool open_task(struct task *task, const struct operation *operation)
     struct state *state = BUFFER_ADD(task->account, &task->state, struct state);
     if (!state)
         return false;
-    state->sink = (struct sink){take_index, begin_tensor, write_tensor, end_tensor, NULL};
+    state->sink =
+        (struct sink){take_index, begin_tensor, write_tensor, end_tensor, .hint_shape = NULL};
     state->task = task;
     state->plan = (struct model_plan){task->account, task->params, .engine = task->engine};
     state->worker = worker_on(task->account);

@@ -67,6 +67,10 @@ static bool check(struct task *task)
 {
     struct tensor_task *self = BUFFER_ITEMS(&task->state, struct tensor_task);
     struct consumer_needs *needs = &self->intake.needs;
+    if (task->params->given & BIT(P_TENSORS))
+        return fail_on(task->account->error, INVALID_PARAMETER, "tensors",
+                       "tensors picks among those of a safetensors body, and this body is one "
+                       "tensor; leave it out");
     needs->raw_dtype = (enum dtype)param_choice(task->params, P_INPUT_DTYPE);
     if (!self->hooks->check(self))
         return false;
@@ -169,9 +173,9 @@ void report_output(struct tensor_task *self, enum dtype dtype, const struct shap
                    (struct member){"ids", MEMBER_IDS, .text = tensor->ids.text});
 }
 
-void report_float_output(struct tensor_task *self)
+void report_float_output(struct tensor_task *self, enum dtype dtype)
 {
-    report_output(self, DTYPE_FLOAT32, &self->intake.tensor.shape, ENCODING_NONE);
+    report_output(self, dtype, &self->intake.tensor.shape, ENCODING_NONE);
     result_add_shape(&self->task->result, "shape", &self->intake.tensor.shape);
     report_name(self);
 }

@@ -42,7 +42,7 @@ bool convert_kept(struct tensor_task *);
 
 /* Members that several operations report. */
 void report_output(struct tensor_task *, enum dtype, const struct shape *, enum encoding);
-void report_float_output(struct tensor_task *);
+void report_float_output(struct tensor_task *, enum dtype);
 /* One number for each slice or block, or a scalar, which a bare reply carries in `header`. */
 void report_per_grid(struct tensor_task *, const char *name, const char *header, enum dtype,
                      const void *data);

@@ -4,6 +4,14 @@
 
 #include "api/params/spelling.h"
 
+bool params_copy(struct params *to, const struct params *from, struct account *account)
+{
+    *to = *from;
+    to->account = account;
+    to->shapes = to->incoming = (struct buffer){0};
+    return !from->shapes.size || buffer_append(account, &to->shapes, buffer_bytes(&from->shapes));
+}
+
 bool params_find(struct params *params, struct bytes name, enum param *id)
 {
     *id = param_named(name, params->accepted, params->reads_replies);

@@ -29,6 +29,9 @@ struct params {
     struct buffer incoming; /* a list on its way in */
 };
 
+/* Gives `to` the same values, which it borrows. Those that it gets later are its own. */
+bool params_copy(struct params *to, const struct params *from, struct account *);
+
 /* Looks a name up, or refuses it. */
 bool params_find(struct params *, struct bytes name, enum param *);
 /* These refuse a value that is invalid, or differs from one given before. */

@@ -150,6 +150,12 @@ const struct profile *profile_hold_named(struct profile_hold *hold, struct bytes
         }
         pthread_mutex_unlock(&hold->profiles->lock);
     }
+    if (hold->profile && compare_names(hold->profile->name, name)) {
+        error_set(error, INVALID_PARAMETER, "profile",
+                  "a request may name one profile, and this one names a second, %s",
+                  quoted(name).text);
+        return NULL;
+    }
     if (!hold->profile)
         error_set(error, NOT_FOUND, "profile",
                   "there is no profile %s; GET /v1/profiles lists them", quoted(name).text);

@@ -114,6 +114,9 @@ const struct param_spec param_specs[PARAMS] = {
     [P_OFFSET] = {"offset", .kind = KIND_PER_SLICE},
     [P_INPUT_MEAN] = {"input_mean", .kind = KIND_PER_SLICE},
     [P_CENTER] = {"center", .kind = KIND_BOOLEAN},
+    [P_TENSORS] = {"tensors", .kind = KIND_TEXTS},
+    [P_OUTPUT_DTYPE] = {"output_dtype", KEYWORD(float_types), .fallback = DTYPE_FLOAT32,
+                        .reply_name = "dtype" /* as TensorFlow has it */},
 };
 
 enum param param_named(struct bytes name, param_set accepted, bool reads_replies)

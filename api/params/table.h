@@ -56,6 +56,8 @@ enum param {
     P_OFFSET,
     P_INPUT_MEAN,
     P_CENTER,
+    P_TENSORS,
+    P_OUTPUT_DTYPE,
     PARAMS /* their count, which also stands for "no parameter" */
 };
 
@@ -96,6 +98,8 @@ enum param_kind {
 /* In a file's metadata, only keys with this prefix are ours. */
 #define METADATA_PREFIX "quantd."
 #define CONFIG_METADATA METADATA_PREFIX "quantization_config" /* of a converted checkpoint */
+/* In a reply of many tensors, a tensor's name follows this, and the value describes its codes. */
+#define DESCRIPTION_PREFIX METADATA_PREFIX "tensor."
 
 /* How `axis=rows` is held: as a number that no axis has. */
 enum { AXIS_ROWS = MAX_RANK };
@@ -117,7 +121,7 @@ extern const struct param_spec {
     double fallback;                     /* the value when none is given */
     double lowest, highest;              /* of a number */
     const char *(*choice)(size_t index); /* a keyword's choices: "" for a gap, null at the end */
-    const char *reply_name;              /* quantize's name for it, which dequantize reads */
+    const char *reply_name; /* another name that dequantize takes, such as quantize's */
 } param_specs[PARAMS];
 
 /* The parameter of this name among those accepted, or PARAMS. */

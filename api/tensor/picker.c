@@ -5,14 +5,22 @@
 /* A pick is the parameter that a wanted entry gives, or THE_INPUT. */
 #define THE_INPUT PARAMS
 
-static bool read_metadata(struct params *params, struct index index)
+bool is_parameter_key(const char *key)
+{
+    struct bytes name = bytes_trim(bytes_of(key));
+    return bytes_drop_prefix(&name, METADATA_PREFIX) && strcmp(key, CONFIG_METADATA) != 0;
+}
+
+bool read_metadata(struct params *params, struct index index)
 {
     for (size_t i = 0; i < index.metadata_count; i++) {
         const struct metadata *item = &index.metadata[i];
         struct bytes key = bytes_trim(bytes_of(item->key));
         enum param id;
-        if (!bytes_drop_prefix(&key, METADATA_PREFIX) || !strcmp(item->key, CONFIG_METADATA) ||
-            (params->reads_replies && is_only_reported(key)))
+        bytes_drop_prefix(&key, METADATA_PREFIX);
+        bool describes_tensor = !strncmp(item->key, DESCRIPTION_PREFIX, strlen(DESCRIPTION_PREFIX));
+        if (!is_parameter_key(item->key) ||
+            (params->reads_replies && (describes_tensor || is_only_reported(key))))
             continue;
         if (!item->value)
             return fail(params->account->error, MALFORMED_BODY,
@@ -58,6 +66,8 @@ static const struct entry *find_input(const struct params *params, struct index 
     error_set(params->account->error, wanted.size ? INVALID_PARAMETER : MISSING_PARAMETER, "tensor",
               "no tensor is named %s; give tensor=NAME with one of the file's %zu, such as %s",
               quoted(wanted.size ? wanted : bytes_of("input")).text, index.count, names);
+    if (params->accepted & BIT(P_TENSORS))
+        error_append(params->account->error, "; or tensors=* for all of them");
     return NULL;
 }
 
@@ -168,10 +178,11 @@ struct sink *picker_open(struct picker *picker, struct params *params,
                          struct profile_hold *profile_hold, const struct engine *engine,
                          struct sink *next)
 {
-    *picker = (struct picker){{pick_entries, begin_tensor, write_tensor, end_tensor, take_shape},
-                              next,
-                              params,
-                              profile_hold,
-                              .engine = engine};
+    *picker = (struct picker){
+        {pick_entries, begin_tensor, write_tensor, end_tensor, .hint_shape = take_shape},
+        next,
+        params,
+        profile_hold,
+        .engine = engine};
     return &picker->sink;
 }

@@ -27,3 +27,8 @@ struct picker {
 
 struct sink *picker_open(struct picker *, struct params *, struct profile_hold *,
                          const struct engine *, struct sink *next);
+
+/* Whether a key of a file's metadata is meant for us, and is not the file's own. */
+bool is_parameter_key(const char *key);
+/* Sets the parameters that a file's metadata gives. */
+bool read_metadata(struct params *, struct index);

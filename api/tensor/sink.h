@@ -63,6 +63,8 @@ struct sink {
     bool (*end)(struct sink *, const struct ending *); /* null unless the shape follows */
     /* If the shape comes last, this may tell all of it but the count of rows, once known. */
     bool (*hint_shape)(struct sink *, const struct shape *);
+    /* Takes a JSON object of named inputs, in place of all the above. It may be null. */
+    bool (*take_named)(struct sink *, struct bytes object);
 };
 
 /* Gives an entry's shape. Refuses a type that we cannot read, and a size that does not fit. */

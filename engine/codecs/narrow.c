@@ -1,17 +1,17 @@
 /* GGUF's F16 and BF16, in which each value is rounded on its own. */
+#include "engine/codecs/narrow.h"
+
 #include "engine/codecs/codec.h"
 #include "engine/codecs/rounding.h"
 
-INLINE bool narrow(const struct matrix_format *format, const struct kernels *kernels,
-                   struct matrix_rows rows, struct weight_loss *loss, enum dtype type)
+INLINE bool narrow(const struct kernels *kernels, struct span values, enum dtype type, char *out,
+                   struct squares *loss)
 {
-    size_t values = rows.count * format->columns;
-    for (size_t done = 0; done < values; done += CHUNK) {
-        size_t count = min_size(CHUNK, values - done);
+    for (size_t done = 0; done < values.count; done += CHUNK) {
+        size_t count = min_size(CHUNK, values.count - done);
         float floats[CHUNK] = {0}, rounded[CHUNK];
         uint16_t bits[CHUNK];
-        kernels->widen[format->input_type](rows.in + dtype_bytes(format->input_type, done), floats,
-                                           count);
+        kernels->widen[values.dtype](span_part(values, done, count).data, floats, count);
         for (size_t i = 0; i < CHUNK; i++) {
             rounded[i] = round_to(type, floats[i]);
             bits[i] = type == DTYPE_FLOAT16 ? float16_bits(rounded[i])
@@ -20,23 +20,35 @@ INLINE bool narrow(const struct matrix_format *format, const struct kernels *ker
         if (kernels->bounds(floats, count, &(float){0}, &(float){0}) ||
             kernels->bounds(rounded, count, &(float){0}, &(float){0}))
             return false;
-        memcpy(rows.out[CODES] + done * sizeof *bits, bits, count * sizeof *bits);
+        memcpy(out + done * sizeof *bits, bits, count * sizeof *bits);
         if (loss)
-            squares_add(&loss->plain, kernels->sum_squares(floats, rounded, NULL, CHUNK));
+            squares_add(loss, kernels->sum_squares(floats, rounded, NULL, CHUNK));
     }
     return true;
+}
+
+bool narrow_values(const struct kernels *kernels, struct span values, enum dtype to, char *out,
+                   struct squares *loss)
+{
+    if (to == DTYPE_FLOAT16)
+        return narrow(kernels, values, DTYPE_FLOAT16, out, loss);
+    return narrow(kernels, values, DTYPE_BFLOAT16, out, loss);
 }
 
 static bool encode_f16(const struct matrix_format *format, const struct kernels *kernels,
                        struct matrix_rows rows, struct weight_loss *loss)
 {
-    return narrow(format, kernels, rows, loss, DTYPE_FLOAT16);
+    return narrow_values(
+        kernels, (struct span){format->input_type, rows.in, 0, rows.count * format->columns},
+        DTYPE_FLOAT16, rows.out[CODES], loss ? &loss->plain : NULL);
 }
 
 static bool encode_bf16(const struct matrix_format *format, const struct kernels *kernels,
                         struct matrix_rows rows, struct weight_loss *loss)
 {
-    return narrow(format, kernels, rows, loss, DTYPE_BFLOAT16);
+    return narrow_values(
+        kernels, (struct span){format->input_type, rows.in, 0, rows.count * format->columns},
+        DTYPE_BFLOAT16, rows.out[CODES], loss ? &loss->plain : NULL);
 }
 
 const struct codec f16_codec = {encode_f16, .block_values = 1, .block_bytes = 2};

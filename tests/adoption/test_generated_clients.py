@@ -33,13 +33,15 @@ def lines_of(*command):
 def test_swagger_typescript_api(url):
     Path("main.ts").write_text(f"""
         import {{ Api, Mode, T }} from "./Api";
-        new Api({{ baseUrl: "{url}" }}).v1
-            .quantize({{ input: [-10, 0, 9], T: T.Qint8, mode: Mode.SCALED }})
-            .then((reply) => console.log(JSON.stringify(reply.data.output)));
+        const api = new Api({{ baseUrl: "{url}" }}).v1;
+        api.quantize({{ input: [-10, 0, 9], T: T.Qint8, mode: Mode.SCALED }}).then(async (reply) => {{
+            console.log(JSON.stringify(reply.data.output as number[]));
+            console.log(JSON.stringify((await api.dequantize(reply.data)).data.output));
+        }});
     """)
     run(MODULES / ".bin/swagger-typescript-api", "generate", "--silent", "--path", "openapi.json")
-    run(MODULES / ".bin/tsc", "--target", "es2022", "--module", "commonjs", "main.ts")
-    assert lines_of("node", "main.js") == WANTED[:1]
+    run(MODULES / ".bin/tsc", "--strict", "--target", "es2022", "--module", "commonjs", "main.ts")
+    assert lines_of("node", "main.js") == WANTED[:2]
 
 
 def test_openapi_typescript(url):
@@ -51,16 +53,18 @@ def test_openapi_typescript(url):
         for (const input of [[-10, 0, 9], [[-10, 0], [9, 5]]]) {{
             const scheme = {{ T: "qint8", mode: "SCALED" }} as const;
             const {{ data: codes }} = await client.POST("/v1/quantize", {{ body: {{ input, ...scheme }} }});
-            if (typeof codes !== "object") throw new Error("no codes");
-            const body = {{ input: codes.output, min_range: codes.output_min, max_range: codes.output_max, ...scheme }};
-            const {{ data: floats }} = await client.POST("/v1/dequantize", {{ body }});
-            if (typeof floats !== "object") throw new Error("no floats");
-            console.log(JSON.stringify(codes.output) + "\\n" + JSON.stringify(floats.output));
+            if (!codes) throw new Error("no codes");
+            const {{ data: floats }} = await client.POST("/v1/dequantize", {{ body: codes }});
+            console.log(JSON.stringify(codes.output as number[]) + "\\n" + JSON.stringify(floats?.output));
         }}
+        const inputs = {{ a: [-10, 0, 9] }};
+        const many = await client.POST("/v1/quantize", {{ body: {{ inputs, T: "qint8", mode: "SCALED" }} }});
+        const back = await client.POST("/v1/dequantize", {{ body: many.data! }});
+        console.log(JSON.stringify(back.data?.outputs?.a.output));
     """)
     run(MODULES / ".bin/openapi-typescript", "openapi.json", "-o", "quantd.ts")
     run(MODULES / ".bin/tsc", "--strict", "--target", "es2022", "--module", "nodenext", "main.mts")
-    assert lines_of("node", "main.mjs") == WANTED
+    assert lines_of("node", "main.mjs") == [*WANTED, WANTED[1]]
 
 
 def test_openapi_python_client(url):

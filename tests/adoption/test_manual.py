@@ -112,7 +112,7 @@ def test_the_manual_names_every_option_parameter_and_metric(server):
     assert [name for name in parameters if f"`{name}" not in api + models] == []
 
 
-@pytest.mark.parametrize("format", ["raw", "json", "npy", "safetensors"])
+@pytest.mark.parametrize("format", ["raw", "json", "jsonl", "npy", "safetensors", "many"])
 def test_the_load_script_passes_a_good_server_and_fails_a_refusing_one(start_server, format):
     def load(server):
         command = [TOP / "tests/load/load.sh", "-u", server.url, "-f", format, "-s", "1000", "-n", "20"]
@@ -121,3 +121,26 @@ def test_the_load_script_passes_a_good_server_and_fails_a_refusing_one(start_ser
     good, refusing = load(start_server()), load(start_server("--max-body 1K"))
     assert good.returncode == 0 and "20 right of 20" in good.stdout
     assert refusing.returncode == 1 and "20 with status 413" in refusing.stdout
+
+
+def test_the_load_script_sends_a_users_own_query_token_and_body(start_server):
+    Path("tokens").write_text('se"cr\\et\n')
+    np.save("my rows.NPY.npy", np.float32([[1, 2], [3, 4]]))
+    server = start_server("--token-file tokens")
+
+    def load(query, token='se"cr\\et'):
+        command = [TOP / "tests/load/load.sh", "-u", server.url, "-t", token, "-q", query, "-b", "my rows.NPY.npy"]
+        return subprocess.run([*command, "-n", "20"], capture_output=True, text=True, check=False)
+
+    assert "20 right of 20" in load("T=qint8&mode=SCALED&name=a b").stdout
+    assert "20 right of 20" in load("evaluate?T=qint8").stdout
+    assert "status 401" in load("T=qint8", token="other").stderr
+    refused = load("T=qint8&axis=2&format=json")
+    assert refused.returncode == 1 and "axis is 2" in refused.stderr
+
+
+def test_a_state_dict_goes_there_and_back_as_the_guide_shows(server):
+    names = run_guides(server)
+    sent, back = names["state"], names["restored_state"]
+    assert {name: (x.shape, x.dtype) for name, x in sent.items()} == {n: (x.shape, x.dtype) for n, x in back.items()}
+    assert back["steps"] == sent["steps"] and abs(back["weight"] - sent["weight"]).max() < 0.001

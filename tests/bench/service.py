@@ -83,7 +83,20 @@ def as_openai_reply(values: array.array) -> bytes:
     return json.dumps({"object": "list", "data": data, "model": "text-embedding-3-small"}, indent=2).encode()
 
 
+def as_tensors(values: array.array, width: int) -> bytes:
+    header = {
+        f"layer.{i}": {"dtype": "F32", "shape": [width], "data_offsets": [4 * width * i, 4 * width * (i + 1)]}
+        for i in range(len(values) // width)
+    }
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return len(text).to_bytes(8, "little") + text + values.tobytes()
+
+
 BODIES = {
+    "small-tensors": partial(as_tensors, width=768),
+    "large-tensors": partial(as_tensors, width=1 << 18),
+    "one-tensor": lambda values: as_tensors(values, len(values)),
     "raw": array.array.tobytes,
     "json": partial(as_json, digits=17),
     "short-json": partial(as_json, digits=9),
@@ -96,7 +109,7 @@ class Bench:
     def __init__(self, build: Path, folder: Path, stack: contextlib.ExitStack) -> None:
         self.build, self.folder, self.stack = build, folder, stack
         generator = random.Random(0)
-        self.floats = array.array("f", (generator.gauss(0, 1) for _ in range(1 << 20))) * 64
+        self.floats = array.array("f", (generator.gauss(0, 1) for _ in range(1 << 20))) * 80
         profile = {
             "T": "qint8",
             "mode": "SCALED",
@@ -200,6 +213,29 @@ def small_request_costs(bench: Bench, quantd: str) -> None:
     }
     samples = alternate({name: partial(bench.per_second, *run) for name, run in runs.items()}, ROUNDS)
     row(f"{ratio(samples, name, 'plain'):.2f}" for name in ("profile", "logged"))
+
+
+def many_tensors(bench: Bench, quantd: str) -> None:
+    many = SCALED + GIVEN + "&tensors=*"
+    pairs = {
+        "1,000 tensors of 768 values, to single raw calls": (Load(768000, 4, many, "small-tensors"), SMALL),
+        "64 tensors of 1 MiB, to one of 64 MiB": (
+            LARGE._replace(query=many, body="large-tensors"),
+            LARGE._replace(body="one-tensor"),
+        ),
+        "100,000 tensors in a call, to 10,000": (
+            Load(768 * 100000, 1, many, "small-tensors"),
+            Load(768 * 10000, 1, many, "small-tensors"),
+        ),
+    }
+
+    def values_per_second(load: Load) -> float:
+        return bench.per_second(quantd, load) * load.values
+
+    table("Many tensors in one call", "Request", "Ratio of the values a second")
+    for label, loads in pairs.items():
+        runs = {name: partial(values_per_second, load) for name, load in zip(("many", "other"), loads, strict=True)}
+        row([label, figure(ratio(alternate(runs, ROUNDS), "many", "other"))])
 
 
 def small_request_bound(bench: Bench, quantd: str) -> None:
@@ -327,6 +363,7 @@ def analysis_costs(bench: Bench, quantd: str) -> None:
 SECTIONS = [
     small_request_costs,
     small_request_bound,
+    many_tensors,
     centring_costs,
     unix_socket,
     idle_connections,

@@ -105,3 +105,60 @@ Test(telemetry, one_huge_value_freezes_no_metric)
     }
     cr_expect_lt(metric(&daemon, SQUARES), 1.25 * 400);
 }
+
+#define TRACE "4bf92f3577b34da6a3ce929d0e0e4736"
+#define SPAN "00f067aa0ba902b7"
+
+Test(telemetry, the_log_has_a_valid_trace_and_bounded_forwarding)
+{
+    static const char *const headers[] = {
+        "traceparent: 00-" TRACE "-" SPAN "-01",
+        "TraceParent: 01-" TRACE "-" SPAN "-00-later",
+        "traceparent: 00-" TRACE "-" SPAN "-01-later",
+        "traceparent: ff-" TRACE "-" SPAN "-01",
+        "traceparent: 00-" TRACE "-0000000000000000-01",
+        "traceparent: 00-" TRACE "-00F067AA0BA902B7-01",
+        "traceparent: 00-" TRACE "-" SPAN,
+        "traceparent: \"}",
+    };
+    SCOPED_DAEMON daemon = daemon_start("--log-level info");
+    SCOPED_BLOB hops = {0};
+    blob_printf(&hops, "X-Forwarded-For: \"\\\x1b\xff%05000d", 0);
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        cr_expect_eq(
+            status_of(&daemon, (struct fetch){IDENTITY, bytes_of("[1]"),
+                                              .headers = {headers[i], "X-Forwarded-For: 192.0.2.7",
+                                                          hops.data}}),
+            200);
+    EVENTUALLY(daemon_log_count(&daemon, "\"forwarded_for\":\"192.0.2.7, ????000") ==
+               COUNT_OF(headers));
+    cr_expect_eq(daemon_log_count(&daemon, "\"trace_id\":\"" TRACE "\",\"span_id\":\"" SPAN "\""),
+                 2);
+    cr_expect_eq(daemon_log_count(&daemon, "trace_id"), 2);
+    cr_expect_eq(daemon_log_count(&daemon, "\"client\":\"192"), 0);
+}
+
+#define BY_SEARCH "quantd_token_requests_total{token_name=\"se\\\"arch\"}"
+
+Test(telemetry, a_comment_names_the_token_on_the_next_line)
+{
+    struct path tokens = temporary_file(
+        "# name: gone\n# old\nplain\r\n#Name :  se\"arch \r\nfirst\n# name: se\"arch\nsecond\n");
+    SCOPED_FOLDER folder = temporary_folder();
+    SCOPED_BLOB options = {0};
+    cr_assert_eq(shell("cp %s %s/tokens", tokens.text, folder.text), 0);
+    blob_printf(&options, "--log-level info --token-file %s/tokens", folder.text);
+    SCOPED_DAEMON daemon = daemon_start(options.data);
+    static const char *const headers[] = {"Authorization: Bearer first",
+                                          "Authorization: Bearer second",
+                                          "Authorization: Bearer plain"};
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        cr_expect_eq(status_of(&daemon, (struct fetch){"/v1/info", .headers = {headers[i]}}), 200);
+    cr_assert_eq(shell("sed -i 4,5d %s/tokens && kill -HUP %d", folder.text, daemon.pid), 0);
+    EVENTUALLY(daemon_log_count(&daemon, "\"reloaded\"") &&
+               daemon_log_count(&daemon, "token_line") == 3);
+    cr_expect_eq(daemon_log_count(&daemon, "\"token_name\":\"se\\\"arch\""), 2);
+    cr_expect_eq(daemon_log_count(&daemon, "token_name"), 2);
+    SCOPED_RESPONSE page = fetch(&daemon, (struct fetch){"/metrics", .headers = {headers[2]}});
+    cr_expect(strstr(page.body.data, BY_SEARCH " 2\n"), "%s", page.body.data);
+}

@@ -5,22 +5,29 @@ export LC_ALL=C
 
 usage() {
     cat <<EOF
-usage: load.sh [-u URL] [-f FORMAT] [-s VALUES] [-c CONCURRENCY] [-n REQUESTS]
-  -u  the server (default http://127.0.0.1:8080); QUANTD_TOKEN is sent as a bearer token
-  -f  raw, json, npy or safetensors (default raw)
+usage: load.sh [-u URL] [-t TOKEN] [-q QUERY] [-b FILE] [-f FORMAT] [-s VALUES] [-c CONCURRENCY] [-n REQUESTS]
+  -u  the server (default http://127.0.0.1:8080)
+  -t  a bearer token (default QUANTD_TOKEN, which other users of the machine cannot see)
+  -q  a query of your own for quantize, such as profile=search; or OPERATION?QUERY
+  -b  a body of your own, in the format of -f or else of its name's ending
+  -f  raw, json, jsonl, npy or safetensors (default raw); or many, for tensors of 768 values in one call
   -s  float32 values in each request (default 768)
   -c  requests at once, up to 300 (default 8)
   -n  requests in all (default 2000)
+With -q or -b, each reply must equal that of a first request, which is sent alone.
 It exits with 1 if any request fails or any reply is wrong.
 EOF
     exit "$1"
 }
 
-url=http://127.0.0.1:8080 format=raw values=768 concurrency=8 requests=2000
-while getopts u:f:s:c:n:h option; do
+url=http://127.0.0.1:8080 token=${QUANTD_TOKEN:-} query='' body='' format='' values=768 concurrency=8 requests=2000
+while getopts u:t:q:b:f:s:c:n:h option; do
     case $option in
     u) url=${OPTARG%/} ;;
     f) format=$(echo "$OPTARG" | tr '[:upper:]' '[:lower:]') ;;
+    t) token=$OPTARG ;;
+    q) query=${OPTARG#\?} ;;
+    b) body=$OPTARG ;;
     s) values=$OPTARG ;;
     c) concurrency=$OPTARG ;;
     n) requests=$OPTARG ;;
@@ -39,7 +46,23 @@ done
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM
+[ -z "$body" ] || cp -- "$body" "$work/body"
 cd "$work"
+
+if [ -z "$format" ]; then
+    format=$(printf %s "${body##*.}" | tr '[:upper:]' '[:lower:]')
+    case $format in json | jsonl | npy | safetensors) ;; *) format=raw ;; esac
+fi
+case $format in
+raw) type=octet-stream ;;
+json | jsonl) type=$format ;;
+npy | safetensors) type=x-$format ;;
+many) type=x-safetensors ;;
+*) usage 2 >&2 ;;
+esac
+target=${query:-'T=quint8&min_range=0&max_range=255'}
+[ "$format" != many ] || target="$target&tensors=*"
+case $target in *\?*) target=${target#/v1/} ;; *) target="quantize?$target" ;; esac
 
 # The tensor counts from 0 to 255 over and over. In the range [0, 255] each value is its own code.
 little_endian() { # NUMBER BYTES
@@ -66,35 +89,51 @@ list() { # SUFFIX of each number
     awk -v n="$values" -v suffix="$1" 'BEGIN { for (i = 0; i < n; i++) printf "%s%d%s", i ? "," : "[", i % 256, suffix; printf "]" }'
 }
 
-case $format in
-raw) type=octet-stream && ramp 4 ;;
-json) type=json && list .03125 ;;
-npy)
-    type=x-npy header="{'descr': '<f4', 'fortran_order': False, 'shape': ($values,)}"
-    printf '\223NUMPY\1\0' && little_endian ${#header} 2 && printf %s "$header" && ramp 4
-    ;;
-safetensors)
-    type=x-safetensors header="{\"input\":{\"dtype\":\"F32\",\"shape\":[$values],\"data_offsets\":[0,$((4 * values))]}}"
-    little_endian ${#header} 8 && printf %s "$header" && ramp 4
-    ;;
-*) usage 2 >&2 ;;
-esac >body
+make_body() {
+    case $format in
+    raw) ramp 4 ;;
+    json | jsonl) list .03125 ;;
+    npy)
+        header="{'descr': '<f4', 'fortran_order': False, 'shape': ($values,)}"
+        printf '\223NUMPY\1\0' && little_endian ${#header} 2 && printf %s "$header" && ramp 4
+        ;;
+    *)
+        header=$(awk -v n="$values" -v format="$format" 'BEGIN {
+            width = format == "many" ? 768 : n
+            for (i = 0; i < n; i += width) {
+                count = n - i < width ? n - i : width
+                printf "%s\"input%s\":{\"dtype\":\"F32\",\"shape\":[%.0f],\"data_offsets\":[%.0f,%.0f]}", i ? "," : "{", i ? i / width : "", count, 4 * i, 4 * (i + count)
+            }
+            printf "}" }')
+        little_endian ${#header} 8 && printf %s "$header" && ramp 4
+        ;;
+    esac
+}
+[ -n "$body" ] || make_body >body
 
-# The codes start a JSON reply, and end any other.
-if [ "$format" = json ]; then
-    codes_of='head' && printf '{"output":' && list ''
-else
-    codes_of='tail' && ramp 1
-fi >expected
-
+config_string() { # TEXT, as curl reads it in quotes
+    printf %s "$1" | tr -d '\r\n' | sed 's/[\\"]/\\&/g'
+}
 send_batch() { # COUNT; prints "STATUS SECONDS FILE" for each request
     {
-        [ -z "${QUANTD_TOKEN:-}" ] || echo "oauth2-bearer = \"$QUANTD_TOKEN\""
-        seq "$1" | awk -v url="$url" '{ print "url = \"" url "/v1/quantize?T=quint8&min_range=0&max_range=255\"\noutput = reply." $1 }'
+        [ -z "$token" ] || printf 'oauth2-bearer = "%s"\n' "$(config_string "$token")"
+        seq "$1" | address=$(config_string "$url/v1/$target" | sed 's/ /%20/g') \
+            awk '{ print "url = \"" ENVIRON["address"] "\"\noutput = reply." $1 }'
     } | curl --config - --silent --no-progress-meter --globoff --max-time 300 --parallel --parallel-immediate \
         --parallel-max "$concurrency" -H "Content-Type: application/$type" -H Expect: --data-binary @body \
         --write-out '%{http_code} %{time_total} %{filename_effective}\n' || true
 }
+
+# The codes start a JSON reply, and end any other.
+if [ -n "$query$body" ]; then
+    codes_of='tail' status=$(send_batch 1 | cut -d ' ' -f 1)
+    [ "$status" = 200 ] || { echo "load.sh: the first request got status $status: $(cat reply.1 2>/dev/null)" >&2 && exit 1; }
+    cat reply.1
+elif [ "$format" = json ] || [ "$format" = jsonl ]; then
+    codes_of='head' && printf '{"output":' && list ''
+else
+    codes_of='tail' && ramp 1
+fi >expected
 
 check_batch() { # adds "OUTCOME SECONDS" to the results; replies with one checksum share one check
     cksum reply.* >sums 2>/dev/null || true
@@ -108,7 +147,7 @@ check_batch() { # adds "OUTCOME SECONDS" to the results; replies with one checks
 }
 
 # Replies are checked between batches, off the clock. A batch keeps about 256 MB of them on disk.
-batch=$((64000000 / values))
+batch=$((256000000 / ($(wc -c <body) + $(wc -c <expected) + 1)))
 batch=$((batch > 1000 ? 1000 : batch < concurrency ? concurrency : batch))
 sent=0 nanoseconds=0
 while [ $sent -lt "$requests" ]; do

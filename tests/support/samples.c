@@ -81,6 +81,24 @@ static void visit_checkpoints(void (*visit)(struct call, void *), void *context)
           context);
 }
 
+static void visit_many(void (*visit)(struct call, void *), void *context)
+{
+    static const char *const queries[] = {"quantize?tensors=*&T=quint4&block_size=2",
+                                          "quantize?tensors=re:[ab]&T=qint16&axis=rows",
+                                          "evaluate?tensors=a,b&T=qint8&bins=2"};
+    SCOPED_BLOB file = shard_file("a:BF16:3x5 mask:BOOL:3 b:F32:4 steps:U8:1");
+    const struct bytes bodies[] = {
+        blob_bytes(file),
+        bytes_of("{\"inputs\":{\"a\":[[1,2],[3,4]],\"\\u0062\":5},\"non_finite\":\"clamp\"}")};
+    for (size_t i = 0; i < 2 * COUNT_OF(queries); i++) {
+        struct call call = {queries[i / 2], bodies[i % 2], .type = i % 2 ? JSON : SAFETENSORS};
+        visit(call, context);
+        SCOPED_ANSWER reply = call_api(call);
+        if (call.target[0] == 'q')
+            visit((struct call){"dequantize", blob_bytes(reply.body), .type = call.type}, context);
+    }
+}
+
 static void visit_embeddings(void (*visit)(struct call, void *), void *context)
 {
     static const char *const samples[][3] = {
@@ -127,5 +145,6 @@ void each_sample(size_t rows, void (*visit)(struct call, void *), void *context)
     visit((struct call){"quantize?T=qint8", blob_bytes(fortran), .type = NPY}, context);
     visit_replies(blob_bytes(floats), visit, context);
     visit_checkpoints(visit, context);
+    visit_many(visit, context);
     visit_embeddings(visit, context);
 }

@@ -1,4 +1,4 @@
-#include "api/model/patterns.h"
+#include "api/params/patterns.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -10,10 +10,11 @@ struct pattern_reader patterns_of(const struct params *params, enum param id)
     return (struct pattern_reader){id, param_text(params, id), .names = bytes_of("")};
 }
 
-static bool compile(struct pattern *pattern, struct error *error)
+static bool compile(const struct pattern_reader *reader, struct pattern *pattern,
+                    struct error *error)
 {
-    /* No module's name has a space, so one was a plus that a URL did not escape. */
-    for (char *space; (space = strchr(pattern->text, ' '));)
+    /* If no name has a space, one was a plus that a URL did not escape. */
+    for (char *space; !reader->names_have_spaces && (space = strchr(pattern->text, ' '));)
         *space = '+';
     int fault;
     PCRE2_SIZE offset;
@@ -38,18 +39,16 @@ static bool compile(struct pattern *pattern, struct error *error)
     return true;
 }
 
-/* Takes =SCHEME from the end of an override. */
-static bool cut_scheme(struct pattern_reader *reader, struct error *error)
+/* Takes =VALUE from the end of an override. */
+static bool cut_value(struct pattern_reader *reader, struct error *error)
 {
     struct bytes text = reader->names;
     const char *sign = memrchr(text.data, '=', text.size);
     size_t length = sign ? (size_t)(sign - text.data) : 0;
-    reader->scheme =
-        sign ? scheme_named(bytes_trim((struct bytes){sign + 1, text.size - length - 1})) : NULL;
-    if (!reader->scheme || !length)
+    if (!length)
         return fail_on(error, INVALID_PARAMETER, "override",
-                       "override %s must be a pattern, then = and one of %s", quoted(text).text,
-                       scheme_names(ALL_SCHEMES).text);
+                       "override %s must be a pattern, then = and a scheme", quoted(text).text);
+    reader->value = bytes_trim((struct bytes){sign + 1, text.size - length - 1});
     /* A look-ahead is the one place where a pattern has use for an = of its own. */
     for (size_t i = 1; i < length; i++)
         if (text.data[i] == '=' && !is_one_of(text.data[i - 1], "?<"))
@@ -66,20 +65,21 @@ bool pattern_open_next(struct pattern_reader *reader, struct pattern *pattern, s
         return false;
     if (!reader->names.size) {
         reader->names = bytes_split(&reader->texts, '\0');
-        if (reader->id == P_OVERRIDE && !cut_scheme(reader, error))
+        if (reader->id == P_OVERRIDE && !cut_value(reader, error))
             return false;
     }
     while (reader->names.size && is_space(reader->names.data[0]))
         bytes_take(&reader->names, 1);
-    /* No name has a comma either, so commas part names; an expression runs to the text's end. */
+    /* If no name has a comma, commas part names; an expression runs to the text's end. */
     bool is_expression =
         bytes_drop_prefix(&(struct bytes){reader->names.data, reader->names.size}, "re:");
-    struct bytes text = is_expression ? bytes_take(&reader->names, SIZE_MAX)
-                                      : bytes_trim(bytes_split(&reader->names, ','));
-    *pattern = (struct pattern){reader->id, .scheme = reader->scheme};
+    struct bytes text = is_expression || reader->names_have_commas
+                            ? bytes_take(&reader->names, SIZE_MAX)
+                            : bytes_trim(bytes_split(&reader->names, ','));
+    *pattern = (struct pattern){reader->id, .value = reader->value};
     struct writer writer = WRITER_ON(pattern->text);
     write_bytes(&writer, text);
-    return !is_expression || compile(pattern, error);
+    return !is_expression || compile(reader, pattern, error);
 }
 
 void pattern_close(struct pattern *pattern)
@@ -107,16 +107,16 @@ bool check_patterns(const struct params *params, enum param id)
     return !error->code;
 }
 
-bool pattern_matches(const struct pattern *pattern, struct bytes module, struct error *error)
+bool pattern_matches(const struct pattern *pattern, struct bytes name, struct error *error)
 {
     if (!pattern->code)
-        return same_bytes(module, bytes_of(pattern->text));
-    int found = pcre2_match(pattern->code, (PCRE2_SPTR)module.data, module.size, 0, 0,
-                            pattern->match, pattern->limits);
+        return same_bytes(name, bytes_of(pattern->text));
+    int found = pcre2_match(pattern->code, (PCRE2_SPTR)name.data, name.size, 0, 0, pattern->match,
+                            pattern->limits);
     if (found < 0 && found != PCRE2_ERROR_NOMATCH)
         return fail_on(error, INVALID_PARAMETER, param_specs[pattern->id].name,
                        "%s %s takes too many steps on %s; write a simpler one",
                        param_specs[pattern->id].name, quoted(bytes_of(pattern->text)).text,
-                       quoted(module).text);
+                       quoted(name).text);
     return found >= 0;
 }
