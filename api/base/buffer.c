@@ -164,27 +164,10 @@ bool buffer_reserve(struct account *account, struct buffer *buffer, size_t capac
     return true;
 }
 
-void *buffer_extend(struct account *account, struct buffer *buffer, size_t bytes)
-{
-    if (!buffer_reserve(account, buffer, buffer->size + min_size(bytes, SIZE_MAX - buffer->size)))
-        return NULL;
-    buffer->size += bytes;
-    return buffer->data + buffer->size - bytes;
-}
-
 void *buffer_extend_zeroed(struct account *account, struct buffer *buffer, size_t bytes)
 {
     void *added = buffer_extend(account, buffer, bytes);
     return added ? memset(added, 0, bytes) : NULL;
-}
-
-bool buffer_append(struct account *account, struct buffer *buffer, struct bytes bytes)
-{
-    void *added = buffer_extend(account, buffer, bytes.size);
-    if (!added)
-        return false;
-    memcpy(added, bytes.data, bytes.size);
-    return true;
 }
 
 void buffer_printf(struct account *account, struct buffer *buffer, const char *format, ...)

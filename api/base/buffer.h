@@ -30,10 +30,25 @@ struct account {
 
 /* Makes room for `capacity` bytes in all, and keeps the first `size`. The data may move. */
 bool buffer_reserve(struct account *, struct buffer *, size_t capacity);
+
 /* Adds uninitialised bytes at the end and returns them; null on failure only. */
-void *buffer_extend(struct account *, struct buffer *, size_t bytes);
+static inline void *buffer_extend(struct account *account, struct buffer *buffer, size_t bytes)
+{
+    bool has_room = buffer->data && bytes <= buffer->capacity - buffer->size;
+    size_t size = bytes < SIZE_MAX - buffer->size ? buffer->size + bytes : SIZE_MAX;
+    if (!has_room && !buffer_reserve(account, buffer, size))
+        return NULL;
+    buffer->size = size;
+    return buffer->data + size - bytes;
+}
+
+static inline bool buffer_append(struct account *account, struct buffer *buffer, struct bytes bytes)
+{
+    void *added = buffer_extend(account, buffer, bytes.size);
+    return added && memcpy(added, bytes.data, bytes.size);
+}
+
 void *buffer_extend_zeroed(struct account *, struct buffer *, size_t bytes);
-bool buffer_append(struct account *, struct buffer *, struct bytes);
 /* These two leave a failure in the account's error, so a caller checks once, at the end. */
 void buffer_printf(struct account *, struct buffer *, const char *format, ...) PRINTF_LIKE(3, 4);
 void buffer_append_json(struct account *, struct buffer *, struct bytes string);

@@ -116,8 +116,11 @@ static enum json_event read_word(struct json_lexer *lexer, struct bytes *bytes)
     if (!word.size)
         return refuse(lexer, (struct bytes){bytes->data, 1}, "a value");
     const char *end = word.data + word.size;
-    if (parse_double(word.data, end, &(double){0}) == end || bytes_is(word, "null") ||
-        bytes_is(word, "true") || bytes_is(word, "false"))
+    size_t digits = 0;
+    while (digits < word.size && is_digit(word.data[digits]))
+        digits++;
+    if (digits == word.size || parse_double(word.data, end, &(double){0}) == end ||
+        bytes_is(word, "null") || bytes_is(word, "true") || bytes_is(word, "false"))
         return end_value(lexer);
     return refuse(lexer, word, "a value");
 }

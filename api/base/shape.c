@@ -1,13 +1,5 @@
 #include "api/base/shape.h"
 
-struct shape shape_of(const size_t *dims, size_t rank)
-{
-    assert(rank <= MAX_RANK);
-    struct shape shape = {.rank = rank};
-    memcpy(shape.dims, dims, rank * sizeof *dims);
-    return shape;
-}
-
 bool shape_add(struct shape *shape, size_t dim)
 {
     if (shape->rank == MAX_RANK)

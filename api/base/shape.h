@@ -13,7 +13,18 @@ struct shape {
     size_t dims[MAX_RANK];
 };
 
-struct shape shape_of(const size_t *dims, size_t rank);
+static inline struct shape shape_of(const size_t *dims, size_t rank)
+{
+    assert(rank <= MAX_RANK);
+    struct shape
+        shape; /* zeroing all its dimensions would show in a request of many small tensors */
+    shape.rank = rank;
+    shape.dims[0] = 0;
+    for (size_t d = 0; d < rank; d++)
+        shape.dims[d] = dims[d];
+    return shape;
+}
+
 /* Adds a last dimension. False if that would pass MAX_RANK or MAX_VALUES. */
 bool shape_add(struct shape *, size_t dim);
 /* The product of the dimensions from `first` on, or UNKNOWN_DIM if one of them is. */

@@ -96,22 +96,10 @@ static size_t character_length(struct bytes text)
 bool is_utf8(struct bytes text)
 {
     while (text.size)
-        if (!bytes_take(&text, character_length(text)).size)
+        if (!bytes_take(&text, (unsigned char)text.data[0] < 0x80 ? 1 : character_length(text))
+                 .size)
             return false;
     return true;
-}
-
-void write_bytes(struct writer *writer, struct bytes bytes)
-{
-    bytes = bytes_take(&bytes, writer->capacity - writer->size - 1);
-    memcpy(writer->data + writer->size, bytes.data, bytes.size);
-    writer->size += bytes.size;
-    writer->data[writer->size] = '\0';
-}
-
-void write_text(struct writer *writer, const char *text)
-{
-    write_bytes(writer, bytes_of(text));
 }
 
 void write_integer(struct writer *writer, int64_t value)
@@ -159,6 +147,17 @@ static void write_escape(struct writer *writer, uint32_t point)
     write_text(writer, escape);
 }
 
+/* The same test as below. A byte's top bit ends up set if it is out of range, or equals a mark. */
+static bool eight_need_no_escape(const char *text)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    return !((word | (word + ones) | (word - ' ' * ones) | ((word ^ '"' * ones) - ones) |
+              ((word ^ '\\' * ones) - ones)) &
+             0x80 * ones);
+}
+
 static bool needs_no_escape(char c)
 {
     return c >= ' ' && c <= '~' && c != '"' && c != '\\';
@@ -173,6 +172,8 @@ void write_json_string(struct writer *writer, struct bytes text)
             continue;
         }
         size_t plain = 0;
+        while (plain + 8 <= text.size && eight_need_no_escape(text.data + plain))
+            plain += 8;
         while (plain < text.size && needs_no_escape(text.data[plain]))
             plain++;
         size_t length = plain ? plain : character_length(text);

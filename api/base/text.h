@@ -112,8 +112,22 @@ static inline struct writer writer_on(char *data, size_t capacity)
     return (struct writer){data, 0, capacity};
 }
 
-void write_bytes(struct writer *, struct bytes);
-void write_text(struct writer *, const char *);
+/* These two are inline, so that writing a literal costs neither a call nor a strlen(). */
+static inline void write_bytes(struct writer *writer, struct bytes bytes)
+{
+    size_t room = writer->capacity - writer->size - 1;
+    if (bytes.size > room)
+        bytes.size = room;
+    memcpy(writer->data + writer->size, bytes.data, bytes.size);
+    writer->size += bytes.size;
+    writer->data[writer->size] = '\0';
+}
+
+static inline void write_text(struct writer *writer, const char *text)
+{
+    write_bytes(writer, bytes_of(text));
+}
+
 void write_integer(struct writer *, int64_t);
 /* A JSON string, with U+FFFD for invalid UTF-8. It takes at most JSON_STRING_BYTES(size). */
 void write_json_string(struct writer *, struct bytes);

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "api/base/decimal.h"
 #include "api/base/json_tree.h"
+#include "api/base/json_walk.h"
 
 static const char *const safetensors_dtypes[DTYPE_COUNT] = {
     [DTYPE_E4M3] = "F8_E4M3", [DTYPE_E5M2] = "F8_E5M2",  [DTYPE_E2M1] = "F4",
@@ -13,10 +15,15 @@ static const char *const safetensors_dtypes[DTYPE_COUNT] = {
     [DTYPE_FLOAT32] = "F32",  [DTYPE_BFLOAT16] = "BF16", [DTYPE_FLOAT64] = "F64",
 };
 
-static bool read_size(const cJSON *json, size_t *size)
+/* Takes the next size from the inside of a JSON list. */
+static bool take_size(struct bytes *list, size_t *size)
 {
-    double value = cJSON_GetNumberValue(json);
-    bool is_size = value >= 0 && value <= (double)MAX_VALUES && value == rint(value);
+    struct bytes text = bytes_trim(bytes_split(list, ','));
+    double value;
+    bool is_size =
+        text.size &&
+        parse_double(text.data, text.data + text.size, &value) == text.data + text.size &&
+        value >= 0 && value <= (double)MAX_VALUES && value == rint(value);
     *size = is_size ? (size_t)value : 0;
     return is_size;
 }
@@ -87,13 +94,13 @@ static bool read_metadata(struct safetensors_header *header, struct bytes text)
 }
 
 /* A bad shape is not refused here, as it does no harm in a tensor that nobody wants. */
-static bool read_shape(struct safetensors_header *header, const cJSON *json, struct entry *entry)
+static bool read_shape(struct safetensors_header *header, struct bytes list, struct entry *entry)
 {
     struct shape shape;
     shape.rank = 0;
     size_t dim;
-    for (const cJSON *item = json->child; item; item = item->next)
-        if (!read_size(item, &dim) || !shape_add(&shape, dim))
+    while (list.size)
+        if (!take_size(&list, &dim) || !shape_add(&shape, dim))
             return true;
     entry->rank = shape.rank;
     entry->dims = &dims_to_come;
@@ -101,28 +108,45 @@ static bool read_shape(struct safetensors_header *header, const cJSON *json, str
                          (struct bytes){(const char *)shape.dims, shape.rank * sizeof dim});
 }
 
-static const cJSON *field(const cJSON *json, const char *name)
-{
-    return cJSON_IsObject(json) ? cJSON_GetObjectItemCaseSensitive(json, name) : NULL;
-}
-
-static enum dtype dtype_named(const char *name)
+static enum dtype dtype_named(struct bytes name)
 {
     for (enum dtype dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (safetensors_dtypes[dtype] && !strcmp(name, safetensors_dtypes[dtype]))
+        if (safetensors_dtypes[dtype] && same_bytes(name, bytes_of(safetensors_dtypes[dtype])))
             return dtype;
     return DTYPE_COUNT;
 }
 
-static bool read_offsets(const cJSON *json, struct entry *entry)
+/* A tensor's members as JSON text, the lists without their brackets. One that is absent has no
+ * data. */
+struct fields {
+    struct bytes dtype, shape, offsets;
+};
+
+/* A tree for each tensor would take a tenth of the time of a request with many small ones. */
+static struct fields fields_of(struct bytes object, struct error *error)
 {
-    if (!cJSON_IsArray(json) || cJSON_GetArraySize(json) != 2)
-        return false;
-    if (!read_size(cJSON_GetArrayItem(json, 0), &entry->begin))
-        return false;
-    if (!read_size(cJSON_GetArrayItem(json, 1), &entry->end))
-        return false;
-    return entry->begin <= entry->end;
+    struct fields fields = {0};
+    if (object.data[0] != '{')
+        return fields;
+    struct json_walk walk = json_walk(object, error);
+    for (struct json_item item; json_walk_next(&walk, &item);) {
+        if (item.value.data[0] == '"' && same_bytes(item.key, bytes_of("dtype")))
+            fields.dtype = item.value;
+        if (item.value.data[0] != '[')
+            continue;
+        struct bytes inside = bytes_trim((struct bytes){item.value.data + 1, item.value.size - 2});
+        if (same_bytes(item.key, bytes_of("shape")))
+            fields.shape = inside;
+        if (same_bytes(item.key, bytes_of("data_offsets")))
+            fields.offsets = inside;
+    }
+    return fields;
+}
+
+static bool read_offsets(struct bytes list, struct entry *entry)
+{
+    return list.data && take_size(&list, &entry->begin) && take_size(&list, &entry->end) &&
+           !list.size && entry->begin <= entry->end;
 }
 
 static bool read_member(void *context, struct bytes name, struct bytes text)
@@ -131,22 +155,21 @@ static bool read_member(void *context, struct bytes name, struct bytes text)
     struct account *account = header->members.account;
     if (same_bytes(name, bytes_of(METADATA_KEY)))
         return read_metadata(header, text);
-    const cJSON *json = json_parse(account, &header->arena, text, header->members.what);
-    struct entry *entry = json ? BUFFER_ADD(account, &header->entries, struct entry) : NULL;
+    struct entry *entry = BUFFER_ADD(account, &header->entries, struct entry);
     if (!entry)
         return false;
-    const char *type_name = cJSON_GetStringValue(field(json, "dtype"));
-    const cJSON *shape = field(json, "shape");
-    if (!type_name || !cJSON_IsArray(shape) || !read_offsets(field(json, "data_offsets"), entry))
+    struct fields fields = fields_of(text, account->error);
+    struct bytes type_name;
+    if (!fields.dtype.data || !fields.shape.data || !read_offsets(fields.offsets, entry))
         return fail(account->error, MALFORMED_BODY,
                     "tensor %s needs a dtype, a shape and two ascending data_offsets",
                     quoted(name).text);
+    if (!json_unquote(account, &header->arena, fields.dtype, header->members.what, &type_name))
+        return false;
     entry->dtype = dtype_named(type_name);
-    if (!keep_text(account, &header->entry_text, name))
-        return false;
-    if (!keep_text(account, &header->entry_text, bytes_of(type_name)))
-        return false;
-    return read_shape(header, shape, entry);
+    return keep_text(account, &header->entry_text, name) &&
+           keep_text(account, &header->entry_text, type_name) &&
+           read_shape(header, fields.shape, entry);
 }
 
 static int by_name(const void *a, const void *b)

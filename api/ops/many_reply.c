@@ -38,12 +38,16 @@ static bool add_to_json(struct many_reply *self, const char *name, const struct 
 static void add_member_to_file(struct many_reply *self, const char *name, const char *part,
                                const struct member *member)
 {
-    struct binary_tensor binary = member_as_binary(member);
     struct bytes bytes = member_bytes(member);
-    builder_add_tensor(&self->builder,
-                       &(struct entry){name, NULL, binary.dtype, binary.shape.dims,
-                                       binary.shape.rank, .end = bytes.size},
-                       part);
+    struct entry entry = {
+        name, NULL, member->dtype, member->shape->dims, member->shape->rank, .end = bytes.size};
+    struct binary_tensor binary;
+    if (is_low_bit(member->dtype)) {
+        binary = member_as_binary(member);
+        entry = (struct entry){
+            name, NULL, binary.dtype, binary.shape.dims, binary.shape.rank, .end = bytes.size};
+    }
+    builder_add_tensor(&self->builder, &entry, part);
     builder_add_bytes(&self->builder, bytes);
 }
 
@@ -88,7 +92,9 @@ static bool add_to_file(struct many_reply *self, const struct named_tensor *tens
          member++) {
         if (member->kind != MEMBER_TENSOR)
             continue;
-        const struct named_tensor *other = roster_find(self->roster, name, bytes_of(member->name));
+        const struct named_tensor *other =
+            tensor->starts_another_name ? roster_find(self->roster, name, bytes_of(member->name))
+                                        : NULL;
         if (other)
             return fail_on(error, INVALID_PARAMETER, "tensors",
                            "its %s would take the name of tensor %s; rename one of them",

@@ -55,10 +55,13 @@ bool roster_open(struct roster *roster, struct account *account, struct index in
         tensor->entry.type_name = keep(roster, tensor->entry.type_name);
     }
     qsort(sorted, index.count, sizeof(void *), by_name);
-    for (size_t i = 1; i < index.count; i++)
+    for (size_t i = 1; i < index.count; i++) {
+        const char *name = sorted[i - 1]->entry.name;
+        sorted[i - 1]->starts_another_name = !strncmp(name, sorted[i]->entry.name, strlen(name));
         if (!by_name(&sorted[i - 1], &sorted[i]))
             return fail(account->error, MALFORMED_BODY, "tensor %s is given twice",
                         quoted(bytes_of(sorted[i]->entry.name)).text);
+    }
     return true;
 }
 
@@ -70,11 +73,10 @@ static int by_split_name(const void *key, const void *item)
 {
     const struct split_name *name = key;
     const char *other = (*(struct named_tensor *const *)item)->entry.name;
-    int order = strncmp(name->front.data, other, name->front.size);
-    if (order)
-        return order;
-    other += name->front.size;
-    order = (name->part.size ? '.' : 0) - (unsigned char)*other;
+    for (size_t i = 0; i < name->front.size; i++, other++)
+        if (name->front.data[i] != *other)
+            return (unsigned char)name->front.data[i] - (unsigned char)*other;
+    int order = (name->part.size ? '.' : 0) - (unsigned char)*other;
     return order || !*other ? order : compare_bytes(name->part, bytes_of(other + 1));
 }
 

@@ -11,6 +11,7 @@ enum { MOST_PARTS = 4 /* with the codes */, MOST_ATTRIBUTES = 16 };
 struct named_tensor {
     struct entry entry; /* which has its own copy of the name; in JSON it has nothing else */
     enum { COPIED, PICKED, PART_OF_ANOTHER } role;
+    bool starts_another_name; /* if not, its parts can take no name that is in use */
 
     /* The rest is for a reply that is posted back. */
     struct named_tensor *owner; /* the tensor whose codes this one goes with, which may be itself */

@@ -219,6 +219,10 @@ def many_tensors(bench: Bench, quantd: str) -> None:
     many = SCALED + GIVEN + "&tensors=*"
     pairs = {
         "1,000 tensors of 768 values, to single raw calls": (Load(768000, 4, many, "small-tensors"), SMALL),
+        "the same, to single calls in safetensors": (
+            Load(768000, 4, many, "small-tensors"),
+            SMALL._replace(body="one-tensor"),
+        ),
         "64 tensors of 1 MiB, to one of 64 MiB": (
             LARGE._replace(query=many, body="large-tensors"),
             LARGE._replace(body="one-tensor"),
@@ -230,7 +234,8 @@ def many_tensors(bench: Bench, quantd: str) -> None:
     }
 
     def values_per_second(load: Load) -> float:
-        return bench.per_second(quantd, load) * load.values
+        seconds = SECONDS * (5 if load.values > 1 << 26 else 1)  # so that the longest request ends often enough
+        return bench.run(quantd, load, seconds).per_second * load.values
 
     table("Many tensors in one call", "Request", "Ratio of the values a second")
     for label, loads in pairs.items():

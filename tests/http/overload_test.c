@@ -137,7 +137,7 @@ Test(overload, the_bound_holds_under_4_mb_headers)
         SCOPED_BLOB file = safetensors_file(header.data, bytes_of("x"));
         size_t served =
             send_at_once(&daemon, &(struct fetch){IDENTITY, .body = blob_bytes(file)}, 1);
-        cr_expect_eq(served > 0, i == 1, "only the tree of the longer fillers fits");
+        cr_expect_gt(served, 0, "a filler costs no tree");
     }
     expect_peak_memory(&daemon, BOUND);
 }

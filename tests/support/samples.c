@@ -89,7 +89,7 @@ static void visit_many(void (*visit)(struct call, void *), void *context)
     SCOPED_BLOB file = shard_file("a:BF16:3x5 mask:BOOL:3 b:F32:4 steps:U8:1");
     const struct bytes bodies[] = {
         blob_bytes(file),
-        bytes_of("{\"inputs\":{\"a\":[[1,2],[3,4]],\"\\u0062\":5},\"non_finite\":\"clamp\"}")};
+        bytes_of("{\"inputs\":{\"a\":[[1,2],[3,4]],\"\\u0062\":[5]},\"non_finite\":\"clamp\"}")};
     for (size_t i = 0; i < 2 * COUNT_OF(queries); i++) {
         struct call call = {queries[i / 2], bodies[i % 2], .type = i % 2 ? JSON : SAFETENSORS};
         visit(call, context);
