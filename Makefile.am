@@ -48,35 +48,30 @@ libengine_a_SOURCES = \
 	engine/analysis/recent_mean.c \
 	engine/analysis/recent_mean.h \
 	engine/codecs/asymmetric_int4.c \
-	engine/codecs/block_batch.c \
-	engine/codecs/block_batch.h \
+	engine/codecs/batch.c \
+	engine/codecs/batch.h \
+	engine/codecs/blocks.c \
+	engine/codecs/blocks.h \
+	engine/codecs/chunk.c \
+	engine/codecs/chunk.h \
 	engine/codecs/codec.h \
-	engine/codecs/common.c \
-	engine/codecs/common.h \
 	engine/codecs/encode.c \
 	engine/codecs/encode.h \
 	engine/codecs/encode_batches.c \
-	engine/codecs/fp8.c \
 	engine/codecs/gguf_mxfp4.c \
-	engine/codecs/int4.c \
-	engine/codecs/int8.c \
 	engine/codecs/iq4.c \
-	engine/codecs/lane_chunk.c \
-	engine/codecs/lane_chunk.h \
-	engine/codecs/lane_search.c \
-	engine/codecs/lane_search.h \
 	engine/codecs/mxfp4.c \
 	engine/codecs/narrow.c \
 	engine/codecs/narrow.h \
 	engine/codecs/nvfp4.c \
-	engine/codecs/offset_int8.c \
+	engine/codecs/parts.c \
+	engine/codecs/parts.h \
 	engine/codecs/q4_q5.c \
 	engine/codecs/q4_q5_k.c \
 	engine/codecs/q6_k.c \
 	engine/codecs/q8_0.c \
 	engine/codecs/rounding.h \
-	engine/codecs/search.c \
-	engine/codecs/search.h \
+	engine/codecs/symmetric.c \
 	engine/kernels/avx2_text.h \
 	engine/kernels/grid.h \
 	engine/kernels/isa.c \
@@ -167,59 +162,53 @@ libapi_a_SOURCES = \
 	api/formats/format.h \
 	api/formats/formats.c \
 	api/formats/formats.h \
-	api/formats/gguf.c \
-	api/formats/gguf_header.c \
-	api/formats/gguf_header.h \
-	api/formats/gguf_keys.c \
-	api/formats/gguf_keys.h \
-	api/formats/gguf_types.c \
-	api/formats/gguf_types.h \
-	api/formats/json.c \
-	api/formats/json_input.c \
-	api/formats/json_input.h \
-	api/formats/json_inputs.c \
-	api/formats/json_inputs.h \
-	api/formats/json_numbers.c \
-	api/formats/json_numbers.h \
-	api/formats/json_path.c \
-	api/formats/json_path.h \
-	api/formats/json_read.c \
-	api/formats/json_read.h \
-	api/formats/json_rows.c \
-	api/formats/json_rows.h \
-	api/formats/json_tensor.c \
-	api/formats/json_tensor.h \
-	api/formats/json_write.c \
-	api/formats/json_write.h \
-	api/formats/line_grids.c \
-	api/formats/line_grids.h \
 	api/formats/member_text.c \
 	api/formats/member_text.h \
 	api/formats/npy.c \
 	api/formats/raw.c \
 	api/formats/reply.c \
 	api/formats/reply.h \
-	api/formats/row_asides.c \
-	api/formats/row_asides.h \
 	api/formats/safetensors.c \
 	api/formats/safetensors_header.c \
 	api/formats/safetensors_header.h \
 	api/formats/safetensors_read.c \
 	api/formats/safetensors_read.h \
-	api/formats/service_error.c \
-	api/formats/service_error.h \
-	api/model/compressed_tensors_plan.c \
-	api/model/compressed_tensors_plan.h \
+	api/formats/gguf/gguf.c \
+	api/formats/gguf/header.c \
+	api/formats/gguf/header.h \
+	api/formats/gguf/keys.c \
+	api/formats/gguf/keys.h \
+	api/formats/gguf/types.c \
+	api/formats/gguf/types.h \
+	api/formats/json/input.c \
+	api/formats/json/input.h \
+	api/formats/json/inputs.c \
+	api/formats/json/inputs.h \
+	api/formats/json/json.c \
+	api/formats/json/line_grids.c \
+	api/formats/json/line_grids.h \
+	api/formats/json/numbers.c \
+	api/formats/json/numbers.h \
+	api/formats/json/path.c \
+	api/formats/json/path.h \
+	api/formats/json/read.c \
+	api/formats/json/read.h \
+	api/formats/json/row_asides.c \
+	api/formats/json/row_asides.h \
+	api/formats/json/rows.c \
+	api/formats/json/rows.h \
+	api/formats/json/service_error.c \
+	api/formats/json/service_error.h \
+	api/formats/json/tensor.c \
+	api/formats/json/tensor.h \
+	api/formats/json/write.c \
+	api/formats/json/write.h \
+	api/model/container.c \
+	api/model/container.h \
 	api/model/driver.c \
 	api/model/driver.h \
-	api/model/experts.c \
-	api/model/experts.h \
-	api/model/gguf_plan.c \
-	api/model/gguf_plan.h \
 	api/model/importance.c \
 	api/model/importance.h \
-	api/model/loadable.c \
-	api/model/loadable.h \
 	api/model/module_names.c \
 	api/model/module_names.h \
 	api/model/plan.h \
@@ -227,53 +216,59 @@ libapi_a_SOURCES = \
 	api/model/planner.h \
 	api/model/report.c \
 	api/model/report.h \
-	api/model/runtimes.c \
-	api/model/runtimes.h \
-	api/model/scheme.c \
-	api/model/scheme.h \
 	api/model/selection.c \
 	api/model/selection.h \
 	api/model/source.c \
 	api/model/source.h \
-	api/model/as_gguf/added_tokens.c \
-	api/model/as_gguf/added_tokens.h \
-	api/model/as_gguf/as_gguf.c \
-	api/model/as_gguf/as_gguf.h \
-	api/model/as_gguf/chat_templates.c \
-	api/model/as_gguf/chat_templates.h \
-	api/model/as_gguf/description.c \
-	api/model/as_gguf/description.h \
-	api/model/as_gguf/formula.c \
-	api/model/as_gguf/formula.h \
-	api/model/as_gguf/general.c \
-	api/model/as_gguf/general.h \
-	api/model/as_gguf/settings.c \
-	api/model/as_gguf/settings.h \
-	api/model/as_gguf/tokenizer.c \
-	api/model/as_gguf/tokenizer.h \
-	api/model/as_gguf/vocabulary.c \
-	api/model/as_gguf/vocabulary.h \
-	api/model/containers/compressed_tensors.c \
-	api/model/containers/compressed_tensors.h \
-	api/model/containers/container.c \
-	api/model/containers/container.h \
-	api/model/containers/gguf.c \
-	api/model/containers/gguf.h \
-	api/model/containers/module_lists.c \
-	api/model/containers/module_lists.h \
-	api/model/containers/quantization_config.c \
-	api/model/containers/quantization_config.h \
-	api/model/containers/storage.c \
-	api/model/containers/storage.h \
+	api/model/compressed_tensors/container.c \
+	api/model/compressed_tensors/experts.c \
+	api/model/compressed_tensors/experts.h \
+	api/model/compressed_tensors/layout.c \
+	api/model/compressed_tensors/layout.h \
+	api/model/compressed_tensors/loadable.c \
+	api/model/compressed_tensors/loadable.h \
+	api/model/compressed_tensors/module_lists.c \
+	api/model/compressed_tensors/module_lists.h \
+	api/model/compressed_tensors/planning.c \
+	api/model/compressed_tensors/planning.h \
+	api/model/compressed_tensors/quantization_config.c \
+	api/model/compressed_tensors/quantization_config.h \
+	api/model/compressed_tensors/runtimes.c \
+	api/model/compressed_tensors/runtimes.h \
+	api/model/compressed_tensors/types.c \
+	api/model/compressed_tensors/types.h \
 	api/model/families/architecture.h \
 	api/model/families/architectures.c \
 	api/model/families/family.c \
 	api/model/families/family.h \
+	api/model/families/gguf_facts.c \
+	api/model/families/gguf_facts.h \
 	api/model/families/gguf_names.c \
 	api/model/families/gguf_names.h \
-	api/model/families/gguf_rules.c \
-	api/model/families/gguf_rules.h \
 	api/model/families/table.c \
+	api/model/gguf/added_tokens.c \
+	api/model/gguf/added_tokens.h \
+	api/model/gguf/as_gguf.c \
+	api/model/gguf/as_gguf.h \
+	api/model/gguf/chat_templates.c \
+	api/model/gguf/chat_templates.h \
+	api/model/gguf/container.c \
+	api/model/gguf/description.c \
+	api/model/gguf/description.h \
+	api/model/gguf/formula.c \
+	api/model/gguf/formula.h \
+	api/model/gguf/general.c \
+	api/model/gguf/general.h \
+	api/model/gguf/planning.c \
+	api/model/gguf/planning.h \
+	api/model/gguf/rules.c \
+	api/model/gguf/rules.h \
+	api/model/gguf/settings.c \
+	api/model/gguf/settings.h \
+	api/model/gguf/tokenizer.c \
+	api/model/gguf/tokenizer.h \
+	api/model/gguf/vocabulary.c \
+	api/model/gguf/vocabulary.h \
 	api/model/sources/derived.c \
 	api/model/sources/derived.h \
 	api/model/sources/folder.c \

@@ -16,18 +16,23 @@ LAYERS = [
     ["api/base"],
     ["api/params"],
     ["api/tensor"],
+    ["api/formats/member_text", "api/formats/entry_feed"],
+    ["api/formats/reply"],
+    ["api/formats/format"],
+    ["api/formats/json", "api/formats/gguf"],
     ["api/formats"],
-    ["api/model/module_names", "api/model/scheme", "api/model/source"],
+    ["api/model/module_names", "api/model/source"],
     ["api/model/families", "api/model/sources"],
     ["api/model/plan"],
-    ["api/model/experts"],
-    ["api/model/selection", "api/model/as_gguf"],
-    ["api/model/containers"],
+    ["api/model/container"],
     ["api/model"],
     ["api/ops"],
     ["api"],
     ["server", "server/playground", "server/convert"],
+    # The containers come last, so that nothing outside their folders can ask which one it has.
+    ["api/model/compressed_tensors", "api/model/gguf"],
 ]
+TOPS = ["engine", "api", "server"]
 LIBRARIES = {"microhttpd.h": "server", "cjson/cJSON.h": "api", "zlib.h": "api", "pcre2.h": "api"}
 
 
@@ -42,7 +47,7 @@ def place_of(module: str) -> tuple[int, str]:
 
 def faults(root: Path) -> Iterator[str]:
     uses: dict[str, set[str]] = {}
-    for top in "engine", "api", "server":
+    for top in TOPS:
         for path in sorted((root / top).rglob("*")):
             if path.suffix not in (".c", ".h", ".cc"):
                 continue
@@ -54,7 +59,9 @@ def faults(root: Path) -> Iterator[str]:
                     continue
                 used = name.removesuffix(".h")
                 (rank, folder), (used_rank, used_folder) = place_of(module), place_of(used)
-                if used_rank > rank or (used_rank == rank and used_folder != folder and top != "server"):
+                is_sibling = used_rank == rank and used_folder != folder and top != "server"
+                is_upward = TOPS.index(used.split("/")[0]) > TOPS.index(top)
+                if used_rank > rank or is_sibling or is_upward:
                     yield f"{path}: {folder}/ may not include {name}"
                 uses.setdefault(module, set()).update({used} - {module})
     try:

@@ -1,6 +1,6 @@
 #include "api/job.h"
 
-#include "api/formats/json_read.h"
+#include "api/formats/json/read.h"
 #include "api/inflate.h"
 #include "api/negotiate.h"
 #include "api/params/query.h"

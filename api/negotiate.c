@@ -2,7 +2,7 @@
 
 #include "api/base/decimal.h"
 #include "api/formats/foreign.h"
-#include "api/formats/gguf_header.h"
+#include "api/formats/gguf/header.h"
 
 static bool names_format(struct bytes type, const struct format *format)
 {

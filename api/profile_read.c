@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "api/formats/json_read.h"
+#include "api/formats/json/read.h"
 #include "api/tensor/conversion.h"
 
 /* A profile may leave T to its requests. It is then checked with the type that allows the most. */

@@ -58,6 +58,13 @@ void error_append(struct error *error, const char *text)
                text);
 }
 
+bool advise_command(struct error *error)
+{
+    error->needs_whole_model = true;
+    error_append(error, " use the command quantd convert on the whole model");
+    return false;
+}
+
 void write_error(struct writer *writer, const struct error *error)
 {
     write_text(writer, "{\"error\":");
@@ -68,7 +75,7 @@ void write_error(struct writer *writer, const struct error *error)
         write_text(writer, ",\"parameter\":");
         write_json_string(writer, bytes_of(error->parameter));
     }
-    write_text(writer, "}\n");
+    write_text(writer, error->needs_whole_model ? ",\"needs_whole_model\":true}\n" : "}\n");
 }
 
 struct quotation spelt(double value)

@@ -32,6 +32,7 @@ struct error {
     enum error_code code;
     char parameter[64]; /* empty if none is at fault */
     char message[512];
+    bool needs_whole_model;      /* the command quantd convert may do what the route has refused */
     const char *accept_encoding; /* for the header of that name, where the coding is at fault */
 };
 
@@ -40,6 +41,8 @@ void error_set(struct error *, enum error_code, const char *parameter, const cha
     PRINTF_LIKE(4, 5);
 /* Puts "where: " before the message of an error that is set. Returns false, for its caller. */
 bool error_prefix(struct error *, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Ends that message with the advice to use the command. Returns false, for its caller. */
+bool advise_command(struct error *);
 /* Adds a remark to the end of that message. */
 void error_append(struct error *, const char *text);
 #define fail(error, code, ...) fail_on(error, code, NULL, __VA_ARGS__)

@@ -44,11 +44,12 @@ bool reads_tensor(const struct driver *driver, const struct step *step)
 static bool check_copied(const struct driver *driver, const struct worker *worker,
                          const struct step *step, struct bytes bytes)
 {
+    struct step_state *state = state_of(driver, step);
     const struct entry *entry = &step->tensor->entry;
     if (!has_floats(step->tensor))
         return true;
     bool is_weight = has_any_ending(bytes_of(entry->name), "weight bias gamma beta");
-    struct span values = {entry->dtype, bytes.data, dtype_count(entry->dtype, step->done),
+    struct span values = {entry->dtype, bytes.data, dtype_count(entry->dtype, state->done),
                           dtype_count(entry->dtype, bytes.size)};
     size_t index = first_non_finite(driver->plan->engine, values, is_weight);
     if (index == NO_INDEX)
@@ -59,20 +60,21 @@ static bool check_copied(const struct driver *driver, const struct worker *worke
                 tensor_name(step->tensor).text, index);
 }
 
-static bool copy(const struct driver *driver, struct worker *worker, struct step *step)
+static bool copy(const struct driver *driver, struct worker *worker, const struct step *step)
 {
+    struct step_state *state = state_of(driver, step);
     const struct source *source = driver->plan->source;
     if (!reads_tensor(driver, step))
         return true;
     size_t available = source->available(source, step->tensor);
-    while (step->done < available) {
-        struct bytes bytes = {.size = min_size(available - step->done, source->bytes_at_once)};
-        bytes.data = source->read(source, &worker->reader, step->tensor, step->done, bytes.size);
+    while (state->done < available) {
+        struct bytes bytes = {.size = min_size(available - state->done, source->bytes_at_once)};
+        bytes.data = source->read(source, &worker->reader, step->tensor, state->done, bytes.size);
         if (!bytes.data || !check_copied(driver, worker, step, bytes) ||
-            !write_output(driver, worker, step, OUTPUT_CODES, step->done, bytes) ||
+            !write_output(driver, worker, step, OUTPUT_CODES, state->done, bytes) ||
             !note_progress(driver, worker, bytes.size))
             return false;
-        step->done += bytes.size;
+        state->done += bytes.size;
     }
     return true;
 }
@@ -108,19 +110,20 @@ static bool refuse_values(const struct driver *driver, const struct worker *work
                 name.text, index / step->format.columns, index % step->format.columns);
 }
 
-static bool find_peak(const struct driver *driver, struct worker *worker, struct step *step)
+static bool find_peak(const struct driver *driver, struct worker *worker, const struct step *step)
 {
+    struct step_state *state = state_of(driver, step);
     if (!needs_peak(step))
         return true;
     const struct kernels *kernels = driver->plan->engine->kernels;
     size_t columns = step->format.columns, available = available_rows(driver, step);
-    while (step->rows_in_peak < available) {
-        size_t first = step->rows_in_peak;
+    while (state->rows_in_peak < available) {
+        size_t first = state->rows_in_peak;
         size_t rows = min_size(available - first, divide_up(PEAK_VALUES, columns));
         if (!buffer_reserve(worker->reader.account, &worker->floats,
                             rows * columns * sizeof(float)))
             return false;
-        float *floats = BUFFER_ITEMS(&worker->floats, float), min = 0, max = step->peak;
+        float *floats = BUFFER_ITEMS(&worker->floats, float), min = 0, max = state->peak;
         if (!source_fetch_floats(driver->plan->source, &worker->reader, kernels, step->tensor,
                                  first, rows, floats))
             return false;
@@ -128,8 +131,8 @@ static bool find_peak(const struct driver *driver, struct worker *worker, struct
             return refuse_values(
                 driver, worker, step,
                 (struct span){DTYPE_FLOAT32, floats, first * columns, rows * columns});
-        step->peak = greater(-min, max);
-        step->rows_in_peak += rows;
+        state->peak = greater(-min, max);
+        state->rows_in_peak += rows;
         if (!note_progress(driver, worker, rows * row_bytes(step)))
             return false;
     }
@@ -137,17 +140,17 @@ static bool find_peak(const struct driver *driver, struct worker *worker, struct
 }
 
 /* A fused set shares its global scale. False while a peak of the set is still unknown. */
-static bool find_global_scale(struct step *step)
+static bool find_global_scale(const struct driver *driver, const struct step *step, float *scale)
 {
     float peak = 0;
     const struct step *member = step;
     do {
-        if (member->rows_in_peak < member->format.rows)
+        if (state_of(driver, member)->rows_in_peak < member->format.rows)
             return false;
-        peak = greater(peak, member->peak);
+        peak = greater(peak, state_of(driver, member)->peak);
         member = member->next_fused;
-    } while (member != step);
-    step->format.global_scale = step->format.codec->global_scale(peak, step->format.input_type);
+    } while (member && member != step);
+    *scale = step->format.codec->global_scale(peak, step->format.input_type);
     return true;
 }
 
@@ -155,9 +158,10 @@ static bool find_global_scale(struct step *step)
 static bool keep_importance(const struct driver *driver, struct worker *worker,
                             const struct step *step, size_t rows)
 {
+    struct step_state *state = state_of(driver, step);
     struct kept_rows *kept = &worker->importance;
-    size_t first = step->done / step->format.rows_per_expert;
-    size_t experts = divide_up(step->done + rows, step->format.rows_per_expert) - first;
+    size_t first = state->done / step->format.rows_per_expert;
+    size_t experts = divide_up(state->done + rows, step->format.rows_per_expert) - first;
     if (has_rows(kept, step->tensor, first, experts))
         return true;
     kept->tensor = NULL;
@@ -173,11 +177,11 @@ static bool keep_importance(const struct driver *driver, struct worker *worker,
     return true;
 }
 
-static bool encode_next_rows(const struct driver *driver, struct worker *worker, struct step *step,
-                             size_t count)
+static bool encode_next_rows(const struct driver *driver, struct worker *worker,
+                             const struct step *step, struct matrix_format format, size_t count)
 {
-    struct matrix_format format = step->format;
-    struct matrix_rows rows = {.first = step->done, .count = count};
+    struct step_state *state = state_of(driver, step);
+    struct matrix_rows rows = {.first = state->done, .count = count};
     if (step->has_importance) {
         if (!keep_importance(driver, worker, step, count))
             return false;
@@ -186,7 +190,7 @@ static bool encode_next_rows(const struct driver *driver, struct worker *worker,
         rows.first -= worker->importance.first * format.rows_per_expert;
     }
     struct span values;
-    if (!source_fetch_rows(driver->plan->source, &worker->reader, step->tensor, step->done, count,
+    if (!source_fetch_rows(driver->plan->source, &worker->reader, step->tensor, state->done, count,
                            &values))
         return false;
     rows.in = values.data;
@@ -196,25 +200,24 @@ static bool encode_next_rows(const struct driver *driver, struct worker *worker,
             return false;
         rows.out[part] = worker->parts[part].data;
     }
-    if (!encode_rows(&format, driver->plan->engine, rows, driver->measures ? &step->loss : NULL))
+    if (!encode_rows(&format, driver->plan->engine, rows, driver->measures ? &state->loss : NULL))
         return refuse_values(driver, worker, step, values);
     if (!note_progress(driver, worker, count * row_bytes(step)))
         return false;
     for (enum part part = 0; part < PARTS; part++) {
         struct bytes bytes = {rows.out[part], part_bytes(&format, part, count)};
         if (!write_output(driver, worker, step, (enum output)part,
-                          part_bytes(&format, part, step->done), bytes))
+                          part_bytes(&format, part, state->done), bytes))
             return false;
     }
-    step->done += count;
+    state->done += count;
     return true;
 }
 
 /* The outputs that do not grow with the rows. A sink drops those that it does not store. */
 static bool write_constants(const struct driver *driver, const struct worker *worker,
-                            const struct step *step)
+                            const struct step *step, const struct matrix_format *format)
 {
-    const struct matrix_format *format = &step->format;
     const size_t shape[] = {format->rows, format->columns};
     return write_output(driver, worker, step, OUTPUT_GLOBAL_SCALE, 0,
                         (struct bytes){(const char *)&format->global_scale, sizeof(float)}) &&
@@ -222,39 +225,43 @@ static bool write_constants(const struct driver *driver, const struct worker *wo
                         (struct bytes){(const char *)shape, sizeof shape});
 }
 
-static bool encode(const struct driver *driver, struct worker *worker, struct step *step)
+static bool encode(const struct driver *driver, struct worker *worker, const struct step *step)
 {
-    if (needs_peak(step) && !find_global_scale(step))
+    struct step_state *state = state_of(driver, step);
+    struct matrix_format format = step->format;
+    if (needs_peak(step) && !find_global_scale(driver, step, &format.global_scale))
         return true;
     size_t tile = tile_rows(&step->format), available = available_rows(driver, step);
     size_t at_once = divide_up(driver->plan->source->bytes_at_once, tile * row_bytes(step)) * tile;
     assert(available == step->format.rows || available % tile == 0);
-    while (step->done < available) {
-        if (!encode_next_rows(driver, worker, step, min_size(at_once, available - step->done)))
+    while (state->done < available) {
+        if (!encode_next_rows(driver, worker, step, format,
+                              min_size(at_once, available - state->done)))
             return false;
-        if (step_is_done(step))
-            return write_constants(driver, worker, step);
+        if (step_is_done(driver, step))
+            return write_constants(driver, worker, step, &format);
     }
     return true;
 }
 
-bool driver_advance(const struct driver *driver, struct worker *worker, struct step *step)
+bool driver_advance(const struct driver *driver, struct worker *worker, const struct step *step)
 {
     if (!is_converted(step))
         return copy(driver, worker, step);
     return find_peak(driver, worker, step) && encode(driver, worker, step);
 }
 
-bool step_is_done(const struct step *step)
+bool step_is_done(const struct driver *driver, const struct step *step)
 {
-    return step->done == (is_converted(step) ? step->format.rows : tensor_bytes(step->tensor));
+    return state_of(driver, step)->done ==
+           (is_converted(step) ? step->format.rows : tensor_bytes(step->tensor));
 }
 
 /* Steps that run side by side. Each has an account of its own, as an account is for one thread. */
 struct parallel_steps {
     const struct driver *driver;
     struct step *steps;
-    bool (*work)(const struct driver *, struct worker *, struct step *);
+    bool (*work)(const struct driver *, struct worker *, const struct step *);
     atomic_bool has_failed; /* the first step to set it gives the error */
 };
 
@@ -275,7 +282,7 @@ static void work_on_step(void *context, size_t number)
 }
 
 static bool run_steps(const struct driver *driver, struct steps steps,
-                      bool (*work)(const struct driver *, struct worker *, struct step *))
+                      bool (*work)(const struct driver *, struct worker *, const struct step *))
 {
     const struct model_plan *plan = driver->plan;
     struct parallel_steps parallel = {driver, steps.first, work, false};
@@ -295,9 +302,8 @@ bool driver_convert(const struct driver *driver, struct steps steps)
 
 size_t driver_total_bytes(const struct driver *driver)
 {
-    struct steps steps = driver->plan->steps;
     size_t bytes = 0;
-    for (const struct step *step = steps.first; step < steps.first + steps.count; step++) {
+    FOR_EACH_STEP (step, driver->plan->steps) {
         if (reads_tensor(driver, step))
             bytes += tensor_bytes(step->tensor);
         if (needs_peak(step))

@@ -13,12 +13,33 @@ struct output_sink {
                   struct bytes, struct error *);
 };
 
+/* How far a run has come with one step. */
+struct step_state {
+    float peak; /* the greatest magnitude in its first `rows_in_peak` rows */
+    size_t rows_in_peak;
+    size_t done; /* rows that are converted, or bytes that are copied */
+    struct weight_loss loss;
+};
+
+/* One run of a plan. The owner sets the first four members, and calls driver_open(). */
 struct driver {
-    struct model_plan *plan;
+    const struct model_plan *plan;
     struct output_sink *sink; /* null to only measure */
     bool measures;            /* whether it adds up each step's loss */
     atomic_size_t *progress;  /* counts the bytes that are read; may be null */
+    struct buffer states;
 };
+
+static inline bool driver_open(struct driver *driver)
+{
+    return buffer_extend_zeroed(driver->plan->account, &driver->states,
+                                driver->plan->steps.count * sizeof(struct step_state));
+}
+
+static inline struct step_state *state_of(const struct driver *driver, const struct step *step)
+{
+    return &BUFFER_ITEMS(&driver->states, struct step_state)[step->tensor->number];
+}
 
 /* What one thread works with. */
 struct worker {
@@ -36,8 +57,8 @@ void worker_close(struct worker *);
 /* Whether the driver has any use for a step's bytes. */
 bool reads_tensor(const struct driver *, const struct step *);
 /* Takes one step as far as it can go now, on the calling thread. */
-bool driver_advance(const struct driver *, struct worker *, struct step *);
-bool step_is_done(const struct step *);
+bool driver_advance(const struct driver *, struct worker *, const struct step *);
+bool step_is_done(const struct driver *, const struct step *);
 
 /*
  * These two are for a source that has all its bytes, and run the steps side by side on the pool. A

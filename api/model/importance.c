@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/formats/gguf_keys.h"
+#include "api/formats/gguf/keys.h"
 #include "api/model/families/gguf_names.h"
 #include "api/model/sources/old_importance.h"
 
@@ -14,31 +14,6 @@ struct found_row {
     const struct source_tensor *tensor; /* null if there is none */
     size_t row;
 };
-
-/* A module's place, whichever way it is named. */
-struct place {
-    size_t layer, expert; /* NO_INDEX for what is in no layer, or is no expert */
-    char ending[128];     /* what follows the layer's number, less any expert's */
-};
-
-static struct place place_of(struct bytes module)
-{
-    struct place place = {NO_INDEX, NO_INDEX, ""};
-    struct writer writer = WRITER_ON(place.ending);
-    struct bytes rest = module, experts = experts_of(module);
-    if (is_in_layer(module)) {
-        bytes_take(&rest, before_layer_number(module).size);
-        place.layer = strtoul(bytes_split(&rest, '.').data, NULL, 10);
-    }
-    if (experts.size) {
-        rest = module;
-        bytes_take(&rest, experts.size + strlen("."));
-        place.expert = strtoul(bytes_split(&rest, '.').data, NULL, 10);
-        write_text(&writer, "experts.");
-    }
-    write_bytes(&writer, rest);
-    return place;
-}
 
 /* A module's vector may be named as the module is, or as its weight is. */
 static const struct source_tensor *find_vector(const struct source *file, struct bytes module)
@@ -51,13 +26,10 @@ static const struct source_tensor *find_vector(const struct source *file, struct
 static const struct source_tensor *find_vector_under_any_wrapper(const struct source *file,
                                                                  struct bytes module)
 {
-    static const char *const wrappers[] = {
-        "model.",          "",          "model.language_model.", "language_model.model.",
-        "language_model.", "backbone.", "transformer."};
-    for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
+    for (struct bytes wrappers = bytes_of(common_facts.loaders_wrappers); wrappers.size;) {
         char name[256];
         struct writer writer = WRITER_ON(name);
-        write_text(&writer, wrappers[i]);
+        write_bytes(&writer, bytes_split(&wrappers, ' '));
         write_bytes(&writer, without_wrappers(module));
         const struct source_tensor *tensor = find_vector(file, bytes_of(name));
         if (tensor)
@@ -69,7 +41,7 @@ static const struct source_tensor *find_vector_under_any_wrapper(const struct so
 /* For a module of Hugging Face in a file of llama.cpp's. */
 static struct found_row find_by_gguf_name(const struct source *file, struct bytes module)
 {
-    struct place place = place_of(module);
+    struct module_place place = place_of_module(module);
     char front[32] = "";
     if (place.layer != NO_INDEX)
         snprintf(front, sizeof front, "blk.%zu.", place.layer);
@@ -87,7 +59,7 @@ static struct found_row find_by_module_name(const struct source *file, struct by
                                             size_t expert)
 {
     static const char *const parents[] = {"", "mlp.", "block_sparse_moe.", "feed_forward."};
-    struct place place = place_of(gguf_module);
+    struct module_place place = place_of_module(gguf_module);
     if (place.layer == NO_INDEX)
         return (struct found_row){
             bytes_is(gguf_module, "output") ? find_vector(file, bytes_of("lm_head")) : NULL, 0};
@@ -117,7 +89,7 @@ static struct found_row find_row(const struct model_plan *plan, const struct ste
 {
     const struct source *file = plan->importance;
     struct bytes module = step_module(step);
-    if (is_for_gguf(plan->scheme) && is_gguf(file))
+    if (is_gguf(plan->source) && is_gguf(file))
         return (struct found_row){source_find(file, module, SUMS, ""), expert};
     if (is_gguf(file))
         return tower_of(plan->family, module).size ? (struct found_row){0}
@@ -125,7 +97,7 @@ static struct found_row find_row(const struct model_plan *plan, const struct ste
     const struct source_tensor *tensor = find_vector(file, module);
     if (tensor)
         return (struct found_row){tensor, expert};
-    if (is_for_gguf(plan->scheme))
+    if (is_gguf(plan->source))
         return find_by_module_name(file, module, expert);
     return (struct found_row){find_vector_under_any_wrapper(file, module), 0};
 }
@@ -247,23 +219,13 @@ static bool assign_to_step(const struct model_plan *plan, struct source_reader *
     return true;
 }
 
-static bool assign_to_steps(const struct model_plan *plan, struct source_reader *reader,
-                            struct buffer *row)
-{
-    for (size_t i = 0; i < plan->steps.count; i++) {
-        struct step *step = &plan->steps.first[i];
-        if (is_converted(step) && !assign_to_step(plan, reader, step, row))
-            return false;
-    }
-    return true;
-}
-
 /* A draft layer comes after the others, and a model's file may leave it out. */
 static size_t count_layers(const struct source *source, bool counts_drafts)
 {
     size_t count = 0, first_draft = SIZE_MAX;
     for (size_t i = 0; i < source->tensor_count; i++) {
-        struct place place = place_of(module_of(source_tensors(source)[i]->entry.name));
+        struct module_place place =
+            place_of_module(module_of(source_tensors(source)[i]->entry.name));
         if (place.layer != NO_INDEX)
             count = max_size(count, place.layer + 1);
         if (!counts_drafts && strstr(place.ending, "nextn."))
@@ -276,14 +238,14 @@ static size_t count_layers(const struct source *source, bool counts_drafts)
 static bool check_expert_count(const struct model_plan *plan)
 {
     size_t in_model = 0, in_file = 0;
-    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++) {
+    FOR_EACH_STEP (step, plan->steps) {
         const struct source_tensor *found =
             is_converted(step) ? find_row(plan, step, 0).tensor : NULL;
         if (!found)
             continue;
-        in_model = max_size(in_model, is_expert(step) ? place_of(step_module(step)).expert + 1
-                                                      : experts_in(step));
+        in_model =
+            max_size(in_model, is_expert(step) ? place_of_module(step_module(step)).expert + 1
+                                               : experts_in(step));
         in_file = max_size(in_file, rows_for(step, found));
     }
     if (in_file > in_model)
@@ -297,12 +259,11 @@ static bool check_is_for_model(const struct model_plan *plan)
 {
     struct error *error = plan->account->error;
     size_t searched = 0, found = 0;
-    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++) {
+    FOR_EACH_STEP (step, plan->steps) {
         if (!is_converted(step))
             continue;
         /* An expert that the text never reached may have no entry, so the first stands for all. */
-        bool is_later_expert = is_expert(step) && place_of(step_module(step)).expert > 0;
+        bool is_later_expert = is_expert(step) && place_of_module(step_module(step)).expert > 0;
         if (is_later_expert && !find_row(plan, step, 0).tensor)
             continue;
         searched++;
@@ -329,10 +290,10 @@ bool assign_importance(struct model_plan *plan)
             "the importance is a GGUF file, but no importance matrix; llama-imatrix makes one");
     struct source_reader reader = source_reader(plan->account);
     struct buffer row = {0};
-    bool ok = assign_to_steps(plan, &reader, &row);
+    bool ok = true;
+    FOR_EACH_STEP (step, plan->steps)
+        ok = ok && (!is_converted(step) || assign_to_step(plan, &reader, step, &row));
     buffer_free(plan->account, &row);
     source_reader_close(&reader);
-    if (!ok)
-        return false;
-    return check_is_for_model(plan);
+    return ok && check_is_for_model(plan);
 }

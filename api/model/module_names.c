@@ -1,5 +1,7 @@
 #include "api/model/module_names.h"
 
+#include <stdlib.h>
+
 bool is_weight_name(struct bytes name)
 {
     if (parent_of(name).size && has_ending(name, bytes_of("weight")))
@@ -62,6 +64,25 @@ struct bytes experts_of(struct bytes module)
         previous = part;
     }
     return bytes_of("");
+}
+
+struct module_place place_of_module(struct bytes module)
+{
+    struct module_place place = {SIZE_MAX, SIZE_MAX, ""};
+    struct writer writer = WRITER_ON(place.ending);
+    struct bytes rest = module, experts = experts_of(module);
+    if (is_in_layer(module)) {
+        bytes_take(&rest, before_layer_number(module).size);
+        place.layer = strtoul(bytes_split(&rest, '.').data, NULL, 10);
+    }
+    if (experts.size) {
+        rest = module;
+        bytes_take(&rest, experts.size + strlen("."));
+        place.expert = strtoul(bytes_split(&rest, '.').data, NULL, 10);
+        write_text(&writer, "experts.");
+    }
+    write_bytes(&writer, rest);
+    return place;
 }
 
 struct bytes up_to_part_with(struct bytes module, const char *words)

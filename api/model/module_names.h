@@ -30,6 +30,13 @@ struct bytes experts_of(struct bytes module);
 /* Up to the end of the first part that contains one of the words. Empty if none does. */
 struct bytes up_to_part_with(struct bytes module, const char *words);
 
+/* A name, read as a whole: model.layers.3.mlp.experts.7.up_proj has 3, 7 and experts.up_proj. */
+struct module_place {
+    size_t layer, expert; /* SIZE_MAX for what is in no layer, or is no expert */
+    char ending[128];
+};
+struct module_place place_of_module(struct bytes module);
+
 bool is_one_of_words(struct bytes word, const char *words);
 /* An ending is one or more whole parts, so `dense` is not the ending of `condense`. */
 bool has_ending(struct bytes module, struct bytes ending);

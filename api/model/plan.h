@@ -5,7 +5,7 @@
 #pragma once
 
 #include "api/model/families/family.h"
-#include "api/model/sources/widened.h"
+#include "api/model/sources/derived.h"
 #include "api/params/params.h"
 #include "engine/codecs/encode.h"
 
@@ -19,54 +19,55 @@ enum output {
     OUTPUTS
 };
 
+/* A scheme is a rule that gives each tensor a type. Most tensors get its main one. */
+struct scheme {
+    const char *name;
+    const char *main_type; /* null if that has the scheme's name */
+    const char *other_name;
+    unsigned number; /* by which the container's files name it */
+};
+
 /* What becomes of one tensor. */
 struct step {
     const struct source_tensor *tensor;
     bool is_ignored, is_targeted, is_overridden; /* by the user's patterns */
     bool has_importance;
-    bool lacks_some_importance;  /* for an expert, or for a column */
-    const char *reason;          /* why it is copied; null if it is converted */
-    const struct scheme *scheme; /* this and the format are set if it is converted */
+    bool lacks_some_importance;     /* for an expert, or for a column */
+    const char *reason;             /* why it is copied; null if it is converted */
+    const struct tensor_type *type; /* this and the format are set if it is converted */
     struct matrix_format format;
-    struct step *next_fused; /* in a ring of those that share a global scale */
-
-    /* The driver's progress. */
-    float peak; /* the greatest magnitude in its first `rows_in_peak` rows */
-    size_t rows_in_peak;
-    size_t done; /* rows that are converted, or bytes that are copied */
-    struct weight_loss loss;
+    const struct step *next_fused; /* in a ring of those that share a global scale; or null */
 };
 
 struct steps {
     struct step *first;
     size_t count;
 };
+#define FOR_EACH_STEP(step, steps) \
+    for (struct step *step = (steps).first; step < (steps).first + (steps).count; step++)
 
-/* The owner sets the members up to the gap, and zeroes the rest. */
+/* The owner sets the members up to the gap, and zeroes the rest. Once it is made, nothing changes
+ * it. */
 struct model_plan {
     struct account *account;
     const struct params *params;
     const struct engine *engine;
-    bool prefers_gguf;               /* for BF16, which fits both containers */
+    const char *target;              /* the result's path; may be null */
     const struct source *importance; /* may be null */
     const char *importance_name;     /* of its file, with no folder */
+    struct writer *unmatched;        /* gets the patterns that match nothing; may be null */
 
-    const struct scheme *scheme;
     const struct container *container;
-    bool writes_only_floats; /* by its scheme and its overrides, so any quantized source will do */
+    const struct scheme *scheme;
+    const struct tensor_type *type; /* the scheme's main one */
     size_t group_size;
     const struct family *family;
-    /* The stored tensors, widened, and with their experts arranged as the result needs them. */
+    /* The stored tensors, widened, named and arranged as the result needs them. */
     const struct source *source;
-    struct widened_source widened;
-    struct derived_source arranged;
-    struct steps steps; /* one for each tensor, in the order of their numbers */
-    bool targets_head;  /* lm_head, which may be in a shard that the source lacks */
-    /* The user's expressions that a loader can be given as they are, each with a NUL after it. */
-    struct buffer ignore_expressions;
+    struct source_chain chain;
+    struct steps steps;  /* one for each tensor, in the order of their numbers */
     struct buffer notes; /* lines that say how the result will differ from its source */
-    struct buffer step_storage;
-    struct buffer gguf_storage, gguf_keys; /* for a folder that is seen as GGUF */
+    struct buffer step_storage, details; /* the second is the container's own */
 };
 
 static inline bool is_converted(const struct step *step)
@@ -88,11 +89,7 @@ static inline struct bytes step_module(const struct step *step)
 static inline const struct source_tensor *origin_of(const struct model_plan *plan,
                                                     const struct step *step)
 {
-    if (plan->source != &plan->arranged.source ||
-        !recipe_of(&plan->arranged, step->tensor)->input_count)
-        return NULL;
-    const struct source_tensor *input = inputs_of(&plan->arranged, step->tensor)->tensor;
-    return strcmp(input->entry.name, step->tensor->entry.name) ? input : NULL;
+    return origin_in(plan->source, step->tensor);
 }
 
 static inline bool is_expert(const struct step *step)
@@ -118,18 +115,8 @@ static inline struct steps steps_of_shard(const struct model_plan *plan, const s
                           shard->count};
 }
 
-/* The schemes that some steps are converted to, with a bit for each. */
-static inline unsigned schemes_of_steps(struct steps steps)
-{
-    unsigned used = 0;
-    for (const struct step *step = steps.first; step < steps.first + steps.count; step++)
-        if (is_converted(step))
-            used |= scheme_bit(step->scheme);
-    return used;
-}
-
 /* 0 where a block is a whole row. */
-static inline size_t block_columns_of(const struct model_plan *plan, const struct scheme *scheme)
+static inline size_t block_columns_of(const struct model_plan *plan, const struct tensor_type *type)
 {
-    return scheme->block_columns == GROUP_SIZE ? plan->group_size : scheme->block_columns;
+    return type->block_columns == GROUP_SIZE ? plan->group_size : type->block_columns;
 }

@@ -5,5 +5,4 @@
 
 /* Checks the parameters alone, so it needs no source. Call it first. */
 bool read_model_options(struct model_plan *);
-/* Patterns that match nothing are listed in `unmatched`, unless that is null. */
-bool make_plan(struct model_plan *, const struct source *, struct writer *unmatched);
+bool make_plan(struct model_plan *, const struct source *);

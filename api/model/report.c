@@ -1,14 +1,15 @@
 #include "api/model/report.h"
 
 #include "api/base/decimal.h"
-#include "api/model/containers/container.h"
+#include "api/model/container.h"
 
-struct totals plan_totals(const struct model_plan *plan)
+struct totals totals_of(const struct driver *driver)
 {
+    const struct model_plan *plan = driver->plan;
     struct totals totals = {.bytes_in = plan->source->stored_bytes};
-    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++) {
-        weight_loss_add(&totals.loss, (struct weight_loss){step->loss.plain, weighted_loss(step)});
+    FOR_EACH_STEP (step, plan->steps) {
+        weight_loss_add(&totals.loss, (struct weight_loss){state_of(driver, step)->loss.plain,
+                                                           weighted_loss(driver, step)});
         if (is_converted(step))
             totals.converted++;
         else if (step->tensor->is_widened)
@@ -34,17 +35,19 @@ static struct quotation figure(double value)
     return text;
 }
 
-static void write_importance(const struct step *step, struct document *out)
+static void write_importance(const struct driver *driver, const struct step *step,
+                             struct document *out)
 {
     const char *use = step->lacks_some_importance ? "partial" : "used";
     document_printf(out, "\"importance\":\"%s\",", step->has_importance ? use : "none");
     if (step->has_importance)
-        document_printf(out, "\"weighted_sqnr_db\":%s,", figure(sqnr_db(step->loss.weighted)).text);
+        document_printf(out, "\"weighted_sqnr_db\":%s,",
+                        figure(sqnr_db(state_of(driver, step)->loss.weighted)).text);
 }
 
-static void write_tensor(const struct model_plan *plan, const struct step *step,
-                         struct document *out)
+static void write_tensor(const struct driver *driver, const struct step *step, struct document *out)
 {
+    const struct model_plan *plan = driver->plan;
     const struct entry *entry = &step->tensor->entry;
     struct shape shape = shape_of(entry->dims, entry->rank);
     document_printf(out, "\n{\"name\":");
@@ -58,14 +61,15 @@ static void write_tensor(const struct model_plan *plan, const struct step *step,
     }
     plan->container->report_step(plan, step, out);
     if (plan->importance)
-        write_importance(step, out);
+        write_importance(driver, step, out);
     document_printf(out, "\"converted\":true,\"sqnr_db\":%s}",
-                    figure(sqnr_db(step->loss.plain)).text);
+                    figure(sqnr_db(state_of(driver, step)->loss.plain)).text);
 }
 
-void write_report(const struct model_plan *plan, struct document *out)
+void write_report(const struct driver *driver, struct document *out)
 {
-    struct totals totals = plan_totals(plan);
+    const struct model_plan *plan = driver->plan;
+    struct totals totals = totals_of(driver);
     document_printf(out, "{\"scheme\":\"%s\",\"bytes_in\":%zu,\"bytes_out\":%zu,\"sqnr_db\":%s,",
                     plan->scheme->name, totals.bytes_in, totals.bytes_out,
                     figure(sqnr_db(totals.loss.plain)).text);
@@ -78,7 +82,7 @@ void write_report(const struct model_plan *plan, struct document *out)
     document_printf(out, "\n\"tensors\":[");
     for (size_t i = 0; i < plan->source->tensor_count; i++) {
         document_printf(out, "%s", i ? "," : "");
-        write_tensor(plan, step_by_name(plan, i), out);
+        write_tensor(driver, step_by_name(plan, i), out);
         document_pause(out);
     }
     document_printf(out, "]}\n");

@@ -1,8 +1,8 @@
-/* What a conversion cost, tensor by tensor. These are for a plan that was run and measured. */
+/* What a conversion cost, tensor by tensor. These are for a driver that has run and measured. */
 #pragma once
 
 #include "api/base/document.h"
-#include "api/model/plan.h"
+#include "api/model/driver.h"
 
 struct totals {
     size_t bytes_in, bytes_out;
@@ -11,14 +11,15 @@ struct totals {
 };
 
 /* Without importance, all columns count alike. */
-static inline struct squares weighted_loss(const struct step *step)
+static inline struct squares weighted_loss(const struct driver *driver, const struct step *step)
 {
-    return step->has_importance ? step->loss.weighted : step->loss.plain;
+    struct weight_loss loss = state_of(driver, step)->loss;
+    return step->has_importance ? loss.weighted : loss.plain;
 }
 
-struct totals plan_totals(const struct model_plan *);
+struct totals totals_of(const struct driver *);
 /* Appends the report as JSON, with a line for each tensor. */
-void write_report(const struct model_plan *, struct document *);
+void write_report(const struct driver *, struct document *);
 
 /* To a thousandth of a decibel. It is not finite where there is no error, or no signal. */
 double sqnr_db(struct squares);

@@ -1,23 +1,27 @@
-/* Which tensors of a plan are converted: the user's patterns first, and then the family's facts. */
+/* Which tensors of a plan are converted: the user's patterns first, and then the container's rules.
+ */
 #pragma once
 
 #include "api/model/plan.h"
+#include "api/params/patterns.h"
+
+struct selector {
+    /* Why a step is copied, or null. The user's `ignore` and `targets` are marked in it. */
+    const char *(*reason_to_copy)(const struct model_plan *, const struct step *);
+    /* Is told of each pattern. It may be null. */
+    void (*note_pattern)(struct model_plan *, const struct pattern *, bool has_matched);
+};
 
 /*
- * Gives each step its reason or its scheme. It refuses a pattern that should convert something and
- * does not. Patterns of `ignore` that match nothing are listed in the writer, unless that is null.
+ * Makes a step for each tensor of the plan's source, with its reason or its type. It refuses a
+ * pattern that should convert something and does not.
  */
-bool select_matrices(struct model_plan *, struct writer *unmatched);
-/* Makes a step for each tensor of the plan's source. */
-bool list_steps(struct model_plan *);
+bool select_matrices(struct model_plan *, const struct selector *);
+/* The reasons that hold in every container. Null if there is none. */
+const char *common_reason_to_copy(const struct step *);
 
-/* Whether the result must load there. By default that is every runtime that has the family. */
-bool serves_runtime(const struct model_plan *, enum runtime);
 /* Whether a tensor is the two-dimensional `weight` of a module. */
-bool is_weight_matrix(const struct step *);
-/* Whether it holds all experts of a layer, in three dimensions. */
-bool is_stacked_experts(const struct model_plan *, const struct step *);
-/* Whether it is a matrix, or a stack of them, in the numbered layers outside any tower. */
-bool is_layer_weight(const struct model_plan *, const struct step *);
-/* The step of one member of a step's fused set, or null if the source lacks it. */
-struct step *fused_member(const struct model_plan *, const struct step *, struct bytes member);
+static inline bool is_weight_matrix(const struct step *step)
+{
+    return step->tensor->entry.rank == 2 && is_weight_name(bytes_of(step->tensor->entry.name));
+}

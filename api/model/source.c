@@ -122,6 +122,17 @@ bool source_sort(struct source *source)
     return true;
 }
 
+const struct source_tensor *source_next(const struct source *source,
+                                        const struct source_tensor *tensor)
+{
+    if (tensor && tensor + 1 < tensor->shard->tensors + tensor->shard->count)
+        return tensor + 1;
+    for (size_t i = tensor ? tensor->shard->number + 1 : 0; i < source->shard_count; i++)
+        if (source->shards[i].count)
+            return source->shards[i].tensors;
+    return NULL;
+}
+
 enum { NAME_PARTS = 3 };
 
 static int by_parts(const void *key, const void *item)
@@ -151,10 +162,14 @@ void source_reader_close(struct source_reader *reader)
 {
     if (reader->file >= 0)
         close(reader->file);
-    buffer_free(reader->account, &reader->untransposed);
-    buffer_free(reader->account, &reader->rearranged.bytes);
-    buffer_free(reader->account, &reader->widened);
-    buffer_free(reader->account, &reader->grids.bytes);
+    while (reader->scratch.data) {
+        struct buffer *last = &reader->scratch;
+        while (BUFFER_ITEMS(last, struct scratch)->next.data)
+            last = &BUFFER_ITEMS(last, struct scratch)->next;
+        buffer_free(reader->account, &BUFFER_ITEMS(last, struct scratch)->kept.bytes);
+        buffer_free(reader->account, &BUFFER_ITEMS(last, struct scratch)->bytes);
+        buffer_free(reader->account, last);
+    }
     buffer_free(reader->account, &reader->bytes);
     *reader = source_reader(reader->account);
 }

@@ -44,23 +44,27 @@ static inline bool has_rows(const struct kept_rows *kept, const struct source_te
 /* What one thread reads with. It starts as source_reader() makes it. */
 struct source_reader {
     struct account *account; /* which gets any error */
-    /* Each kind of source has buffers of its own, as it may read from another kind. */
     struct buffer bytes;
     const struct shard *open_shard;
     int file;
-    struct kept_rows grids; /* these two are for widening */
-    struct buffer widened;
-    struct kept_rows rearranged; /* and these for rearranging */
-    struct buffer untransposed;
+    struct buffer scratch; /* the first derived source's */
+};
+
+/* Each derived source has its own in a reader, as it reads from another. */
+struct scratch {
+    struct kept_rows kept;
+    struct buffer bytes;
+    struct buffer next; /* holds the scratch of the source above */
 };
 
 /* What is known of a model beside its tensors. Each kind of source sets what it has. */
 struct model_facts {
     struct bytes gguf_keys; /* their data is null unless the tensors are GGUF's */
     const char *folder;
+    const struct folder *stored; /* the folder as it was opened */
     const struct cJSON *config;
     const char *model_type, *text_model_type; /* null where it is not given */
-    bool has_tied_head;
+    bool has_tied_head, is_widened;
     const struct cJSON *quantization_config; /* null if there is none */
 };
 
@@ -79,6 +83,7 @@ struct source {
     /* Visits the stored tensors that one is made from. Null unless the source is derived. */
     void (*visit_stored)(const struct source *, const struct source_tensor *, tensor_visitor *,
                          void *context);
+    const struct source *inner; /* that it is derived from; or null */
     struct model_facts facts;
     size_t stored_bytes; /* of all tensors */
 
@@ -99,6 +104,12 @@ static inline const struct source_tensor *const *source_tensors(const struct sou
 {
     return BUFFER_ITEMS(&source->by_name, const struct source_tensor *const);
 }
+
+/* Goes through all tensors in the order of their numbers. */
+#define FOR_EACH_TENSOR(tensor, source)                                          \
+    for (const struct source_tensor *tensor = source_next(source, NULL); tensor; \
+         tensor = source_next(source, tensor))
+const struct source_tensor *source_next(const struct source *, const struct source_tensor *);
 
 /* The tensor whose name is these three parts joined, or null. */
 const struct source_tensor *source_find(const struct source *, struct bytes front,

@@ -7,11 +7,7 @@ void figures_add(struct figures *total, const struct figures *part)
     total->count += part->count;
     total->stored_bytes += part->stored_bytes;
     total->non_finite += part->non_finite;
-    total->loss.finite += part->loss.finite;
-    total->loss.clipped += part->loss.clipped;
-    total->loss.squared_signal += part->loss.squared_signal;
-    total->loss.squared_error += part->loss.squared_error;
-    total->loss.max_error = fmax(total->loss.max_error, part->loss.max_error);
+    loss_add(&total->loss, part->loss);
     total->has_loss |= part->has_loss;
     total->counts_non_finite |= part->counts_non_finite;
 }

@@ -1,7 +1,7 @@
 #include "api/ops/many.h"
 
-#include "api/formats/json_inputs.h"
-#include "api/formats/json_read.h"
+#include "api/formats/json/inputs.h"
+#include "api/formats/json/read.h"
 #include "api/ops/many_reply.h"
 #include "api/ops/subtask.h"
 #include "api/ops/tensor_task.h"

@@ -1,6 +1,6 @@
 #include "api/ops/many_reply.h"
 
-#include "api/formats/json_write.h"
+#include "api/formats/json/write.h"
 #include "api/formats/member_text.h"
 
 /* Appends a result as a JSON object, less its first `skipped` bytes and its line end. */

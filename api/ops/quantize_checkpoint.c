@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "api/model/containers/container.h"
+#include "api/model/container.h"
 #include "api/model/driver.h"
 #include "api/model/planner.h"
 #include "api/model/report.h"
@@ -68,12 +68,13 @@ static bool prepare_reply(struct state *state)
 {
     struct task *task = state->task;
     struct steps steps = state->layout.steps = state->plan.steps;
-    if (!lay_out_file(&state->plan, state->plan.source->shards, &state->layout) ||
+    state->layout.shard = state->plan.source->shards;
+    if (!lay_out_file(&state->plan, &state->layout) ||
         !buffer_extend_zeroed(task->account, &state->starts,
                               steps.count * OUTPUTS * sizeof(size_t)))
         return false;
     /* Refuse early a result that cannot fit, unless the body is cut off, which is its own error. */
-    struct totals totals = plan_totals(&state->plan);
+    struct totals totals = totals_of(&state->driver);
     if (task->body_bytes < totals.bytes_in)
         return true;
     return account_check_room(task->account, totals.bytes_out);
@@ -114,8 +115,7 @@ static bool list_readers(struct state *state, struct index index)
     const struct model_plan *plan = &state->plan;
     if (!buffer_extend_zeroed(plan->account, &state->readers, index.count * sizeof(struct readers)))
         return false;
-    for (struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++)
+    FOR_EACH_STEP (step, plan->steps)
         if (reads_tensor(&state->driver, step))
             source_visit_stored(plan->source, step->tensor, note_reader,
                                 &(struct visit){state, step});
@@ -129,12 +129,12 @@ static bool take_index(struct sink *sink, struct index index)
     struct state *state = (struct state *)sink;
     struct task *task = state->task;
     if (!upload_open(&state->upload, task->account, index) ||
-        !make_plan(&state->plan, &state->upload.source, NULL))
+        !make_plan(&state->plan, &state->upload.source))
         return false;
     bool wants_shard = !task->wants_text;
     state->driver = (struct driver){&state->plan, wants_shard ? &state->output_sink : NULL,
                                     .measures = !wants_shard};
-    if (!list_readers(state, index))
+    if (!driver_open(&state->driver) || !list_readers(state, index))
         return false;
     return wants_shard ? prepare_reply(state) : true;
 }
@@ -183,26 +183,26 @@ static bool write_tensor(struct sink *sink, struct bytes bytes)
     return pass_on(state, bytes);
 }
 
-static bool advance_held(struct state *state, struct step *step)
+static bool advance_held(struct state *state, const struct step *step)
 {
-    if (step_is_done(step))
+    if (step_is_done(&state->driver, step))
         return true;
     if (!driver_advance(&state->driver, &state->worker, step))
         return false;
-    if (step_is_done(step))
+    if (step_is_done(&state->driver, step))
         source_visit_stored(state->plan.source, step->tensor, release_if_read, state);
     return true;
 }
 
 /* A matrix may also complete its fused set, whose members have waited for its peak. */
-static bool advance_with_fused_set(struct state *state, struct step *step)
+static bool advance_with_fused_set(struct state *state, const struct step *step)
 {
-    struct step *member = step;
+    const struct step *member = step;
     do {
         if (!advance_held(state, member))
             return false;
-        member = is_converted(member) ? member->next_fused : member;
-    } while (member != step);
+        member = member->next_fused;
+    } while (member && member != step);
     return true;
 }
 
@@ -236,8 +236,7 @@ static int by_offset(const void *a, const void *b)
 static bool list_outputs(const struct state *state, struct buffer *list)
 {
     const struct model_plan *plan = &state->plan;
-    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++) {
+    FOR_EACH_STEP (step, plan->steps) {
         for (enum output output = 0; output < OUTPUTS; output++) {
             size_t size = plan->container->output_bytes(step, output);
             if (!size)
@@ -311,7 +310,7 @@ static bool finish(struct task *task)
     buffer_free(task->account, &state->upload.held);
     if (!task->wants_text)
         return report_file(state);
-    write_report(&state->plan, &state->report);
+    write_report(&state->driver, &state->report);
     result_add(&task->result,
                (struct member){.kind = MEMBER_DOCUMENT, .text = buffer_bytes(&state->report.text)});
     return true;

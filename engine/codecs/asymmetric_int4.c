@@ -1,5 +1,5 @@
 /* 4-bit codes with a zero point, so that all sixteen lie within a block's own range. */
-#include "engine/codecs/common.h"
+#include "engine/codecs/parts.h"
 #include "engine/codecs/rounding.h"
 
 enum { LOWEST = -8, HIGHEST = 7, ROWS_PER_WORD = 8 };
@@ -55,14 +55,11 @@ static void pack_grids(const struct matrix_format *format, struct grids grids, s
     }
 }
 
-const struct codec asymmetric_int4_codec = {
-    .encode = encode_in_batches,
-    .code_type = DTYPE_INT4,
-    .scale_type = SAME_AS_INPUT,
-    .rows_per_zero_point_word = ROWS_PER_WORD,
-    .searches = SEARCHES_WITH_IMPORTANCE,
-    .stretches = stretches,
-    .fit = fit,
-    .pack_codes = pack_offset_int4,
-    .pack_grids = pack_grids,
-};
+const struct part_codec asymmetric_int4_codec = {
+    {PART_STEPS(SEARCHES_WITH_IMPORTANCE), .rows_per_zero_point_word = ROWS_PER_WORD},
+    DTYPE_INT4,
+    SAME_AS_INPUT,
+    fit,
+    pack_grids,
+    .flipped_bits = 0x88,
+    .stretches = stretches};

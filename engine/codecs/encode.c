@@ -1,5 +1,7 @@
 #include "engine/codecs/encode.h"
 
+#include "engine/codecs/chunk.h"
+
 enum {
     TILE_VALUES = 1 << 13,
     TILES_AT_ONCE = 256,
@@ -40,7 +42,10 @@ static void encode_tile(void *context, size_t tile)
     size_t height = tile_rows(format);
     struct matrix_rows rows = rows_part(format, tiling->rows, tile * height, height);
     struct weight_loss loss = {0};
-    if (!format->codec->encode(format, tiling->kernels, rows, tiling->measures ? &loss : NULL))
+    memset(rows.out[ZERO_POINTS], 0, part_bytes(format, ZERO_POINTS, rows.count));
+    bool has_formula = format->codec->encode_by_formula && !format->searches;
+    if (!(has_formula ? format->codec->encode_by_formula : encode_in_chunks)(
+            format, tiling->kernels, rows, tiling->measures ? &loss : NULL))
         tiling->has_failed = true;
     tiling->losses[tile] = loss;
 }

@@ -1,6 +1,4 @@
-#include "engine/codecs/block_batch.h"
-#include "engine/codecs/common.h"
-#include "engine/codecs/search.h"
+#include "engine/codecs/batch.h"
 
 static bool are_finite(struct ranges ranges, struct grids grids)
 {
@@ -22,12 +20,12 @@ static double sum_of(const float *terms, size_t count)
 /* The kernel squares in float32, which overflows from weights of about 1e19. */
 static struct weight_loss loss_in_doubles(const struct block_batch *batch, struct grids grids)
 {
-    enum dtype type = batch->format->codec->code_type;
+    enum dtype type = kernel_type(part_codec_of(batch->format));
     struct weight_loss loss = {0};
     for (size_t i = 0; i < batch->chunk_values; i++) {
         struct grid grid = grid_of(grids, i / batch->segment_size);
         float code;
-        batch->kernels->widen[is_minifloat(type) ? type : DTYPE_INT8](&batch->codes[i], &code, 1);
+        batch->kernels->widen[type](&batch->codes[i], &code, 1);
         double weight = batch->values[i];
         double error = weight - (double)(code - grid.zero_point) * (double)grid.scale;
         squares_add(&loss.plain, (struct squares){weight * weight, error * error});
@@ -48,19 +46,18 @@ static bool encode_batch(struct block_batch *batch, char *const out[PARTS],
                          struct weight_loss *loss)
 {
     const struct matrix_format *format = batch->format;
-    const struct codec *codec = format->codec;
+    const struct part_codec *codec = part_codec_of(format);
     struct block_numbers mins, maxes, scales, zero_points;
     struct ranges ranges = {batch->blocks, mins.of, maxes.of};
     struct grids grids = batch_grids(batch, &scales, &zero_points);
     batch_find_ranges(batch, ranges);
-    codec->fit(format, ranges, grids);
+    codec->formula(format, ranges, grids);
     if (!are_finite(ranges, grids))
         return false;
     for (size_t start = batch->first; start < batch->end; start += batch->stride) {
         if (!batch_round_chunk(batch, start, grids))
             return false;
-        codec->pack_codes(batch->kernels, batch->codes, batch->chunk_values,
-                          (uint8_t *)out[CODES] + dtype_bytes(codec->code_type, start));
+        pack_codes(codec, batch->kernels, batch->codes, start, batch->chunk_values, out[CODES]);
         if (loss)
             weight_loss_add(loss, chunk_loss(batch, grids));
     }
@@ -71,9 +68,6 @@ static bool encode_batch(struct block_batch *batch, char *const out[PARTS],
 bool encode_in_batches(const struct matrix_format *format, const struct kernels *kernels,
                        struct matrix_rows rows, struct weight_loss *loss)
 {
-    memset(rows.out[ZERO_POINTS], 0, part_bytes(format, ZERO_POINTS, rows.count));
-    if (format->searches)
-        return encode_by_search(format, kernels, rows, loss);
     struct block_batch batch;
     batch_open(&batch, format, kernels, rows.in, rows.count);
     while (batch_next(&batch))

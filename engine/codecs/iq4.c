@@ -1,93 +1,75 @@
-/*
- * GGUF's IQ4 types, whose codes pick from 16 uneven levels. IQ4_NL has a float16 scale for 32
- * values. IQ4_XS has a unit in float16 for 256, and a multiple of it in 6 bits for each 32.
- */
-#include "engine/codecs/lane_search.h"
+/* GGUF's IQ4_NL and IQ4_XS, whose codes pick from 16 uneven levels. */
+#include "engine/codecs/blocks.h"
 
-enum { VALUES = 32, NL_BYTES = 2 + VALUES / 2 };
-enum {
-    SUB_BLOCKS = SUPER_BLOCK / VALUES,
-    TOPS_AT = 2,
-    LOWS_AT = 4,
-    CODES_AT = 8,
-    XS_BYTES = 136,
-    MULTIPLE_BIAS = 32
+enum { SUB_BLOCKS = SUPER_BLOCK / GGUF_BLOCK, MULTIPLE_BIAS = 32 };
+
+struct iq4_nl {
+    float16 scale;
+    uint8_t nibbles[GGUF_BLOCK / 2];
 };
-
-static const struct scale_search search = {
-    .levels = {-127, 113, IQ4_LEVELS},
-    .peak_places = {-133, -130, -127, -124, -121, 113, 118, 123},
-    .refines = true};
+struct iq4_xs {
+    float16 unit;
+    uint8_t multiple_tops[SUB_BLOCKS / 4], multiple_nibbles[SUB_BLOCKS / 2];
+    uint8_t nibbles[SUB_BLOCKS][GGUF_BLOCK / 2];
+};
+static_assert(sizeof(struct iq4_nl) == 18 && sizeof(struct iq4_xs) == 136, "as in ggml");
 
 static void widen_codes(const uint8_t *restrict nibbles, float scale, float *restrict out)
 {
-    for (size_t i = 0; i < VALUES / 2; i++) {
+    for (size_t i = 0; i < GGUF_BLOCK / 2; i++) {
         out[i] = scale * (float)iq4_levels[nibbles[i] & 15];
-        out[i + VALUES / 2] = scale * (float)iq4_levels[nibbles[i] >> 4];
+        out[i + GGUF_BLOCK / 2] = scale * (float)iq4_levels[nibbles[i] >> 4];
     }
 }
 
-static void encode_nl(struct lane_chunk *chunk, uint8_t *blocks)
+static void pack_nl(const struct chunk *chunk, void *out)
 {
-    struct lanes lanes;
-    struct lane_grids grids;
-    chunk_open_lanes(chunk, 0, VALUES, &lanes);
-    search_scales(chunk->kernels, &lanes, &search, &grids);
-    for (size_t i = 0; i < LANE_BLOCKS; i++)
-        grids.scales[i] = chunk_store_float16(chunk, grids.scales[i], blocks + i * NL_BYTES);
-    chunk_round(chunk, search.levels, VALUES, grids.scales, NULL);
-    for (size_t i = 0; i < LANE_BLOCKS; i++)
-        pack_nibbles(chunk->codes + i * VALUES, VALUES / 2, blocks + i * NL_BYTES + 2);
-}
-
-static void widen_nl(const uint8_t *block, float *out)
-{
-    widen_codes(block + 2, load_float16(block), out);
-}
-
-static void encode_xs(struct lane_chunk *chunk, uint8_t *blocks)
-{
-    struct multiples multiples = {.lowest = -MULTIPLE_BIAS, .highest = MULTIPLE_BIAS - 1};
-    struct lanes lanes;
-    struct lane_grids grids;
-    chunk_open_lanes(chunk, 0, VALUES, &lanes);
-    search_scales(chunk->kernels, &lanes, &search, &grids);
-    for (size_t first = 0; first < LANE_BLOCKS; first += SUB_BLOCKS) {
-        uint8_t *block = blocks + first / SUB_BLOCKS * XS_BYTES;
-        memset(block, 0, CODES_AT);
-        float unit =
-            choose_signed_unit(chunk, grids.scales + first, SUB_BLOCKS, multiples.lowest, block);
-        for (size_t lane = first; lane < first + SUB_BLOCKS; lane++)
-            multiples.units[lane] = unit;
-    }
-    settle_on_multiples(chunk->kernels, &lanes, search.levels, &multiples, NULL, &grids);
-    chunk_round(chunk, search.levels, VALUES, grids.scales, NULL);
-    for (size_t lane = 0; lane < LANE_BLOCKS; lane++) {
-        uint8_t *block = blocks + lane / SUB_BLOCKS * XS_BYTES;
-        size_t sub = lane % SUB_BLOCKS;
-        unsigned stored =
-            (unsigned)(nearest_multiple(&multiples, lane, grids.scales[lane], 0) + MULTIPLE_BIAS);
-        block[TOPS_AT + sub / 4] |= (uint8_t)(stored >> 4 << sub % 4 * 2);
-        block[LOWS_AT + sub / 2] |= (uint8_t)((stored & 15) << sub % 2 * 4);
-        pack_nibbles(chunk->codes + lane * VALUES, VALUES / 2,
-                     block + CODES_AT + sub * (VALUES / 2));
+    struct iq4_nl *blocks = out;
+    for (size_t i = 0; i < LANE_BLOCKS; i++) {
+        store_float16(blocks[i].scale, chunk->scales[i]);
+        pack_nibbles(chunk->codes + i * GGUF_BLOCK, GGUF_BLOCK / 2, blocks[i].nibbles);
     }
 }
 
-static void widen_xs(const uint8_t *block, float *out)
+static void widen_nl(const void *in, float *out)
 {
-    float unit = load_float16(block);
+    const struct iq4_nl *block = in;
+    widen_codes(block->nibbles, load_float16(block->scale), out);
+}
+
+static void pack_xs(const struct chunk *chunk, void *out)
+{
+    struct iq4_xs *block = memset(out, 0, SUPER_BLOCKS * sizeof *block);
+    for (size_t i = 0, lane = 0; i < SUPER_BLOCKS; i++, block++) {
+        store_float16(block->unit, chunk->scale_units[i]);
+        for (size_t sub = 0; sub < SUB_BLOCKS; sub++, lane++) {
+            unsigned stored = (unsigned)(chunk->scale_multiples[lane] + MULTIPLE_BIAS);
+            block->multiple_tops[sub / 4] |= (uint8_t)(stored >> 4 << sub % 4 * 2);
+            block->multiple_nibbles[sub / 2] |= (uint8_t)((stored & 15) << sub % 2 * 4);
+            pack_nibbles(chunk->codes + lane * GGUF_BLOCK, GGUF_BLOCK / 2, block->nibbles[sub]);
+        }
+    }
+}
+
+static void widen_xs(const void *in, float *out)
+{
+    const struct iq4_xs *block = in;
+    float unit = load_float16(block->unit);
     for (size_t sub = 0; sub < SUB_BLOCKS; sub++) {
-        int stored = (block[TOPS_AT + sub / 4] >> sub % 4 * 2 & 3) << 4 |
-                     (block[LOWS_AT + sub / 2] >> sub % 2 * 4 & 15);
-        widen_codes(block + CODES_AT + sub * (VALUES / 2), unit * (float)(stored - MULTIPLE_BIAS),
-                    out + sub * VALUES);
+        int stored = (block->multiple_tops[sub / 4] >> sub % 4 * 2 & 3) << 4 |
+                     (block->multiple_nibbles[sub / 2] >> sub % 2 * 4 & 15);
+        widen_codes(block->nibbles[sub], unit * (float)(stored - MULTIPLE_BIAS),
+                    out + sub * GGUF_BLOCK);
     }
 }
 
-const struct codec iq4_nl_codec = {
-    encode_in_chunks, SEARCHES_ALWAYS,           VALUES,
-    NL_BYTES,         .encode_chunk = encode_nl, .widen_block = widen_nl};
-const struct codec iq4_xs_codec = {
-    encode_in_chunks, SEARCHES_ALWAYS,           SUPER_BLOCK,
-    XS_BYTES,         .encode_chunk = encode_xs, .widen_block = widen_xs};
+#define SEARCH                                                              \
+    GGUF_BLOCK, {-127, 113, IQ4_LEVELS}, -MULTIPLE_BIAS, MULTIPLE_BIAS - 1, \
+        {-133, -130, -127, -124, -121, 113, 118, 123}, .refines = true
+
+const struct block_codec iq4_nl_codec = {
+    BLOCK_STEPS(SEARCHES_ALWAYS, fit_small_blocks, round_to_levels, GGUF_BLOCK, struct iq4_nl),
+    pack_nl, widen_nl, SEARCH};
+const struct block_codec iq4_xs_codec = {
+    BLOCK_STEPS(SEARCHES_ALWAYS, fit_super_blocks, round_to_levels, SUPER_BLOCK, struct iq4_xs),
+    pack_xs, widen_xs, SEARCH};

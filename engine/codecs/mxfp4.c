@@ -1,5 +1,5 @@
 /* FP4 codes. A block's scale is a power of two, which is stored as a byte (E8M0). */
-#include "engine/codecs/common.h"
+#include "engine/codecs/parts.h"
 #include "engine/codecs/rounding.h"
 
 static const struct stretch stretches[] = {{1, 1}, {0.5f, 0.5f}, {2, 2}, {0, 0}};
@@ -36,13 +36,9 @@ static void pack_grids(const struct matrix_format *format, struct grids grids, s
         out[i] = (uint8_t)e8m0_byte(grids.scales[i]);
 }
 
-const struct codec mxfp4_codec = {
-    .encode = encode_in_batches,
-    .code_type = DTYPE_E2M1,
-    .scale_type = DTYPE_UINT8,
-    .searches = SEARCHES_WITH_IMPORTANCE,
-    .stretches = stretches,
-    .fit = fit,
-    .pack_codes = pack_two_to_a_byte,
-    .pack_grids = pack_grids,
-};
+const struct part_codec mxfp4_codec = {{PART_STEPS(SEARCHES_WITH_IMPORTANCE)},
+                                       DTYPE_E2M1,
+                                       DTYPE_UINT8,
+                                       fit,
+                                       pack_grids,
+                                       .stretches = stretches};

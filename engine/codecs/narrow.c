@@ -1,8 +1,7 @@
-/* GGUF's F16 and BF16, in which each value is rounded on its own. */
+/* GGUF's F32, F16 and BF16, in which each value is rounded on its own. */
 #include "engine/codecs/narrow.h"
 
-#include "engine/codecs/codec.h"
-#include "engine/codecs/rounding.h"
+#include "engine/codecs/blocks.h"
 
 INLINE bool narrow(const struct kernels *kernels, struct span values, enum dtype type, char *out,
                    struct squares *loss)
@@ -35,21 +34,31 @@ bool narrow_values(const struct kernels *kernels, struct span values, enum dtype
     return narrow(kernels, values, DTYPE_BFLOAT16, out, loss);
 }
 
-static bool encode_f16(const struct matrix_format *format, const struct kernels *kernels,
+static bool encode(const struct matrix_format *format, const struct kernels *kernels,
+                   struct matrix_rows rows, struct weight_loss *loss)
+{
+    struct span values = {format->input_type, rows.in, 0, rows.count * format->columns};
+    return narrow_values(kernels, values,
+                         block_codec_of(format) == &f16_codec ? DTYPE_FLOAT16 : DTYPE_BFLOAT16,
+                         rows.out[CODES], loss ? &loss->plain : NULL);
+}
+
+static bool encode_f32(const struct matrix_format *format, const struct kernels *kernels,
                        struct matrix_rows rows, struct weight_loss *loss)
 {
-    return narrow_values(
-        kernels, (struct span){format->input_type, rows.in, 0, rows.count * format->columns},
-        DTYPE_FLOAT16, rows.out[CODES], loss ? &loss->plain : NULL);
+    (void)loss;
+    size_t count = rows.count * format->columns;
+    kernels->widen[format->input_type](rows.in, (float *)rows.out[CODES], count);
+    return !kernels->bounds(rows.out[CODES], count, &(float){0}, &(float){0});
 }
 
-static bool encode_bf16(const struct matrix_format *format, const struct kernels *kernels,
-                        struct matrix_rows rows, struct weight_loss *loss)
-{
-    return narrow_values(
-        kernels, (struct span){format->input_type, rows.in, 0, rows.count * format->columns},
-        DTYPE_BFLOAT16, rows.out[CODES], loss ? &loss->plain : NULL);
-}
-
-const struct codec f16_codec = {encode_f16, .block_values = 1, .block_bytes = 2};
-const struct codec bf16_codec = {encode_bf16, .block_values = 1, .block_bytes = 2};
+const struct block_codec f32_codec = {{.part_bytes = bytes_of_blocks,
+                                       .encode_by_formula = encode_f32},
+                                      1,
+                                      .block_bytes = 4},
+                         f16_codec = {{.part_bytes = bytes_of_blocks, .encode_by_formula = encode},
+                                      1,
+                                      .block_bytes = 2},
+                         bf16_codec = {{.part_bytes = bytes_of_blocks, .encode_by_formula = encode},
+                                       1,
+                                       .block_bytes = 2};

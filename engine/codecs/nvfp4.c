@@ -1,5 +1,5 @@
 /* FP4 codes. A block's scale is stored as FP8, multiplied by one global scale for the matrix. */
-#include "engine/codecs/common.h"
+#include "engine/codecs/parts.h"
 #include "engine/codecs/rounding.h"
 
 enum { HIGHEST_FP4 = 6, HIGHEST_FP8 = 448, FP8_MANTISSA_BITS = 3, FP8_LEAST_EXPONENT = -6 };
@@ -55,15 +55,11 @@ static void pack_grids(const struct matrix_format *format, struct grids grids, s
                                          FP8_LEAST_EXPONENT);
 }
 
-const struct codec nvfp4_codec = {
-    .encode = encode_in_batches,
-    .code_type = DTYPE_E2M1,
-    .scale_type = DTYPE_E4M3,
+const struct part_codec nvfp4_codec = {
+    {PART_STEPS(SEARCHES_ON_REQUEST), .global_scale = global_scale},
+    DTYPE_E2M1,
+    DTYPE_E4M3,
+    fit,
+    pack_grids,
     .divides_in_float32 = true,
-    .searches = SEARCHES_ON_REQUEST,
-    .stretches = stretches,
-    .global_scale = global_scale,
-    .fit = fit,
-    .pack_codes = pack_two_to_a_byte,
-    .pack_grids = pack_grids,
-};
+    .stretches = stretches};

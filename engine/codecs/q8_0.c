@@ -1,33 +1,48 @@
-/* GGUF's Q8_0: a float16 scale, and 32 signed bytes. */
-#include "engine/codecs/lane_chunk.h"
+/* GGUF's Q8_0. */
+#include "engine/codecs/blocks.h"
 
-enum { VALUES = 32, BYTES = 2 + VALUES };
+struct q8_0 {
+    float16 scale;
+    int8_t codes[GGUF_BLOCK];
+};
+static_assert(sizeof(struct q8_0) == 34, "as in ggml");
 
-static void encode_chunk(struct lane_chunk *chunk, uint8_t *blocks)
+static void fit(struct chunk *chunk)
 {
-    static const lane_row zeros;
     struct lanes lanes;
-    lane_row inverses;
-    chunk_open_lanes(chunk, 0, VALUES, &lanes);
+    chunk_open_lanes(chunk, 0, GGUF_BLOCK, &lanes);
     for (size_t i = 0; i < LANE_BLOCKS; i++) {
         float scale = fabsf(lanes.peaks[i]) / INT8_MAX;
-        chunk_store_float16(chunk, scale, blocks + i * BYTES);
-        inverses[i] = isinf(1 / scale) ? 0 : 1 / scale;
+        chunk->scales[i] = storable(chunk, scale);
+        chunk->inverses[i] = isinf(1 / scale) ? 0 : 1 / scale;
     }
-    struct block_rounding rounding = {ROUND_TO_INT8, VALUES,   LANE_BLOCKS, INT8_MAX,
-                                      zeros,         inverses, zeros};
-    chunk->kernels->round_blocks(chunk->values, &rounding, chunk->codes);
-    for (size_t i = 0; i < LANE_BLOCKS; i++)
-        memcpy(blocks + i * BYTES + 2, chunk->codes + i * VALUES, VALUES);
 }
 
-static void widen_block(const uint8_t *restrict block, float *restrict out)
+static void round_values(struct chunk *chunk)
 {
-    float scale = load_float16(block);
-    for (size_t i = 0; i < VALUES; i++)
-        out[i] = (float)(int8_t)block[2 + i] * scale;
+    static const lane_row zeros;
+    struct block_rounding rounding = {ROUND_TO_INT8, GGUF_BLOCK,      LANE_BLOCKS, INT8_MAX,
+                                      zeros,         chunk->inverses, zeros};
+    chunk->kernels->round_blocks(chunk->values, &rounding, chunk->codes);
 }
 
-const struct codec q8_0_codec = {
-    encode_in_chunks,          SEARCHES_NEVER, VALUES, BYTES, .encode_chunk = encode_chunk,
-    .widen_block = widen_block};
+static void pack(const struct chunk *chunk, void *out)
+{
+    struct q8_0 *blocks = out;
+    for (size_t i = 0; i < LANE_BLOCKS; i++) {
+        store_float16(blocks[i].scale, chunk->scales[i]);
+        memcpy(blocks[i].codes, chunk->codes + i * GGUF_BLOCK, GGUF_BLOCK);
+    }
+}
+
+static void widen(const void *restrict in, float *restrict out)
+{
+    const struct q8_0 *block = in;
+    float scale = load_float16(block->scale);
+    for (size_t i = 0; i < GGUF_BLOCK; i++)
+        out[i] = (float)block->codes[i] * scale;
+}
+
+const struct block_codec q8_0_codec = {
+    BLOCK_STEPS(SEARCHES_NEVER, fit, round_values, GGUF_BLOCK, struct q8_0), pack,
+    .widen_block = widen};

@@ -21,6 +21,7 @@ struct command {
     const struct shard_files *source; /* the folder's, or the GGUF file's */
     struct other_files other_files;
     struct model_plan plan;
+    struct model_writer writer;
     struct target_folder target;
 };
 
@@ -76,10 +77,13 @@ static bool prepare(struct command *command)
         return false;
     char unmatched[256];
     struct writer writer = WRITER_ON(unmatched);
-    plan->prefers_gguf = is_named_gguf(arguments->target);
-    if (!make_plan(plan, &command->source->source, &writer))
+    plan->target = arguments->target;
+    plan->unmatched = &writer;
+    bool is_planned = make_plan(plan, &command->source->source);
+    plan->unmatched = NULL;
+    if (!is_planned)
         return false;
-    command->target.is_one_file = is_for_gguf(plan->scheme);
+    command->target.is_one_file = !plan->container->is_folder;
     if (!command->target.is_one_file && !other_files_list(&command->other_files, &command->folder))
         return false;
     if (writer.size) {
@@ -95,7 +99,7 @@ static bool fill_target(struct command *command)
 {
     struct model_plan *plan = &command->plan;
     const struct target_folder *target = &command->target;
-    if (!write_model(plan, &command->folder, target, &command->watch))
+    if (!write_model(&command->writer, plan, target, &command->watch))
         return false;
     if (!target->is_one_file &&
         !other_files_copy(&command->other_files, &command->folder, target, plan->engine))
@@ -109,7 +113,7 @@ static bool fill_target(struct command *command)
 static bool convert(struct command *command)
 {
     if (command->arguments.is_dry)
-        return write_model(&command->plan, &command->folder, NULL, &command->watch);
+        return write_model(&command->writer, &command->plan, NULL, &command->watch);
     struct error *error = command->plan.account->error;
     bool ok = target_begin(&command->target, error) && fill_target(command);
     return target_end(&command->target, ok, error);
@@ -144,8 +148,7 @@ int convert_main(int argc, char **argv)
     watch_end(&command.watch);
     bool was_interrupted = status != EXIT_SUCCESS && command.watch.signal;
     if (status == EXIT_SUCCESS)
-        print_summary(&command.plan, &command.other_files,
-                      command.arguments.is_dry ? NULL : &command.target);
+        print_summary(&command.writer, &command.other_files);
     else if (was_interrupted)
         fputs("quantd: interrupted, so nothing was written\n", stderr);
     else

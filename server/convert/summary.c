@@ -2,27 +2,10 @@
 
 #include <stdio.h>
 
-#include "api/model/containers/gguf.h"
 #include "api/model/report.h"
-#include "api/model/selection.h"
 #include "server/convert/arguments.h"
 
 enum { WORST_SHOWN = 3 };
-
-static void print_types(const struct model_plan *plan)
-{
-    const char *before = "Types: ";
-    for (const struct gguf_type *type = gguf_types; type->name; type++) {
-        size_t count = 0;
-        for (size_t i = 0; i < plan->steps.count; i++)
-            count += gguf_type_of_step(&plan->steps.first[i]) == type;
-        if (count) {
-            printf("%s%zu %s", before, count, type->name);
-            before = ", ";
-        }
-    }
-    puts("");
-}
 
 static void print_loss(const struct model_plan *plan, struct weight_loss loss)
 {
@@ -32,14 +15,13 @@ static void print_loss(const struct model_plan *plan, struct weight_loss loss)
     if (plan->importance && isfinite(sqnr_db(loss.weighted)))
         printf(", and %.1f dB weighted by importance", sqnr_db(loss.weighted));
     printf("%s. That is of the weights, and not of predictions\n",
-           plan->widened.derived.inner ? ", against the source as widened" : "");
+           plan->source->facts.is_widened ? ", against the source as widened" : "");
 }
 
 static void print_missing_importance(const struct model_plan *plan)
 {
     size_t without = 0, partial = 0;
-    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++) {
+    FOR_EACH_STEP (step, plan->steps) {
         without += step->format.searches && !step->has_importance;
         partial += step->has_importance && step->lacks_some_importance;
     }
@@ -51,8 +33,7 @@ static void print_missing_importance(const struct model_plan *plan)
 static void print_missing_search(const struct model_plan *plan)
 {
     size_t unsearched = 0;
-    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++)
+    FOR_EACH_STEP (step, plan->steps)
         unsearched += is_converted(step) && !step->format.searches;
     if (unsearched && plan->importance)
         printf("Importance has no effect on %zu tensors, as their type has no search\n",
@@ -63,57 +44,28 @@ static void print_missing_search(const struct model_plan *plan)
                unsearched);
 }
 
-static void print_worst(const struct model_plan *plan)
+static void print_worst(const struct driver *driver)
 {
+    const struct model_plan *plan = driver->plan;
     const struct step *worst[WORST_SHOWN + 1] = {0}; /* the last takes what falls off the list */
     for (size_t i = 0; i < plan->steps.count; i++) {
         const struct step *step = step_by_name(plan, i);
-        double sqnr = sqnr_db(weighted_loss(step));
+        double sqnr = sqnr_db(weighted_loss(driver, step));
         if (!isfinite(sqnr))
             continue;
         size_t place = WORST_SHOWN;
-        while (place && (!worst[place - 1] || sqnr < sqnr_db(weighted_loss(worst[place - 1])))) {
+        while (place &&
+               (!worst[place - 1] || sqnr < sqnr_db(weighted_loss(driver, worst[place - 1])))) {
             worst[place] = worst[place - 1];
             place--;
         }
         worst[place] = step;
     }
     for (size_t i = 0; i < WORST_SHOWN && worst[i]; i++) {
-        printf("%s %5.1f dB  ", i ? "      " : "Worst:", sqnr_db(weighted_loss(worst[i])));
+        printf("%s %5.1f dB  ", i ? "      " : "Worst:", sqnr_db(weighted_loss(driver, worst[i])));
         print_safely(bytes_of(worst[i]->tensor->entry.name), stdout);
         puts("");
     }
-}
-
-static void print_share(const struct model_plan *plan)
-{
-    double in_layers = 0, converted = 0;
-    for (const struct step *step = plan->steps.first; step < plan->steps.first + plan->steps.count;
-         step++) {
-        double bytes = is_layer_weight(plan, step) ? (double)tensor_bytes(step->tensor) : 0;
-        in_layers += bytes;
-        converted += is_converted(step) ? bytes : 0;
-    }
-    if (in_layers > 0)
-        printf("Converted %.0f%% of the layers' bytes", floor(100 * converted / in_layers));
-    else
-        printf("Converted what targets names");
-    unsigned used = schemes_of_steps(plan->steps), overridden = used & ~scheme_bit(plan->scheme);
-    if (overridden)
-        printf(", some in %s", scheme_names(overridden).text);
-    bool has_groups = false;
-    for (const struct scheme *scheme = schemes; scheme < schemes + SCHEMES; scheme++)
-        has_groups |= (used & scheme_bit(scheme)) && scheme->block_columns == GROUP_SIZE;
-    if (has_groups)
-        printf(", with group size %zu", plan->group_size);
-    const char *joint = ", for ";
-    for (enum runtime runtime = 0; runtime < RUNTIMES; runtime++) {
-        if (serves_runtime(plan, runtime)) {
-            printf("%s%s", joint, runtime_titles[runtime]);
-            joint = " and ";
-        }
-    }
-    puts("");
 }
 
 static void print_left_out(const struct other_files *files)
@@ -127,41 +79,36 @@ static void print_left_out(const struct other_files *files)
         puts("");
 }
 
-static size_t file_bytes(const struct model_plan *plan)
+static void print_lines(struct bytes lines)
 {
-    struct file_layout layout = {.steps = plan->steps};
-    lay_out_file(plan, plan->source->shards, &layout);
-    size_t bytes = layout.header.size + layout.data_bytes;
-    file_layout_free(plan->account, &layout);
-    return bytes;
+    for (; lines.size; puts(""))
+        print_safely(bytes_split(&lines, '\n'), stdout);
 }
 
-void print_summary(const struct model_plan *plan, const struct other_files *files,
-                   const struct target_folder *target)
+void print_summary(const struct model_writer *writer, const struct other_files *files)
 {
-    struct totals totals = plan_totals(plan);
-    if (is_for_gguf(plan->scheme))
-        totals.bytes_out = file_bytes(plan);
+    const struct model_plan *plan = writer->driver.plan;
+    const struct target_folder *target = writer->target;
+    struct totals totals = totals_of(&writer->driver);
     printf("%s: %.1f MB to %.1f MB, with ", plan->scheme->name, (double)totals.bytes_in / 1e6,
-           (double)totals.bytes_out / 1e6);
+           (double)writer->weight_bytes / 1e6);
     if (totals.converted)
         printf("%zu tensors converted%s", totals.converted, totals.widened ? ", " : " ");
     if (totals.widened)
         printf("%zu %swidened to bfloat16 ", totals.widened, totals.converted ? "" : "tensors ");
     printf(totals.converted || totals.widened ? "and %zu copied\n" : "%zu tensors copied\n",
            totals.copied);
-    if (is_for_gguf(plan->scheme))
-        print_types(plan);
-    else if (totals.converted)
-        print_share(plan);
+    struct document lines = {.account = plan->account};
+    plan->container->summarize(plan, &lines);
+    print_lines(buffer_bytes(&lines.text));
+    buffer_free(plan->account, &lines.text);
     print_loss(plan, totals.loss);
-    print_worst(plan);
+    print_worst(&writer->driver);
     print_missing_search(plan);
     if (plan->importance)
         print_missing_importance(plan);
     print_left_out(files);
-    for (struct bytes notes = buffer_bytes(&plan->notes); notes.size; puts(""))
-        print_safely(bytes_split(&notes, '\n'), stdout);
+    print_lines(buffer_bytes(&plan->notes));
     fputs(target ? "What became of each tensor is in "
                  : "This was a dry run, so nothing was written.",
           stdout);

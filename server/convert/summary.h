@@ -1,9 +1,7 @@
-/* What the command says when it has succeeded. */
+/* What the command prints when it has succeeded. */
 #pragma once
 
-#include "api/model/plan.h"
+#include "server/convert/model_writer.h"
 #include "server/convert/other_files.h"
 
-/* The target is null after a dry run. */
-void print_summary(const struct model_plan *, const struct other_files *,
-                   const struct target_folder *);
+void print_summary(const struct model_writer *, const struct other_files *);

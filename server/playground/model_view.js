@@ -30,7 +30,7 @@ async function tryShards(model, query, signal) {
     say(`Trying ${query.scheme}, scheme ${schemes.indexOf(query.scheme) + 1} of ${schemes.length}, on ${file.name}…`);
     const call = { input: { file }, operation: "quantize_checkpoint", query: { ...query, format: "json" } };
     const part = await tryReport(call, signal);
-    if (part instanceof Refusal) return part.message.includes("quantd convert") && hasAllShards(model) ? null : part;
+    if (part instanceof Refusal) return part.needsWholeModel && hasAllShards(model) ? null : part;
     for (const sum of /** @type {const} */ (["bytes_in", "bytes_out", "squared_signal", "squared_error"]))
       total[sum] += part[sum];
     total.tensors = total.tensors.concat(part.tensors);

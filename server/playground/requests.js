@@ -6,7 +6,9 @@
  */
 
 /** The server does not take these settings for this input. Others may do. */
-class Refusal extends Error {}
+class Refusal extends Error {
+  needsWholeModel = false;
+}
 
 const token = () => field("token").value.trim();
 
@@ -88,10 +90,12 @@ async function send(url, signal, input, tensor = "") {
   signal?.throwIfAborted();
   if (request.status === 200) return request.response;
   if (!request.status) throw new Error("The server did not answer. It may be down, or the file far over its limit.");
-  const { code, error } = parsedOrNull(await request.response.text()) ?? {
+  const { code, error, needs_whole_model } = parsedOrNull(await request.response.text()) ?? {
     error: `The server said ${request.status}.`,
   };
-  throw new (request.status === 400 ? Refusal : Error)(withLabels(ADVICE[code]?.(error) ?? error));
+  const message = withLabels(ADVICE[code]?.(error) ?? error);
+  if (request.status !== 400) throw new Error(message);
+  throw Object.assign(new Refusal(message), { needsWholeModel: needs_whole_model === true });
 }
 
 /** @param {Call} call @param {AbortSignal} [signal] */

@@ -1,7 +1,7 @@
 #include <cjson/cJSON.h>
 #include <math.h>
 
-#include "api/model/scheme.h"
+#include "api/model/compressed_tensors/types.h"
 #include "tests/support/dequantize.h"
 #include "tests/support/expect_model.h"
 #include "tests/support/loader.h"
@@ -22,7 +22,7 @@ static void expect_within(const cJSON *theirs, const cJSON *ours)
     }
 }
 
-static void replay(const struct scheme *scheme, const char *precision)
+static void replay(const struct tensor_type *scheme, const char *precision)
 {
     SCOPED_BLOB paths = {0};
     const char *kind = scheme->block_rows > 1 ? "-square" : "";
@@ -59,7 +59,8 @@ static void replay(const struct scheme *scheme, const char *precision)
 
 Test(golden, every_scheme_gives_llm_compressors_bytes)
 {
-    for (const struct scheme *scheme = schemes; scheme < schemes + BF16; scheme++) {
+    for (const struct stored_type *stored = stored_types; stored->base.codec; stored++) {
+        const struct tensor_type *scheme = &stored->base;
         replay(scheme, "bfloat16");
         replay(scheme, "float16");
         replay(scheme, "float32");
@@ -99,7 +100,8 @@ static void expect_true_loss(const char *scheme, const char *method, const char 
 Test(checkpoint, the_reported_loss_is_that_of_the_file)
 {
     static const char *const types[] = {"BF16", "F16", "F32"};
-    for (const struct scheme *scheme = schemes; scheme < schemes + BF16; scheme++) {
+    for (const struct stored_type *stored = stored_types; stored->base.codec; stored++) {
+        const struct tensor_type *scheme = &stored->base;
         for (size_t i = 0; i < COUNT_OF(types); i++) {
             expect_true_loss(scheme->name, "minmax", types[i]);
             expect_true_loss(scheme->name, "mse", types[i]);
@@ -130,12 +132,13 @@ Test(checkpoint, mse_spares_the_large_weights_or_else_gives_minmaxs_bytes_on_any
     enum { ROWS = 128, COLUMNS = 640 };
     SCOPED_BLOB input = shard_file("0.o_proj.weight:F32:128x640");
     struct pool *pool = pool_create(3);
-    for (const struct scheme *scheme = schemes; scheme < schemes + BF16; scheme++) {
+    for (const struct stored_type *stored = stored_types; stored->base.codec; stored++) {
+        const struct tensor_type *scheme = &stored->base;
         SCOPED_BLOB target = {0};
         blob_printf(&target, ROUTE "method=mse&scheme=%s", scheme->name);
         SCOPED_ANSWER plain = converted(input, "scheme=", scheme->name);
         SCOPED_ANSWER best = succeed((struct call){target.data, blob_bytes(input), .pool = pool});
-        if (scheme == &schemes[W4A16] || scheme == &schemes[NVFP4A16])
+        if (is_one_of_words(bytes_of(scheme->name), "W4A16 NVFP4A16"))
             cr_expect_lt(
                 error_of_large_weights(input, best.body, (size_t)ROWS * COLUMNS, COLUMNS),
                 0.9 * error_of_large_weights(input, plain.body, (size_t)ROWS * COLUMNS, COLUMNS),
@@ -234,7 +237,8 @@ Test(checkpoint, what_would_not_load_is_refused_from_the_header)
 
 Test(checkpoint, a_weight_that_is_not_finite_is_named)
 {
-    for (const struct scheme *scheme = schemes; scheme < schemes + BF16; scheme++) {
+    for (const struct stored_type *stored = stored_types; stored->base.codec; stored++) {
+        const struct tensor_type *scheme = &stored->base;
         for (int kind = 0; kind < 2; kind++) {
             SCOPED_BLOB input = shard_file("0.o_proj.weight:F32:128x128");
             SCOPED_BLOB target = {0};

@@ -1,7 +1,7 @@
 /* Makes the table of docs/families.md from the families' data, and checks that the page has it. */
 #include <stdio.h>
 
-#include "api/model/families/family.h"
+#include "api/model/compressed_tensors/types.h"
 #include "tests/support/expect.h"
 
 /* vLLM's own loader has filled a tiny model of each type here. Other cells are from its source. */
@@ -9,8 +9,11 @@ static const char loaded_in_vllm[] =
     "llama opt gptj gpt_bigcode gpt_neox starcoder2 qwen3_moe mixtral deepseek_v3 "
     "gpt_oss granitemoe gemma4 qwen3_vl_moe llama4 qwen3_next "
     "granitemoehybrid falcon_h1 jamba lfm2 llava bert whisper";
-/* No model of these types has been run in transformers. */
-static const char not_run_in_transformers[] = "internlm2 clip";
+/* tests/models/families.py has run the family of each of these types in transformers. */
+static const char run_in_transformers[] =
+    "llama opt gpt_neox falcon gptj gpt_bigcode starcoder2 qwen2_moe mixtral deepseek gpt_oss "
+    "granitemoe gemma4 qwen3_vl_moe llama4 qwen3_next granitemoehybrid falcon_h1 jamba lfm2 llava "
+    "bert distilbert modernbert vit whisper bart t5";
 
 static bool has_type_among(const struct family *family, const char *types)
 {
@@ -22,16 +25,16 @@ static bool has_type_among(const struct family *family, const char *types)
 
 static void print_schemes(struct blob *table, unsigned set)
 {
-    if (!set || set == FOLDER_SCHEMES)
+    if (!set || set == types_named("all"))
         blob_printf(table, set ? "all" : "none");
     else
-        blob_printf(table, "%s", scheme_names(set).text);
+        blob_printf(table, "%s", type_names(set).text);
 }
 
 static void print_cell(struct blob *table, const struct family *family, enum runtime runtime)
 {
-    unsigned layers = loadable_schemes(family, runtime, false),
-             experts = loadable_schemes(family, runtime, true);
+    unsigned layers = loadable_types(family, runtime, false),
+             experts = loadable_types(family, runtime, true);
     print_schemes(table, layers);
     if (family->has_experts && experts != layers) {
         blob_printf(table, "; experts: ");
@@ -39,7 +42,7 @@ static void print_cell(struct blob *table, const struct family *family, enum run
     }
     const char *check = has_type_among(family, loaded_in_vllm) ? "loaded" : "read";
     if (runtime == TRANSFORMERS)
-        check = has_type_among(family, not_run_in_transformers) ? "read" : "run";
+        check = has_type_among(family, run_in_transformers) ? "run" : "read";
     blob_printf(table, " (%s) | ", layers ? check : "read");
 }
 

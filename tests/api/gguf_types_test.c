@@ -1,5 +1,5 @@
 /* Each tensor of a GGUF model gets the type that llama-quantize gives it. */
-#include "api/formats/gguf_types.h"
+#include "api/formats/gguf/types.h"
 #include "tests/support/expect_model.h"
 #include "tests/support/gguf.h"
 

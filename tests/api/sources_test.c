@@ -1,7 +1,7 @@
 /* Quantized sources, the way back to bfloat16, and mixed schemes. */
 #include <math.h>
 
-#include "api/model/scheme.h"
+#include "api/model/compressed_tensors/types.h"
 #include "tests/support/expect_model.h"
 #include "tests/support/loader.h"
 
@@ -25,7 +25,8 @@ Test(golden, each_quantized_source_widens_to_pytorchs_bits)
 
 Test(golden, bf16_gives_what_compressed_tensors_decompresses)
 {
-    for (const struct scheme *scheme = schemes; scheme < schemes + BF16; scheme++) {
+    for (const struct stored_type *stored = stored_types; stored->base.codec; stored++) {
+        const struct tensor_type *scheme = &stored->base;
         SCOPED_BLOB floats = oracle_file("checkpoints/bfloat16",
                                          scheme->block_rows > 1 ? "-square" : "", ".safetensors");
         SCOPED_BLOB wanted = oracle_file("sources/", scheme->name, ".BF16.safetensors");

@@ -1,5 +1,5 @@
 /* GGUF's codecs against the gguf package and llama-quantize. */
-#include "api/formats/gguf_types.h"
+#include "api/formats/gguf/types.h"
 #include "engine/codecs/encode.h"
 #include "tests/support/expect_model.h"
 #include "tests/support/gguf.h"
@@ -9,9 +9,9 @@ enum { ROWS = 13, COLUMNS = 256, VALUES = ROWS * COLUMNS };
 static struct blob encoded(const char *type, struct bytes floats, const struct isa *isa,
                            struct weight_loss *loss)
 {
-    const struct codec *codec = gguf_type_named(type)->codec;
+    const struct block_codec *codec = codec_of_type(gguf_type_named(type));
     struct matrix_format format = {
-        codec, ROWS, COLUMNS, 1, codec->block_values, .input_type = DTYPE_FLOAT32};
+        &codec->codec, ROWS, COLUMNS, 1, codec->block_values, .input_type = DTYPE_FLOAT32};
     struct blob out = {0};
     blob_add(&out, floats.data, part_bytes(&format, CODES, ROWS));
     char none;
@@ -41,7 +41,7 @@ Test(golden, types_with_a_formula_have_ggmls_bytes)
 
 static double squared_error(const char *type, struct blob blocks, struct bytes floats)
 {
-    const struct codec *codec = gguf_type_named(type)->codec;
+    const struct block_codec *codec = codec_of_type(gguf_type_named(type));
     float weights[VALUES], restored[VALUES] = {0};
     memcpy(weights, floats.data, sizeof weights);
     for (size_t block = 0; block < VALUES / codec->block_values; block++)

@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/formats/gguf_header.h"
+#include "api/formats/gguf/header.h"
 #include "tests/support/samples.h"
 
 int LLVMFuzzerInitialize(const int *argc, char ***argv);

@@ -1,7 +1,7 @@
 /* Small GGUF files, and reading those that come back. */
 #pragma once
 
-#include "api/formats/gguf_header.h"
+#include "api/formats/gguf/header.h"
 #include "tests/support/blob.h"
 
 /*

@@ -60,16 +60,3 @@ struct bytes without_wrappers(struct bytes module)
         module = rest;
     }
 }
-
-unsigned loadable_schemes(const struct family *family, enum runtime runtime, bool of_experts)
-{
-    const struct runtime_facts *facts = &family->in[runtime];
-    if (facts->lacks_family)
-        return 0;
-    unsigned unloadable = facts->unloadable;
-    if (of_experts)
-        unloadable |= facts->unloadable_experts;
-    if (of_experts && !facts->keeps_experts_apart)
-        unloadable |= common_facts.unloadable_experts[runtime];
-    return FOLDER_SCHEMES & ~unloadable;
-}

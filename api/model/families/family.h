@@ -5,17 +5,16 @@
 #pragma once
 
 #include "api/model/module_names.h"
-#include "api/model/scheme.h"
 #include "api/params/table.h"
 
 extern const char *const runtime_titles[RUNTIMES];
 
 struct runtime_facts {
-    bool lacks_family;           /* it cannot run such a model even as floats */
-    unsigned unloadable;         /* the schemes that it fails to load, with a bit for each */
-    unsigned unloadable_experts; /* those that it fails to load this family's experts in */
-    bool keeps_experts_apart;    /* in a quantized model, it has a linear layer for each of them */
-    const char *floats;          /* endings of linear layers that it can only take as floats */
+    bool lacks_family;              /* it cannot run such a model even as floats */
+    const char *unloadable;         /* the types that it fails to load, or "all" */
+    const char *unloadable_experts; /* those that it fails to load this family's experts in */
+    bool keeps_experts_apart; /* in a quantized model, it has a linear layer for each of them */
+    const char *floats;       /* endings of linear layers that it can only take as floats */
     /* Endings of those whose last row of blocks may be short. */
     const char *short_blocks;
 };
@@ -49,9 +48,9 @@ struct family {
     enum axis_order stack_order;
     bool needs_stacks; /* as floats, its experts load only when they are stacked */
     bool has_experts;
-    bool is_multimodal;    /* its text_config may name the family of its language model */
-    bool converts_towers;  /* they are the model itself, as in CLIP */
-    bool knows_every_name; /* any other matrix means that the model is not of this family */
+    bool is_multimodal;           /* its text_config may name the family of its language model */
+    bool converts_towers;         /* they are the model itself, as in CLIP */
+    bool refuses_unknown_tensors; /* any other matrix means that the model is not of this family */
     struct runtime_facts in[RUNTIMES];
 };
 
@@ -77,9 +76,12 @@ extern const struct common_facts {
     const char *wrappers;          /* first parts of a name that loaders add, drop or reorder */
     const char *quantized_marks;   /* endings of tensors that only a quantized model has */
     const char *dropped_in_towers; /* a part of a name that transformers leaves out */
-    const char *siglip_towers; /* types of towers that load only in the schemes that SigLIP does */
-    unsigned unloadable_experts[RUNTIMES]; /* where a runtime merges experts */
-    unsigned load_beside_float_experts;    /* the schemes in which transformers finds those too */
+    const char *siglip_towers; /* model types of towers that transformers cannot load in these: */
+    const char *unloadable_in_siglip;
+    const char *loaders_wrappers; /* what may stand before "layers" in a loader, with a dot each;
+                                     one is empty */
+    const char *unloadable_experts[RUNTIMES]; /* where a runtime merges experts */
+    const char *load_beside_float_experts;    /* the types in which transformers finds those too */
 } common_facts;
 
 /* Letter case does not matter. Null if there is none. */
@@ -96,5 +98,3 @@ bool is_linear_layer(const struct family *, struct bytes module);
 const struct fused_set *fused_set_of(struct bytes module);
 /* What is left of a name in every loader: layers.3.mlp, of language_model.model.layers.3.mlp */
 struct bytes without_wrappers(struct bytes module);
-/* The schemes that a runtime loads an expert in, or any other linear layer. Each has a bit. */
-unsigned loadable_schemes(const struct family *, enum runtime, bool of_experts);

@@ -5,9 +5,7 @@
 #include "api/model/families/family.h"
 
 /* These store no tensor named `weight`, so a model whose code reads that tensor fails. */
-#define PACKED                                                                               \
-    (SCHEME_BIT(W8A16) | SCHEME_BIT(W4A16) | SCHEME_BIT(W4A16_ASYM) | SCHEME_BIT(NVFP4A16) | \
-     SCHEME_BIT(MXFP4A16))
+#define PACKED "W8A16 W4A16 W4A16_ASYM NVFP4A16 MXFP4A16"
 
 #define BERT_LAYERS "self.query self.key self.value output.dense intermediate.dense"
 #define NEOX_LAYERS "query_key_value dense dense_h_to_4h dense_4h_to_h"
@@ -26,7 +24,7 @@ static const struct stack_pair gpt_oss_stacks = {
 
 /* transformers takes such experts only as stacks of floats. */
 #define EXPERTS_FOR_VLLM_ALONE \
-    .has_experts = true, .needs_stacks = true, .in[TRANSFORMERS].unloadable_experts = FOLDER_SCHEMES
+    .has_experts = true, .needs_stacks = true, .in[TRANSFORMERS].unloadable_experts = "all"
 #define SHARED_MLP "shared_mlp.input_linear shared_mlp.output_linear"
 
 const char *const runtime_titles[RUNTIMES] = {[VLLM] = "vLLM", [TRANSFORMERS] = "transformers"};
@@ -52,10 +50,12 @@ const struct common_facts common_facts = {
         "w13_weight_scale w2_weight_scale",
     .dropped_in_towers = "vision_model",
     .siglip_towers = "siglip_vision_model siglip2_vision_model",
-    .load_beside_float_experts = SCHEME_BIT(FP8_DYNAMIC) | SCHEME_BIT(FP8_BLOCK),
+    .unloadable_in_siglip = PACKED,
+    .loaders_wrappers = "model.  model.language_model. language_model.model. language_model. "
+                        "backbone. transformer.",
+    .load_beside_float_experts = "FP8_DYNAMIC FP8_BLOCK",
     /* transformers merges a layer's experts as it loads them, and gets these schemes wrong. */
-    .unloadable_experts = {[TRANSFORMERS] = SCHEME_BIT(W8A8) | SCHEME_BIT(W4A16_ASYM) |
-                                            SCHEME_BIT(FP8_BLOCK) | SCHEME_BIT(NVFP4A16)},
+    .unloadable_experts = {[TRANSFORMERS] = "W8A8 W4A16_ASYM FP8_BLOCK NVFP4A16"},
 };
 
 const struct fused_set fused_sets[] = {
@@ -70,11 +70,11 @@ const struct fused_set fused_sets[] = {
     {0},
 };
 
-const struct family unknown_family = {"the plain decoder", .knows_every_name = true};
+const struct family unknown_family = {"the plain decoder", .refuses_unknown_tensors = true};
 const struct family unknown_text_family = {"the plain decoder", .is_multimodal = true,
-                                           .knows_every_name = true};
+                                           .refuses_unknown_tensors = true};
 const struct family untyped_family = {"the plain decoder or encoder", .linear = BERT_LAYERS,
-                                      .knows_every_name = true};
+                                      .refuses_unknown_tensors = true};
 
 const struct family families[] = {
     /* Decoders */
@@ -94,8 +94,7 @@ const struct family families[] = {
      .linear = "c_attn c_fc c_fc_0 c_fc_1 c_proj out_proj"},
     {"InternLM2", "internlm2", .linear = "wqkv wo w1 w2 w3"},
     /* Its layers are Conv1D modules, which hold the transpose. No loader quantizes those. */
-    {"GPT-2", "gpt2 gpt-sw3 openai-gpt",
-     .in = {{.unloadable = FOLDER_SCHEMES}, {.unloadable = FOLDER_SCHEMES}}},
+    {"GPT-2", "gpt2 gpt-sw3 openai-gpt", .in = {{.unloadable = "all"}, {.unloadable = "all"}}},
 
     /* Mixtures of experts */
     {"Qwen3-MoE",
@@ -114,7 +113,7 @@ const struct family families[] = {
     /* vLLM has room for its experts' biases, and reads their codes, only in two schemes. */
     {"gpt-oss", "gpt_oss", .linear = "w13_weight w2_weight", .renames = "self_attn=attn",
      .stacks = {&gpt_oss_stacks}, .stack_order = INPUTS_FIRST, EXPERTS_FOR_VLLM_ALONE,
-     .in[VLLM].unloadable_experts = FOLDER_SCHEMES & ~(SCHEME_BIT(W8A16) | SCHEME_BIT(W4A16))},
+     .in[VLLM].unloadable_experts = "FP8_DYNAMIC FP8_BLOCK W8A8 W4A16_ASYM NVFP4A16 MXFP4A16"},
     {"Granite-MoE", "granitemoe granitemoeshared", .linear = SHARED_MLP,
      .stacks = {&granite_stacks, &usual_stacks}, EXPERTS_FOR_VLLM_ALONE},
     {"Gemma 4", "gemma4 gemma4_text gemma4_unified gemma4_unified_text", .stacks = {&usual_stacks},
@@ -163,7 +162,7 @@ const struct family families[] = {
          "attention.output.dense=attention.o_proj intermediate.dense=mlp.fc1 output.dense=mlp.fc2",
      .in[VLLM].lacks_family = true},
     {"DINOv2", "dinov2", .linear = "query key value dense fc1 fc2",
-     .in = {[VLLM].lacks_family = true, [TRANSFORMERS].unloadable = FOLDER_SCHEMES}},
+     .in = {[VLLM].lacks_family = true, [TRANSFORMERS].unloadable = "all"}},
     {"CLIP and SigLIP", "clip clip_text_model clip_vision_model siglip siglip2 siglip_vision_model",
      .linear = OPT_LAYERS, .converts_towers = true, .in[TRANSFORMERS].unloadable = PACKED},
     {"Whisper", "whisper", .linear = OPT_LAYERS, .renames = "fc1=mlp.fc1 fc2=mlp.fc2"},

@@ -1,10 +1,22 @@
 #include "api/model/sources/derived.h"
 
+static const struct recipe *recipe_of(const struct derived_source *derived,
+                                      const struct source_tensor *tensor)
+{
+    return &BUFFER_ITEMS(&derived->recipes, struct recipe)[tensor->number];
+}
+
+static const struct input *inputs_of(const struct derived_source *derived,
+                                     const struct source_tensor *tensor)
+{
+    return &BUFFER_ITEMS(&derived->inputs, struct input)[recipe_of(derived, tensor)->first_input];
+}
+
 /* A computed tensor has no bytes until all of its inputs have all of theirs. */
 static size_t available(const struct source *source, const struct source_tensor *tensor)
 {
     const struct derived_source *derived = (const struct derived_source *)source;
-    const struct source *inner = derived->inner;
+    const struct source *inner = derived->source.inner;
     const struct recipe *recipe = recipe_of(derived, tensor);
     const struct input *inputs = inputs_of(derived, tensor);
     if (!recipe->read)
@@ -20,10 +32,18 @@ static const char *read_bytes(const struct source *source, struct source_reader 
 {
     const struct derived_source *derived = (const struct derived_source *)source;
     const struct recipe *recipe = recipe_of(derived, tensor);
-    if (recipe->read)
-        return recipe->read(derived, reader, tensor, offset, size);
-    return derived->inner->read(derived->inner, reader, inputs_of(derived, tensor)->tensor, offset,
-                                size);
+    struct reading reading = {
+        derived,        reader, NULL, tensor, inputs_of(derived, tensor), recipe->input_count,
+        recipe->details};
+    if (!recipe->read)
+        return read_input(&reading, reading.inputs->tensor, offset, size);
+    for (const struct source *link = source; link->inner; link = link->inner) {
+        struct buffer *storage = reading.scratch ? &reading.scratch->next : &reader->scratch;
+        if (!storage->data && !BUFFER_ADD(reader->account, storage, struct scratch))
+            return NULL;
+        reading.scratch = BUFFER_ITEMS(storage, struct scratch);
+    }
+    return recipe->read(&reading, offset, size);
 }
 
 static void visit_stored(const struct source *source, const struct source_tensor *tensor,
@@ -31,25 +51,24 @@ static void visit_stored(const struct source *source, const struct source_tensor
 {
     const struct derived_source *derived = (const struct derived_source *)source;
     for (size_t i = 0; i < recipe_of(derived, tensor)->input_count; i++)
-        source_visit_stored(derived->inner, inputs_of(derived, tensor)[i].tensor, visit, context);
+        source_visit_stored(derived->source.inner, inputs_of(derived, tensor)[i].tensor, visit,
+                            context);
 }
 
-void derived_open(struct derived_source *derived, const struct source *inner,
-                  const struct engine *engine)
+struct derived_source *derived_open(struct source_chain *chain, const struct source *inner)
 {
-    struct source *source = &derived->source;
-    source->account = inner->account;
-    source->is_whole = inner->is_whole;
-    source->bytes_at_once = inner->bytes_at_once;
-    source->facts = inner->facts;
-    source->stored_bytes = inner->stored_bytes;
-    source->available = available;
-    source->read = read_bytes;
-    source->visit_stored = visit_stored;
-    derived->inner = inner;
-    derived->engine = engine;
-    source->shard_storage.size = derived->tensors.size = derived->recipes.size = 0;
-    derived->inputs.size = derived->labels.size = 0;
+    struct buffer *storage = &chain->first;
+    while (storage->data)
+        storage = &BUFFER_ITEMS(storage, struct derived_source)->next;
+    struct derived_source *derived = BUFFER_ADD(inner->account, storage, struct derived_source);
+    if (!derived)
+        return NULL;
+    derived->engine = chain->engine;
+    derived->source =
+        (struct source){inner->account, inner->is_whole, inner->bytes_at_once,
+                        available,      read_bytes,      visit_stored,
+                        inner,          inner->facts,    .stored_bytes = inner->stored_bytes};
+    return derived;
 }
 
 static void append(struct derived_source *derived, struct buffer *buffer, const void *item,
@@ -112,14 +131,14 @@ static void place_tensor(struct derived_source *derived, size_t number)
     }
 }
 
-bool derived_finish(struct derived_source *derived)
+const struct source *derived_finish(struct derived_source *derived)
 {
     struct source *source = &derived->source;
-    source->shard_count = derived->inner->shard_count;
+    source->shard_count = derived->source.inner->shard_count;
     if (source->account->error->code || !source_make_room(source, source->shard_count))
-        return false;
+        return NULL;
     for (size_t i = 0; i < source->shard_count; i++) {
-        const struct shard *inner = &derived->inner->shards[i];
+        const struct shard *inner = &derived->source.inner->shards[i];
         source->shards[i] =
             (struct shard){i, .metadata = inner->metadata, .metadata_count = inner->metadata_count,
                            .is_extra = inner->is_extra};
@@ -127,20 +146,26 @@ bool derived_finish(struct derived_source *derived)
     source->tensor_count = BUFFER_COUNT(&derived->tensors, struct source_tensor);
     for (size_t i = 0; i < source->tensor_count; i++)
         place_tensor(derived, i);
-    return source_sort(source);
+    return source_sort(source) ? source : NULL;
 }
 
-size_t first_made_from(const struct derived_source *derived, const struct source_tensor *input)
+const struct source *before_renaming(const struct source *source)
 {
-    const struct source_tensor *tensors = BUFFER_ITEMS(&derived->tensors, struct source_tensor);
-    size_t low = 0, high = derived->source.tensor_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (!recipe_of(derived, &tensors[middle])->input_count ||
-            inputs_of(derived, &tensors[middle])->tensor->number < input->number)
-            low = middle + 1;
-        else
-            high = middle;
+    while (source->inner && ((const struct derived_source *)source)->renames)
+        source = source->inner;
+    return source;
+}
+
+const struct source_tensor *origin_in(const struct source *source,
+                                      const struct source_tensor *tensor)
+{
+    const struct source_tensor *origin = tensor;
+    for (const struct source *end = before_renaming(source); source != end;
+         source = source->inner) {
+        const struct derived_source *derived = (const struct derived_source *)source;
+        if (!recipe_of(derived, origin)->input_count)
+            return NULL;
+        origin = inputs_of(derived, origin)->tensor;
     }
-    return low;
+    return strcmp(origin->entry.name, tensor->entry.name) ? origin : NULL;
 }

@@ -10,49 +10,63 @@ struct input {
     size_t first_row, first_column;
 };
 
-struct derived_source;
+/* All that a recipe may touch while it makes some bytes of a tensor. */
+struct reading {
+    const struct derived_source *derived;
+    struct source_reader *reader;
+    struct scratch *scratch;
+    const struct source_tensor *tensor;
+    const struct input *inputs;
+    size_t input_count;
+    const void *details;
+};
 
 /* How a tensor is made. */
 struct recipe {
     /* As a source's read(). Null for a tensor that is just its one input. */
-    const char *(*read)(const struct derived_source *, struct source_reader *,
-                        const struct source_tensor *, size_t offset, size_t size);
-    const void *details; /* for read(); they outlive the source */
+    const char *(*read)(const struct reading *, size_t offset, size_t size);
+    const void *details; /* they outlive the source, as those in its own `details` do */
     size_t first_input, input_count;
     size_t label; /* where its new dimensions and name start in `labels`, or NO_INDEX */
 };
 
-/* It starts zeroed, and may be opened again. */
+/* One link of a chain of sources. */
 struct derived_source {
     struct source source;
-    const struct source *inner;
     const struct engine *engine;
+    bool renames; /* its tensors may also go by the names of their first inputs */
     struct buffer tensors, recipes, inputs, labels;
+    struct buffer details, keys; /* for its maker; the second for any that its facts have */
+    struct buffer next;          /* holds the link that is opened after this one */
+};
+
+/* Holds any number of links. The owner sets the engine, and zeroes the rest. */
+struct source_chain {
+    const struct engine *engine;
+    struct buffer first;
 };
 
 /*
- * A maker opens the source, adds its tensors in the order of their first inputs, and finishes it. A
- * failure stays in the account's error, and derived_finish() reports it.
+ * A maker opens a link, adds its tensors in the order of their first inputs, and finishes it. A
+ * failure stays in the account's error. The first and the last of these functions then give null.
  */
-void derived_open(struct derived_source *, const struct source *inner, const struct engine *);
+struct derived_source *derived_open(struct source_chain *, const struct source *inner);
 void derived_keep(struct derived_source *, const struct source_tensor *);
 /* The new tensor has the shard and the flags of `like`. Its name and dimensions are copied. */
 void derived_add(struct derived_source *, struct source_tensor like, struct recipe);
 /* Adds to the inputs of the last tensor. */
 void derived_add_input(struct derived_source *, struct input);
-bool derived_finish(struct derived_source *);
+const struct source *derived_finish(struct derived_source *);
 
-/* The number of the first tensor whose first input is this one, or else of a later tensor. */
-size_t first_made_from(const struct derived_source *, const struct source_tensor *input);
+/* The source below all links that rename. */
+const struct source *before_renaming(const struct source *);
+/* The tensor of that source which one was cut or renamed from. Null if there is none, or the name
+ * is the same. */
+const struct source_tensor *origin_in(const struct source *, const struct source_tensor *);
 
-static inline const struct recipe *recipe_of(const struct derived_source *derived,
-                                             const struct source_tensor *tensor)
+static inline const char *read_input(const struct reading *reading,
+                                     const struct source_tensor *input, size_t offset, size_t size)
 {
-    return &BUFFER_ITEMS(&derived->recipes, struct recipe)[tensor->number];
-}
-
-static inline const struct input *inputs_of(const struct derived_source *derived,
-                                            const struct source_tensor *tensor)
-{
-    return &BUFFER_ITEMS(&derived->inputs, struct input)[recipe_of(derived, tensor)->first_input];
+    const struct source *inner = reading->derived->source.inner;
+    return inner->read(inner, reading->reader, input, offset, size);
 }

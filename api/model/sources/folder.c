@@ -135,6 +135,7 @@ bool folder_open(struct folder *folder, struct account *account, const char *pat
     if (!check_is_model(path, account->error) || !model_config_read(&folder->config, account, path))
         return false;
     folder->files.source.facts = facts_of(path, &folder->config);
+    folder->files.source.facts.stored = folder;
     return weight_files_find(&folder->weight_files, account, path, &folder->config) &&
            read_shards(folder, account);
 }

@@ -3,7 +3,7 @@
 
 #include "api/model/sources/derived.h"
 
-/* The first tensor that is quantized, or null. A type in which models are published may not count.
- */
+/* The first tensor that is quantized, or null. A published type counts only on request. */
 const struct source_tensor *first_quantized(const struct source *gguf, bool counts_published);
-bool widen_gguf(struct derived_source *, const struct source *gguf, const struct engine *);
+/* Null on failure. */
+const struct source *widen_gguf(struct source_chain *, const struct source *gguf);

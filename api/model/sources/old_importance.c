@@ -5,7 +5,7 @@
 #include "api/model/sources/old_importance.h"
 
 #include "api/base/file.h"
-#include "api/formats/gguf_header.h"
+#include "api/formats/gguf/header.h"
 #include "engine/dtype.h"
 
 struct label {

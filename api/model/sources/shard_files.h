@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/base/file.h"
-#include "api/formats/gguf_header.h"
+#include "api/formats/gguf/header.h"
 #include "api/formats/safetensors_header.h"
 #include "api/model/source.h"
 #include "api/model/sources/old_importance.h"

@@ -218,18 +218,18 @@ static const struct source_tensor *unsound_part(const struct weight *weight)
 static bool refuse_missing(const struct source *stored, const struct weight *weight,
                            const char *suffix)
 {
-    return fail(
-        stored->account->error, MALFORMED_BODY,
-        "tensor %s is quantized already, but its %s tensor is missing; %s",
-        tensor_name(weight->parts[STORED_CODES]).text, suffix,
-        stored->is_whole
-            ? "the download is incomplete, or names it in a way that quantd does not know"
-            : "if that is in another shard, use the command quantd convert on the model's folder");
+    error_set(stored->account->error, MALFORMED_BODY, NULL,
+              "tensor %s is quantized already, but its %s tensor is missing; %s",
+              tensor_name(weight->parts[STORED_CODES]).text, suffix,
+              stored->is_whole
+                  ? "the download is incomplete, or names it in a way that quantd does not know"
+                  : "if that is in another shard,");
+    return !stored->is_whole && advise_command(stored->account->error);
 }
 
-static bool find_parts(const struct widened_source *widened, struct weight *weight)
+static bool find_parts(const struct derived_source *derived, struct weight *weight)
 {
-    const struct source *stored = widened->derived.inner;
+    const struct source *stored = derived->source.inner;
     struct error *error = stored->account->error;
     const struct source_tensor **parts = weight->parts;
     for (size_t i = 0; i < COUNT_OF(weight->packing->scale_suffixes) && !parts[STORED_SCALES]; i++)
@@ -240,7 +240,7 @@ static bool find_parts(const struct widened_source *widened, struct weight *weig
     parts[STORED_SHAPE] = source_find(stored, weight->name, "_shape", "");
     if (!parts[STORED_SCALES])
         return refuse_missing(stored, weight, "scale");
-    if (!find_format(&widened->formats, weight, error))
+    if (!find_format(BUFFER_ITEMS(&derived->details, struct stored_formats), weight, error))
         return false;
     if (weight->format->has_zero_points && !parts[STORED_ZERO_POINTS])
         return refuse_missing(stored, weight, "zero point");
@@ -255,10 +255,9 @@ static bool find_parts(const struct widened_source *widened, struct weight *weig
     return true;
 }
 
-static bool add_weight(struct widened_source *widened, const struct source_tensor *codes,
+static bool add_weight(struct derived_source *derived, const struct source_tensor *codes,
                        bool takes_all)
 {
-    struct derived_source *derived = &widened->derived;
     struct account *account = derived->source.account;
     struct weight weight = {packing_of(codes), .parts[STORED_CODES] = codes};
     weight.name = less_suffix(codes, weight.packing->suffix);
@@ -267,7 +266,7 @@ static bool add_weight(struct widened_source *widened, const struct source_tenso
                     "tensor %s shows that the weights are quantized already, and a second rounding "
                     "would add to that loss; start from the model in floats or FP8",
                     tensor_name(codes).text);
-    if (!find_parts(widened, &weight))
+    if (!find_parts(derived, &weight))
         return false;
     struct buffer name = {0};
     if (!buffer_extend_zeroed(account, &name, weight.name.size + 1))
@@ -292,28 +291,27 @@ static bool has_codes(const struct source *stored)
     return false;
 }
 
-const struct source *widen_source(struct widened_source *widened, const struct source *stored,
-                                  const struct engine *engine, bool takes_all)
+const struct source *widen_source(struct source_chain *chain, const struct source *stored,
+                                  bool takes_all)
 {
-    struct derived_source *derived = &widened->derived;
-    if (!read_stored_formats(stored->facts.quantization_config, &widened->formats,
-                             stored->account->error))
+    struct stored_formats formats;
+    if (!read_stored_formats(stored->facts.quantization_config, &formats, stored->account->error))
         return NULL;
     if (!has_codes(stored))
         return stored;
-    derived_open(derived, stored, engine);
-    for (const struct shard *shard = stored->shards; shard < stored->shards + stored->shard_count;
-         shard++) {
-        for (const struct source_tensor *tensor = shard->tensors;
-             tensor < shard->tensors + shard->count; tensor++) {
-            if (packing_of(tensor)) {
-                if (!add_weight(widened, tensor, takes_all))
-                    return NULL;
-            } else if (!owner_of(stored, tensor) &&
-                       !has_any_ending(bytes_of(tensor->entry.name), run_time_scales)) {
-                derived_keep(derived, tensor);
-            }
+    struct derived_source *derived = derived_open(chain, stored);
+    if (!derived || !buffer_append(stored->account, &derived->details,
+                                   (struct bytes){(const char *)&formats, sizeof formats}))
+        return NULL;
+    derived->source.facts.is_widened = true;
+    FOR_EACH_TENSOR (tensor, stored) {
+        if (packing_of(tensor)) {
+            if (!add_weight(derived, tensor, takes_all))
+                return NULL;
+        } else if (!owner_of(stored, tensor) &&
+                   !has_any_ending(bytes_of(tensor->entry.name), run_time_scales)) {
+            derived_keep(derived, tensor);
         }
     }
-    return derived_finish(derived) ? &derived->source : NULL;
+    return derived_finish(derived);
 }

@@ -2,17 +2,10 @@
 #pragma once
 
 #include "api/model/sources/derived.h"
-#include "api/model/sources/stored_formats.h"
-
-/* It starts zeroed. */
-struct widened_source {
-    struct derived_source derived;
-    struct stored_formats formats;
-};
 
 /*
  * Gives the widened source, or `stored` itself if none of its weights is quantized. Null on
  * failure. FP8 and gpt-oss's MXFP4 are always read, and the other schemes only if `takes_all`.
  */
-const struct source *widen_source(struct widened_source *, const struct source *stored,
-                                  const struct engine *, bool takes_all);
+const struct source *widen_source(struct source_chain *, const struct source *stored,
+                                  bool takes_all);

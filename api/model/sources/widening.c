@@ -2,7 +2,8 @@
 
 /* A weight's parts and sizes. A stack of experts counts as several matrices. */
 struct weight {
-    const struct source *stored;
+    const struct reading *reading;
+    struct account *account;
     const struct kernels *kernels;
     const struct source_tensor *tensor, *parts[STORED_PARTS];
     enum dtype code_type;
@@ -22,15 +23,14 @@ void add_stored_parts(struct derived_source *derived,
                           (struct input){.tensor = parts[i] ? parts[i] : parts[STORED_CODES]});
 }
 
-static struct weight weight_of(const struct derived_source *derived,
-                               const struct source_tensor *tensor)
+static struct weight weight_of(const struct reading *reading)
 {
-    const struct recipe *recipe = recipe_of(derived, tensor);
-    const struct input *inputs = inputs_of(derived, tensor);
-    const struct stored_format *format = recipe->details;
-    struct weight weight = {derived->inner, derived->engine->kernels, tensor,
-                            .parts[STORED_CODES] = inputs->tensor};
-    for (size_t i = 1; i < recipe->input_count; i++)
+    const struct source_tensor *tensor = reading->tensor;
+    const struct input *inputs = reading->inputs;
+    const struct stored_format *format = reading->details;
+    struct weight weight = {reading, reading->reader->account, reading->derived->engine->kernels,
+                            tensor, .parts[STORED_CODES] = inputs->tensor};
+    for (size_t i = 1; i < reading->input_count; i++)
         weight.parts[i] = inputs[i].tensor == inputs->tensor ? NULL : inputs[i].tensor;
     weight.code_type =
         format->code_type == DTYPE_E4M3 ? inputs->tensor->entry.dtype : format->code_type;
@@ -49,21 +49,15 @@ static size_t row_of_blocks(const struct weight *weight, size_t row)
            row % weight->matrix_rows / weight->block_rows;
 }
 
-static const char *read_part(const struct weight *weight, struct source_reader *reader,
-                             enum stored_part part, size_t offset, size_t size)
-{
-    return weight->stored->read(weight->stored, reader, weight->parts[part], offset, size);
-}
-
 /* For the scales, or the global scale. */
-static bool read_floats(const struct weight *weight, struct source_reader *reader,
-                        enum stored_part part, size_t first, size_t count, float *out)
+static bool read_floats(const struct weight *weight, enum stored_part part, size_t first,
+                        size_t count, float *out)
 {
     const struct source_tensor *tensor = weight->parts[part];
     assert(tensor);
     bool has_exponents = holds_exponents(tensor);
     size_t width = has_exponents ? 1 : width_of(tensor->entry.dtype);
-    const char *in = read_part(weight, reader, part, first * width, count * width);
+    const char *in = read_input(weight->reading, weight->parts[part], first * width, count * width);
     if (!in)
         return false;
     if (has_exponents) {
@@ -73,22 +67,21 @@ static bool read_floats(const struct weight *weight, struct source_reader *reade
         weight->kernels->widen[tensor->entry.dtype](in, out, count);
     }
     if (weight->kernels->bounds(out, count, &(float){0}, &(float){0}))
-        return fail(reader->account->error, NON_FINITE_INPUT,
+        return fail(weight->account->error, NON_FINITE_INPUT,
                     "tensor %s has a scale that is NaN or infinite; the checkpoint is damaged",
                     tensor_name(tensor).text);
     return true;
 }
 
-static bool read_scales(const struct weight *weight, struct source_reader *reader, size_t first_row,
-                        struct grids grids)
+static bool read_scales(const struct weight *weight, size_t first_row, struct grids grids)
 {
-    if (!read_floats(weight, reader, STORED_SCALES, first_row * weight->blocks_across, grids.count,
+    if (!read_floats(weight, STORED_SCALES, first_row * weight->blocks_across, grids.count,
                      grids.scales))
         return false;
     if (!weight->parts[STORED_GLOBAL_SCALE])
         return true;
     float global;
-    if (!read_floats(weight, reader, STORED_GLOBAL_SCALE, 0, 1, &global))
+    if (!read_floats(weight, STORED_GLOBAL_SCALE, 0, 1, &global))
         return false;
     for (size_t i = 0; i < grids.count; i++)
         grids.scales[i] /= global;
@@ -101,8 +94,7 @@ static bool is_offset(const struct weight *weight)
     return weight->parts[STORED_CODES]->entry.dtype == DTYPE_INT32;
 }
 
-static bool read_zero_points(const struct weight *weight, struct source_reader *reader,
-                             size_t first_row, struct grids grids)
+static bool read_zero_points(const struct weight *weight, size_t first_row, struct grids grids)
 {
     if (!weight->parts[STORED_ZERO_POINTS]) {
         float offset = is_offset(weight) ? (float)-dtypes[weight->code_type].lowest : 0;
@@ -112,8 +104,8 @@ static bool read_zero_points(const struct weight *weight, struct source_reader *
     }
     size_t across = weight->blocks_across, row_bytes = across * sizeof(uint32_t);
     for (size_t done = 0, row = first_row; done < grids.count; done += across, row++) {
-        const char *words = read_part(weight, reader, STORED_ZERO_POINTS,
-                                      row / ZERO_POINTS_A_WORD * row_bytes, row_bytes);
+        const char *words = read_input(weight->reading, weight->parts[STORED_ZERO_POINTS],
+                                       row / ZERO_POINTS_A_WORD * row_bytes, row_bytes);
         if (!words)
             return false;
         size_t place = row % ZERO_POINTS_A_WORD;
@@ -132,10 +124,9 @@ static struct grids kept_grids(const struct weight *weight, const struct kept_ro
     return (struct grids){count, .scales = scales, .zero_points = scales + count};
 }
 
-static bool keep_grids(const struct weight *weight, struct source_reader *reader, size_t first_row,
-                       size_t last_row)
+static bool keep_grids(const struct weight *weight, size_t first_row, size_t last_row)
 {
-    struct kept_rows *kept = &reader->grids;
+    struct kept_rows *kept = &weight->reading->scratch->kept;
     size_t first = row_of_blocks(weight, first_row),
            count = row_of_blocks(weight, last_row) + 1 - first;
     if (has_rows(kept, weight->tensor, first, count))
@@ -143,25 +134,26 @@ static bool keep_grids(const struct weight *weight, struct source_reader *reader
     kept->tensor = NULL;
     kept->first = first;
     kept->count = count;
-    if (!buffer_reserve(reader->account, &kept->bytes,
+    if (!buffer_reserve(weight->account, &kept->bytes,
                         2 * count * weight->blocks_across * sizeof(float)) ||
-        !read_scales(weight, reader, first, kept_grids(weight, kept)) ||
-        !read_zero_points(weight, reader, first, kept_grids(weight, kept)))
+        !read_scales(weight, first, kept_grids(weight, kept)) ||
+        !read_zero_points(weight, first, kept_grids(weight, kept)))
         return false;
     kept->tensor = weight->tensor;
     return true;
 }
 
 /* Rows that do not fill their last word are padded, which only the stored shape shows. */
-static bool check_stored_shape(const struct weight *weight, struct source_reader *reader)
+static bool check_stored_shape(const struct weight *weight)
 {
     const struct entry *entry = &weight->tensor->entry;
-    const char *dims = read_part(weight, reader, STORED_SHAPE, 0, entry->rank * sizeof(size_t));
+    const char *dims =
+        read_input(weight->reading, weight->parts[STORED_SHAPE], 0, entry->rank * sizeof(size_t));
     if (!dims)
         return false;
     if (memcmp(dims, entry->dims, entry->rank * sizeof(size_t)) != 0)
         return fail(
-            reader->account->error, SHAPE_MISMATCH,
+            weight->account->error, SHAPE_MISMATCH,
             "tensor %s does not agree with the size of its codes; start from the model in floats",
             tensor_name(weight->parts[STORED_SHAPE]).text);
     return true;
@@ -200,34 +192,34 @@ static size_t widen_run(const struct weight *weight, const struct kept_rows *kep
     return weight->kernels->restore_bfloat16(floats, count, size, &grids, out) ? count : 0;
 }
 
-static const char *read_widened(const struct derived_source *derived, struct source_reader *reader,
-                                const struct source_tensor *tensor, size_t offset, size_t size)
+static const char *read_widened(const struct reading *reading, size_t offset, size_t size)
 {
-    struct weight weight = weight_of(derived, tensor);
+    struct weight weight = weight_of(reading);
+    struct buffer *out = &reading->scratch->bytes;
     size_t first = offset / sizeof(uint16_t), end = (offset + size) / sizeof(uint16_t);
-    if (!offset && weight.parts[STORED_SHAPE] && !check_stored_shape(&weight, reader))
+    if (!offset && weight.parts[STORED_SHAPE] && !check_stored_shape(&weight))
         return NULL;
-    if (!keep_grids(&weight, reader, first / weight.columns, (end - 1) / weight.columns) ||
-        !buffer_reserve(reader->account, &reader->widened, size))
+    if (!keep_grids(&weight, first / weight.columns, (end - 1) / weight.columns) ||
+        !buffer_reserve(weight.account, out, size))
         return NULL;
     size_t first_code = is_packed(weight.code_type) ? first - first % 2 : first;
     const char *codes =
-        read_part(&weight, reader, STORED_CODES, dtype_bytes(weight.code_type, first_code),
-                  dtype_bytes(weight.code_type, end - first_code));
+        read_input(reading, weight.parts[STORED_CODES], dtype_bytes(weight.code_type, first_code),
+                   dtype_bytes(weight.code_type, end - first_code));
     if (!codes)
         return NULL;
     for (size_t start = first; start < end;) {
-        size_t count = widen_run(&weight, &reader->grids, codes, first_code, start, end - start,
-                                 reader->widened.data + (start - first) * sizeof(uint16_t));
+        size_t count = widen_run(&weight, &reading->scratch->kept, codes, first_code, start,
+                                 end - start, out->data + (start - first) * sizeof(uint16_t));
         if (!count) {
-            error_set(reader->account->error, NON_FINITE_INPUT, NULL,
+            error_set(weight.account->error, NON_FINITE_INPUT, NULL,
                       "tensor %s widens to NaN or infinity in row %zu; the checkpoint is damaged",
                       tensor_name(weight.parts[STORED_CODES]).text, start / weight.columns);
             return NULL;
         }
         start += count;
     }
-    return reader->widened.data;
+    return out->data;
 }
 
 struct recipe widening_recipe(const struct stored_format *format)

@@ -1,6 +1,0 @@
-/* The keys of GGUF for a tokenizer: its rules, its tokens, and which of those are special. */
-#pragma once
-
-#include "api/model/as_gguf/description.h"
-
-bool describe_tokenizer(struct description *);

@@ -1,0 +1,128 @@
+#include "api/model/gguf/formula.h"
+
+#include <assert.h>
+#include <math.h>
+
+#include "api/base/decimal.h"
+
+// NOLINTBEGIN(misc-no-recursion): as deep as our own formulas nest
+
+double word_value(struct bytes word)
+{
+    return (double)(hash_of(word) >> 11); /* a double holds 53 bits */
+}
+
+enum sign {
+    OR,
+    AND,
+    EQUAL,
+    UNEQUAL,
+    AT_MOST,
+    AT_LEAST,
+    LESS,
+    GREATER,
+    PLUS,
+    MINUS,
+    TIMES,
+    WHOLE_QUOTIENT,
+    QUOTIENT,
+    REMAINDER,
+    SIGNS
+};
+
+/* A higher rank binds tighter. */
+static const struct {
+    const char *text;
+    int rank;
+} signs[SIGNS] = {{"||", 1}, {"&&", 2}, {"==", 3}, {"!=", 3}, {"<=", 3}, {">=", 3}, {"<", 3},
+                  {">", 3},  {"+", 4},  {"-", 4},  {"*", 5},  {"//", 5}, {"/", 5},  {"%", 5}};
+
+/* SIGNS if the text does not start with a sign of at least this rank. */
+static enum sign take_sign(struct bytes *text, int rank)
+{
+    enum sign sign = 0;
+    while (sign < SIGNS && !(signs[sign].rank >= rank && bytes_drop_token(text, signs[sign].text)))
+        sign++;
+    return sign;
+}
+
+static double apply(enum sign sign, double a, double b)
+{
+    const double results[SIGNS] = {a != 0 || b != 0,
+                                   a != 0 && b != 0,
+                                   a == b,
+                                   a != b,
+                                   a <= b,
+                                   a >= b,
+                                   a<b, a>
+                                       b,
+                                   a + b,
+                                   a - b,
+                                   a * b,
+                                   floor(a / b),
+                                   a / b,
+                                   a - b * floor(a / b)};
+    return results[sign];
+}
+
+/* Takes a function's arguments, and the bracket after them. Without a name, it is only brackets. */
+static double take_call(const struct variables *variables, struct bytes name, struct bytes *text,
+                        size_t layer)
+{
+    struct bytes arguments = *text;
+    double value = take_formula(variables, text, layer);
+    if (bytes_is(name, "min"))
+        value = fmin(value, take_formula(variables, text, layer));
+    for (size_t other = 0; bytes_is(name, "any") && value == 0 && other < variables->layers;
+         other++)
+        value = take_formula(variables, &(struct bytes){arguments.data, arguments.size}, other);
+    bytes_drop_token(text, ")");
+    if (bytes_is(name, "ln"))
+        return log(value);
+    if (bytes_is(name, "floor"))
+        return floor(value);
+    return bytes_is(name, "ceil") ? ceil(value) : value;
+}
+
+static double take_operand(const struct variables *variables, struct bytes *text, size_t layer)
+{
+    if (bytes_drop_token(text, "'"))
+        return word_value(bytes_split(text, '\''));
+    if (is_digit(text->data[0])) {
+        double number;
+        bytes_take(text, (size_t)(parse_double(text->data, text->data + text->size, &number) -
+                                  text->data));
+        return number;
+    }
+    struct bytes name =
+        bytes_take(text, strspn(text->data, "abcdefghijklmnopqrstuvwxyz0123456789_."));
+    if (bytes_drop_prefix(text, "("))
+        return take_call(variables, name, text, layer);
+    assert(name.size);
+    return bytes_is(name, "layer") ? (double)layer : variables->value_of(variables, name, layer);
+}
+
+/* Takes operands for as long as the signs between them have at least this rank. */
+static double take_ranked(const struct variables *variables, struct bytes *text, size_t layer,
+                          int rank)
+{
+    double value = take_operand(variables, text, layer);
+    for (enum sign sign = take_sign(text, rank); sign != SIGNS; sign = take_sign(text, rank))
+        value = apply(sign, value, take_ranked(variables, text, layer, signs[sign].rank + 1));
+    return value;
+}
+
+double take_formula(const struct variables *variables, struct bytes *text, size_t layer)
+{
+    double value = take_ranked(variables, text, layer, 0);
+    if (bytes_drop_token(text, "?")) {
+        double if_true = take_formula(variables, text, layer);
+        bytes_drop_token(text, ":");
+        double if_false = take_formula(variables, text, layer);
+        return value != 0 ? if_true : if_false;
+    }
+    bytes_drop_token(text, ",");
+    return value;
+}
+
+// NOLINTEND(misc-no-recursion)

@@ -1,6 +1,0 @@
-/* The part of making a plan that is particular to GGUF. */
-#pragma once
-
-#include "api/model/plan.h"
-
-bool plan_gguf(struct model_plan *, const struct source *, struct writer *unmatched);
