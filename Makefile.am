@@ -195,6 +195,8 @@ libapi_a_SOURCES = \
 	api/formats/json/read.h \
 	api/formats/json/row_asides.c \
 	api/formats/json/row_asides.h \
+	api/formats/json/row_list.c \
+	api/formats/json/row_list.h \
 	api/formats/json/rows.c \
 	api/formats/json/rows.h \
 	api/formats/json/service_error.c \
@@ -342,6 +344,7 @@ libapi_a_SOURCES = \
 	api/tensor/conversion.h \
 	api/tensor/conversion_grids.c \
 	api/tensor/conversion_grids.h \
+	api/tensor/conversion_spans.c \
 	api/tensor/conversion_state.h \
 	api/tensor/gather.c \
 	api/tensor/gather.h \

@@ -252,11 +252,11 @@ const struct format *choose_reply_format(const struct negotiation *self,
 bool revise_reply_format(const struct negotiation *self, const struct format *request_format,
                          const struct format **reply_format)
 {
-    if (request_format != &gguf_format || (*reply_format)->is_text)
+    if (!request_format->replies_in_kind || (*reply_format)->is_text)
         return true;
     if (self->params->given & BIT(P_FORMAT))
         return fail_on(self->params->account->error, NOT_ACCEPTABLE, "format",
-                       "a GGUF file comes back as GGUF; leave out format");
-    *reply_format = &gguf_format;
+                       "this file comes back as %s; leave out format", request_format->name);
+    *reply_format = request_format;
     return true;
 }

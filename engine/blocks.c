@@ -1,4 +1,4 @@
-/* Block rows are converted faster than they arrive, so only a huge one takes the pool. */
+/* Rows of blocks are converted faster than they arrive, so only a huge row takes the pool. */
 #include "engine/blocks.h"
 
 #include "engine/range.h"

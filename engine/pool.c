@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-/* One call of engine_run(). It lives on its caller's stack. */
+/* One call of engine_run(), on the caller's stack. */
 struct batch {
     const struct engine *engine;
     void (*work)(void *context, size_t tile);

@@ -7,7 +7,7 @@
 
 struct pool;
 
-/* A caller counts as one of the threads, so this starts one fewer. Null if they cannot start. */
+/* The caller counts as a thread, so the pool starts one fewer. Null if a thread cannot start. */
 struct pool *pool_create(size_t threads);
 /* No call may be running on the pool. */
 void pool_destroy(struct pool *);

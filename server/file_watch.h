@@ -15,12 +15,12 @@ enum { MAX_WATCHED_FILES = 2 }; /* a certificate and its key change together */
 struct file_watch {
     uint64_t seen_stamp, read_stamp;
     int64_t seen_since, read_at;
-    bool is_failing;  /* its owner sets it if the files were unusable; they are then tried again */
+    bool is_failing;  /* the owner sets this to have unusable files tried again */
     bool is_retrying; /* the files have not changed since they last failed */
 };
 
 /* Whether it is time to read the files. `paths` is a list that null ends. */
 bool file_watch_is_due(struct file_watch *, const char *const *paths, enum occasion);
-/* After reading them: whether they changed meanwhile, so that what was read must be dropped. */
+/* Whether the files changed while being read, in which case the reading must be dropped. */
 bool file_watch_changed_during_read(const struct file_watch *, const char *const *paths,
                                     enum occasion);

@@ -39,8 +39,7 @@ static bool is_id(struct bytes text, size_t digits)
     return is_lower_hex(text, digits) && strspn(text.data, "0") < digits;
 }
 
-/* W3C Trace Context: VERSION-TRACE-SPAN-FLAGS. A version after 00 may add fields, and ff is none.
- */
+/* W3C Trace Context: VERSION-TRACE-SPAN-FLAGS. Later versions may add fields; ff is invalid. */
 static void read_traceparent(struct origin *origin, struct bytes header)
 {
     enum { LENGTH_OF_VERSION_0 = 55 };

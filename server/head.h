@@ -24,8 +24,7 @@ enum { MAX_ACCEPT_LIST = 1024 };
 /* Where a request comes from, as its headers claim. It is for the log alone. Each may be empty. */
 struct origin {
     char trace_id[33], span_id[17];
-    char forwarded_for[257]; /* the start of all such lines, with ? for any byte that no address has
-                              */
+    char forwarded_for[257]; /* cut short, with ? for a byte that no address has */
 };
 
 struct head {

@@ -1,4 +1,4 @@
-/* One look at the server's files, and what came of it. */
+/* One look at the server's files, and the outcome. */
 #pragma once
 
 #include "server/file_watch.h"

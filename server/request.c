@@ -33,8 +33,7 @@ void request_on_connection(void *context, struct MHD_Connection *http, void **so
         client = malloc(sizeof *client);
         *socket_context = client;
         if (!client) {
-            shutdown(socket,
-                     SHUT_RDWR); /* the sweep would not know of it, so it would never time out */
+            shutdown(socket, SHUT_RDWR); /* the sweep would never time out an unlisted connection */
             return;
         }
         client->address = address_text(

@@ -66,7 +66,7 @@ static struct MHD_Response *reply_body(struct request *request)
     if (reply->continues)
         return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, TEXT_BLOCK_BYTES, read_reply,
                                                  job, NULL);
-    /* A reply from one buffer shares a system call with its headers, so a small one is joined. */
+    /* A reply in one buffer shares a system call with the headers, so a small reply is joined. */
     if (BUFFER_COUNT(&reply->pieces, struct bytes) == 1)
         return from_bytes(*BUFFER_ITEMS(&reply->pieces, struct bytes), MHD_RESPMEM_PERSISTENT);
     if (reply->size <= FILE_BLOCK_BYTES) {

@@ -49,7 +49,7 @@ static void print_metrics(struct page *page)
     metrics_print(page->body, &server->metrics, server->routes, &now);
 }
 
-/* The two members of /v1/profiles. Both come from one look at the set, so that they agree. */
+/* The two members of /v1/profiles, from one look at the set so that the members agree. */
 struct profile_listing {
     struct account *account;
     struct buffer names, digests;

@@ -198,7 +198,7 @@ bool mapping_extend(struct budget *budget, struct mapping *mapping, size_t size)
 bool mapping_claim(struct budget *budget, struct mapping *mapping, size_t size, bool is_small)
 {
     pthread_mutex_lock(&budget->lock);
-    /* Its own spare pages are claimed before the charge, which might otherwise reclaim them. */
+    /* The mapping claims its spare pages before the charge, as a charge may reclaim spare pages. */
     mapping->claimed = min_size(size, mapping->resident);
     bool charged = charge_locked(budget, size - mapping->claimed, is_small);
     if (charged) {

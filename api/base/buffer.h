@@ -4,7 +4,7 @@
 #include "api/base/budget.h"
 #include "api/base/error.h"
 
-/* Starts zeroed. It must stay where it is while it holds memory, as its account points to it. */
+/* Starts zeroed. A buffer that holds memory must not move, as its account points to it. */
 struct buffer {
     char *data;
     size_t size, capacity;
@@ -49,7 +49,7 @@ static inline bool buffer_append(struct account *account, struct buffer *buffer,
 }
 
 void *buffer_extend_zeroed(struct account *, struct buffer *, size_t bytes);
-/* These two leave a failure in the account's error, so a caller checks once, at the end. */
+/* A failure stays in the account's error, so a caller checks once, at the end. */
 void buffer_printf(struct account *, struct buffer *, const char *format, ...) PRINTF_LIKE(3, 4);
 void buffer_append_json(struct account *, struct buffer *, struct bytes string);
 void buffer_free(struct account *, struct buffer *);

@@ -16,7 +16,7 @@ extern "C" {
  */
 const char *parse_double(const char *text, const char *end, double *value);
 
-/* These need DECIMAL_BYTES of room, write no NUL, and return the end of what they wrote. */
+/* The printers need DECIMAL_BYTES of room, write no NUL, and return the end of the text. */
 enum { DECIMAL_BYTES = 32 };
 char *print_integer(char *out, int64_t value);
 /* Codes of 8 bits, each with a comma after it. */

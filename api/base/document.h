@@ -3,10 +3,9 @@
 
 #include "api/base/buffer.h"
 
-/*
- * Its writer appends to `text`, and calls document_pause() now and then. Without `flush`, all of it
- * stays in `text`. A failure stays in the account's error, so a writer checks once, at the end.
- */
+/* A writer appends to `text`, and calls document_pause() now and then. Without `flush`, the whole
+ * document stays in `text`. A failure stays in the account's error, so a writer checks once, at the
+ * end. */
 struct document {
     struct account *account;
     bool (*flush)(void *context, struct bytes);

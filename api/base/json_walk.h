@@ -1,5 +1,4 @@
-/* Steps through a JSON object or list whose text is at hand. It copies nothing, and makes no tree.
- */
+/* Steps through the text of a JSON object or list, with no copy and no tree. */
 #pragma once
 
 #include "api/base/json_lexer.h"

@@ -222,3 +222,11 @@ struct bytes before_quotations(const char *message)
     }
     return bytes_of(message);
 }
+
+struct quotation as_string(struct bytes word)
+{
+    struct quotation string;
+    struct writer writer = WRITER_ON(string.text);
+    write_bytes(&writer, word);
+    return string;
+}

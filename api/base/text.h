@@ -53,6 +53,10 @@ static inline bool is_one_of(char c, const char *set)
 struct bytes bytes_trim(struct bytes);
 /* Removes and returns what stands before the first separator, and drops that separator. */
 struct bytes bytes_split(struct bytes *, char separator);
+/* Goes through a list of words: one string, or null, with a space between the words. */
+#define FOR_EACH_WORD(word, words)                         \
+    for (struct bytes word##_rest = bytes_of(words), word; \
+         word##_rest.size && (word = bytes_split(&word##_rest, ' ')).data;)
 /* Like bytes_split(), but skips a separator in double quotes, as HTTP's headers have them. */
 struct bytes bytes_split_unquoted(struct bytes *, char separator);
 /* Whether `part` occurs in the bytes, in any letter case. */
@@ -112,7 +116,7 @@ static inline struct writer writer_on(char *data, size_t capacity)
     return (struct writer){data, 0, capacity};
 }
 
-/* These two are inline, so that writing a literal costs neither a call nor a strlen(). */
+/* The two writers are inline, so that a literal costs neither a call nor a strlen(). */
 static inline void write_bytes(struct writer *writer, struct bytes bytes)
 {
     size_t room = writer->capacity - writer->size - 1;
@@ -143,5 +147,7 @@ struct quotation {
     char text[QUOTED_BYTES + 16];
 };
 struct quotation quoted(struct bytes);
+/* A short word as a C string. */
+struct quotation as_string(struct bytes);
 /* A message up to its first quotation of anything but a name that follows the word "tensor". */
 struct bytes before_quotations(const char *message);

@@ -3,7 +3,7 @@
 
 #include "api/base/error.h"
 
-/* These get the first SNIFF_BYTES of a body, or all of a shorter one. */
+/* Each function gets the first SNIFF_BYTES of a body, or all of a shorter body. */
 /* Refuses a file or a form that we have no reader for, and says what to send in its place. */
 bool check_not_foreign(struct error *, struct bytes prefix);
 /* Whether it is text, such as CSV or JSON, and so no real floats. Codes can be any bytes. */

@@ -9,7 +9,7 @@
 /* All that a decoder may touch. It is the first member of the decoder's own state. */
 struct decoding {
     struct account *account;
-    struct params *params; /* it reads them, and adds those that the body gives */
+    struct params *params; /* the decoder reads and adds to the parameters */
     struct sink *sink;
     const struct kernels *kernels;
 };
@@ -36,6 +36,7 @@ enum likeness { UNLIKE, STARTS_ALIKE, HAS_ITS_HEADER };
 struct format {
     const char *name, *media_type;
     const char *const *other_types; /* that mean the same; null, or a list that null ends */
+    bool replies_in_kind;           /* no other format can hold what such a body holds */
     bool is_bare;                   /* it holds one tensor, and no parameter or other member */
     bool is_text;
     bool states_dtype; /* a body says what type its values are */

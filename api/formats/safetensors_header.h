@@ -9,7 +9,7 @@ enum { LENGTH_BYTES = 8, MAX_SAFETENSORS_HEADER = 100000000 /* the format's own 
 
 /* A header that is being read. It starts zeroed, and must stay where it is. */
 struct safetensors_header {
-    /* These are set once it is whole. */
+    /* Set once the header is whole. */
     bool is_whole;
     struct index index;
     size_t data_start, data_bytes;
@@ -24,7 +24,7 @@ struct safetensors_header {
  * repeat a name, overlap, or leave gaps.
  */
 bool safetensors_read_header(struct account *, struct safetensors_header *, struct bytes *);
-/* Frees the names and the metadata of a whole header. Its entries keep their other members. */
+/* Frees the names and the metadata of a whole header. The entries stay. */
 void safetensors_drop_text(struct account *, struct safetensors_header *);
 
 /* Fills an empty buffer with all that comes before the data. */

@@ -12,10 +12,7 @@ const struct scheme *scheme_named(const struct container *container, struct byte
 const struct tensor_type *type_named(const struct container *container, struct bytes name)
 {
     const struct scheme *scheme = scheme_named(container, name);
-    char text[MAX_TEXT_BYTES + 1];
-    struct writer writer = WRITER_ON(text);
-    write_bytes(&writer, name);
-    const struct tensor_type *type = container->type_named(text);
+    const struct tensor_type *type = container->type_named(as_string(name).text);
     return type || !scheme ? type : container->type_named(scheme->main_type);
 }
 

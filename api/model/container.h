@@ -4,8 +4,7 @@
 #include "api/base/document.h"
 #include "api/model/plan.h"
 
-/* A new file. It starts zeroed, but for its steps and its shard. What lies between its outputs is
- * zeros. */
+/* A new file, which starts zeroed but for `steps` and `shard`. Gaps between outputs are zeros. */
 struct file_layout {
     struct steps steps;
     const struct shard *shard; /* which gives the metadata */
@@ -39,8 +38,9 @@ struct container {
     bool (*lay_out)(const struct model_plan *, struct file_layout *);
     bool (*list_files)(const struct model_plan *, struct model_files *);
 
-    /* These append members to the report, each with a comma after it. */
-    document_printer *report_model;
+    /* Appends the configuration that loaders need, if there is any. May be null. */
+    bool (*report_config)(const struct model_plan *, struct document *);
+    /* Appends members to a converted tensor's line in the report, with a comma after each. */
     void (*report_step)(const struct model_plan *, const struct step *, struct document *);
     document_printer *summarize; /* appends lines for a person */
 };
@@ -50,8 +50,7 @@ const struct scheme *scheme_named(const struct container *, struct bytes name);
 /* A type by its own name, or else a scheme's main type. */
 const struct tensor_type *type_named(const struct container *, struct bytes name);
 
-/* Refuses any of these parameters, which would have no effect, since the scheme does what `why`
- * says. */
+/* Refuses any of these parameters, as the scheme does what `why` says and has no use for them. */
 bool check_not_given(const struct model_plan *, param_set, const char *why);
 /* Of all its outputs together. */
 size_t step_bytes_out(const struct model_plan *, const struct step *);

@@ -60,10 +60,8 @@ bool reads_tensor(const struct driver *, const struct step *);
 bool driver_advance(const struct driver *, struct worker *, const struct step *);
 bool step_is_done(const struct driver *, const struct step *);
 
-/*
- * These two are for a source that has all its bytes, and run the steps side by side on the pool. A
- * fused set may lie in two shards, so all peaks must be found before any shard is converted.
- */
+/* For a source that has all its bytes: the steps run side by side on the pool. A fused set may lie
+ * in two shards, so all peaks must be found before any shard is converted. */
 bool driver_find_peaks(const struct driver *);
 bool driver_convert(const struct driver *, struct steps);
 /* What those will add to the progress, in all. */

@@ -15,13 +15,6 @@ struct found_row {
     size_t row;
 };
 
-/* A module's vector may be named as the module is, or as its weight is. */
-static const struct source_tensor *find_vector(const struct source *file, struct bytes module)
-{
-    const struct source_tensor *tensor = source_find(file, module, "", "");
-    return tensor ? tensor : source_find(file, module, WEIGHT_SUFFIX, "");
-}
-
 /* A loader may name a model's layers under another wrapper than its files do. */
 static const struct source_tensor *find_vector_under_any_wrapper(const struct source *file,
                                                                  struct bytes module)
@@ -31,7 +24,7 @@ static const struct source_tensor *find_vector_under_any_wrapper(const struct so
         struct writer writer = WRITER_ON(name);
         write_bytes(&writer, bytes_split(&wrappers, ' '));
         write_bytes(&writer, without_wrappers(module));
-        const struct source_tensor *tensor = find_vector(file, bytes_of(name));
+        const struct source_tensor *tensor = source_find_module(file, bytes_of(name));
         if (tensor)
             return tensor;
     }
@@ -62,7 +55,8 @@ static struct found_row find_by_module_name(const struct source *file, struct by
     struct module_place place = place_of_module(gguf_module);
     if (place.layer == NO_INDEX)
         return (struct found_row){
-            bytes_is(gguf_module, "output") ? find_vector(file, bytes_of("lm_head")) : NULL, 0};
+            bytes_is(gguf_module, "output") ? source_find_module(file, bytes_of("lm_head")) : NULL,
+            0};
     for (const struct gguf_name *row = gguf_layer_names; row->ending; row++) {
         if (strcmp(row->name, place.ending) != 0)
             continue;
@@ -94,7 +88,7 @@ static struct found_row find_row(const struct model_plan *plan, const struct ste
     if (is_gguf(file))
         return tower_of(plan->family, module).size ? (struct found_row){0}
                                                    : find_by_gguf_name(file, module);
-    const struct source_tensor *tensor = find_vector(file, module);
+    const struct source_tensor *tensor = source_find_module(file, module);
     if (tensor)
         return (struct found_row){tensor, expert};
     if (is_gguf(plan->source))

@@ -88,8 +88,7 @@ struct module_place place_of_module(struct bytes module)
 struct bytes up_to_part_with(struct bytes module, const char *words)
 {
     const char *end = module.data + module.size, *first = NULL;
-    for (struct bytes rest = bytes_of(words); rest.size;) {
-        struct bytes word = bytes_split(&rest, ' ');
+    FOR_EACH_WORD (word, words) {
         const char *found = memmem(module.data, module.size, word.data, word.size);
         if (found && (!first || found < first))
             first = found;
@@ -102,8 +101,8 @@ struct bytes up_to_part_with(struct bytes module, const char *words)
 
 bool is_one_of_words(struct bytes word, const char *words)
 {
-    for (struct bytes rest = bytes_of(words); rest.size;)
-        if (same_bytes(word, bytes_split(&rest, ' ')))
+    FOR_EACH_WORD (listed, words)
+        if (same_bytes(word, listed))
             return true;
     return false;
 }

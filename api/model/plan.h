@@ -46,8 +46,7 @@ struct steps {
 #define FOR_EACH_STEP(step, steps) \
     for (struct step *step = (steps).first; step < (steps).first + (steps).count; step++)
 
-/* The owner sets the members up to the gap, and zeroes the rest. Once it is made, nothing changes
- * it. */
+/* The owner sets the members up to the gap, and zeroes the rest. A finished plan never changes. */
 struct model_plan {
     struct account *account;
     const struct params *params;

@@ -45,8 +45,7 @@ static bool read_scheme(struct model_plan *plan)
     return list_schemes(error, NULL);
 }
 
-/* Refuses an override whose type the container lacks, or with null that all lack. Notes whether any
- * type has groups. */
+/* Refuses an override to a type that the container lacks; with null, that all containers lack. */
 static bool check_overrides(const struct model_plan *plan, const struct container *only,
                             bool *takes_group_size)
 {

@@ -78,8 +78,10 @@ void write_report(const struct driver *driver, struct document *out)
                         figure(sqnr_db(totals.loss.weighted)).text);
     document_printf(out, "\"squared_signal\":%s,\"squared_error\":%s,\n",
                     figure(totals.loss.plain.signal).text, figure(totals.loss.plain.error).text);
-    plan->container->report_model(plan, out);
-    document_printf(out, "\n\"tensors\":[");
+    document_printf(out, "\"quantization_config\":");
+    if (!plan->container->report_config || !plan->container->report_config(plan, out))
+        document_printf(out, "null");
+    document_printf(out, ",\n\"tensors\":[");
     for (size_t i = 0; i < plan->source->tensor_count; i++) {
         document_printf(out, "%s", i ? "," : "");
         write_tensor(driver, step_by_name(plan, i), out);

@@ -29,24 +29,17 @@ static void mark(struct marking *marking, struct step *step)
         id == P_OVERRIDE ? is_converted(step) : is_weight_matrix(step) && can_be_converted(step);
 }
 
-/* A stack has no .weight after its module's name. */
-static const struct source_tensor *find_module(const struct source *source, const char *name)
-{
-    const struct source_tensor *tensor = source_find(source, bytes_of(name), WEIGHT_SUFFIX, "");
-    return tensor ? tensor : source_find(source, bytes_of(name), "", "");
-}
-
 /* A stack's name marks each matrix that is cut from it. */
 static void mark_by_name(struct marking *marking)
 {
     const struct model_plan *plan = marking->plan;
-    const struct source_tensor *tensor = find_module(plan->source, marking->pattern->text);
+    struct bytes name = bytes_of(marking->pattern->text);
+    const struct source_tensor *tensor = source_find_module(plan->source, name);
     if (tensor) {
         mark(marking, step_of(plan, tensor));
         return;
     }
-    const struct source_tensor *origin =
-        find_module(before_renaming(plan->source), marking->pattern->text);
+    const struct source_tensor *origin = source_find_module(before_renaming(plan->source), name);
     /* The steps lie in the order of their origins. Those with none are passed over. */
     size_t low = 0, high = origin ? plan->steps.count : 0;
     while (low < high) {

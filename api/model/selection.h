@@ -1,5 +1,4 @@
-/* Which tensors of a plan are converted: the user's patterns first, and then the container's rules.
- */
+/* Chooses the tensors to convert: by the user's patterns, and then by the container's rules. */
 #pragma once
 
 #include "api/model/plan.h"
@@ -12,10 +11,7 @@ struct selector {
     void (*note_pattern)(struct model_plan *, const struct pattern *, bool has_matched);
 };
 
-/*
- * Makes a step for each tensor of the plan's source, with its reason or its type. It refuses a
- * pattern that should convert something and does not.
- */
+/* Gives each tensor a step, with a reason or a type. Refuses a pattern that has no effect. */
 bool select_matrices(struct model_plan *, const struct selector *);
 /* The reasons that hold in every container. Null if there is none. */
 const char *common_reason_to_copy(const struct step *);

@@ -23,7 +23,7 @@ static bool check_entry(const struct entry *entry, struct error *error)
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (!strcmp(entry->type_name, others[i].type_name))
             sized.dtype = others[i].as_wide;
-    /* Of an unknown type only the shape can be checked, so it is given a size that fits. */
+    /* An unknown type has no known width, so only the shape is checked. */
     if (sized.dtype == DTYPE_COUNT) {
         sized.dtype = DTYPE_UINT8;
         if (entry->dims) {

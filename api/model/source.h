@@ -115,6 +115,14 @@ const struct source_tensor *source_next(const struct source *, const struct sour
 const struct source_tensor *source_find(const struct source *, struct bytes front,
                                         const char *middle, const char *end);
 
+/* A module's weight, or else the tensor of that very name, such as a stack. */
+static inline const struct source_tensor *source_find_module(const struct source *source,
+                                                             struct bytes name)
+{
+    const struct source_tensor *weight = source_find(source, name, ".weight", "");
+    return weight ? weight : source_find(source, name, "", "");
+}
+
 static inline void source_visit_stored(const struct source *source,
                                        const struct source_tensor *tensor, tensor_visitor *visit,
                                        void *context)

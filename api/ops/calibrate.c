@@ -90,7 +90,8 @@ static bool report_ranges(struct tensor_task *self, struct state *state)
         result_add_text(&self->task->result, "axis", bytes_of(AXIS_ROWS_NAME));
         return conversion_finish(&self->conversion, tensor);
     }
-    if (self->conversion.has_axis) /* from the end, so that it fits one vector as well as a batch */
+    if (self->conversion
+            .has_axis) /* The axis counts from the end, to fit one vector as well as a batch */
         result_add_integer(&self->task->result, "axis",
                            (int)tensor->axis - (int)tensor->shape.rank);
     if (!conversion_end_ranges(&self->conversion, tensor))

@@ -254,7 +254,7 @@ static bool take_index(struct sink *sink, struct index index)
 
 /* A JSON body */
 
-/* A value that is no object stands for one that has it as its input. */
+/* A bare value stands for an object with that value as `input`. */
 static bool run_json_input(struct many *self, const struct named_tensor *tensor, struct bytes value)
 {
     struct task *task = &self->subtask.task;

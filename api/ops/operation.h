@@ -17,10 +17,8 @@ enum reply_grids {
     GRIDS_BY_TENSOR, /* the reply has many tensors */
 };
 
-/*
- * One operation at work on one request: all that it may touch. The caller owns it and all that it
- * points to. One thread at a time may use it.
- */
+/* One operation at work on one request, with all that the operation may touch. The caller owns the
+ * task and what the task points to. One thread at a time may use a task. */
 struct task {
     /* From the caller. */
     struct account *account;
@@ -57,7 +55,7 @@ struct operation {
     param_set inherits; /* from a profile, if that is not the same set */
     bool reads_codes;   /* its input is a reply of quantize */
     bool answers_json;  /* its result has no `output` tensor */
-    /* It takes a file of many tensors and no parameters, and returns such a file or a report. */
+    /* The body is a file of many tensors with no parameters, and the reply a file or a report. */
     bool is_for_files;
     const char *size_advice; /* for a body past the limit, if not to cut it by rows */
     bool (*open)(struct task *, const struct operation *);

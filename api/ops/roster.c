@@ -19,7 +19,7 @@ bool has_descriptions(struct index index)
     return false;
 }
 
-/* The text has its room already, so that nothing in it moves. */
+/* The room for the text is reserved, so earlier strings never move. */
 static char *keep(struct roster *roster, const char *string)
 {
     char *copy = roster->text.data + roster->text.size;

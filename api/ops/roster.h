@@ -4,8 +4,7 @@
 #include "api/params/params.h"
 #include "api/tensor/sink.h"
 
-/* Beside its codes, a tensor has at most a pair of ranges or a scale and zero point, and an offset.
- */
+/* Beside the codes, a tensor has at most two ranges or a scale and zero point, and an offset. */
 enum { MOST_PARTS = 4 /* with the codes */, MOST_ATTRIBUTES = 16 };
 
 struct named_tensor {

@@ -3,7 +3,7 @@
 
 #include "api/ops/operation.h"
 
-/* It starts zeroed, and serves one tensor after another. */
+/* Starts zeroed, and serves one tensor after another. */
 struct subtask {
     struct task task; /* first, so that a hook can find the rest */
     struct task *whole;

@@ -16,8 +16,7 @@ static bool finalize_params(struct consumer *consumer)
     return check_room(self, intake_least_values(&self->intake, self->task->body_bytes));
 }
 
-/* For center=true: the rest of the request goes as if it had given the sample's mean as `offset`.
- */
+/* For center=true: the sample's mean becomes the request's `offset`. */
 static bool offset_by_mean(struct tensor_task *self)
 {
     struct task *task = self->task;

@@ -13,7 +13,7 @@ struct param_value {
     struct buffer list; /* the floats, dimensions or text of the other kinds */
 };
 
-/* Its lists are buffers on its account, so one thread at a time may change it. */
+/* Lists are buffers on the account, so one thread at a time may change the parameters. */
 struct params {
     struct account *account;
     param_set accepted, given;
@@ -29,12 +29,12 @@ struct params {
     struct buffer incoming; /* a list on its way in */
 };
 
-/* Gives `to` the same values, which it borrows. Those that it gets later are its own. */
+/* `to` borrows the values of `from`, and owns any that are set later. */
 bool params_copy(struct params *to, const struct params *from, struct account *);
 
 /* Looks a name up, or refuses it. */
 bool params_find(struct params *, struct bytes name, enum param *);
-/* These refuse a value that is invalid, or differs from one given before. */
+/* The setters refuse a value that is invalid, or that differs from an earlier value. */
 bool params_set(struct params *, enum param, struct bytes text);
 bool params_set_floats(struct params *, enum param, const struct buffer *floats,
                        const struct shape *);

@@ -36,7 +36,7 @@ static bool agrees_with_profile(const struct params *request, enum param id)
     if (id == P_MODE)
         return read_mode(request, DTYPE_COUNT) ==
                read_mode(profile, (enum dtype)param_choice(request, P_T));
-    /* A profile may leave these to its requests, and then has no codes without them. */
+    /* A profile may leave the type to its requests, and so has no codes of its own to check. */
     if (id == P_T)
         return true;
     if (id == P_AXIS)

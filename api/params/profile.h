@@ -1,4 +1,4 @@
-/* A named set of quantize's parameters. They never change, so any thread may read them. */
+/* A named set of quantize's parameters. A profile never changes, so any thread may read one. */
 #pragma once
 
 #include "api/params/params.h"
@@ -26,7 +26,7 @@ struct profile {
 /* Drops a reference, and frees the profile with the last one. Takes null too. */
 void profile_release(struct profile *);
 
-/* Refuses a request that names a digest other than its profile's, or changes its codes under it. */
+/* Refuses a request whose digest is not the profile's, or that would change the profile's codes. */
 bool check_profile_digest(const struct params *request);
 /* Sets the digest, from the values that the profile gives and not from their spelling. */
 void profile_make_digest(struct profile *);

@@ -50,5 +50,5 @@ struct profile_hold {
 
 /* Null, with a 404 in `error`, if there is none of that name. */
 const struct profile *profile_hold_named(struct profile_hold *, struct bytes name, struct error *);
-/* Gives the parameters the profile that they name, if they name one and have none yet. */
+/* Attaches the profile that the parameters name, unless a profile is attached already. */
 bool profile_attach(struct profile_hold *, struct params *);

@@ -29,6 +29,8 @@ void conversion_drop_axis(struct conversion *);
 /* Takes the grids that are given and makes the plan, or prepares to find grids in the data. */
 bool conversion_start(struct conversion *, const struct tensor *);
 
+/* Prepares to convert whole rows, or whole rows of blocks, as their values arrive. */
+void conversion_gather_rows(struct conversion *);
 /* Extends the ranges that come from the data, and notes any value that is not allowed. */
 bool conversion_observe(struct conversion *, struct span);
 /* Appends the plan's output for the next span, and notes any value that is not allowed. */

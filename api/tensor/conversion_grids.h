@@ -12,7 +12,7 @@ bool conversion_start_unplanned(struct conversion *, const struct tensor *);
 /* The shape of the grids' arrays, such as that of the scales. */
 struct shape conversion_grid_shape(const struct conversion *, const struct tensor *);
 
-/* These make room for `count` grids in all, and keep those that are set. */
+/* Make room for `count` grids in all, and keep the grids that are set. */
 bool conversion_grow_scales(struct conversion *, size_t count);
 bool conversion_grow_ranges(struct conversion *, size_t count);
 /* Puts the observed ranges, unadjusted, in the grids, where calibration may narrow them. */

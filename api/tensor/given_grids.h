@@ -4,7 +4,7 @@
 #include "api/params/params.h"
 #include "api/tensor/tensor.h"
 
-/* These refuse a list of the wrong length or shape. A single value is fine: it serves all. */
+/* The checks refuse a list of the wrong length or shape. A single value serves all. */
 bool check_one_per_slice(const struct params *, enum param, const struct tensor *);
 bool check_one_per_block(const struct params *, enum param, const struct shape *blocks);
 

@@ -41,12 +41,11 @@ struct intake {
     const struct params *params;
     const struct engine *engine;
     bool keeps_type; /* the owner sets it for codes, which widening could round */
-    bool keeps_sent; /* the owner sets it to get rows that are centred or rotated as they were sent
-                      */
+    bool keeps_sent; /* the owner sets this to get rows as sent, before centring or rotation */
 
     struct consumer_needs needs;  /* the consumer writes it */
     struct tensor tensor;         /* the consumer reads it */
-    struct input_summary summary; /* the consumer sets it up by its start, and reads it */
+    struct input_summary summary; /* the consumer prepares and reads the summary */
 
     /* Private. */
     enum intake_phase phase;

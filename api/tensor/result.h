@@ -58,7 +58,7 @@ struct result {
     struct buffer members;
 };
 
-/* These leave a failure to grow in the account's error, so a caller checks once, at the end. */
+/* A failure to grow stays in the account's error, so a caller checks once, at the end. */
 void result_add(struct result *, struct member);
 void result_add_tensor(struct result *, const char *name, enum dtype, const struct shape *,
                        const void *data);

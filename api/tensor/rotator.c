@@ -26,7 +26,7 @@ bool rotator_open(struct rotator *rotator, const struct params *params, const st
     return true;
 }
 
-/* Refuses NaN and infinity, or makes them 0. Rotation would spread one over its whole row. */
+/* Refuses NaN and infinity, or makes them 0. Rotation would spread a NaN over the whole row. */
 static bool clear_non_finite(const struct rotator *rotator, float *values, size_t count)
 {
     size_t first =

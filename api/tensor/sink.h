@@ -50,8 +50,7 @@ struct index {
     size_t count;
     const struct metadata *metadata;
     size_t metadata_count;
-    struct bytes
-        gguf_keys; /* a GGUF file has these as its metadata; they last as long as the job */
+    struct bytes gguf_keys; /* a GGUF file's metadata, which lasts as long as the job */
 };
 
 /* The first member of whatever implements it. A call that fails has set the request's error. */

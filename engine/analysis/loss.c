@@ -8,7 +8,7 @@
 
 enum { TILE = 1 << 18 };
 
-/* One tile's sums. They are added in the tiles' order, whichever thread made them. */
+/* One tile's sums. The tiles are added in order, whichever thread summed them. */
 struct tile_sums {
     struct loss loss;
     struct bin {

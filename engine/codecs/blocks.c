@@ -26,8 +26,8 @@ static void try_scales_and_offsets(const struct kernels *kernels, const struct l
     }
 }
 
-/* Finds the best grids for one side of the lanes. A scale may have either sign, and no offset is
- * above 0. */
+/* Finds the best grids for one side of the lanes. A scale has either sign; an offset is at most 0.
+ */
 static struct lane_grids search_grids(struct chunk *chunk, size_t side, struct lanes *lanes)
 {
     const struct kernels *kernels = chunk->kernels;
@@ -86,8 +86,7 @@ static float storable_unit(struct chunk *chunk, float unit)
     return storable(chunk, unit == 0 ? unit : copysignf(greater(fabsf(unit), 0x1p-24f), unit));
 }
 
-/* In each super-block, the scale of the greatest magnitude gets the multiple furthest from 0. So
- * does such an offset. */
+/* A super-block's largest scale gets the multiple furthest from 0, as does its largest offset. */
 static void choose_units(struct chunk *chunk, const struct lane_grids *grids, size_t sides,
                          struct lane_grids *units)
 {
@@ -138,8 +137,7 @@ static struct lane_grids settle_on_multiples(const struct chunk *chunk, const st
     return search.best;
 }
 
-/* A lane with two grids has two sides. One search takes all the first sides, and another the
- * second. */
+/* A lane with two grids has two sides. The first sides are searched together, then the second. */
 void fit_super_blocks(struct chunk *chunk)
 {
     const struct block_codec *codec = block_codec_of(chunk->format);

@@ -82,8 +82,7 @@ static inline void unpack_nibbles(const uint8_t *restrict in, size_t bytes, uint
     }
 }
 
-/* Each of 32 bytes gets `width` bits, from bit `low` up, of its code in each of 8 / width runs of
- * 32 codes. */
+/* Packs bits `low` to `low + width` of 8 / width runs of 32 codes into 32 bytes. */
 INLINE void pack_bit_planes(const uint8_t *restrict codes, unsigned low, unsigned width,
                             uint8_t *restrict out)
 {

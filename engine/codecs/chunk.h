@@ -9,7 +9,7 @@ struct chunk {
     const struct matrix_format *format;
     const struct kernels *kernels;
     struct matrix_rows rows;
-    size_t first, count; /* of its values among those rows; zeros fill the rest of it */
+    size_t first, count; /* places the values among the rows; zeros fill the chunk */
     float peak;          /* their greatest magnitude */
     _Alignas(64) float values[LONGEST_CHUNK];
     float importance[LONGEST_CHUNK]; /* if the format has any */

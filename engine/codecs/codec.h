@@ -1,5 +1,4 @@
-/* A codec stores weights in one way. parts.h has those of compressed-tensors, and blocks.h those of
- * GGUF. */
+/* A codec stores weights in one way: see parts.h for compressed-tensors, blocks.h for GGUF. */
 #pragma once
 
 #include "engine/kernels/kernels.h"
@@ -20,8 +19,7 @@ struct matrix_format {
     size_t rows_per_expert;
 };
 
-/* The squares of the weights and of their errors, also as their columns' importance weights them.
- */
+/* The squares of the weights and of their errors: plain, and weighted by importance. */
 struct weight_loss {
     struct squares plain, weighted;
 };

@@ -7,9 +7,6 @@
 /* Rows are quantized in tiles of this many. No result depends on how many tiles one call takes. */
 size_t tile_rows(const struct matrix_format *);
 
-/*
- * Takes whole tiles, of which the matrix's last may be short. Adds to the loss, unless that is
- * null. False if a weight or a scale is not finite.
- */
+/* Takes whole tiles, and adds to any loss. False if a weight or a scale is not finite. */
 bool encode_rows(const struct matrix_format *, const struct engine *, struct matrix_rows,
                  struct weight_loss *);

@@ -52,13 +52,10 @@ static bool encode_f32(const struct matrix_format *format, const struct kernels 
     return !kernels->bounds(rows.out[CODES], count, &(float){0}, &(float){0});
 }
 
-const struct block_codec f32_codec = {{.part_bytes = bytes_of_blocks,
-                                       .encode_by_formula = encode_f32},
-                                      1,
-                                      .block_bytes = 4},
-                         f16_codec = {{.part_bytes = bytes_of_blocks, .encode_by_formula = encode},
-                                      1,
-                                      .block_bytes = 2},
-                         bf16_codec = {{.part_bytes = bytes_of_blocks, .encode_by_formula = encode},
-                                       1,
-                                       .block_bytes = 2};
+#define BY_FORMULA(encoder, bytes)                                                                 \
+    {                                                                                              \
+        {.part_bytes = bytes_of_blocks, .encode_by_formula = (encoder)}, 1, .block_bytes = (bytes) \
+    }
+
+const struct block_codec f32_codec = BY_FORMULA(encode_f32, 4), f16_codec = BY_FORMULA(encode, 2),
+                         bf16_codec = BY_FORMULA(encode, 2);

@@ -38,8 +38,7 @@ static void fit_stretched(const struct matrix_format *format, const struct lanes
         grids->offsets[lane] = (lowest - zero_points[lane]) * grids->scales[lane];
 }
 
-/* A candidate that overflows scores NaN, so it is never chosen. The chunk's offsets get the zero
- * points. */
+/* A candidate that overflows scores NaN, and never wins. `offsets` gets the zero points. */
 void search_stretches(struct chunk *chunk)
 {
     const struct matrix_format *format = chunk->format;

@@ -14,8 +14,7 @@ struct part_codec {
     struct codec codec;
     enum dtype code_type;  /* int4, int8, E4M3 or E2M1 */
     enum dtype scale_type; /* as it is stored; or SAME_AS_INPUT */
-    /* Gives each block its grid, from a range that holds zero. A scale that overflows is infinite.
-     */
+    /* Gives each block a grid, from a range that holds 0. An overflowing scale is infinite. */
     void (*formula)(const struct matrix_format *, struct ranges, struct grids);
     /* Stores the grids of the blocks from `first_block` on, in parts that start at block 0. */
     void (*pack_grids)(const struct matrix_format *, struct grids, size_t first_block,
@@ -23,8 +22,7 @@ struct part_codec {
     uint8_t flipped_bits; /* in each byte of codes; flipping a sign bit adds half the range */
     /* llm-compressor rounds weight / scale to the weights' own type first, unless this is set. */
     bool divides_in_float32;
-    /* What a search gives the formula in place of each block's range. A stretch of 0 ends the list.
-     */
+    /* A search stretches each block's range by these, for the formula. A 0 ends the list. */
     const struct stretch *stretches;
 };
 

@@ -21,8 +21,7 @@ static_assert(sizeof(struct q4_0) == 18 && sizeof(struct q4_1) == 20 && sizeof(s
                   sizeof(struct q5_1) == 24,
               "as in ggml");
 
-/* Without importance, this is ggml's formula. That rounds the values by a grid in float32, and not
- * as it is stored. */
+/* Without importance, ggml's formula rounds by the float32 grid, and not by the stored grid. */
 static void fit(struct chunk *chunk)
 {
     if (chunk->format->importance) {
@@ -49,7 +48,7 @@ static void fit(struct chunk *chunk)
     chunk->has_overflowed |= chunk->kernels->bounds(chunk->scales, LANE_BLOCKS, &min, &max);
 }
 
-/* Where a block has its members after the scale. One that it lacks is at 0. */
+/* The offsets of a block's members after the scale, with 0 for a member that the block lacks. */
 struct places {
     size_t bytes, offset_at, fifth_bits_at, nibbles_at;
 };
@@ -63,7 +62,7 @@ INLINE void pack(const struct chunk *chunk, uint8_t *block, struct places places
             store_float16(block + places.offset_at, round_to(DTYPE_FLOAT16, chunk->offsets[i]));
         pack_nibbles(codes, GGUF_BLOCK / 2, block + places.nibbles_at);
         for (size_t byte = 0; places.fifth_bits_at && byte < GGUF_BLOCK / 8; byte++) {
-            uint64_t eight; /* the product gathers one bit of each of its bytes in the top one */
+            uint64_t eight; /* the product gathers one bit of each byte in the top byte */
             memcpy(&eight, codes + 8 * byte, sizeof eight);
             block[places.fifth_bits_at + byte] =
                 (uint8_t)((eight >> 4 & in_each_byte(1)) * UINT64_C(0x0102040810204080) >> 56);

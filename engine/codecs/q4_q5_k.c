@@ -5,8 +5,7 @@ enum { SUB_BLOCKS = SUPER_BLOCK / GGUF_BLOCK };
 
 struct head {
     float16 scale_unit, offset_unit;
-    /* Entries 4 to 7 keep their top two bits in bytes 0 to 7, and their low four in bytes 8 to 11.
-     */
+    /* Entries 4 to 7 have their top two bits in bytes 0 to 7, and the rest in bytes 8 to 11. */
     uint8_t multiples[12];
 };
 struct q4_k {

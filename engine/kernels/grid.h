@@ -147,7 +147,7 @@ struct code_limits {
     float low, high;
 };
 
-/* It has no branch, so that a loop over it vectorises. */
+/* Has no branch, so that a loop over the grids vectorises. */
 INLINE struct grid derive_grid(enum scale_rule rule, struct code_limits codes, struct range range)
 {
     float min = lesser(range.min, 0), max = greater(range.max, 0), peak = greater(-min, max);

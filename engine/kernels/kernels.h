@@ -156,7 +156,7 @@ struct kernels {
     struct squares (*sum_squares)(const float *in, const float *restored, const float *weights,
                                   size_t count);
 
-    /* These extend bounds to hold the finite values, and return whether they met any other. */
+    /* Extend the bounds to hold the finite values, and return whether any value is not finite. */
     bool (*bounds)(const void *in, size_t count, float *min, float *max);
     bool (*bounds_each)(const void *in, size_t count, float *mins, float *maxes);
 
@@ -229,7 +229,7 @@ INLINE bool is_weight_form(enum form form)
     return form >= FORM_WEIGHT_F32 && form <= FORM_SHIFTED_WEIGHT_BF16;
 }
 
-/* For a weight form. They follow each other as their precisions do. */
+/* The weight forms are numbered in the order of their precisions. */
 INLINE enum dtype precision_of(enum form form)
 {
     return DTYPE_FLOAT32 + (form - FORM_WEIGHT_F32) % 3;
@@ -247,7 +247,7 @@ INLINE size_t width_of(enum dtype type)
     return divide_up(dtypes[type].bits, 8);
 }
 
-/* One side of a map is float32, and its type names the other. */
+/* A map has float32 on one side, and `type` on the other. */
 INLINE enum dtype map_input(enum form form, enum dtype type)
 {
     return form == FORM_LINEAR ? type : DTYPE_FLOAT32;

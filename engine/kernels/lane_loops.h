@@ -19,7 +19,7 @@ INLINE vec vec_abs(vec v)
     return (vec)((lane_mask)v & INT32_MAX);
 }
 
-/* It is 0 for what is too small to have one. */
+/* Gives 0 for a value too small to have an inverse. */
 INLINE vec vec_inverse(vec v)
 {
     return vec_pick(vec_abs(v) > vec_splat(1e-30f), vec_splat(1) / v, vec_splat(0));

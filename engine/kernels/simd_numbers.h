@@ -245,7 +245,8 @@ INLINE word_vec bound_floats(const struct batch *batch, size_t at, bool is_upper
     return (word_vec)doubles_narrow(halves);
 }
 
-/* Rounding is monotonic, so if both bounds give one float32, it is the one. Stops where not. */
+/* Rounding is monotonic, so two bounds that give one float32 settle the number. Stops at a number
+ * that they do not settle. */
 static size_t round_batch(struct batch *batch, size_t count, float *out)
 {
     for (size_t i = count; i % TEXT_WORDS; i++) /* words that were not read hold any shift */
@@ -266,7 +267,7 @@ static size_t read_floats(const char **text, const char *end, float *out, size_t
     int32_t places[1 + BATCH + SCAN_BYTES + TEXT_WORDS];
     size_t count = 0;
     places[0] = 0;
-    /* It starts small, so that text which it cannot read costs little. */
+    /* Batches start small, so that text which this reader cannot take costs little. */
     for (size_t scans = 2; most - count >= TEXT_WORDS && end - *text >= 2L * SCAN_BYTES;
          scans = BATCH) {
         size_t found =

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* An option's value is its parameter, or one of these. getopt's own '?' must be neither. */
+/* getopt's value for an option is a parameter or a name here, and must not be getopt's '?'. */
 enum { THREADS = UINT8_MAX, ISA, IMPORTANCE, DRY_RUN, HELP };
 _Static_assert(P_MODEL_TYPE < '?', "no parameter of this command is taken for a mistake");
 

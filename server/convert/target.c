@@ -58,7 +58,7 @@ static void remove_tree(const char *path)
     nftw(path, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
-/* A run locks its folder before it puts anything in, so an empty one may be a live run's. */
+/* A run locks its folder before writing there, so an empty folder may belong to a live run. */
 static bool is_empty(const char *path)
 {
     DIR *folder = opendir(path);

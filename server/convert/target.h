@@ -11,7 +11,7 @@ struct target_folder {
     bool is_one_file;
     struct file_path path, parent;
     struct file_path staging; /* empty until it is made */
-    int staging_lock;         /* held while we live, so that no other run takes it for a leftover */
+    int staging_lock;         /* tells other runs that the folder is no leftover */
 };
 
 /* Refuses a path that exists. */

@@ -38,7 +38,7 @@ bool watch_begin(struct watch *watch)
     if (hangup.sa_handler != SIG_IGN) /* as it is under nohup */
         sigaddset(&watch->signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &watch->signals, NULL);
-    /* These would end the process before it could clean up. The write fails in their place. */
+    /* These signals would end the process before the clean-up. Ignored, they make a write fail. */
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     return !pthread_create(&watch->thread, NULL, keep_watch, watch);

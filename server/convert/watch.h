@@ -16,7 +16,7 @@ struct watch {
     pthread_t thread;
 };
 
-/* Call this before any other thread starts, as they inherit its mask. The watch must be zeroed. */
+/* Call this before any other thread starts, as threads inherit the signal mask. Zero the watch. */
 bool watch_begin(struct watch *);
 void watch_end(struct watch *);
 /* Ends the process as the signal would have, so that a calling script stops too. */

@@ -21,7 +21,7 @@ EMBED(model_view_js, "server/playground/model_view.js");
 EMBED(exports_js, "server/playground/exports.js");
 EMBED(page_js, "server/playground/page.js");
 
-/* They share one scope, and the last starts the page. */
+/* The scripts share one scope, and the last script starts the page. */
 static const char *const scripts[] = {
     dom_js,        charts_js,   samples_js,    paste_js,       outline_js,
     inputs_js,     requests_js, comparison_js, tensor_view_js, embeddings_view_js,

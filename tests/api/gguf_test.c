@@ -85,7 +85,7 @@ Test(gguf, what_is_no_float_model_or_does_not_apply_is_refused_by_name)
         {LLAMA_KEYS, "Q8_0&override=re:.*=W8A8", "cannot be mixed"},
         {LLAMA_KEYS, "Q8_0&method=mse", "leave out method"},
         {LLAMA_KEYS, "Q8_0&ignore=re:.*", "nothing to convert"},
-        {LLAMA_KEYS, "Q8_0&format=safetensors", "comes back as GGUF"},
+        {LLAMA_KEYS, "Q8_0&format=safetensors", "comes back as gguf"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_BLOB input = gguf_file(cases[i][0], TENSORS);

@@ -49,6 +49,7 @@ static bool decode_end(struct decoding *decoding)
 const struct format gguf_format = {
     .name = "gguf",
     .media_type = "application/octet-stream",
+    .replies_in_kind = true,
     .decoder = &(const struct decoder){sizeof(struct reader), decode_feed, decode_end},
     .encoder = &(const struct encoder){.open = reply_add_file},
 };

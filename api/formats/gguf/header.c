@@ -239,7 +239,8 @@ static bool list_entries(struct account *account, struct gguf_header *header)
             return false;
     qsort(entries, count, sizeof *entries, by_place);
     for (size_t i = 0; i < count; i++) {
-        /* As llama.cpp wants it. So no result can be far larger than its source. */
+        /* llama.cpp wants no gaps. The rule also keeps a result from growing far beyond its source.
+         */
         if (entries[i].begin !=
             divide_up(header->data_bytes, header->alignment) * header->alignment)
             return fail(

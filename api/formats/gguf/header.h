@@ -22,7 +22,7 @@ static inline bool starts_as_gguf(struct bytes prefix)
 
 /* A header that is being read. It starts zeroed, and must stay where it is. */
 struct gguf_header {
-    /* These are set once it is whole. The index has dimensions in row-major order. */
+    /* Set once the header is whole. The index has dimensions in row-major order. */
     bool is_whole;
     struct index index;
     size_t data_start, data_bytes, alignment; /* fewer than `alignment` bytes may follow the data */

@@ -40,7 +40,7 @@ struct gguf_key {
 
 /* These read keys that are known to be sound. */
 struct gguf_key gguf_take_key(struct bytes *keys);
-/* Its count is 0 if there is no such key. */
+/* A key that is absent has a count of 0. */
 struct gguf_key gguf_find(struct bytes keys, struct bytes prefix, const char *name);
 /* A key's first value; or `absent`, if it has none of that kind. */
 uint64_t gguf_integer(struct gguf_key, uint64_t absent);

@@ -4,7 +4,7 @@
 #include "api/base/buffer.h"
 #include "api/tensor/sink.h"
 
-/* It starts zeroed. An entry's `begin` and `end` are those of its value in the object's text. */
+/* Starts zeroed. An entry's `begin` and `end` place the input's value in the object's text. */
 struct json_inputs {
     struct index index;
     struct buffer entries, names, arena;

@@ -1,5 +1,4 @@
-/* The range or scale that each line of a reply in JSON Lines carries, as dequantize reads it back.
- */
+/* The range or scale on each line of a reply in JSON Lines, as dequantize reads it back. */
 #pragma once
 
 #include "api/params/params.h"

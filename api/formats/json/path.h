@@ -5,7 +5,7 @@
 
 enum { MAX_PATH_NAMES = 16 };
 
-/* Its bytes are those of the text that it was read from. */
+/* A path borrows the text that it was read from. */
 struct json_path {
     const char *parameter;
     struct bytes text, names[MAX_PATH_NAMES];

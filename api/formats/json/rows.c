@@ -2,8 +2,8 @@
 
 #include "api/base/json_lexer.h"
 #include "api/base/json_tree.h"
-#include "api/formats/json/input.h"
 #include "api/formats/json/row_asides.h"
+#include "api/formats/json/row_list.h"
 
 enum { MAX_FRAMES = 4 * MAX_PATH_NAMES, OFF_PATH = MAX_PATH_NAMES + 1 };
 enum { INPUT, ID, PATHS };
@@ -42,11 +42,8 @@ struct reader {
     struct dead_end dead_end;
     struct row_asides asides;
 
-    struct json_input input;
-    struct number_scanner scanner;
-    size_t rows, width, numbers, first_null;
-    bool has_hinted_shape;
-    struct buffer token, arena, id, ids;
+    struct row_list list;
+    struct buffer arena, id, ids;
 };
 
 static bool open_reader(struct reader *reader)
@@ -55,9 +52,7 @@ static bool open_reader(struct reader *reader)
     struct json_path *input = &reader->paths[INPUT], *id = &reader->paths[ID];
     reader->is_open = true;
     reader->lexer.error = reader->decoding.account->error;
-    reader->input.decoding = &reader->decoding;
-    reader->width = UNKNOWN_DIM;
-    reader->first_null = NO_INDEX;
+    row_list_open(&reader->list, &reader->decoding);
     reader->asides.params = params;
     reader->asides.input = input;
     reader->asides.is_lines = reader->is_lines;
@@ -83,33 +78,7 @@ static bool refuse_missing_id(const struct reader *reader, size_t along, size_t 
 static void note_missing_input(struct reader *reader, size_t along)
 {
     if (reader->dead_end.along == OFF_PATH)
-        reader->dead_end = (struct dead_end){along, reader->rows};
-}
-
-static bool end_rows(struct reader *reader)
-{
-    const struct number_scanner *scanner = &reader->scanner;
-    size_t rank = scanner->shape.rank + scanner->has_strings,
-           width = json_input_width(&reader->input, scanner);
-    reader->in_rows = false;
-    json_taken(&reader->lexer);
-    if (rank < 1 || rank > 2)
-        return fail(reader->lexer.error, MALFORMED_BODY,
-                    "the value for row %zu has %zu dimensions; it must be a row, or a list of rows",
-                    reader->rows, rank);
-    if (rank == 1 && !width && !reader->is_lines &&
-        reader->lexer.depth == reader->paths[INPUT].count)
-        return true; /* the body's one list is empty, which is no rows and not an empty one */
-    if (reader->rows && width != reader->width)
-        return fail(reader->lexer.error, SHAPE_MISMATCH,
-                    "row %zu has %zu values, but those before it have %zu", reader->rows, width,
-                    reader->width);
-    if (scanner->first_null != NO_INDEX)
-        reader->first_null = min_size(reader->first_null, reader->numbers + scanner->first_null);
-    reader->width = width;
-    reader->numbers += scanner->count;
-    reader->rows += rank == 2 ? scanner->shape.dims[0] : 1;
-    return true;
+        reader->dead_end = (struct dead_end){along, reader->list.count};
 }
 
 static size_t count_line_ends(struct bytes text)
@@ -126,22 +95,18 @@ static size_t count_line_ends(struct bytes text)
 
 static bool scan_rows(struct reader *reader, struct bytes *bytes)
 {
-    struct sink *sink = reader->decoding.sink;
     struct bytes scanned = *bytes;
-    if (!scan_numbers(&reader->scanner, &reader->token, bytes))
+    if (!row_list_scan(&reader->list, bytes))
         return false;
     scanned.size -= bytes->size;
     if (reader->is_lines)
         reader->lexer.line_ends += count_line_ends(scanned);
-    size_t width = json_input_width(&reader->input, &reader->scanner);
-    if (!reader->has_hinted_shape && reader->input.has_begun && width != UNKNOWN_DIM) {
-        reader->has_hinted_shape = true;
-        if (!sink->hint_shape(sink, &(struct shape){2, {UNKNOWN_DIM, width}}))
-            return false;
-    }
-    if (!reader->scanner.done)
+    if (!reader->list.scanner.done)
         return true;
-    return end_rows(reader);
+    reader->in_rows = false;
+    json_taken(&reader->lexer);
+    return row_list_add_scanned(&reader->list, !reader->is_lines && reader->lexer.depth ==
+                                                                        reader->paths[INPUT].count);
 }
 
 static bool enter(struct reader *reader, struct place place, char mark)
@@ -149,8 +114,8 @@ static bool enter(struct reader *reader, struct place place, char mark)
     if (reader->lexer.depth == MAX_FRAMES)
         return fail(reader->lexer.error, MALFORMED_BODY,
                     "the lists on input_path are nested too deep");
-    reader->frames[reader->lexer.depth] =
-        (struct frame){place, mark == '{', .first_row = reader->rows, .last_index = -INFINITY};
+    reader->frames[reader->lexer.depth] = (struct frame){
+        place, mark == '{', .first_row = reader->list.count, .last_index = -INFINITY};
     json_enter(&reader->lexer);
     return true;
 }
@@ -169,7 +134,8 @@ static bool begin_outermost(struct reader *reader, char mark)
     reader->dead_end.along = OFF_PATH;
     asides_begin_outermost(&reader->asides);
     /* Our own lines have their codes in `output`. */
-    if (mark == '{' && !path->count && reader->decoding.params->reads_replies && !reader->rows)
+    if (mark == '{' && !path->count && reader->decoding.params->reads_replies &&
+        !reader->list.count)
         return json_path_read(path, P_INPUT_PATH, bytes_of("output"), error);
     if (mark == '{' && !path->count)
         return fail_on(
@@ -201,17 +167,18 @@ static bool begin_value(struct reader *reader, char mark)
     struct place place = place_of_value(reader);
     const struct json_path *input = &reader->paths[INPUT], *id = &reader->paths[ID];
     if (place.along[INPUT] == input->count) {
-        struct scanner_rules rules = json_input_rules(&reader->input);
-        scanner_begin(&reader->scanner, &rules);
+        struct scanner_rules rules = json_input_rules(&reader->list.input);
+        scanner_begin(&reader->list.scanner, &rules);
         reader->in_rows = true;
         if (mark == '[' || mark == '"')
             return true;
-        return fail(
-            reader->lexer.error, MALFORMED_BODY,
-            "the value for row %zu%s%s starts with %s; it must be a list of numbers, or "
-            "base64%s",
-            reader->rows, input->count ? " at " : "", input->count ? quoted(input->text).text : "",
-            quoted((struct bytes){&mark, 1}).text, mark == '{' ? "; " TYPED_ARRAY_ADVICE : "");
+        return fail(reader->lexer.error, MALFORMED_BODY,
+                    "the value for row %zu%s%s starts with %s; it must be a list of numbers, or "
+                    "base64%s",
+                    reader->list.count, input->count ? " at " : "",
+                    input->count ? quoted(input->text).text : "",
+                    quoted((struct bytes){&mark, 1}).text,
+                    mark == '{' ? "; " TYPED_ARRAY_ADVICE : "");
     }
     if (place.along[INPUT] != OFF_PATH && (mark == '{' || mark == '['))
         return enter(reader, place, mark);
@@ -220,7 +187,7 @@ static bool begin_value(struct reader *reader, char mark)
         note_missing_input(reader, place.along[INPUT]);
     else if (place.along[ID] != OFF_PATH && !reader->in_id)
         return mark == '{' ? enter(reader, place, mark)
-                           : refuse_missing_id(reader, place.along[ID], reader->rows);
+                           : refuse_missing_id(reader, place.along[ID], reader->list.count);
     reader->in_aside = reader->frames[depth - 1].is_object && reader->asides.named != NO_ASIDE;
     json_skip(&reader->lexer);
     return true;
@@ -258,7 +225,7 @@ static bool take_key(struct reader *reader)
         if (is_next && frame->has_next[p])
             return fail(reader->lexer.error, MALFORMED_BODY,
                         "an object has the member %s twice, near row %zu", quoted(key).text,
-                        reader->rows);
+                        reader->list.count);
         frame->has_next[p] |= is_next;
         reader->member.along[p] = is_next ? along + 1 : OFF_PATH;
     }
@@ -292,7 +259,7 @@ static bool take_id(struct reader *reader)
                     "the id at %s is %s; it must be a string or a whole number, of up to %d bytes",
                     quoted(reader->paths[ID].text).text,
                     text.size ? quoted(text).text : "a list or an object", LEXER_TEXT_BYTES);
-    /* It goes back as it was written, so it must be valid as it stands. */
+    /* The reply repeats the id as it was written, so the id must be valid JSON. */
     if (text.data[0] == '"' &&
         !json_unquote(reader->decoding.account, &reader->arena, text, "an id", &(struct bytes){0}))
         return false;
@@ -306,7 +273,7 @@ static bool end_outermost(struct reader *reader)
     struct row_asides *asides = &reader->asides;
     struct dead_end dead_end = reader->dead_end;
     size_t first_row = reader->frames[0].first_row;
-    bool lacks_rows = dead_end.along != OFF_PATH || reader->rows == first_row;
+    bool lacks_rows = dead_end.along != OFF_PATH || reader->list.count == first_row;
     if (lacks_rows && asides->service_error.is_known) {
         const struct buffer *id = reader->id.size ? &reader->id : &asides->label;
         return refuse_service_error(&asides->service_error, bytes_trim(buffer_bytes(id)),
@@ -315,7 +282,8 @@ static bool end_outermost(struct reader *reader)
     if (dead_end.along != OFF_PATH)
         return json_path_refuse_missing(&reader->paths[INPUT], dead_end.along, dead_end.row,
                                         reader->lexer.error);
-    return line_grids_end_line(&asides->grids, reader->decoding.account, first_row, reader->rows);
+    return line_grids_end_line(&asides->grids, reader->decoding.account, first_row,
+                               reader->list.count);
 }
 
 static bool close_frame(struct reader *reader)
@@ -332,10 +300,10 @@ static bool close_frame(struct reader *reader)
         return refuse_missing_id(reader, frame->place.along[ID], frame->first_row);
     if (along != reader->shared || frame->place.along[ID] != along)
         return true;
-    if (reader->rows <= frame->first_row)
+    if (reader->list.count <= frame->first_row)
         return fail(reader->lexer.error, MALFORMED_BODY, "the id %s has no row",
                     quoted(bytes_trim(buffer_bytes(&reader->id))).text);
-    for (size_t row = frame->first_row; row < reader->rows; row++)
+    for (size_t row = frame->first_row; row < reader->list.count; row++)
         if (!buffer_append(reader->decoding.account, &reader->ids, buffer_bytes(&reader->id)))
             return false;
     reader->id.size = 0;
@@ -413,12 +381,13 @@ static bool end(struct decoding *decoding)
                   "the JSON is cut off; close every list, string and object");
         return prefix_line_number(reader, reader->lexer.line_ends);
     }
-    size_t width = reader->rows ? reader->width : param_choice(decoding->params, P_DIMENSIONS);
-    struct shape shape = {reader->input.has_strings ? 1 : 2, {reader->rows, width}};
-    struct ids ids = {buffer_bytes(&reader->ids), reader->rows, reader->paths[ID].count};
+    size_t width =
+        reader->list.count ? reader->list.width : param_choice(decoding->params, P_DIMENSIONS);
+    struct shape shape = {reader->list.input.has_strings ? 1 : 2, {reader->list.count, width}};
+    struct ids ids = {buffer_bytes(&reader->ids), reader->list.count, reader->paths[ID].count};
     if (!line_grids_to_params(&reader->asides.grids, decoding->params))
         return false;
-    return json_input_end(&reader->input, shape, ids, reader->first_null);
+    return json_input_end(&reader->list.input, shape, ids, reader->list.first_null);
 }
 
 const struct decoder json_path_decoder = {sizeof(struct reader), feed, end};

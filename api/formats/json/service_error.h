@@ -11,7 +11,7 @@ struct service_error {
 };
 
 bool names_service_error(struct bytes key);
-/* These take a member's value as it was written. The first one that is not empty stands. */
+/* Each function takes a member's text. The first text that is not empty is kept. */
 void service_error_add(struct service_error *, struct bytes);
 void service_error_end(struct service_error *);
 

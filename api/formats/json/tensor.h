@@ -16,8 +16,7 @@ struct tensor_printer {
     size_t printed, at[MAX_RANK];
 };
 
-/* Refuses a tensor that text cannot hold, or that would be mostly brackets. Lines state no shape.
- */
+/* Refuses a tensor that text cannot hold, or that would be mostly brackets. */
 bool check_printable(const struct member *, bool is_in_lines, struct error *);
 
 void begin_tensor(struct tensor_printer *, const struct kernels *, const struct member *);

@@ -91,7 +91,7 @@ static bool list_files(const struct model_plan *plan, struct model_files *files)
     const struct folder *folder = plan->source->facts.stored;
     for (size_t i = 0; i < plan->source->shard_count; i++) {
         const struct shard *shard = &plan->source->shards[i];
-        /* Such a shard had only scales, which are now part of weights in other shards. */
+        /* A shard that held only scales is empty now, as the scales are within the weights. */
         if (!shard->count && folder->files.source.shards[i].count)
             continue;
         if (!files->add_weights(files, new_shard_name(plan, shard),
@@ -103,14 +103,11 @@ static bool list_files(const struct model_plan *plan, struct model_files *files)
            files->add_document(files, CONFIG_FILE, print_config);
 }
 
-static void report_model(const struct model_plan *plan, struct document *out)
+static bool report_config(const struct model_plan *plan, struct document *out)
 {
-    document_printf(out, "\"quantization_config\":");
-    if (only_widens(plan))
-        document_printf(out, "null");
-    else
+    if (!only_widens(plan))
         write_quantization_config(plan, plan->steps, out);
-    document_printf(out, ",");
+    return !only_widens(plan);
 }
 
 static void report_step(const struct model_plan *plan, const struct step *step,
@@ -151,7 +148,7 @@ static void summarize(const struct model_plan *plan, struct document *out)
 }
 
 const struct container compressed_tensors_container = {"compressed-tensors",
-                                                       true,
+                                                       .is_folder = true,
                                                        schemes,
                                                        find_type,
                                                        NULL,
@@ -159,6 +156,6 @@ const struct container compressed_tensors_container = {"compressed-tensors",
                                                        output_bytes,
                                                        lay_out_shard,
                                                        list_files,
-                                                       report_model,
+                                                       report_config,
                                                        report_step,
                                                        summarize};

@@ -12,7 +12,7 @@ struct stack_place {
     struct bytes front;            /* of its name, before the stack's ending */
 };
 
-/* One way to arrange a source. Its function adds what becomes of one tensor. */
+/* A way to arrange a source. `add` is called for each tensor. */
 struct arranging {
     struct model_plan *plan;
     const struct source *floats;
@@ -153,9 +153,8 @@ static void keep_tensor(struct arranging *job, const struct source_tensor *tenso
     struct source_tensor upright = {tensor->entry, tensor->shard, .is_widened = tensor->is_widened};
     upright.entry.dims = shape.dims;
     derived_add(job->link, upright, transposed_inputs(&side_by_side[1]));
-    for (size_t row = 0; row < tensor_rows(tensor); row += rows) {
+    for (size_t row = 0; row < tensor_rows(tensor); row += rows)
         derived_add_input(job->link, (struct input){tensor, .first_row = row});
-    }
 }
 
 static bool arrange(struct arranging *job)

@@ -3,7 +3,7 @@
 
 #include "api/model/container.h"
 
-/* One tensor of a new shard. Its name is its step's, and then the suffix. */
+/* One tensor of a new shard, named as its step's tensor with the suffix added. */
 struct output_tensor {
     const char *suffix; /* null if the step has no such output */
     enum dtype dtype;

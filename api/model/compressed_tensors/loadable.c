@@ -21,7 +21,7 @@ static bool check_not_quantized(const struct model_plan *plan, const struct step
     return !plan->source->is_whole && advise_command(plan->account->error);
 }
 
-/* Loaders would find no weight under such a name. Outside the layers, they only skip it. */
+/* Loaders find no layer's weight under a training library's name. */
 static bool check_not_in_training(const struct model_plan *plan, const struct step *step)
 {
     const char *advice = advice_for_training_name(step_module(step));
@@ -243,8 +243,7 @@ static bool check_endings(const struct model_plan *plan, struct buffer *list)
         if (!by_ending(&exceptions[i - 1], &exceptions[i]) &&
             exceptions[i - 1].step->type != exceptions[i].step->type)
             return refuse_namesake(plan, exceptions[i - 1].step, exceptions[i].step);
-    for (size_t i = 0; i < plan->steps.count; i++) {
-        const struct step *step = &plan->steps.first[i];
+    FOR_EACH_STEP (step, plan->steps) {
         if (!is_converted(step))
             continue;
         for (struct exception key = {step_module(step), step}; key.ending.size;
@@ -267,20 +266,14 @@ static bool check_each_step(const struct model_plan *plan, step_check *check)
     return true;
 }
 
-static bool check_widens_something(const struct model_plan *plan)
-{
-    if (plan->source->is_whole && !plan->source->facts.is_widened)
-        return fail(plan->account->error, MALFORMED_BODY,
-                    "the model is not quantized, so BF16 has nothing to widen");
-    return true;
-}
-
 bool check_loadable(const struct model_plan *plan)
 {
     if (!check_each_step(plan, check_not_quantized))
         return false;
     if (only_widens(plan))
-        return check_widens_something(plan);
+        return !plan->source->is_whole || plan->source->facts.is_widened ||
+               fail(plan->account->error, MALFORMED_BODY,
+                    "the model is not quantized, so BF16 has nothing to widen");
     static step_check *const checks[] = {check_not_in_training, check_is_known, check_not_stacked,
                                          check_target,          check_tower,    check_fused_set};
     for (size_t i = 0; i < COUNT_OF(checks); i++)

@@ -46,14 +46,6 @@ static void append_either(struct list *list, struct bytes one, struct bytes othe
     append(list, ")");
 }
 
-static void append_with_last_in_brackets(struct list *list, struct bytes text)
-{
-    append_escaped(list, bytes_take(&text, text.size - 1));
-    append(list, "[");
-    append_escaped(list, text);
-    append(list, "]");
-}
-
 static bool starts_with_parts(struct bytes name, struct bytes parts)
 {
     return same_bytes(bytes_take(&name, parts.size), parts) && (!name.size || *name.data == '.');
@@ -62,8 +54,7 @@ static bool starts_with_parts(struct bytes name, struct bytes parts)
 /* Takes one part from the front of a name, or the several that a loader renames together. */
 static void append_next_part(struct list *list, struct bytes *name)
 {
-    for (struct bytes renames = bytes_of(list->plan->family->renames); renames.size;) {
-        struct bytes in_loader = bytes_split(&renames, ' ');
+    FOR_EACH_WORD (in_loader, list->plan->family->renames) {
         struct bytes in_file = bytes_split(&in_loader, '=');
         if (starts_with_parts(*name, in_file)) {
             append_either(list, in_file, in_loader);
@@ -73,7 +64,10 @@ static void append_next_part(struct list *list, struct bytes *name)
     }
     struct bytes part = bytes_split(name, '.');
     if (list->hides_word_experts && bytes_contain(part, "experts")) {
-        append_with_last_in_brackets(list, part);
+        append_escaped(list, bytes_take(&part, part.size - 1));
+        append(list, "[");
+        append_escaped(list, part);
+        append(list, "]");
         return;
     }
     const struct fused_set *set = name->size ? NULL : fused_set_of(part);
@@ -181,13 +175,6 @@ static void add_sorted_matrices(struct list *list, const struct step *const *mat
 }
 
 /* Loaders have their own names for the parts of a stack, and some for what holds it. */
-static void add_experts_of_layer(struct list *list, struct bytes layer)
-{
-    append(list, ANY_FRONT);
-    append_module(list, layer);
-    end_expression(list, "\\.(.*\\.)?experts" AND_ALL_WITHIN);
-}
-
 static void add_stacks(struct list *list, struct steps steps)
 {
     struct bytes last_layer = {0};
@@ -196,23 +183,8 @@ static void add_stacks(struct list *list, struct steps steps)
             same_bytes(layer_of(step_module(step)), last_layer))
             continue;
         last_layer = layer_of(step_module(step));
-        add_experts_of_layer(list, last_layer);
+        add_module(list, last_layer, "\\.(.*\\.)?experts" AND_ALL_WITHIN);
     }
-}
-
-/* The steps' weight matrices, by name. Null on failure. */
-static const struct step **sort_matrices(struct account *account, struct steps steps,
-                                         struct buffer *storage, size_t *count)
-{
-    const struct step **matrices = buffer_extend(account, storage, steps.count * sizeof(void *));
-    if (!matrices)
-        return NULL;
-    *count = 0;
-    FOR_EACH_STEP (step, steps)
-        if (is_weight_matrix(step))
-            matrices[(*count)++] = step;
-    qsort((void *)matrices, *count, sizeof(void *), by_name);
-    return matrices;
 }
 
 static void add_targets(struct list *list, const struct step *const *matrices, size_t count,
@@ -244,10 +216,15 @@ void write_module_list(const struct model_plan *plan, struct steps steps,
                        const struct tensor_type *type, struct document *out)
 {
     struct buffer storage = {0};
-    size_t count;
-    const struct step **matrices = sort_matrices(plan->account, steps, &storage, &count);
+    const struct step **matrices =
+        buffer_extend(plan->account, &storage, steps.count * sizeof(void *));
     if (!matrices)
         return;
+    size_t count = 0;
+    FOR_EACH_STEP (step, steps)
+        if (is_weight_matrix(step))
+            matrices[count++] = step;
+    qsort((void *)matrices, count, sizeof(void *), by_name);
     struct list list = {plan, .out = out};
     document_printf(out, "[");
     if (type)

@@ -109,8 +109,7 @@ static bool link_fused(const struct model_plan *plan, struct step *step)
         return true;
     struct step *members[MAX_FUSED];
     size_t count = 0, place = 0;
-    for (struct bytes rest = bytes_of(set->members); rest.size;) {
-        struct bytes name = bytes_split(&rest, ' ');
+    FOR_EACH_WORD (name, set->members) {
         struct step *member = fused_member(plan, step, name);
         if (!member && !plan->source->is_whole) {
             error_set(plan->account->error, MALFORMED_BODY, NULL,
@@ -147,10 +146,8 @@ static bool plan_matrix(const struct model_plan *plan, struct step *step)
     return check_blocks(plan, step) && link_fused(plan, step);
 }
 
-/*
- * A loader matches an expression against its own names, not the file's. It can have the user's only
- * if that cannot then take in a converted layer, by a name that the file does not show.
- */
+/* A loader matches an expression against its own names for modules. So a user's expression is
+ * passed on only where the loader's names are the file's. */
 static bool suits_loaders(const struct model_plan *plan, const struct pattern *pattern)
 {
     if (plan->family->renames || before_renaming(plan->source) != plan->source ||

@@ -2,6 +2,7 @@
 
 #define FP8 "float-quantized", DTYPE_E4M3, "", .quantizes_activations = true
 #define PACKED "pack-quantized", DTYPE_INT32, .codes_suffix = "_packed"
+#define FP4(scale_dtype) DTYPE_UINT8, "_packed", scale_dtype, false
 
 const struct stored_type stored_types[] = {
     {{"FP8_DYNAMIC", &fp8_codec.codec, 1, WHOLE_ROW}, FP8},
@@ -10,18 +11,8 @@ const struct stored_type stored_types[] = {
     {{"W8A16", &offset_int8_codec.codec, 1, GROUP_SIZE}, PACKED},
     {{"W4A16", &int4_codec.codec, 1, GROUP_SIZE}, PACKED},
     {{"W4A16_ASYM", &asymmetric_int4_codec.codec, 1, GROUP_SIZE}, PACKED},
-    {{"NVFP4A16", &nvfp4_codec.codec, 1, 16},
-     "nvfp4-pack-quantized",
-     DTYPE_UINT8,
-     "_packed",
-     "torch.float8_e4m3fn",
-     false},
-    {{"MXFP4A16", &mxfp4_codec.codec, 1, 32},
-     "mxfp4-pack-quantized",
-     DTYPE_UINT8,
-     "_packed",
-     "torch.uint8",
-     false},
+    {{"NVFP4A16", &nvfp4_codec.codec, 1, 16}, "nvfp4-pack-quantized", FP4("torch.float8_e4m3fn")},
+    {{"MXFP4A16", &mxfp4_codec.codec, 1, 32}, "mxfp4-pack-quantized", FP4("torch.uint8")},
     {.base.name = "BF16"},
 };
 
@@ -88,9 +79,6 @@ bool is_stacked_experts(const struct model_plan *plan, const struct step *step)
 struct step *fused_member(const struct model_plan *plan, const struct step *step,
                           struct bytes member)
 {
-    char name[64];
-    struct writer writer = WRITER_ON(name);
-    write_bytes(&writer, member);
-    return step_of(plan,
-                   source_find(plan->source, parent_of(step_module(step)), name, WEIGHT_SUFFIX));
+    struct bytes parent = parent_of(step_module(step));
+    return step_of(plan, source_find(plan->source, parent, as_string(member).text, WEIGHT_SUFFIX));
 }

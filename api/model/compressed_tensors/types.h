@@ -37,7 +37,7 @@ type_set types_named(const char *words);
 type_set types_of_steps(struct steps);
 /* For a message: type_names(set).text */
 struct quotation type_names(type_set);
-/* Those that a runtime loads an expert in, or any other linear layer. */
+/* The types in which a runtime loads an expert, or any other linear layer. */
 type_set loadable_types(const struct family *, enum runtime, bool of_experts);
 
 /* The plan's `details`. */

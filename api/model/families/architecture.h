@@ -19,11 +19,9 @@ enum setting_kind {
     UNSET, /* llama.cpp cannot follow any value of it */
 };
 
-/* A member of config.json that changes what the model computes, or a number that follows from
- * those. */
+/* A member of config.json that changes the computation, or a number derived from such members. */
 struct setting {
-    const char
-        *name; /* one that starts with "rope." lies among the rotary settings, or at the top */
+    const char *name; /* with "rope." in front, it may lie among the rotary settings */
     enum setting_kind kind;
     const char *key; /* its names in GGUF, after the architecture's; null if it is not written */
 
@@ -31,9 +29,8 @@ struct setting {
     const char *absent;  /* transformers' default; null if the member is required */
     const char *if_null; /* where null does not mean the default */
     const char *is;      /* the value of a setting that config.json does not have */
-    const char
-        *when; /* where this does not hold, the setting is 0, and is neither read nor written */
-    const char *must; /* where this does not hold, llama.cpp would compute another model */
+    const char *when;    /* where this is false, the setting is 0, and is not read or written */
+    const char *must;    /* where this does not hold, llama.cpp would compute another model */
 
     const char *old_name;
     const char *words;     /* the values of a WORD that llama.cpp can follow */
@@ -57,15 +54,13 @@ struct module_spec {
 
 enum { MOST_TABLES = 6 };
 
-/* Each table ends with a null name. A row takes the place of an earlier table's row of that name.
- */
+/* Each table ends with a null name. A row replaces an earlier table's row of the same name. */
 struct architecture {
     const char *name;                  /* GGUF's */
     const char *model_types, *classes; /* as config.json has them */
     const struct setting *settings[MOST_TABLES];
     const struct module_spec *layer_modules[MOST_TABLES];
-    /* Words by which a model's name or card shows that it is put to another use than writing text.
-     */
+    /* Words in a model's name or card that show another use than writing text. */
     const char *other_uses;
     bool states_space_prefix; /* GGUF gets the tokenizer's add_prefix_space */
 };

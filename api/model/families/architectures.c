@@ -3,14 +3,12 @@
 
 const char harmless_settings[] =
     "model_type architectures transformers_version transformers_weights transformers.js_config "
-    "dtype torch_dtype "
-    "_name_or_path _commit_hash _attn_implementation _attn_implementation_autoset use_cache "
-    "return_dict "
-    "output_attentions output_hidden_states initializer_range attention_dropout pretraining_tp "
-    "gradient_checkpointing chunk_size_feed_forward is_encoder_decoder id2label label2id "
-    "problem_type "
-    "bos_token_id eos_token_id pad_token_id quantization_config compression_config rope_scaling "
-    "rope_parameters is_llama_config unsloth_version unsloth_fixed";
+    "dtype torch_dtype _name_or_path _commit_hash _attn_implementation use_cache return_dict "
+    "_attn_implementation_autoset output_attentions output_hidden_states initializer_range "
+    "attention_dropout pretraining_tp gradient_checkpointing chunk_size_feed_forward id2label "
+    "is_encoder_decoder label2id problem_type bos_token_id eos_token_id pad_token_id rope_scaling "
+    "quantization_config compression_config rope_parameters is_llama_config unsloth_version "
+    "unsloth_fixed";
 
 static const struct setting decoder[] = {
     {"num_hidden_layers", COUNT, .key = "block_count", .must = "num_hidden_layers <= 512"},
@@ -65,7 +63,7 @@ static const struct setting rope[] = {
      .when = "yarn || llama3"},
     {"original_context", COUNT, "rope.scaling.original_context_length",
      .is = "rope.original_max_position_embeddings", .when = "yarn"},
-    /* llama.cpp reads these two in few families. Elsewhere it blends as if they were 32 and 1. */
+    /* llama.cpp reads the betas in few families, and elsewhere takes 32 and 1. */
     {"rope.beta_fast", POSITIVE, "rope.scaling.yarn_beta_fast", .absent = "32", .when = "yarn",
      .has_key_if_given = true, .must = "floor" TURNING("rope.beta_fast") " == floor" TURNING("32")},
     {"rope.beta_slow", POSITIVE, "rope.scaling.yarn_beta_slow", .absent = "1", .when = "yarn",

@@ -78,8 +78,7 @@ extern const struct common_facts {
     const char *dropped_in_towers; /* a part of a name that transformers leaves out */
     const char *siglip_towers; /* model types of towers that transformers cannot load in these: */
     const char *unloadable_in_siglip;
-    const char *loaders_wrappers; /* what may stand before "layers" in a loader, with a dot each;
-                                     one is empty */
+    const char *loaders_wrappers;             /* prefixes of "layers" in loaders; one is empty */
     const char *unloadable_experts[RUNTIMES]; /* where a runtime merges experts */
     const char *load_beside_float_experts;    /* the types in which transformers finds those too */
 } common_facts;
@@ -87,8 +86,7 @@ extern const struct common_facts {
 /* Letter case does not matter. Null if there is none. */
 const struct family *family_of(struct bytes model_type);
 
-/* What a training library has left in a tensor's name, and the way out. Null if there is nothing.
- */
+/* What a training library has left in a tensor's name, and the way out; or null. */
 const char *advice_for_training_name(struct bytes name);
 
 /* The tower that a module lies in, such as model.vision_tower. Empty if there is none. */

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Lists are words with spaces between. A tensor's word may stand anywhere in its name, or with ^ at
- * the start. */
+/* Lists are words with spaces between. A word matches anywhere in a name, or with ^ at its start.
+ */
 struct gguf_exception {
     const char *architectures; /* null for all */
     const char *tensors;       /* null ends a table */

@@ -4,7 +4,7 @@
  */
 #include "api/model/families/family.h"
 
-/* These store no tensor named `weight`, so a model whose code reads that tensor fails. */
+/* The packed schemes store no tensor named `weight`, which some models' code reads. */
 #define PACKED "W8A16 W4A16 W4A16_ASYM NVFP4A16 MXFP4A16"
 
 #define BERT_LAYERS "self.query self.key self.value output.dense intermediate.dense"
@@ -18,7 +18,7 @@ static const struct stack_pair usual_stacks = {
     {{"experts.gate_up_proj", GATED}, {"experts.down_proj", "down_proj.weight"}}};
 static const struct stack_pair granite_stacks = {
     {{"input_linear.weight", GATED}, {"output_linear.weight", "down_proj.weight"}}};
-/* Its rows of gate and up take turns, and vLLM wants them left so. */
+/* In gpt-oss the rows of gate and up alternate, and vLLM wants that order kept. */
 static const struct stack_pair gpt_oss_stacks = {
     {{"experts.gate_up_proj", "w13_weight"}, {"experts.down_proj", "w2_weight"}}};
 
@@ -93,7 +93,7 @@ const struct family families[] = {
     {"StarCoder2", "starcoder2 gpt_neo exaone",
      .linear = "c_attn c_fc c_fc_0 c_fc_1 c_proj out_proj"},
     {"InternLM2", "internlm2", .linear = "wqkv wo w1 w2 w3"},
-    /* Its layers are Conv1D modules, which hold the transpose. No loader quantizes those. */
+    /* GPT-2's layers are Conv1D modules, which hold the transpose, and no loader quantizes. */
     {"GPT-2", "gpt2 gpt-sw3 openai-gpt", .in = {{.unloadable = "all"}, {.unloadable = "all"}}},
 
     /* Mixtures of experts */

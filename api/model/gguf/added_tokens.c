@@ -8,7 +8,7 @@ struct bytes named_token(const cJSON *token)
         cJSON_GetStringValue(cJSON_IsObject(token) ? json_member(token, "content") : token));
 }
 
-/* Each token is an object. Its id is among its members, or is its key. */
+/* Each token is an object, with its id as a member or as the object's key. */
 static bool add_described(struct vocabulary *vocabulary, struct description *description,
                           const cJSON *tokens)
 {
@@ -37,10 +37,7 @@ static bool add_from_old_file(struct vocabulary *vocabulary, struct description 
     return !description->scratch->error->code;
 }
 
-/*
- * transformers gives a special token that is not in the vocabulary the next id. If the model has no
- * row for that, the token is of no use there either, and we skip it.
- */
+/* A special token that the vocabulary lacks is skipped if the model has no row left for it. */
 static bool mark_special(struct vocabulary *vocabulary, struct description *description,
                          const cJSON *token)
 {
@@ -53,7 +50,7 @@ static bool mark_special(struct vocabulary *vocabulary, struct description *desc
                          quoted(text).text);
 }
 
-/* Members such as `eos_token` name one, and those such as `extra_special_tokens` several. */
+/* A member such as `eos_token` names one token, and `extra_special_tokens` several. */
 static bool mark_specials_of(struct vocabulary *vocabulary, struct description *description,
                              const cJSON *file)
 {

@@ -9,6 +9,5 @@ struct bytes named_token(const cJSON *);
 /* For tokenizer_config.json and its like. */
 member_filter keep_tokenizer_settings;
 
-/* Completes the vocabulary as transformers does, and indexes it. `config` is tokenizer_config.json.
- */
+/* Completes and indexes the vocabulary as transformers does, from tokenizer_config.json. */
 bool add_tokens(struct vocabulary *, struct description *, const cJSON *config);

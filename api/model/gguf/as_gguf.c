@@ -251,15 +251,11 @@ static bool find_architecture(struct description *description, struct bytes type
     struct writer writer = WRITER_ON(known);
     for (const struct architecture *architecture = architectures; architecture->name;
          architecture++) {
-        for (struct bytes types = bytes_of(architecture->model_types); types.size;) {
-            char name[32];
-            struct writer copy = WRITER_ON(name);
-            write_bytes(&copy, bytes_split(&types, ' '));
-            write_choice(&writer, name);
-            if (bytes_is(bytes_trim(type), name)) {
-                description->architecture = architecture;
+        FOR_EACH_WORD (name, architecture->model_types) {
+            write_choice(&writer, as_string(name).text);
+            description->architecture = architecture;
+            if (bytes_is(bytes_trim(type), as_string(name).text))
                 return true;
-            }
         }
     }
     return refuse_folder(

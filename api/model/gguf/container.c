@@ -36,13 +36,7 @@ static size_t output_bytes(const struct step *step, enum output output)
                               : tensor_bytes(step->tensor);
 }
 
-static bool is_dropped(const struct model_plan *plan, struct bytes name)
-{
-    return bytes_drop_prefix(&name, "split.") ||
-           (plan->importance && bytes_drop_prefix(&name, "quantize.imatrix."));
-}
-
-/* These say what the importance came from, but name no path. */
+/* Names the importance's file and text, with no path. Returns the count of keys. */
 static size_t add_importance_keys(const struct model_plan *plan, struct gguf_writer *writer)
 {
     struct bytes keys = plan->importance->facts.gguf_keys;
@@ -75,7 +69,9 @@ static size_t write_keys(const struct model_plan *plan, struct gguf_writer *writ
     size_t count = COUNT_OF(changed);
     for (struct bytes keys = plan->source->facts.gguf_keys; keys.size;) {
         struct gguf_key key = gguf_take_key(&keys);
-        bool is_kept = !is_dropped(plan, key.name);
+        struct bytes rest = key.name;
+        bool is_kept = !bytes_drop_prefix(&rest, "split.") &&
+                       !(plan->importance && bytes_drop_prefix(&rest, "quantize.imatrix."));
         for (size_t i = 0; i < COUNT_OF(changed); i++) {
             if (same_bytes(key.name, bytes_of(changed[i].name))) {
                 gguf_add_number(writer, changed[i].name, GGUF_UINT32, changed[i].value);
@@ -124,12 +120,6 @@ static bool lay_out(const struct model_plan *plan, struct file_layout *file)
     return buffer_extend_zeroed(plan->account, &file->header, -file->header.size % alignment);
 }
 
-static void report_model(const struct model_plan *plan, struct document *out)
-{
-    (void)plan;
-    document_printf(out, "\"quantization_config\":null,");
-}
-
 static void report_step(const struct model_plan *plan, const struct step *step,
                         struct document *out)
 {
@@ -157,6 +147,6 @@ static void summarize(const struct model_plan *plan, struct document *out)
     document_printf(out, "\n");
 }
 
-const struct container gguf_container = {"GGUF",     false,        gguf_schemes, find_type,
-                                         demand,     plan_gguf,    output_bytes, lay_out,
-                                         list_files, report_model, report_step,  summarize};
+const struct container gguf_container = {"GGUF",     false,     gguf_schemes, find_type,
+                                         demand,     plan_gguf, output_bytes, lay_out,
+                                         list_files, NULL,      report_step,  summarize};

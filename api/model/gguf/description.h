@@ -29,7 +29,7 @@ struct description {
 #define add_note(description, ...) \
     buffer_printf((description)->keys.account, (description)->notes, __VA_ARGS__)
 
-/* These read a file of the folder, less any BOM. One that is absent gives nothing, and no error. */
+/* Read a file of the folder, less any BOM. An absent file gives nothing, and no error. */
 struct bytes read_folder_text(struct description *, const char *name);
 const cJSON *read_folder_json(struct description *, const char *name, member_filter *);
 /* A tree that lasts as long as the description. */

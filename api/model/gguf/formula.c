@@ -12,56 +12,29 @@ double word_value(struct bytes word)
     return (double)(hash_of(word) >> 11); /* a double holds 53 bits */
 }
 
-enum sign {
-    OR,
-    AND,
-    EQUAL,
-    UNEQUAL,
-    AT_MOST,
-    AT_LEAST,
-    LESS,
-    GREATER,
-    PLUS,
-    MINUS,
-    TIMES,
-    WHOLE_QUOTIENT,
-    QUOTIENT,
-    REMAINDER,
-    SIGNS
-};
-
-/* A higher rank binds tighter. */
+/* A higher rank binds tighter. apply() has the results in this order. */
 static const struct {
     const char *text;
     int rank;
-} signs[SIGNS] = {{"||", 1}, {"&&", 2}, {"==", 3}, {"!=", 3}, {"<=", 3}, {">=", 3}, {"<", 3},
-                  {">", 3},  {"+", 4},  {"-", 4},  {"*", 5},  {"//", 5}, {"/", 5},  {"%", 5}};
+} signs[] = {{"||", 1}, {"&&", 2}, {"==", 3}, {"!=", 3}, {"<=", 3}, {">=", 3}, {"<", 3},
+             {">", 3},  {"+", 4},  {"-", 4},  {"*", 5},  {"//", 5}, {"/", 5},  {"%", 5}};
+enum { SIGNS = COUNT_OF(signs) };
 
 /* SIGNS if the text does not start with a sign of at least this rank. */
-static enum sign take_sign(struct bytes *text, int rank)
+static size_t take_sign(struct bytes *text, int rank)
 {
-    enum sign sign = 0;
+    size_t sign = 0;
     while (sign < SIGNS && !(signs[sign].rank >= rank && bytes_drop_token(text, signs[sign].text)))
         sign++;
     return sign;
 }
 
-static double apply(enum sign sign, double a, double b)
+static double apply(size_t sign, double a, double b)
 {
-    const double results[SIGNS] = {a != 0 || b != 0,
-                                   a != 0 && b != 0,
-                                   a == b,
-                                   a != b,
-                                   a <= b,
-                                   a >= b,
-                                   a<b, a>
-                                       b,
-                                   a + b,
-                                   a - b,
-                                   a * b,
-                                   floor(a / b),
-                                   a / b,
-                                   a - b * floor(a / b)};
+    double whole = floor(a / b);
+    bool either = a != 0 || b != 0, both = a != 0 && b != 0;
+    const double results[SIGNS] = {either,  both,  a == b, a != b, a <= b, a >= b, (a < b),
+                                   (a > b), a + b, a - b,  a * b,  whole,  a / b,  a - b * whole};
     return results[sign];
 }
 
@@ -107,7 +80,7 @@ static double take_ranked(const struct variables *variables, struct bytes *text,
                           int rank)
 {
     double value = take_operand(variables, text, layer);
-    for (enum sign sign = take_sign(text, rank); sign != SIGNS; sign = take_sign(text, rank))
+    for (size_t sign = take_sign(text, rank); sign != SIGNS; sign = take_sign(text, rank))
         value = apply(sign, value, take_ranked(variables, text, layer, signs[sign].rank + 1));
     return value;
 }

@@ -1,4 +1,4 @@
-/* Evaluates the formulas of families/architecture.h. They are our own, so a bad one is a bug. */
+/* Evaluates the formulas of families/architecture.h. No user writes a formula. */
 #pragma once
 
 #include "api/base/text.h"

@@ -56,16 +56,13 @@ static bool check_use(struct description *description, const char *name)
     const struct bytes hints[] = {bytes_of(name),
                                   json_text_of(description->facts->config, "_name_or_path"),
                                   line_with(card, "pipeline_tag:"), line_with(card, "# ")};
-    for (struct bytes uses = bytes_of(description->architecture->other_uses); uses.size;) {
-        char use[32];
-        struct writer writer = WRITER_ON(use);
-        write_bytes(&writer, bytes_split(&uses, ' '));
+    FOR_EACH_WORD (use, description->architecture->other_uses) {
         for (size_t i = 0; i < COUNT_OF(hints); i++)
-            if (bytes_contain(hints[i], use))
+            if (bytes_contain(hints[i], as_string(use).text))
                 return refuse_folder(description,
                                      "the model's name or card says %s, and quantd writes GGUF "
                                      "only of language models" BY_LLAMA_CPP,
-                                     use);
+                                     as_string(use).text);
     }
     return true;
 }

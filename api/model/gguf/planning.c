@@ -36,7 +36,7 @@ static bool check_is_model(const struct source *source)
     return true;
 }
 
-/* By its scheme and its overrides. If so, any quantized source will do. */
+/* Whether the scheme and all overrides give floats. Only then may the source be quantized. */
 static bool writes_only_floats(const struct model_plan *plan)
 {
     bool are_floats = gguf_type_of(plan->type)->dtype == DTYPE_BFLOAT16;
@@ -148,7 +148,7 @@ static void give_type(const struct model_plan *plan, struct step *step,
     };
 }
 
-/* What the user ignores or overrides keeps its place, so that no other tensor's type changes. */
+/* An ignored or overridden tensor is still counted, so that no other tensor's type changes. */
 static void give_types(const struct model_plan *plan, struct step *const *in_order)
 {
     const struct gguf_model model = *BUFFER_ITEMS(&plan->details, struct gguf_model);

@@ -13,8 +13,7 @@ const struct scheme gguf_schemes[] = {
 /* A word with ^ must start the name. Any other may stand anywhere in it. */
 static bool has_any_word(const char *name, const char *words)
 {
-    for (struct bytes rest = bytes_of(words); rest.size;) {
-        struct bytes word = bytes_split(&rest, ' ');
+    FOR_EACH_WORD (word, words) {
         bool must_start = bytes_drop_prefix(&word, "^");
         const char *found = memmem(name, strlen(name), word.data, word.size);
         if (found && (!must_start || found == name))

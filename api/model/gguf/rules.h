@@ -25,7 +25,7 @@ enum gguf_role {
     ROLES
 };
 
-/* What they ask about a tensor. `place` counts those of its role, from the first layer on. */
+/* What the rules ask about a tensor. `place` counts the tensors of its role in earlier layers. */
 struct gguf_tensor {
     const char *name;
     enum gguf_role role;

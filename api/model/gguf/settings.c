@@ -128,8 +128,7 @@ static double value_of(const struct variables *variables, struct bytes name, siz
 /* The one of a setting's words that has this value. Empty if there is none. */
 static struct bytes word_with(const struct setting *spec, double value)
 {
-    for (struct bytes rest = bytes_of(spec->words); rest.size;) {
-        struct bytes word = bytes_split(&rest, ' ');
+    FOR_EACH_WORD (word, spec->words) {
         if (word_value(word) == value)
             return word;
     }
@@ -218,14 +217,11 @@ void settings_write(const struct settings *settings, struct gguf_writer *writer)
         if (!applies(settings, spec, 0) || (spec->has_key_if_given && !given_value(setting, 0)))
             continue;
         double value = read_value(settings, setting, 0);
-        for (struct bytes keys = bytes_of(spec->key); keys.size;) {
-            char key[64];
-            struct writer name = WRITER_ON(key);
-            write_bytes(&name, bytes_split(&keys, ' '));
+        FOR_EACH_WORD (key, spec->key) {
             if (spec->kind == WORD)
-                gguf_add_text(writer, key, word_with(spec, value));
+                gguf_add_text(writer, as_string(key).text, word_with(spec, value));
             else
-                gguf_add_number(writer, key, kinds[spec->kind].type, value);
+                gguf_add_number(writer, as_string(key).text, kinds[spec->kind].type, value);
         }
     }
 }

@@ -111,7 +111,7 @@ static struct bytes special_in(const cJSON *piece)
     return json_text_of(json_member(piece, "SpecialToken"), "id");
 }
 
-/* llama.cpp can put one token before a text, and the one that ends a reply after it. */
+/* llama.cpp can put one token before a text, and the end-of-text token after the text. */
 static bool read_template(struct tokenizer *tokenizer, const cJSON *step)
 {
     const cJSON *single = json_member(step, "single"), *pair = json_member(step, "pair");
@@ -195,8 +195,7 @@ static size_t id_of(const struct tokenizer *tokenizer, enum special special)
 static void write_specials(struct tokenizer *tokenizer)
 {
     struct description *description = tokenizer->description;
-    /* Where this key is missing, llama.cpp and Ollama guess, and may put a token before each text.
-     */
+    /* Without this key, llama.cpp and Ollama guess, and may put a token before each text. */
     if (tokenizer->additions[BOS] == UNSAID)
         tokenizer->additions[BOS] =
             cJSON_IsTrue(json_member(tokenizer->config, specials[BOS].adds)) ? ADDED : NOT_ADDED;
@@ -212,8 +211,7 @@ static void write_specials(struct tokenizer *tokenizer)
     }
 }
 
-/* transformers stops at every eos_token_id. llama.cpp has two more keys, and knows some tokens by
- * their text. */
+/* transformers stops at every eos_token_id. llama.cpp has two more keys, and a list of texts. */
 static bool write_further_ends(struct tokenizer *tokenizer)
 {
     static const char *const keys[] = {"eot_token_id", "eom_token_id"};

@@ -5,7 +5,7 @@
 
 #define TOKENIZER_FILE "tokenizer.json"
 
-/* It starts zeroed, and its memory is the scratch account's. */
+/* Starts zeroed, and takes its memory from the scratch account. */
 struct vocabulary {
     /* The file's small members. Those of `model` have only what is named here. */
     const cJSON *added_tokens, *normalizer, *pre_tokenizer, *post_processor;
@@ -34,10 +34,7 @@ size_t vocabulary_find_added(const struct vocabulary *, struct bytes text);
 bool vocabulary_has_spare_ids(const struct vocabulary *);
 /* False if there is no such token. */
 bool vocabulary_mark_special(struct vocabulary *, struct bytes text);
-/*
- * Makes a space of each ▁ in the added tokens that are not special, as llama.cpp's script does.
- * If that changes a token, it makes the index again.
- */
+/* Turns ▁ into a space in added tokens that are not special, as llama.cpp's script does. */
 bool vocabulary_restore_spaces(struct vocabulary *, struct description *);
 
 /* Writes the tokens, their types and the merges. */

@@ -25,7 +25,7 @@ struct reading {
 struct recipe {
     /* As a source's read(). Null for a tensor that is just its one input. */
     const char *(*read)(const struct reading *, size_t offset, size_t size);
-    const void *details; /* they outlive the source, as those in its own `details` do */
+    const void *details; /* must outlive the source, as the link's `details` do */
     size_t first_input, input_count;
     size_t label; /* where its new dimensions and name start in `labels`, or NO_INDEX */
 };
@@ -60,8 +60,7 @@ const struct source *derived_finish(struct derived_source *);
 
 /* The source below all links that rename. */
 const struct source *before_renaming(const struct source *);
-/* The tensor of that source which one was cut or renamed from. Null if there is none, or the name
- * is the same. */
+/* The tensor that this one was cut or renamed from. Null if there is none, or the name is kept. */
 const struct source_tensor *origin_in(const struct source *, const struct source_tensor *);
 
 static inline const char *read_input(const struct reading *reading,

@@ -5,8 +5,7 @@
 #include "api/base/json_tree.h"
 #include "api/base/json_walk.h"
 
-/* For a file of any size: feeds it to a reader of members, and ends that. An error does not name
- * the file. */
+/* Feeds a file of any size to a reader of members. An error does not name the file. */
 bool read_json_file(struct json_members *, const char *path, size_t most_bytes);
 
 enum { MAX_FOLDER_TEXT = 32 << 20 };
@@ -17,11 +16,9 @@ bool read_text_file(struct account *, const char *path, struct buffer *text);
 enum member_fate { DROPPED, KEPT, SIFTED };
 typedef enum member_fate member_filter(struct json_item);
 
-/* Copies an object's text to `out`, which may be its own place, less some members. Returns the end.
- */
+/* Copies an object's text to `out`, in place if need be, less some members. Returns the end. */
 char *filter_members(struct bytes object, member_filter *, char *out, struct error *);
-/* A tree of the members that stay, in the arena. Null on failure, with an error that names the
- * file. */
+/* A tree of the members that stay, in the arena. Null on failure; the error names the file. */
 const cJSON *parse_members(struct account *, struct buffer *arena, const char *path,
                            struct bytes text, member_filter *, size_t most_bytes);
 /* A filter and its limit for a file of settings. No setting is long, as lists of labels are. */

@@ -10,7 +10,7 @@ struct model_file {
     struct buffer part_paths;
 };
 
-/* By its first bytes. An unreadable file counts as safetensors, so that opening it says why. */
+/* Judges by the first bytes. An unreadable file counts as safetensors, whose reader says why. */
 enum shard_kind kind_of_model_file(const char *path);
 /* The path must outlive the source. */
 bool model_file_open(struct model_file *, struct account *, const char *path, enum shard_kind);

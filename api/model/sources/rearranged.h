@@ -5,7 +5,7 @@
 
 /* The tensor is some whole rows of its one input. */
 extern const struct recipe rows_of_input;
-/* The tensor is all of its inputs, one after the other. They have one size. */
+/* The tensor is its inputs, one after the other. All inputs have one size. */
 extern const struct recipe joined_inputs;
 /*
  * The tensor is a grid of equal blocks, each of which is the transpose of a part of one input. They

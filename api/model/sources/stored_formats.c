@@ -51,15 +51,14 @@ static void add_fp8(const cJSON *config, struct stored_formats *formats)
     add(formats, blocks(DTYPE_E4M3, WHOLE_SIDE, 1)); /* for transposed experts */
 }
 
-/* transformers stores the scales of Llama 4's down_proj as a column, though they are of its
- * columns. */
+/* transformers stores the column scales of Llama 4's down_proj in the shape of row scales. */
 static void add_fbgemm(const cJSON *config, struct stored_formats *formats)
 {
     add_fp8(config, formats);
     formats->stacks_scale_columns = true;
 }
 
-/* Its other algorithms declare no format, so their tensors are refused. */
+/* ModelOpt's other algorithms get no format, so their tensors are refused. */
 static void add_modelopt(const cJSON *config, struct stored_formats *formats)
 {
     if (has_word(config, "quant_algo", "FP8"))

@@ -87,7 +87,7 @@ void upload_release(struct upload *upload, const struct source_tensor *tensor)
         return;
     arrival->is_held = false;
     upload->held_tensors--;
-    /* Its room is used again at once if it lies at the end, and else when no tensor is held. */
+    /* The last tensor's room is free at once. Other room is free when no tensor is held. */
     if (!upload->held_tensors)
         upload->held.size = 0;
     else if (arrival->held_at + arrival->received == upload->held.size)

@@ -283,21 +283,16 @@ static bool add_weight(struct derived_source *derived, const struct source_tenso
     return true;
 }
 
-static bool has_codes(const struct source *stored)
-{
-    for (size_t i = 0; i < stored->tensor_count; i++)
-        if (packing_of(source_tensors(stored)[i]))
-            return true;
-    return false;
-}
-
 const struct source *widen_source(struct source_chain *chain, const struct source *stored,
                                   bool takes_all)
 {
     struct stored_formats formats;
     if (!read_stored_formats(stored->facts.quantization_config, &formats, stored->account->error))
         return NULL;
-    if (!has_codes(stored))
+    bool has_codes = false;
+    FOR_EACH_TENSOR (tensor, stored)
+        has_codes = has_codes || packing_of(tensor);
+    if (!has_codes)
         return stored;
     struct derived_source *derived = derived_open(chain, stored);
     if (!derived || !buffer_append(stored->account, &derived->details,
