@@ -7,7 +7,7 @@ RUN /quantd/deploy/build.sh && strip /quantd/build/quantd
 
 FROM ${BASE}
 RUN apt-get update -qq \
-    && apt-get install -y -qq --no-install-recommends libmicrohttpd12 libcjson1 libpcre2-8-0 zlib1g libstdc++6 \
+    && apt-get install -y -qq --no-install-recommends libmicrohttpd12 libcjson1 libpcre2-8-0 libyaml-0-2 zlib1g libstdc++6 \
     && apt-get clean && rm -rf /var/lib/apt/lists/*
 COPY --from=build /quantd/build/quantd /usr/local/bin/quantd
 COPY deploy/healthcheck.sh /usr/local/bin/quantd-healthcheck

@@ -205,6 +205,8 @@ libapi_a_SOURCES = \
 	api/formats/json/tensor.h \
 	api/formats/json/write.c \
 	api/formats/json/write.h \
+	api/model/adapter.c \
+	api/model/adapter.h \
 	api/model/container.c \
 	api/model/container.h \
 	api/model/driver.c \
@@ -252,6 +254,8 @@ libapi_a_SOURCES = \
 	api/model/gguf/added_tokens.h \
 	api/model/gguf/as_gguf.c \
 	api/model/gguf/as_gguf.h \
+	api/model/gguf/card.c \
+	api/model/gguf/card.h \
 	api/model/gguf/chat_templates.c \
 	api/model/gguf/chat_templates.h \
 	api/model/gguf/container.c \
@@ -261,16 +265,30 @@ libapi_a_SOURCES = \
 	api/model/gguf/formula.h \
 	api/model/gguf/general.c \
 	api/model/gguf/general.h \
+	api/model/gguf/layout.c \
+	api/model/gguf/layout.h \
 	api/model/gguf/planning.c \
 	api/model/gguf/planning.h \
+	api/model/gguf/renaming.c \
+	api/model/gguf/renaming.h \
 	api/model/gguf/rules.c \
 	api/model/gguf/rules.h \
+	api/model/gguf/sentencepiece.c \
+	api/model/gguf/sentencepiece.h \
 	api/model/gguf/settings.c \
 	api/model/gguf/settings.h \
 	api/model/gguf/tokenizer.c \
 	api/model/gguf/tokenizer.h \
+	api/model/gguf/tokenizer_rules.c \
+	api/model/gguf/tokenizer_rules.h \
+	api/model/gguf/transforms.c \
+	api/model/gguf/transforms.h \
+	api/model/gguf/upright.c \
+	api/model/gguf/upright.h \
 	api/model/gguf/vocabulary.c \
 	api/model/gguf/vocabulary.h \
+	api/model/sources/adapter_folder.c \
+	api/model/sources/adapter_folder.h \
 	api/model/sources/derived.c \
 	api/model/sources/derived.h \
 	api/model/sources/folder.c \
@@ -279,6 +297,8 @@ libapi_a_SOURCES = \
 	api/model/sources/gguf_widened.h \
 	api/model/sources/json_file.c \
 	api/model/sources/json_file.h \
+	api/model/sources/merging.c \
+	api/model/sources/merging.h \
 	api/model/sources/model_config.c \
 	api/model/sources/model_config.h \
 	api/model/sources/model_file.c \
@@ -287,6 +307,8 @@ libapi_a_SOURCES = \
 	api/model/sources/old_importance.h \
 	api/model/sources/rearranged.c \
 	api/model/sources/rearranged.h \
+	api/model/sources/reordered.c \
+	api/model/sources/reordered.h \
 	api/model/sources/shard_files.c \
 	api/model/sources/shard_files.h \
 	api/model/sources/shard_index.c \

@@ -14,7 +14,7 @@ AC_PROG_RANLIB
 AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is required])])
-PKG_CHECK_MODULES([API], [libcjson >= 1.7.13 libpcre2-8 zlib])
+PKG_CHECK_MODULES([API], [libcjson >= 1.7.13 libpcre2-8 yaml-0.1 zlib])
 PKG_CHECK_MODULES([MHD], [libmicrohttpd >= 0.9.75 gnutls])
 PKG_CHECK_MODULES([CHECK], [criterion libcurl], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test $have_check = yes])

@@ -33,7 +33,7 @@ LAYERS = [
     ["api/model/compressed_tensors", "api/model/gguf"],
 ]
 TOPS = ["engine", "api", "server"]
-LIBRARIES = {"microhttpd.h": "server", "cjson/cJSON.h": "api", "zlib.h": "api", "pcre2.h": "api"}
+LIBRARIES = {"microhttpd.h": "server", "cjson/cJSON.h": "api", "zlib.h": "api", "pcre2.h": "api", "yaml.h": "api"}
 
 
 def place_of(module: str) -> tuple[int, str]:

@@ -38,7 +38,7 @@ static const char *parse_count(struct bytes text, void *field)
     return NULL;
 }
 
-static const char *parse_size(struct bytes text, void *field)
+const char *parse_size(struct bytes text, void *field)
 {
     static const char *const units[] = {"K", "M", "G"};
     double size = 0;
@@ -159,6 +159,9 @@ void options_print_help(void)
         "        or BF16, which widens a quantized model, or writes GGUF in floats to a NAME.gguf\n"
         "  --importance FILE\n"
         "        an importance matrix, which says what errors matter most; also --imatrix\n"
+        "  --adapter FOLDER\n        merge a LoRA that PEFT saved\n"
+        "  --split SIZE\n        write GGUF in parts of at most this size, such as 48G\n"
+        "  --metadata general.NAME=TEXT\n        set a key of GGUF; repeatable\n"
         "  --group-size N\n"
         "        32, 64 or 128 columns to a scale, in W8A16, W4A16 and W4A16_ASYM\n"
         "        (default: the largest that fits)\n"

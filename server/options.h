@@ -17,5 +17,8 @@ struct options options_read(int argc, char **argv);
 /* For a command: the defaults, with --threads and --isa unless they are null. It exits likewise. */
 struct options options_for_engine(const char *threads, const char *isa);
 
+/* Sets a size_t from a text such as 64M. Gives null, or else what the text must be. */
+const char *parse_size(struct bytes text, void *field);
+
 void options_print_help(void);
 _Noreturn void options_refuse(const char *problem, const char *detail);

@@ -99,3 +99,8 @@ bool file_write_at(int file, size_t offset, struct bytes bytes, struct error *er
     }
     return true;
 }
+
+bool path_is_there(const char *path)
+{
+    return !lstat(path, &(struct stat){0});
+}

@@ -11,6 +11,8 @@ struct file_path {
 };
 struct file_path path_in(const char *folder, const char *name);
 bool file_exists(const char *folder, const char *name);
+/* Unlike that, this is true of a broken link, so that reading the link can refuse it. */
+bool path_is_there(const char *path);
 
 /* Opens a regular file, never a pipe that would block. On failure, -1 and an error. */
 int file_open_regular(const char *path, size_t *size, struct error *);

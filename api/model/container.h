@@ -4,10 +4,12 @@
 #include "api/base/document.h"
 #include "api/model/plan.h"
 
-/* A new file, which starts zeroed but for `steps` and `shard`. Gaps between outputs are zeros. */
+/* A new file, which starts zeroed but for its first three members. Gaps between outputs are zeros.
+ */
 struct file_layout {
     struct steps steps;
     const struct shard *shard; /* which gives the metadata */
+    size_t part;               /* its number, in a split result */
     struct buffer header;      /* all that comes before the data */
     struct buffer offsets;
     size_t data_bytes;

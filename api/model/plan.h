@@ -51,10 +51,13 @@ struct model_plan {
     struct account *account;
     const struct params *params;
     const struct engine *engine;
-    const char *target;              /* the result's path; may be null */
-    const struct source *importance; /* may be null */
-    const char *importance_name;     /* of its file, with no folder */
-    struct writer *unmatched;        /* gets the patterns that match nothing; may be null */
+    const char *target;                   /* the result's path; may be null */
+    const struct source *importance;      /* may be null */
+    const char *importance_name;          /* of its file, with no folder */
+    const struct adapter_folder *adapter; /* may be null */
+    size_t part_bytes;        /* the most in one file of a split result; 0 for no split */
+    struct bytes metadata;    /* texts such as general.name=NAME, each with a NUL after it */
+    struct writer *unmatched; /* gets the patterns that match nothing; may be null */
 
     const struct container *container;
     const struct scheme *scheme;
@@ -66,6 +69,8 @@ struct model_plan {
     struct source_chain chain;
     struct steps steps;  /* one for each tensor, in the order of their numbers */
     struct buffer notes; /* lines that say how the result will differ from its source */
+    struct buffer
+        part_ends; /* for each file of a split result, the number of the step after its last */
     struct buffer step_storage, details; /* the second is the container's own */
 };
 

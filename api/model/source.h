@@ -61,8 +61,10 @@ struct scratch {
 struct model_facts {
     struct bytes gguf_keys; /* their data is null unless the tensors are GGUF's */
     const char *folder;
-    const struct folder *stored; /* the folder as it was opened */
+    const struct folder *stored;          /* the folder as it was opened */
+    const struct adapter_folder *adapter; /* that is merged into the weights; or null */
     const struct cJSON *config;
+    struct bytes config_text; /* as it was saved, less any BOM and any quantization_config */
     const char *model_type, *text_model_type; /* null where it is not given */
     bool has_tied_head, is_widened;
     const struct cJSON *quantization_config; /* null if there is none */

@@ -82,6 +82,15 @@ bool pattern_open_next(struct pattern_reader *reader, struct pattern *pattern, s
     return !is_expression || compile(reader, pattern, error);
 }
 
+bool pattern_open_expression(struct pattern *pattern, const char *text, struct error *error)
+{
+    *pattern = (struct pattern){.id = P_TARGETS};
+    struct writer writer = WRITER_ON(pattern->text);
+    write_text(&writer, text);
+    return !text[writer.size] &&
+           compile(&(struct pattern_reader){.names_have_spaces = true}, pattern, error);
+}
+
 void pattern_close(struct pattern *pattern)
 {
     pcre2_code_free(pattern->code);

@@ -22,6 +22,8 @@ struct pattern_reader {
 struct pattern_reader patterns_of(const struct params *, enum param);
 /* False at the end, or with an error for a bad pattern. Else pattern_close() must follow. */
 bool pattern_open_next(struct pattern_reader *, struct pattern *, struct error *);
+/* For a text with re: in front that no parameter gave. On success, pattern_close() must follow. */
+bool pattern_open_expression(struct pattern *, const char *text, struct error *);
 void pattern_close(struct pattern *);
 
 /* Refuses a bad expression, or too many. */

@@ -168,6 +168,9 @@ struct kernels {
      */
     bool (*restore_bfloat16)(const float *codes, size_t count, size_t size, const struct grids *,
                              void *out);
+    /* Adds `scale` times the product of a row and a matrix to `out`. Each sum goes in order. */
+    void (*add_product)(const float *row, const float *matrix, size_t rank, size_t columns,
+                        float scale, float *out);
     /* Transposes a matrix of values of 2 or 4 bytes. Its input's rows have no gaps between them. */
     void (*transpose)(const void *in, size_t rows, size_t columns, size_t width, void *out,
                       size_t out_row_bytes);

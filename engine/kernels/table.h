@@ -36,6 +36,7 @@ const struct kernels KERNELS = {
     .widen = {EACH_C_TYPE(WIDEN_ENTRY) EACH_MINIFLOAT(WIDEN_ENTRY) WIDEN_ENTRY(FLOAT16, )
                   WIDEN_ENTRY(BFLOAT16, )},
     .restore_bfloat16 = restore_bfloat16,
+    .add_product = add_product,
     .transpose = transpose,
     .swap_bytes = swap_bytes,
     .all_codes = {EACH_C_TYPE(ALL_CODES_ENTRY)},

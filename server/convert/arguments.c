@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* getopt's value for an option is a parameter or a name here, and must not be getopt's '?'. */
-enum { THREADS = UINT8_MAX, ISA, IMPORTANCE, DRY_RUN, HELP };
+enum { THREADS = UINT8_MAX, ISA, IMPORTANCE, ADAPTER, SPLIT, METADATA, DRY_RUN, HELP };
 _Static_assert(P_MODEL_TYPE < '?', "no parameter of this command is taken for a mistake");
 
 static const struct option table[] = {
@@ -22,6 +22,9 @@ static const struct option table[] = {
     {"model_type", required_argument, NULL, P_MODEL_TYPE},
     {"importance", required_argument, NULL, IMPORTANCE},
     {"imatrix", required_argument, NULL, IMPORTANCE},
+    {"adapter", required_argument, NULL, ADAPTER},
+    {"split", required_argument, NULL, SPLIT},
+    {"metadata", required_argument, NULL, METADATA},
     {"threads", required_argument, NULL, THREADS},
     {"isa", required_argument, NULL, ISA},
     {"dry-run", no_argument, NULL, DRY_RUN},
@@ -53,11 +56,21 @@ void print_error(const struct error *error)
     fputc('\n', stderr);
 }
 
-struct arguments arguments_read(int argc, char **argv, struct params *params)
+static void add_metadata(struct buffer *metadata, struct account *account, const char *text)
 {
-    const char *threads = NULL, *isa = NULL, *importance = NULL;
-    bool is_dry = false;
-    optind = 2; /* after the command's word */
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_.");
+    if (strncmp(text, "general.", strlen("general.")) != 0 || text[length] != '=' ||
+        text[length - 1] == '.' || length > QUOTED_BYTES || !is_utf8(bytes_of(text)))
+        options_refuse("quantd: --metadata takes general.NAME=TEXT, with the name in lower case "
+                       "and the text in UTF-8",
+                       "");
+    buffer_append(account, metadata, (struct bytes){text, strlen(text) + 1});
+}
+
+void arguments_read(struct arguments *arguments, int argc, char **argv, struct params *params)
+{
+    const char *given[HELP - THREADS] = {0}; /* the last value of each of our own options */
+    optind = 2;                              /* after the command's word */
     for (int found; (found = getopt_long(argc, argv, "", table, NULL)) != -1;) {
         if (found == '?')
             options_refuse("", ""); /* getopt has said why */
@@ -65,25 +78,34 @@ struct arguments arguments_read(int argc, char **argv, struct params *params)
             options_print_help();
             exit(0);
         }
-        if (found == DRY_RUN)
-            is_dry = true;
-        if (found == THREADS)
-            threads = optarg;
-        if (found == IMPORTANCE)
-            importance = optarg;
-        if (found == ISA)
-            isa = optarg;
+        if (found == ADAPTER && given[ADAPTER - THREADS])
+            options_refuse("quantd: convert takes one --adapter; merge the first with --scheme "
+                           "BF16 into a folder, and convert that",
+                           "");
+        if (found >= THREADS)
+            given[found - THREADS] = optarg ? optarg : "";
+        if (found == METADATA)
+            add_metadata(&arguments->metadata, params->account, optarg);
         if (found < PARAMS && !params_add(params, (enum param)found, bytes_of(optarg))) {
             print_error(params->account->error);
             exit(2);
         }
     }
-    if (argc - optind != 2 && !(is_dry && argc - optind == 1))
+    arguments->is_dry = given[DRY_RUN - THREADS];
+    if (argc - optind != 2 && !(arguments->is_dry && argc - optind == 1))
         options_refuse(
             "quantd: convert takes two folders or GGUF files: the model's, and a new one", "");
     if (argc - optind == 2 && !strcmp(argv[optind + 1], "-"))
         options_refuse("quantd: convert cannot write to standard output; name a new file or folder",
                        "");
-    return (struct arguments){argv[optind], argv[optind + 1], importance, is_dry,
-                              options_for_engine(threads, isa)};
+    const char *split = given[SPLIT - THREADS],
+               *wanted =
+                   split ? parse_size(bytes_trim(bytes_of(split)), &arguments->part_bytes) : NULL;
+    if (wanted)
+        options_refuse("quantd: --split must be ", wanted);
+    arguments->source = argv[optind];
+    arguments->target = argv[optind + 1];
+    arguments->importance = given[IMPORTANCE - THREADS];
+    arguments->adapter = given[ADAPTER - THREADS];
+    arguments->options = options_for_engine(given[0], given[ISA - THREADS]);
 }

@@ -7,14 +7,16 @@
 #include "server/options.h"
 
 struct arguments {
-    const char *source, *target; /* a dry run may lack the second */
-    const char *importance;      /* may be null */
+    const char *source, *target;      /* a dry run may lack the second */
+    const char *importance, *adapter; /* may be null */
+    size_t part_bytes;                /* 0 without --split */
+    struct buffer metadata;           /* each KEY=VALUE has a NUL after it */
     bool is_dry;
     struct options options; /* of which it takes --threads and --isa */
 };
 
 /* Sets the parameters too. Exits after --help, and with a message and status 2 on a mistake. */
-struct arguments arguments_read(int argc, char **argv, struct params *);
+void arguments_read(struct arguments *, int argc, char **argv, struct params *);
 /* Names come from files, and their control characters must not drive the terminal. */
 void print_safely(struct bytes text, FILE *);
 /* Prints an error, and the option that its parameter stands for. */

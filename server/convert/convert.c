@@ -18,6 +18,7 @@ struct command {
     struct watch watch;
     struct folder folder;
     struct model_file gguf, importance;
+    struct adapter_folder adapter;
     const struct shard_files *source; /* the folder's, or the GGUF file's */
     struct other_files other_files;
     struct model_plan plan;
@@ -70,11 +71,19 @@ static bool prepare(struct command *command)
 {
     struct model_plan *plan = &command->plan;
     const struct arguments *arguments = &command->arguments;
-    if (!arguments->is_dry &&
-        !target_name(&command->target, arguments->target, plan->account->error))
+    if (!arguments->is_dry)
+        target_name(&command->target, arguments->target);
+    if (!arguments->is_dry && !arguments->part_bytes &&
+        !target_check_is_new(&command->target, plan->account->error))
         return false;
     if (!open_source(command) || (arguments->importance && !open_importance(command)))
         return false;
+    if (arguments->adapter &&
+        !adapter_folder_open(&command->adapter, plan->account, arguments->adapter))
+        return false;
+    plan->adapter = command->other_files.adapter = arguments->adapter ? &command->adapter : NULL;
+    plan->part_bytes = arguments->part_bytes;
+    plan->metadata = buffer_bytes(&arguments->metadata);
     char unmatched[256];
     struct writer writer = WRITER_ON(unmatched);
     plan->target = arguments->target;
@@ -84,6 +93,9 @@ static bool prepare(struct command *command)
     if (!is_planned)
         return false;
     command->target.is_one_file = !plan->container->is_folder;
+    command->target.parts = BUFFER_COUNT(&plan->part_ends, size_t);
+    if (!arguments->is_dry && !target_check_is_new(&command->target, plan->account->error))
+        return false;
     if (!command->target.is_one_file && !other_files_list(&command->other_files, &command->folder))
         return false;
     if (writer.size) {
@@ -105,7 +117,8 @@ static bool fill_target(struct command *command)
         !other_files_copy(&command->other_files, &command->folder, target, plan->engine))
         return false;
     if (!shard_files_check_unchanged(command->source) ||
-        !shard_files_check_unchanged(&command->importance.files))
+        !shard_files_check_unchanged(&command->importance.files) ||
+        !shard_files_check_unchanged(&command->adapter.tensors.files))
         return false;
     return check_not_stopped(plan->engine, plan->account->error);
 }
@@ -133,7 +146,8 @@ int convert_main(int argc, char **argv)
     budget_init(&budget, SIZE_MAX / 4);
     struct account account = {.budget = &budget, .error = &error};
     struct params params = {&account, .accepted = CHECKPOINT_PARAMS};
-    struct command command = {.arguments = arguments_read(argc, argv, &params)};
+    struct command command = {0};
+    arguments_read(&command.arguments, argc, argv, &params);
     if (!watch_begin(&command.watch)) {
         perror("quantd");
         return EXIT_FAILURE;

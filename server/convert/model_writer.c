@@ -41,7 +41,7 @@ static bool add_weights(struct model_files *files, const char *name, struct file
     struct error *error = writer->driver.plan->account->error;
     if (!writer->target)
         return fill_file(writer, layout);
-    return target_file_create(&writer->file, writer->target, name ? name : LONE_FILE, error) &&
+    return target_file_create(&writer->file, writer->target, name, layout->part, error) &&
            target_file_close(&writer->file, fill_file(writer, layout), error);
 }
 
@@ -58,7 +58,7 @@ static bool add_document(struct model_files *files, const char *name, document_p
     struct account *account = writer->driver.plan->account;
     if (!writer->target)
         return true;
-    if (!target_file_create(&writer->file, writer->target, name, account->error))
+    if (!target_file_create(&writer->file, writer->target, name, 0, account->error))
         return false;
     struct document document = {account, append_text, .context = writer};
     if (print)

@@ -1,5 +1,6 @@
 #include "server/convert/other_files.h"
 
+#include <dirent.h>
 #include <fnmatch.h>
 #include <fts.h>
 #include <stdlib.h>
@@ -126,7 +127,7 @@ static bool visit_file(struct survey *survey, const FTSENT *entry)
     bool is_written_anew = folder_has_shard(survey->folder, name) ||
                            (index && !strcmp(name, index)) || !strcmp(name, CONFIG_FILE) ||
                            !strcmp(name, REPORT_FILE);
-    if (is_written_anew)
+    if (is_written_anew || adapter_replaces(survey->files->adapter, name))
         return true;
     if (entry->fts_level == 1 && is_second_copy(survey, name))
         return leave_out(survey, entry, "");
@@ -155,6 +156,23 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
+static void list_adapter_files(const struct survey *survey)
+{
+    const char *folder = survey->files->adapter->path;
+    FOR_EACH_WORD (word, TOKENIZER_FILES) {
+        struct quotation name = as_string(word);
+        DIR *within = opendir(path_in(folder, name.text).text);
+        if (!within && file_exists(folder, name.text))
+            buffer_printf(survey->account, &survey->files->copied, "%s%c", name.text, '\0');
+        for (struct dirent *entry; within && (entry = readdir(within));)
+            if (*entry->d_name != '.')
+                buffer_printf(survey->account, &survey->files->copied, "%s/%s%c", name.text,
+                              entry->d_name, '\0');
+        if (within)
+            closedir(within);
+    }
+}
+
 bool other_files_list(struct other_files *files, const struct folder *folder)
 {
     struct file_path top = path_in(folder->path, ".");
@@ -169,11 +187,14 @@ bool other_files_list(struct other_files *files, const struct folder *folder)
     while (entry && visit(&survey, entry))
         entry = fts_read(survey.walk);
     fts_close(survey.walk);
+    if (files->adapter)
+        list_adapter_files(&survey);
     return !survey.account->error->code;
 }
 
 struct copy {
     const struct folder *folder;
+    const struct model_facts *facts;
     const struct target_folder *target;
     const struct engine *engine;
     char *piece;
@@ -196,13 +217,13 @@ static bool copy_bytes(const struct copy *copy, const char *path, int in, size_t
 static bool copy_file(const struct copy *copy, const char *name)
 {
     struct error *error = copy->folder->files.source.account->error;
-    struct file_path path = path_in(copy->folder->path, name);
+    struct file_path path = path_of_model_file(copy->facts, name);
     size_t size;
     int in = file_open_regular(path.text, &size, error);
     if (in < 0)
         return error_prefix(error, "%s", path.text);
     struct target_file out;
-    bool ok = target_file_create(&out, copy->target, name, error);
+    bool ok = target_file_create(&out, copy->target, name, 0, error);
     if (ok)
         ok = target_file_close(&out, copy_bytes(copy, path.text, in, size, &out), error);
     close(in);
@@ -222,7 +243,8 @@ bool other_files_copy(const struct other_files *files, const struct folder *fold
 {
     struct account *account = folder->files.source.account;
     struct buffer piece = {0};
-    struct copy copy = {folder, target, engine, buffer_extend(account, &piece, COPY_BYTES)};
+    struct model_facts facts = {.folder = folder->path, .adapter = files->adapter};
+    struct copy copy = {folder, &facts, target, engine, buffer_extend(account, &piece, COPY_BYTES)};
     if (!copy.piece)
         return false;
     bool ok = copy_each_file(&copy, buffer_bytes(&files->copied));

@@ -109,6 +109,12 @@ void print_summary(const struct model_writer *writer, const struct other_files *
         print_missing_importance(plan);
     print_left_out(files);
     print_lines(buffer_bytes(&plan->notes));
+    if (target && target->parts) {
+        printf("It has %zu part%s. Give llama.cpp the first: ", target->parts,
+               target->parts > 1 ? "s" : "");
+        print_safely(bytes_of(target_path(target, 0).text), stdout);
+        puts("");
+    }
     fputs(target ? "What became of each tensor is in "
                  : "This was a dry run, so nothing was written.",
           stdout);

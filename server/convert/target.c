@@ -10,14 +10,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/base/decimal.h"
+#include "api/model/sources/model_file.h"
+
 #define STAGING_PREFIX ".quantd-partial-"
 
 enum { OPEN_FOLDERS = 16 }; /* that nftw() may hold at once */
 
-static bool refuse_existing(const struct target_folder *target, struct error *error)
+static bool refuse_existing(const char *path, struct error *error)
 {
-    return fail(error, INVALID_PARAMETER, "%s exists already; give a new name, or remove it",
-                target->path.text);
+    return fail(error, INVALID_PARAMETER, "%s exists already; give a new name, or remove it", path);
 }
 
 static bool refuse_by_errno(const struct target_folder *target, struct error *error)
@@ -25,7 +27,7 @@ static bool refuse_by_errno(const struct target_folder *target, struct error *er
     return fail(error, INTERNAL_ERROR, "cannot make %s: %s", target->path.text, strerror(errno));
 }
 
-bool target_name(struct target_folder *target, const char *path, struct error *error)
+void target_name(struct target_folder *target, const char *path)
 {
     struct writer writer = WRITER_ON(target->path.text);
     write_text(&writer, path);
@@ -35,10 +37,37 @@ bool target_name(struct target_folder *target, const char *path, struct error *e
     writer = WRITER_ON(target->parent.text);
     write_bytes(&writer, slash ? (struct bytes){path, (size_t)(slash + 1 - target->path.text)}
                                : bytes_of("."));
-    struct stat status;
-    if (lstat(target->path.text, &status) == 0)
-        return refuse_existing(target, error);
+}
+
+struct file_path target_path(const struct target_folder *target, size_t part)
+{
+    struct file_path path = target->path;
+    size_t stem = strlen(path.text);
+    if (stem >= strlen(".gguf") && !strcasecmp(path.text + stem - strlen(".gguf"), ".gguf"))
+        stem -= strlen(".gguf");
+    if (target->parts)
+        snprintf(path.text + stem, sizeof path.text - stem, PART_ENDING, part + 1, target->parts);
+    return path;
+}
+
+static size_t count_paths(const struct target_folder *target)
+{
+    return target->parts ? target->parts : 1;
+}
+
+bool target_check_is_new(const struct target_folder *target, struct error *error)
+{
+    for (size_t part = 0; part < count_paths(target); part++)
+        if (path_is_there(target_path(target, part).text))
+            return refuse_existing(target_path(target, part).text, error);
     return true;
+}
+
+/* Within the hidden folder, the one file or a part is named by its number. */
+static struct file_path staged_path(const struct target_folder *target, const char *name,
+                                    size_t part)
+{
+    return path_in(target->staging.text, name ? name : spelt((double)part).text);
 }
 
 static int open_folder(const char *path)
@@ -136,40 +165,49 @@ struct file_path target_report_path(const struct target_folder *target)
     return path;
 }
 
-static bool move_into_place(const struct target_folder *target, const char *staged,
-                            struct error *error)
+static bool move_into_place(const struct target_folder *target, size_t part, struct error *error)
 {
-    int failed = renameat2(AT_FDCWD, staged, AT_FDCWD, target->path.text, RENAME_NOREPLACE);
+    struct file_path staged =
+                         target->is_one_file ? staged_path(target, NULL, part) : target->staging,
+                     path = target_path(target, part);
+    int failed = renameat2(AT_FDCWD, staged.text, AT_FDCWD, path.text, RENAME_NOREPLACE);
     /* NFS lacks that flag. But link() replaces nothing, and rename() at most an empty folder. */
     if (failed && errno == EINVAL)
-        failed = target->is_one_file ? link(staged, target->path.text)
-                                     : rename(staged, target->path.text);
+        failed =
+            target->is_one_file ? link(staged.text, path.text) : rename(staged.text, path.text);
     if (failed && (errno == EEXIST || errno == ENOTEMPTY))
-        return refuse_existing(target, error);
+        return refuse_existing(path.text, error);
     if (failed)
         return refuse_by_errno(target, error);
     return true;
 }
 
+static bool move_report(const struct target_folder *target, struct error *error)
+{
+    struct file_path report = target_report_path(target);
+    if (!target->is_one_file ||
+        !rename(path_in(target->staging.text, REPORT_FILE).text, report.text))
+        return true;
+    return fail(error, INTERNAL_ERROR, "cannot make %s: %s", report.text, strerror(errno));
+}
+
+/* The first part comes last, as no loader takes a set that lacks it. */
 static bool publish(const struct target_folder *target, struct error *error)
 {
-    const char *staging = target->staging.text, *path = target->path.text;
+    const char *staging = target->staging.text;
     mode_t mask = umask(0);
     umask(mask);
     chmod(staging, 0777 & ~mask); /* mkdtemp() made it private */
     if (nftw(staging, sync_if_folder, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS))
         return refuse_by_errno(target, error);
-    if (!move_into_place(target, target->is_one_file ? path_in(staging, LONE_FILE).text : staging,
-                         error))
-        return false;
-    struct file_path report = target_report_path(target);
-    bool has_report =
-        !target->is_one_file || !rename(path_in(staging, REPORT_FILE).text, report.text);
-    if (has_report && sync_folder(target->parent.text))
+    size_t unmoved = count_paths(target);
+    while (unmoved && move_into_place(target, unmoved - 1, error))
+        unmoved--;
+    if (!unmoved && move_report(target, error) &&
+        (sync_folder(target->parent.text) || refuse_by_errno(target, error)))
         return true;
-    error_set(error, INTERNAL_ERROR, NULL, "cannot make %s: %s", has_report ? path : report.text,
-              strerror(errno));
-    remove_tree(path);
+    for (size_t part = unmoved; part < count_paths(target); part++)
+        remove_tree(target_path(target, part).text);
     return false;
 }
 
@@ -188,16 +226,17 @@ bool target_end(struct target_folder *target, bool ok, struct error *error)
 static bool name_file_in_error(const struct target_file *file, struct error *error)
 {
     const struct target_folder *target = file->target;
-    struct file_path path = path_in(target->path.text, file->name);
-    if (target->is_one_file)
-        path = strcmp(file->name, REPORT_FILE) ? target->path : target_report_path(target);
+    struct file_path path = target_path(target, file->part);
+    if (file->name)
+        path = target->is_one_file ? target_report_path(target)
+                                   : path_in(target->path.text, file->name);
     return error_prefix(error, "cannot write %s", path.text);
 }
 
 bool target_file_create(struct target_file *file, const struct target_folder *target,
-                        const char *name, struct error *error)
+                        const char *name, size_t part, struct error *error)
 {
-    struct file_path path = path_in(target->staging.text, name);
+    struct file_path path = staged_path(target, name, part);
     char *slash = *path.text ? strchr(path.text + strlen(target->staging.text) + 1, '/') : NULL;
     for (; slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
@@ -205,7 +244,8 @@ bool target_file_create(struct target_file *file, const struct target_folder *ta
         *slash = '/';
     }
     *file = (struct target_file){
-        target, name, .descriptor = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+        target, name, part,
+        .descriptor = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
     if (file->descriptor >= 0)
         return true;
     fail_by_errno(error);

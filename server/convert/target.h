@@ -4,18 +4,21 @@
 #include "api/base/file.h"
 
 #define REPORT_FILE "quantd_report.json"
-#define LONE_FILE "model" /* in the hidden folder */
 
 struct target_folder {
-    /* Only LONE_FILE gets the path, and the report goes beside it. */
+    /* The path names a file, or gives the stem of `parts` files. The report goes beside them. */
     bool is_one_file;
+    size_t parts;
     struct file_path path, parent;
     struct file_path staging; /* empty until it is made */
     int staging_lock;         /* tells other runs that the folder is no leftover */
 };
 
+void target_name(struct target_folder *, const char *path);
+/* Where the folder, the file or one of its parts ends up. */
+struct file_path target_path(const struct target_folder *, size_t part);
 /* Refuses a path that exists. */
-bool target_name(struct target_folder *, const char *path, struct error *);
+bool target_check_is_new(const struct target_folder *, struct error *);
 /* Makes the hidden folder, and removes those that killed runs have left beside it. */
 bool target_begin(struct target_folder *, struct error *);
 /* Gives the folder its name if `ok`, and else removes it. */
@@ -27,14 +30,15 @@ struct file_path target_report_path(const struct target_folder *);
 /* A file of the new folder. An error's message names it. */
 struct target_file {
     const struct target_folder *target;
-    const char *name;
+    const char *name; /* null for the one file, or for a part */
+    size_t part;
     int descriptor;
     size_t size; /* of what has been appended */
 };
 
 /* Makes any folders on its way too. If it succeeds, target_file_close() must follow. */
 bool target_file_create(struct target_file *, const struct target_folder *, const char *name,
-                        struct error *);
+                        size_t part, struct error *);
 bool target_file_write(const struct target_file *, size_t offset, struct bytes, struct error *);
 bool target_file_append(struct target_file *, struct bytes, struct error *);
 /* What has not been written reads as zeros. */

@@ -37,10 +37,10 @@ static const char *new_shard_name(const struct model_plan *plan, const struct sh
 static void print_config(const struct model_plan *plan, struct document *out)
 {
     if (only_widens(plan)) {
-        buffer_append(out->account, &out->text, plan->source->facts.stored->config.text);
+        buffer_append(out->account, &out->text, plan->source->facts.config_text);
         return;
     }
-    struct bytes members = bytes_trim(plan->source->facts.stored->config.text);
+    struct bytes members = bytes_trim(plan->source->facts.config_text);
     members = bytes_trim((struct bytes){members.data, members.size - strlen("}")});
     buffer_append(out->account, &out->text, members);
     document_printf(out, "%s\n  \"quantization_config\": ", members.size > 1 ? "," : "");

@@ -142,19 +142,7 @@ static bool split_stack(struct arranging *job, const struct source_tensor *stack
 
 static void keep_tensor(struct arranging *job, const struct source_tensor *tensor, bool transposes)
 {
-    if (!transposes) {
-        derived_keep(job->link, tensor);
-        return;
-    }
-    struct shape shape = shape_of(tensor->entry.dims, tensor->entry.rank);
-    size_t rows = shape.dims[shape.rank - 2];
-    shape.dims[shape.rank - 2] = tensor_columns(tensor);
-    shape.dims[shape.rank - 1] = rows;
-    struct source_tensor upright = {tensor->entry, tensor->shard, .is_widened = tensor->is_widened};
-    upright.entry.dims = shape.dims;
-    derived_add(job->link, upright, transposed_inputs(&side_by_side[1]));
-    for (size_t row = 0; row < tensor_rows(tensor); row += rows)
-        derived_add_input(job->link, (struct input){tensor, .first_row = row});
+    (transposes ? derived_add_transposed : derived_keep)(job->link, tensor);
 }
 
 static bool arrange(struct arranging *job)

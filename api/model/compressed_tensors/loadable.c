@@ -271,7 +271,7 @@ bool check_loadable(const struct model_plan *plan)
     if (!check_each_step(plan, check_not_quantized))
         return false;
     if (only_widens(plan))
-        return !plan->source->is_whole || plan->source->facts.is_widened ||
+        return !plan->source->is_whole || plan->source->facts.is_widened || plan->adapter ||
                fail(plan->account->error, MALFORMED_BODY,
                     "the model is not quantized, so BF16 has nothing to widen");
     static step_check *const checks[] = {check_not_in_training, check_is_known, check_not_stacked,

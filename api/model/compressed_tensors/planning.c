@@ -1,12 +1,12 @@
 #include "api/model/compressed_tensors/planning.h"
 
 #include "api/base/decimal.h"
+#include "api/model/adapter.h"
 #include "api/model/compressed_tensors/experts.h"
 #include "api/model/compressed_tensors/loadable.h"
 #include "api/model/compressed_tensors/runtimes.h"
 #include "api/model/compressed_tensors/types.h"
 #include "api/model/container.h"
-#include "api/model/sources/widened.h"
 
 enum { LEAST_GROUP_SIZE = 32, GREATEST_GROUP_SIZE = 128 };
 
@@ -189,7 +189,9 @@ static const char *reason_by_family(const struct model_plan *plan, struct bytes 
 static const char *reason_to_copy(const struct model_plan *plan, const struct step *step)
 {
     if (only_widens(plan))
-        return step->tensor->is_widened ? "BF16 only widens it" : "it is not quantized";
+        return step->tensor->is_widened ? "BF16 only widens it"
+               : plan->adapter          ? "BF16 only merges the adapter"
+                                        : "it is not quantized";
     if (is_stacked_experts(plan, step))
         return "its experts are ignored";
     if (step->tensor->entry.rank != 2)
@@ -247,12 +249,17 @@ bool plan_compressed_tensors(struct model_plan *plan)
     if (only_widens(plan) && plan->importance)
         return fail(plan->account->error, INVALID_PARAMETER,
                     "scheme BF16 only widens, and has no search to guide; leave out --importance");
+    if (plan->part_bytes || plan->metadata.size)
+        return fail(
+            plan->account->error, INVALID_PARAMETER,
+            "--split and --metadata are for GGUF, and scheme %s writes a folder; leave them out",
+            plan->scheme->name);
     if (!check_not_given(plan, only_widens(plan) ? for_quantizing : 0,
                          "only widens, and does so to every weight") ||
         !choose_family(plan) ||
         !BUFFER_ADD(plan->account, &plan->details, struct patterns_for_loaders))
         return false;
-    const struct source *floats = widen_source(&plan->chain, source, only_widens(plan));
+    const struct source *floats = open_merged_floats(plan, source, only_widens(plan));
     if (!floats || !plan_steps(plan, floats))
         return false;
     /* All shards need one group size, so an upload cannot choose it by what it holds. */

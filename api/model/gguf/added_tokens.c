@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "api/model/module_names.h"
+
 struct bytes named_token(const cJSON *token)
 {
     return bytes_of(
@@ -42,8 +44,8 @@ static bool mark_special(struct vocabulary *vocabulary, struct description *desc
                          const cJSON *token)
 {
     struct bytes text = named_token(token);
-    if (!text.size || vocabulary_mark_special(vocabulary, text) ||
-        !vocabulary_has_spare_ids(vocabulary))
+    if (!text.size || is_one_of_words(text, description->architecture->idle_tokens) ||
+        vocabulary_set_type(vocabulary, text, CONTROL) || !vocabulary_has_spare_ids(vocabulary))
         return true;
     return refuse_folder(description,
                          "the special token %s has no id in the tokenizer's files" BY_LLAMA_CPP,
@@ -65,6 +67,20 @@ static bool mark_specials_of(struct vocabulary *vocabulary, struct description *
                 return false;
     }
     return !description->scratch->error->code;
+}
+
+/* In a model named Phi-3, llama.cpp has all added tokens but three take the spaces after them. */
+static bool strips_as_phi3(const cJSON *tokens)
+{
+    size_t named = 0;
+    for (const cJSON *token = tokens ? tokens->child : NULL; token; token = token->next) {
+        bool is_spared = is_one_of_words(named_token(token), "<unk> <s> <|endoftext|>");
+        if (cJSON_IsTrue(json_member(token, "lstrip")) ||
+            cJSON_IsTrue(json_member(token, "rstrip")) == is_spared)
+            return false;
+        named += is_spared || bytes_is(named_token(token), "</s>");
+    }
+    return named == 4; /* llama.cpp fails to load the model without any of these */
 }
 
 /* GGUF has no key for a token that takes the spaces beside it. */
@@ -114,6 +130,13 @@ bool add_tokens(struct vocabulary *vocabulary, struct description *description, 
                                       read_folder_json(description, "special_tokens_map.json",
                                                        keep_tokenizer_settings)))
         return false;
-    note_stripping(description, decoder ? decoder : vocabulary->added_tokens);
+    FOR_EACH_WORD (text, description->architecture->shown_tokens)
+        vocabulary_set_type(vocabulary, text, USER_DEFINED);
+    if (has_pieces(vocabulary) && !vocabulary_mark_bytes(vocabulary, description))
+        return false;
+    const cJSON *added = decoder ? decoder : vocabulary->added_tokens;
+    description->strips_as_phi3 = strips_as_phi3(added);
+    if (!description->strips_as_phi3)
+        note_stripping(description, added);
     return vocabulary_restore_spaces(vocabulary, description);
 }

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "api/base/file.h"
-#include "api/model/gguf/added_tokens.h"
 
 #define MORE_TEMPLATES "additional_chat_templates"
 #define SUFFIX ".jinja"
@@ -53,7 +52,7 @@ static void add_further_files(struct templates *templates)
 {
     struct description *description = templates->description;
     struct dirent **entries;
-    int count = scandir(path_in(description->facts->folder, MORE_TEMPLATES).text, &entries,
+    int count = scandir(path_of_model_file(description->facts, MORE_TEMPLATES).text, &entries,
                         is_template_file, alphasort);
     for (int i = 0; i < count; i++) {
         const char *file = entries[i]->d_name;
@@ -84,6 +83,11 @@ static void add_from_json(struct templates *templates, const cJSON *given)
     }
 }
 
+static enum member_fate keep_template(struct json_item member)
+{
+    return bytes_is(member.key, "chat_template") ? KEPT : DROPPED;
+}
+
 /* In the order in which transformers' tokenizers look. Only its processors read the last file. */
 static void find_templates(struct templates *templates, const cJSON *tokenizer_config)
 {
@@ -95,8 +99,12 @@ static void find_templates(struct templates *templates, const cJSON *tokenizer_c
         return;
     const cJSON *config = tokenizer_config;
     if (!json_member(config, "chat_template"))
-        config =
-            read_folder_json(templates->description, "chat_template.json", keep_tokenizer_settings);
+        config = read_folder_json(templates->description, "chat_template.json", keep_template);
+    if (!config) /* an adapter's tokenizer may lack the template that its model has */
+        config = read_json_at(
+            templates->description,
+            path_in(templates->description->facts->folder, "tokenizer_config.json").text,
+            keep_template);
     add_from_json(templates, json_member(config, "chat_template"));
 }
 

@@ -1,7 +1,5 @@
 #include "api/model/gguf/description.h"
 
-#include <sys/stat.h>
-
 #include "api/base/file.h"
 
 static struct buffer *new_buffer(struct description *description)
@@ -18,15 +16,15 @@ static struct buffer *new_buffer(struct description *description)
 static struct buffer *read_file_of_folder(struct description *description, const char *path)
 {
     struct account *account = description->scratch;
-    bool is_there = !lstat(path, &(struct stat){0});
-    struct buffer *text = is_there && !account->error->code ? new_buffer(description) : NULL;
+    struct buffer *text =
+        path_is_there(path) && !account->error->code ? new_buffer(description) : NULL;
     return text && read_text_file(account, path, text) ? text : NULL;
 }
 
 struct bytes read_folder_text(struct description *description, const char *name)
 {
     const struct buffer *text =
-        read_file_of_folder(description, path_in(description->facts->folder, name).text);
+        read_file_of_folder(description, path_of_model_file(description->facts, name).text);
     return text ? buffer_bytes(text) : (struct bytes){0};
 }
 
@@ -36,17 +34,21 @@ const cJSON *parse_for_description(struct description *description, struct bytes
     return arena ? json_parse(description->scratch, arena, text, "it") : NULL;
 }
 
-const cJSON *read_folder_json(struct description *description, const char *name,
-                              member_filter *filter)
+const cJSON *read_json_at(struct description *description, const char *path, member_filter *filter)
 {
-    struct file_path path = path_in(description->facts->folder, name);
-    struct buffer *text = read_file_of_folder(description, path.text);
+    struct buffer *text = read_file_of_folder(description, path);
     struct buffer *arena = text ? new_buffer(description) : NULL;
     if (!arena)
         return NULL;
     const cJSON *tree =
-        parse_members(description->scratch, arena, path.text, buffer_bytes(text), filter,
+        parse_members(description->scratch, arena, path, buffer_bytes(text), filter,
                       filter == keep_settings ? MAX_SETTINGS_BYTES : MAX_FOLDER_TEXT);
     buffer_free(description->scratch, text);
     return tree;
+}
+
+const cJSON *read_folder_json(struct description *description, const char *name,
+                              member_filter *filter)
+{
+    return read_json_at(description, path_of_model_file(description->facts, name).text, filter);
 }

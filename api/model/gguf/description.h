@@ -1,8 +1,8 @@
-/* What the parts of as_gguf/ share while they describe a folder in GGUF's terms. */
+/* What the files of this folder share while they describe a folder in GGUF's terms. */
 #pragma once
 
 #include "api/model/gguf/settings.h"
-#include "api/model/source.h"
+#include "api/model/sources/adapter_folder.h"
 #include "api/model/sources/json_file.h"
 
 struct description {
@@ -12,8 +12,10 @@ struct description {
     struct gguf_writer keys;
     struct buffer *notes; /* lines for the summary, on the keys' account */
     struct settings settings;
+    const cJSON *config, *generation_config; /* the first is the text model's */
     size_t vocabulary_size;
-    const cJSON *generation_config;
+    bool has_tied_head;
+    bool strips_as_phi3;       /* the tokenizer's special tokens take the spaces after them */
     struct buffer buffers[64]; /* of the scratch account, for files and their trees */
     size_t buffers_used;
 };
@@ -32,5 +34,6 @@ struct description {
 /* Read a file of the folder, less any BOM. An absent file gives nothing, and no error. */
 struct bytes read_folder_text(struct description *, const char *name);
 const cJSON *read_folder_json(struct description *, const char *name, member_filter *);
+const cJSON *read_json_at(struct description *, const char *path, member_filter *);
 /* A tree that lasts as long as the description. */
 const cJSON *parse_for_description(struct description *, struct bytes text);

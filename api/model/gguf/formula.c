@@ -42,19 +42,30 @@ static double apply(size_t sign, double a, double b)
 static double take_call(const struct variables *variables, struct bytes name, struct bytes *text,
                         size_t layer)
 {
-    struct bytes arguments = *text;
-    double value = take_formula(variables, text, layer);
+    static const struct {
+        const char *name;
+        double (*apply)(double);
+    } functions[] = {{"ln", log}, {"sqrt", sqrt}, {"floor", floor}, {"ceil", ceil}};
+    double value = 0;
+    if (bytes_is(name, "first")) {
+        struct bytes condition = *text;
+        size_t first = 0;
+        do
+            *text = condition;
+        while (take_formula(variables, text, first) == 0 && ++first < variables->layers);
+        value = (double)first;
+    } else {
+        value = take_formula(variables, text, layer);
+    }
     if (bytes_is(name, "min"))
         value = fmin(value, take_formula(variables, text, layer));
-    for (size_t other = 0; bytes_is(name, "any") && value == 0 && other < variables->layers;
-         other++)
-        value = take_formula(variables, &(struct bytes){arguments.data, arguments.size}, other);
+    if (bytes_is(name, "at"))
+        value = take_formula(variables, text, (size_t)fmax(value, 0));
     bytes_drop_token(text, ")");
-    if (bytes_is(name, "ln"))
-        return log(value);
-    if (bytes_is(name, "floor"))
-        return floor(value);
-    return bytes_is(name, "ceil") ? ceil(value) : value;
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        if (bytes_is(name, functions[i].name))
+            return functions[i].apply(value);
+    return value;
 }
 
 static double take_operand(const struct variables *variables, struct bytes *text, size_t layer)

@@ -1,11 +1,11 @@
 #include "api/model/gguf/general.h"
 
-#include <ctype.h>
 #include <libgen.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "api/base/file.h"
+#include "api/model/gguf/card.h"
 #include "api/model/module_names.h"
 
 /* In the hub's cache, a folder is models--OWNER--NAME/snapshots/HASH. */
@@ -17,23 +17,35 @@ static struct bytes repository_name(char *path)
     return bytes_of(name ? name + 2 : own_name);
 }
 
-/* With spaces for hyphens, and a capital for each word that has none. */
-static struct file_path name_of_model(const char *folder)
+static struct file_path name_of_model(const struct model_facts *facts)
 {
-    struct file_path real, name;
-    struct writer writer = WRITER_ON(name.text);
-    struct bytes rest = realpath(folder, real.text) ? repository_name(real.text) : bytes_of("");
-    if (!is_utf8(rest))
-        return name;
-    while (rest.size) {
-        struct bytes word = bytes_split(&rest, '-');
-        char *start = name.text + writer.size;
-        write_bytes(&writer, word);
-        if (!strpbrk(start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") && !is_digit(start[word.size > 1]))
-            *start = (char)toupper((unsigned char)*start);
-        write_text(&writer, rest.size ? " " : "");
+    struct file_path real;
+    const char *folder = facts->adapter ? facts->adapter->path : facts->folder;
+    return title_of(realpath(folder, real.text) ? repository_name(real.text) : bytes_of(""));
+}
+
+bool is_named_phi3(struct bytes name)
+{
+    return bytes_contain(name, "phi-3") || bytes_contain(name, "phi3");
+}
+
+/* Makes is_named_phi3() true of the name if the tokenizer strips spaces so, and else false. */
+static struct file_path name_for_tokenizer(const char *name, bool strips)
+{
+    struct file_path result;
+    struct writer writer = WRITER_ON(result.text);
+    for (struct bytes rest = bytes_of(name); rest.size;) {
+        struct bytes start = rest;
+        if (bytes_drop_prefix(&rest, "phi3") || bytes_drop_prefix(&rest, "phi 3")) {
+            write_bytes(&writer, bytes_take(&start, strlen("phi")));
+            write_text(&writer, strips ? "-3" : " 3");
+        } else {
+            write_bytes(&writer, bytes_take(&rest, 1));
+        }
     }
-    return name;
+    if (strips && !is_named_phi3(bytes_of(result.text)))
+        write_text(&writer, " (Phi-3)");
+    return result;
 }
 
 /* The first of a text's lines that starts so. Empty if there is none. */
@@ -146,18 +158,20 @@ static bool describe_sampling(struct description *description)
     return !description->scratch->error->code;
 }
 
-bool describe_general(struct description *description, bool checks_class)
+bool check_is_language_model(struct description *description, bool checks_class)
+{
+    return check_classes(description, checks_class) && check_files(description) &&
+           check_use(description, name_of_model(description->facts).text);
+}
+
+bool describe_general(struct description *description)
 {
     struct gguf_writer *keys = &description->keys;
-    struct file_path name = name_of_model(description->facts->folder);
-    if (!check_classes(description, checks_class) || !check_files(description) ||
-        !check_use(description, name.text))
-        return false;
+    struct file_path name =
+        name_for_tokenizer(name_of_model(description->facts).text, description->strips_as_phi3);
     keys->prefix = "general.";
-    gguf_add_text(keys, "architecture", bytes_of(description->architecture->name));
     gguf_add_text(keys, "type", bytes_of("model"));
     gguf_add_text(keys, "name", bytes_of(name.text));
-    description->generation_config =
-        read_folder_json(description, "generation_config.json", keep_settings);
+    describe_card(description);
     return describe_sampling(description);
 }

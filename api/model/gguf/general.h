@@ -3,5 +3,9 @@
 
 #include "api/model/gguf/description.h"
 
-/* Refuses a model that is no plain language model. Its class counts only if `checks_class`. */
-bool describe_general(struct description *, bool checks_class);
+/* The model's class counts only if `checks_class`. */
+bool check_is_language_model(struct description *, bool checks_class);
+/* Call it after describe_tokenizer(), as llama.cpp tokenizes by the model's name too. */
+bool describe_general(struct description *);
+/* Whether llama.cpp has the special tokens of a model of this name take the spaces after them. */
+bool is_named_phi3(struct bytes name);

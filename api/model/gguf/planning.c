@@ -62,6 +62,10 @@ static bool open_floats(struct model_plan *plan)
     }
     if (!is_gguf(source))
         return see_folder_as_gguf(plan, widens_all);
+    if (plan->adapter)
+        return fail(error, INVALID_PARAMETER,
+                    "--adapter needs the model's Hugging Face folder, whose names the adapter has, "
+                    "and no GGUF file");
     if (!check_is_model(source))
         return false;
     const struct source_tensor *quantized = first_quantized(source, widens_all);

@@ -3,10 +3,10 @@
 #include <assert.h>
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
+#include "api/base/decimal.h"
 #include "api/model/module_names.h"
-
-#define ROPE_PREFIX "rope."
 
 static const struct {
     const char *wanted;
@@ -17,53 +17,79 @@ static const struct {
     [WHOLE] = {"a whole number from 0", GGUF_UINT32, 0, UINT32_MAX},
     [POSITIVE] = {"a number above 0", GGUF_FLOAT32, FLT_MIN, FLT_MAX},
     [NUMBER] = {"a number from 0", GGUF_FLOAT32, 0, FLT_MAX},
+    [SIGNED] = {"a number", GGUF_FLOAT32, -FLT_MAX, FLT_MAX},
+    [PRESENT] = {"", GGUF_BOOL, 0, 1},
     [FLAG] = {"true or false", GGUF_BOOL, 0, 1},
     [WORD] = {"a string", GGUF_STRING, 0, INFINITY},
     [UNSET] = {"left out, as llama.cpp cannot follow it in this family", GGUF_BOOL, 0, 0},
 };
 
+static bool has_prefix(const struct setting *spec, const char *prefix)
+{
+    return !strncmp(spec->name, prefix, strlen(prefix));
+}
+
 /* As config.json has it. */
 static const char *member_name(const struct setting *spec)
 {
-    struct bytes name = bytes_of(spec->name);
-    bytes_drop_prefix(&name, ROPE_PREFIX);
-    return name.data;
+    const char *dot = strchr(spec->name, '.');
+    return dot ? dot + 1 : spec->name;
 }
 
-/* Older files have rope_scaling, which wins, and have some of its members at the top. */
+static const cJSON *member_by_either_name(const cJSON *object, const struct setting *spec)
+{
+    const cJSON *member = json_member_or_null(object, member_name(spec));
+    return member || !spec->old_name ? member : json_member_or_null(object, spec->old_name);
+}
+
+/* Older files have rope_scaling, which wins, and have some rotary settings at the top. */
 static const cJSON *find_member(const cJSON *config, const struct setting *spec)
 {
     const char *name = member_name(spec);
-    const cJSON *at_top = json_member_or_null(config, name);
-    if (name == spec->name)
-        return at_top           ? at_top
-               : spec->old_name ? json_member_or_null(config, spec->old_name)
-                                : NULL;
     const cJSON *scaling = json_member(config, "rope_scaling"),
                 *parameters = json_member(config, "rope_parameters");
-    const cJSON *rope = cJSON_GetArraySize(scaling) ? scaling : parameters;
-    const cJSON *const places[] = {json_member(rope, name),
-                                   spec->old_name ? json_member(rope, spec->old_name) : NULL,
-                                   json_member(parameters, name)};
+    if (has_prefix(spec, "layer."))
+        return json_member(config, "per_layer_config");
+    if (has_prefix(spec, "local.")) {
+        const cJSON *member = json_member(json_member(parameters, "sliding_attention"), name);
+        return member || !spec->old_name ? member : json_member(config, spec->old_name);
+    }
+    if (!has_prefix(spec, "rope."))
+        return member_by_either_name(config, spec);
+    const cJSON *at_top = spec->kind == WORD ? NULL : json_member(config, name);
+    const cJSON *const places[] = {
+        spec->prefers_top ? at_top : NULL, member_by_either_name(scaling, spec),
+        member_by_either_name(json_member(parameters, "full_attention"), spec),
+        member_by_either_name(parameters, spec), at_top};
     for (size_t i = 0; i < COUNT_OF(places); i++)
-        if (places[i])
+        if (places[i] && !cJSON_IsNull(places[i]))
             return places[i];
-    return spec->kind == WORD ? NULL : at_top;
+    return NULL;
 }
 
 /* The member, or its entry for one layer. Null if it is absent or null. */
 static const cJSON *given_value(const struct found_setting *setting, size_t layer)
 {
-    if (!setting->member || cJSON_IsNull(setting->member))
+    const cJSON *member = setting->member;
+    if (!member || cJSON_IsNull(member))
         return NULL;
-    const cJSON *entry =
-        setting->spec->is_by_layer ? cJSON_GetArrayItem(setting->member, (int)layer) : NULL;
-    return entry ? entry : setting->member;
+    if (has_prefix(setting->spec, "layer.")) {
+        for (const cJSON *entry = member->child; entry; entry = entry->next)
+            if (strtoul(entry->string, NULL, 10) == layer)
+                return json_member(entry, member_name(setting->spec));
+        return NULL;
+    }
+    const cJSON *entry = setting->spec->length ? cJSON_GetArrayItem(member, (int)layer) : NULL;
+    return entry ? entry : member;
 }
 
 /* NaN for a value of another type. */
 static double number_in(const cJSON *json, const struct setting *spec)
 {
+    if (spec->kind == PRESENT)
+        return 1;
+    if (spec->kind == UNSET)
+        return !cJSON_IsArray(json) || json->child;
     if (spec->kind == WORD)
         return cJSON_IsString(json) ? word_value(bytes_of(json->valuestring)) : (double)NAN;
     if (spec->kind == FLAG && cJSON_IsBool(json))
@@ -89,21 +115,21 @@ static double read_value(const struct settings *settings, const struct found_set
                          size_t layer)
 {
     const struct setting *spec = setting->spec;
+    if (setting->is_settled)
+        return setting->value;
     if (!applies(settings, spec, layer))
         return 0;
     const cJSON *given = given_value(setting, layer);
-    const char *formula = spec->is ? spec->is : spec->absent;
-    if (setting->member && spec->if_null)
-        formula = spec->if_null;
-    double value = given ? number_in(given, spec) : settings_value(settings, formula, layer);
-    bool is_there = given || formula || spec->kind == UNSET;
+    double value =
+        given ? number_in(given, spec) : settings_value(settings, setting->formula, layer);
+    bool is_there = given || setting->formula || spec->kind >= PRESENT;
     bool is_in_range = value >= kinds[spec->kind].lowest && value <= kinds[spec->kind].highest;
     if (is_there && is_in_range &&
         (value == floor(value) || kinds[spec->kind].type == GGUF_FLOAT32))
         return value;
     error_set(settings->error, MALFORMED_BODY, NULL, "%s in config.json must be %s%s",
               member_name(spec), kinds[spec->kind].wanted,
-              spec->is_by_layer ? " for each layer, in a list" : "");
+              spec->length ? " in each entry of a list that is long enough" : "");
     return 1;
 }
 
@@ -147,6 +173,8 @@ static bool check_setting(const struct settings *settings, const struct found_se
     struct quotation text = spelt(value);
     if (spec->kind == WORD)
         text = quoted(bytes_of(cJSON_GetStringValue(given_value(setting, layer))));
+    if (spec->kind == WORD && !given_value(setting, layer))
+        text = as_string(word_with(spec, value));
     if (spec->kind == FLAG)
         stpcpy(text.text, value != 0 ? "true" : "false");
     return fail(settings->error, MALFORMED_BODY,
@@ -155,45 +183,95 @@ static bool check_setting(const struct settings *settings, const struct found_se
                 member_name(spec), text.text);
 }
 
-static void add_table(struct settings *settings, const struct setting *table, const cJSON *config)
+/* What a family's defaults give for a member, which the next space ends; or null. */
+static const char *default_of(const struct architecture *architecture, const char *name)
 {
-    for (const struct setting *spec = table; spec && spec->name; spec++) {
-        size_t place = place_of(settings, bytes_of(spec->name));
-        assert(place < MOST_SETTINGS);
-        settings->count += place == settings->count;
-        settings->of[place] =
-            (struct found_setting){spec, spec->is ? NULL : find_member(config, spec)};
+    FOR_EACH_WORD (word, architecture->defaults)
+        if (same_bytes(bytes_split(&word, '='), bytes_of(name)))
+            return word.data;
+    return NULL;
+}
+
+static void add_setting(struct settings *settings, const struct architecture *architecture,
+                        const struct setting *spec, const cJSON *config)
+{
+    size_t place = place_of(settings, bytes_of(spec->name));
+    assert(place < MOST_SETTINGS);
+    settings->count += place == settings->count;
+    const cJSON *member = spec->is ? NULL : find_member(config, spec);
+    const char *formula = member || spec->is ? NULL : default_of(architecture, spec->name);
+    if (!formula)
+        formula = spec->is ? spec->is : spec->absent;
+    bool is_required = !formula || *formula == ' ';
+    settings->of[place] =
+        (struct found_setting){spec, member, .formula = is_required ? NULL : formula};
+}
+
+static size_t length_of(const struct settings *settings, const struct setting *spec)
+{
+    return spec->length ? (size_t)settings_value(settings, spec->length, 0) : 1;
+}
+
+/* Checks a setting, and keeps a single value so that no formula computes the value again. */
+static bool settle(struct settings *settings, struct found_setting *setting)
+{
+    for (size_t layer = 0, length = length_of(settings, setting->spec); layer < length; layer++)
+        if (!check_setting(settings, setting, layer))
+            return false;
+    setting->value = read_value(settings, setting, 0);
+    setting->is_settled = !setting->spec->length;
+    return true;
+}
+
+static bool check_settings_by_layer(const struct settings *settings, const cJSON *layers)
+{
+    for (const cJSON *layer = layers ? layers->child : NULL; layer; layer = layer->next) {
+        for (const cJSON *member = layer->child; member; member = member->next) {
+            char name[64];
+            struct writer writer = WRITER_ON(name);
+            write_text(&writer, "layer.");
+            write_text(&writer, member->string);
+            if (place_of(settings, bytes_of(name)) == settings->count)
+                return fail(settings->error, MALFORMED_BODY,
+                            "per_layer_config in config.json sets %s, which llama.cpp cannot vary "
+                            "by layer in this family",
+                            quoted(bytes_of(member->string)).text);
+        }
     }
+    return true;
 }
 
 bool settings_read(struct settings *settings, const struct architecture *architecture,
                    const cJSON *config, struct error *error)
 {
-    static const char *const objects[] = {"rope_scaling", "rope_parameters"};
+    static const char *const objects[] = {"rope_scaling", "rope_parameters", "per_layer_config"};
     for (size_t i = 0; i < COUNT_OF(objects); i++)
         if (json_member(config, objects[i]) && !cJSON_IsObject(json_member(config, objects[i])))
             return fail(error, MALFORMED_BODY, "%s in config.json must be an object", objects[i]);
     *settings = (struct settings){{value_of, 1}, .error = error};
     for (size_t i = 0; i < MOST_TABLES; i++)
-        add_table(settings, architecture->settings[i], config);
-    if (!check_setting(settings, &settings->of[place_of(settings, bytes_of("num_hidden_layers"))],
-                       0))
+        for (const struct setting *spec = architecture->settings[i]; spec && spec->name; spec++)
+            add_setting(settings, architecture, spec, config);
+    if (!settle(settings, &settings->of[place_of(settings, bytes_of("num_hidden_layers"))]))
         return false;
     settings->variables.layers = (size_t)settings_value(settings, "num_hidden_layers", 0);
-    for (size_t i = 0; i < settings->count; i++) {
-        size_t layers = settings->of[i].spec->is_by_layer ? settings->variables.layers : 1;
-        for (size_t layer = 0; layer < layers; layer++)
-            if (!check_setting(settings, &settings->of[i], layer))
+    /* Members come first, so that a refusal names a member and not a number derived from it. */
+    for (int derived = 0; derived <= 1; derived++)
+        for (size_t i = 0; i < settings->count; i++)
+            if ((settings->of[i].spec->is != NULL) == derived &&
+                !settle(settings, &settings->of[i]))
                 return false;
-    }
-    return true;
+    return check_settings_by_layer(settings, json_member(config, "per_layer_config"));
 }
 
 static bool is_known(const struct settings *settings, const char *name)
 {
-    for (size_t i = 0; i < settings->count; i++)
-        if (!settings->of[i].spec->is && !strcmp(name, member_name(settings->of[i].spec)))
+    for (size_t i = 0; i < settings->count; i++) {
+        const struct setting *spec = settings->of[i].spec;
+        if (!spec->is && (!strcmp(name, member_name(spec)) ||
+                          same_bytes(bytes_of(name), bytes_of(spec->old_name))))
             return true;
+    }
     return is_one_of_words(bytes_of(name), harmless_settings);
 }
 
@@ -203,25 +281,46 @@ bool settings_check_all_known(const struct settings *settings, const cJSON *conf
         if (!cJSON_IsNull(member) && !is_known(settings, member->string))
             return fail(settings->error, MALFORMED_BODY,
                         "config.json has the setting %s, which the family that --model-type names "
-                        "does not know; "
-                        "if it changes nothing that the model computes, remove it",
+                        "does not know; if it changes nothing that the model computes, remove it",
                         quoted(bytes_of(member->string)).text);
     return true;
 }
 
-void settings_write(const struct settings *settings, struct gguf_writer *writer)
+/* A list of equal numbers is written as one number. A list of flags stays a list. */
+static void write_key(const struct settings *settings, const struct found_setting *setting,
+                      const char *key, struct gguf_writer *writer)
+{
+    const struct setting *spec = setting->spec;
+    size_t length = length_of(settings, spec);
+    bool is_list = spec->length && spec->kind == FLAG;
+    for (size_t i = 1; i < length; i++)
+        is_list |= read_value(settings, setting, i) != setting->value;
+    if (spec->kind == WORD) {
+        gguf_add_text(writer, key, word_with(spec, setting->value));
+    } else if (is_list) {
+        enum gguf_value_type type = spec->kind == FLAG ? GGUF_BOOL : GGUF_INT32;
+        gguf_add_array(writer, key, type, length);
+        for (size_t i = 0; i < length; i++)
+            gguf_put_number(writer, (uint64_t)read_value(settings, setting, i),
+                            gguf_value_bytes[type]);
+    } else {
+        gguf_add_number(writer, key, kinds[spec->kind].type, setting->value);
+    }
+}
+
+void settings_write(const struct settings *settings, struct gguf_writer *writer,
+                    struct buffer *notes)
 {
     for (const struct found_setting *setting = settings->of;
          setting < settings->of + settings->count; setting++) {
         const struct setting *spec = setting->spec;
         if (!applies(settings, spec, 0) || (spec->has_key_if_given && !given_value(setting, 0)))
             continue;
-        double value = read_value(settings, setting, 0);
-        FOR_EACH_WORD (key, spec->key) {
-            if (spec->kind == WORD)
-                gguf_add_text(writer, as_string(key).text, word_with(spec, value));
-            else
-                gguf_add_number(writer, as_string(key).text, kinds[spec->kind].type, value);
-        }
+        FOR_EACH_WORD (key, spec->key)
+            write_key(settings, setting, as_string(key).text, writer);
+        struct bytes end = bytes_of(spec->note), start = bytes_split(&end, '#');
+        if (start.size && setting->value != 0)
+            buffer_printf(writer->account, notes, "%.*s%s%s\n", (int)start.size, start.data,
+                          end.size ? spelt(setting->value).text : "", end.data);
     }
 }

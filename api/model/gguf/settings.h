@@ -14,6 +14,9 @@ struct settings {
     struct found_setting {
         const struct setting *spec;
         const cJSON *member; /* null if config.json lacks it */
+        const char *formula; /* for a value that is not given; null if one is required */
+        bool is_settled;     /* `value` holds the checked value, which is no list */
+        double value;
     } of[MOST_SETTINGS];
     size_t count;
 };
@@ -25,5 +28,5 @@ bool settings_read(struct settings *, const struct architecture *, const cJSON *
 bool settings_check_all_known(const struct settings *, const cJSON *config);
 /* The value of a formula, such as the name of a setting. Null counts as 0. */
 double settings_value(const struct settings *, const char *formula, size_t layer);
-/* The writer's prefix must be the architecture's. */
-void settings_write(const struct settings *, struct gguf_writer *);
+/* The writer's prefix must be the architecture's. The notes are on the writer's account. */
+void settings_write(const struct settings *, struct gguf_writer *, struct buffer *notes);

@@ -2,87 +2,9 @@
 
 #include "api/model/gguf/added_tokens.h"
 #include "api/model/gguf/chat_templates.h"
+#include "api/model/gguf/sentencepiece.h"
+#include "api/model/gguf/tokenizer_rules.h"
 #include "api/model/module_names.h"
-
-#define SPLIT_WITH(digits)                                               \
-    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" digits \
-    "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
-
-/*
- * llama.cpp has each set of rules built in, under a name. A wrong name cuts text differently and
- * says nothing, so only rules that are the very same are taken.
- */
-static const struct rules {
-    const char *name;
-    const char *split; /* a pattern that cuts the text first, or null for GPT-2's own at the end */
-    bool parts_digits, ignores_merges, may_compose; /* the last is Unicode's NFC */
-} known_rules[] = {
-    {"llama-bpe", SPLIT_WITH("\\p{N}{1,3}"), false, true, false},
-    {"smaug-bpe", SPLIT_WITH("\\p{N}{1,3}"), false, false, false},
-    {"qwen2", SPLIT_WITH("\\p{N}"), false, false, true},
-    {"smollm", NULL, true, false, false},
-    {"gpt-2", NULL, false, false, false},
-};
-
-static bool has_type(const cJSON *step, const char *type)
-{
-    return same_bytes(json_text_of(step, "type"), bytes_of(type));
-}
-
-/* The first step of what may be a sequence. Its `next` leads to any others. */
-static const cJSON *first_step(const cJSON *steps, const char *list)
-{
-    return has_type(steps, "Sequence") ? cJSON_GetArrayItem(json_member(steps, list), 0) : steps;
-}
-
-static bool composes(const struct vocabulary *vocabulary)
-{
-    const cJSON *step = first_step(vocabulary->normalizer, "normalizers");
-    return has_type(step, "NFC") && !step->next;
-}
-
-static bool parts_each_digit(const cJSON *step)
-{
-    return has_type(step, "Digits") && cJSON_IsTrue(json_member(step, "individual_digits"));
-}
-
-static bool splits_by(const cJSON *step, const char *pattern)
-{
-    if (!has_type(step, "Split") || cJSON_IsTrue(json_member(step, "invert")))
-        return false;
-    return same_bytes(json_text_of(json_member(step, "pattern"), "Regex"), bytes_of(pattern)) &&
-           bytes_is(json_text_of(step, "behavior"), "Isolated");
-}
-
-static bool follows_rules(const struct vocabulary *vocabulary, const struct rules *rules)
-{
-    if (vocabulary->ignores_merges != rules->ignores_merges)
-        return false;
-    bool normalizes = first_step(vocabulary->normalizer, "normalizers");
-    if (normalizes && !(rules->may_compose && composes(vocabulary)))
-        return false;
-    const cJSON *step = first_step(vocabulary->pre_tokenizer, "pretokenizers");
-    if (rules->parts_digits && !parts_each_digit(step))
-        return false;
-    if (rules->split && !splits_by(step, rules->split))
-        return false;
-    if (rules->parts_digits || rules->split)
-        step = step->next;
-    if (!has_type(step, "ByteLevel") || step->next ||
-        cJSON_IsTrue(json_member(step, "add_prefix_space")))
-        return false;
-    bool uses_own_pattern = !cJSON_IsFalse(json_member(step, "use_regex"));
-    return uses_own_pattern == !rules->split;
-}
-
-static const struct rules *rules_of(const struct vocabulary *vocabulary)
-{
-    for (const struct rules *rules = known_rules; rules < known_rules + COUNT_OF(known_rules);
-         rules++)
-        if (vocabulary->is_byte_level_bpe && follows_rules(vocabulary, rules))
-            return rules;
-    return NULL;
-}
 
 enum special { BOS, EOS, UNKNOWN, SEPARATOR, PADDING, MASK, SPECIALS };
 
@@ -140,11 +62,11 @@ static bool read_post_processor(struct tokenizer *tokenizer)
 {
     for (const cJSON *step = first_step(tokenizer->vocabulary.post_processor, "processors"); step;
          step = step->next) {
-        if (has_type(step, "ByteLevel")) {
+        if (step_has_type(step, "ByteLevel")) {
             for (enum special special = BOS; special <= EOS; special++)
                 if (tokenizer->additions[special] == UNSAID)
                     tokenizer->additions[special] = NOT_ADDED;
-        } else if (!has_type(step, "TemplateProcessing") || !read_template(tokenizer, step)) {
+        } else if (!step_has_type(step, "TemplateProcessing") || !read_template(tokenizer, step)) {
             return false;
         }
     }
@@ -177,6 +99,13 @@ static const cJSON *first_id(const cJSON *config, const char *name)
     return cJSON_IsArray(ids) ? ids->child : ids;
 }
 
+/* A model with a tower may have a token's id at the top of config.json, or in text_config. */
+static const cJSON *config_with(const struct description *description, const char *member)
+{
+    return json_member(description->facts->config, member) ? description->facts->config
+                                                           : description->config;
+}
+
 static bool is_id(const struct tokenizer *tokenizer, double id)
 {
     return id >= 0 && id < (double)tokenizer->description->vocabulary_size &&
@@ -187,8 +116,8 @@ static bool is_id(const struct tokenizer *tokenizer, double id)
 static size_t id_of(const struct tokenizer *tokenizer, enum special special)
 {
     size_t found = vocabulary_find_added(&tokenizer->vocabulary, tokenizer->texts[special]);
-    double id =
-        cJSON_GetNumberValue(first_id(tokenizer->description->facts->config, specials[special].id));
+    const cJSON *config = config_with(tokenizer->description, specials[special].id);
+    double id = cJSON_GetNumberValue(first_id(config, specials[special].id));
     return found == NO_INDEX && is_id(tokenizer, id) ? (size_t)id : found;
 }
 
@@ -196,9 +125,11 @@ static void write_specials(struct tokenizer *tokenizer)
 {
     struct description *description = tokenizer->description;
     /* Without this key, llama.cpp and Ollama guess, and may put a token before each text. */
+    const cJSON *adds_first = json_member(tokenizer->config, specials[BOS].adds);
+    bool is_added =
+        adds_first ? cJSON_IsTrue(adds_first) : tokenizer->vocabulary.kind == SENTENCEPIECE_MODEL;
     if (tokenizer->additions[BOS] == UNSAID)
-        tokenizer->additions[BOS] =
-            cJSON_IsTrue(json_member(tokenizer->config, specials[BOS].adds)) ? ADDED : NOT_ADDED;
+        tokenizer->additions[BOS] = is_added ? ADDED : NOT_ADDED;
     for (enum special special = 0; special < SPECIALS; special++) {
         size_t id = id_of(tokenizer, special);
         if (id != NO_INDEX)
@@ -221,7 +152,7 @@ static bool write_further_ends(struct tokenizer *tokenizer)
     struct description *description = tokenizer->description;
     const cJSON *config = description->generation_config;
     if (!json_member(config, specials[EOS].id))
-        config = description->facts->config;
+        config = config_with(description, specials[EOS].id);
     bool is_list = cJSON_IsArray(json_member(config, specials[EOS].id));
     size_t written[COUNT_OF(keys)] = {NO_INDEX, NO_INDEX}, count = 0;
     for (const cJSON *end = first_id(config, specials[EOS].id); end;
@@ -248,33 +179,46 @@ static bool write_further_ends(struct tokenizer *tokenizer)
     return true;
 }
 
+static void write_rules(struct tokenizer *tokenizer, struct tokenizer_rules rules)
+{
+    struct description *description = tokenizer->description;
+    gguf_add_text(&description->keys, "model", bytes_of(rules.model));
+    gguf_add_text(&description->keys, "pre", bytes_of(rules.pre));
+    if (has_pieces(&tokenizer->vocabulary))
+        gguf_add_number(&description->keys, "add_space_prefix", GGUF_BOOL, rules.adds_space);
+    else if (description->architecture->states_space_prefix)
+        add_flag(tokenizer, "add_prefix_space", "add_space_prefix");
+    add_flag(tokenizer, "clean_up_tokenization_spaces", "clean_spaces");
+    if (rules.composes)
+        gguf_add_number(&description->keys, "normalizer.nfc", GGUF_BOOL, true);
+    if (rules.adds_space && rules.adds_space_once)
+        add_note(description, "llama.cpp puts a space before the text after each special token, as "
+                              "SentencePiece does, and this tokenizer only before the first\n");
+}
+
 static bool describe(struct tokenizer *tokenizer)
 {
     struct description *description = tokenizer->description;
+    struct vocabulary *vocabulary = &tokenizer->vocabulary;
     tokenizer->config =
         read_folder_json(description, "tokenizer_config.json", keep_tokenizer_settings);
-    if (description->scratch->error->code || !vocabulary_read(&tokenizer->vocabulary, description))
+    if (description->scratch->error->code || !vocabulary_read(vocabulary, description) ||
+        !read_sentencepiece(vocabulary, description))
         return false;
     read_special_texts(tokenizer);
-    const struct rules *rules = rules_of(&tokenizer->vocabulary);
-    if (!rules || !read_post_processor(tokenizer))
-        return refuse_folder(description, TOKENIZER_FILE
-                             " has rules that quantd does not know; it knows the byte-level BPE of "
-                             "Llama 3, SmolLM, Qwen2 and GPT-2" BY_LLAMA_CPP);
-    if (!add_tokens(&tokenizer->vocabulary, description, tokenizer->config))
+    struct tokenizer_rules rules = rules_of(vocabulary, tokenizer->config);
+    if (!rules.model || !read_post_processor(tokenizer))
+        return refuse_folder(description, "the tokenizer has rules that quantd does not know; it "
+                                          "knows SentencePiece's BPE, and the byte-level "
+                                          "BPE of the families in its manual" BY_LLAMA_CPP);
+    if (!add_tokens(vocabulary, description, tokenizer->config))
         return false;
     description->keys.prefix = "tokenizer.ggml.";
-    gguf_add_text(&description->keys, "model", bytes_of("gpt2"));
-    gguf_add_text(&description->keys, "pre", bytes_of(rules->name));
-    vocabulary_write(&tokenizer->vocabulary, description);
+    write_rules(tokenizer, rules);
+    vocabulary_write(vocabulary, description, !rules.adds_space);
     write_specials(tokenizer);
     if (!write_further_ends(tokenizer))
         return false;
-    if (description->architecture->states_space_prefix)
-        add_flag(tokenizer, "add_prefix_space", "add_space_prefix");
-    add_flag(tokenizer, "clean_up_tokenization_spaces", "clean_spaces");
-    if (composes(&tokenizer->vocabulary))
-        gguf_add_number(&description->keys, "normalizer.nfc", GGUF_BOOL, true);
     describe_chat_templates(description, tokenizer->config);
     return !description->scratch->error->code;
 }

@@ -4,23 +4,17 @@
 
 #include "api/base/decimal.h"
 #include "api/base/file.h"
+#include "api/model/module_names.h"
 #include "api/model/sources/json_file.h"
 
 enum { MOST_FILE_BYTES = 128 << 20 };
 #define NO_ID UINT32_MAX
-/* As GGUF numbers them. */
-enum token_type { ABSENT = 0, NORMAL = 1, CONTROL = 3, USER_DEFINED = 4, UNUSED = 5 };
-
-struct token {
-    uint32_t start, size; /* in the vocabulary's text */
-    enum token_type type;
-};
 
 struct reader {
     struct vocabulary *vocabulary;
     struct description *description;
     struct buffer arena;
-    bool is_bpe, has_other_rules;
+    bool is_bpe, falls_back_to_bytes, has_affixes;
 };
 
 static struct bytes text_of(const struct vocabulary *vocabulary, const struct token *token)
@@ -28,23 +22,24 @@ static struct bytes text_of(const struct vocabulary *vocabulary, const struct to
     return (struct bytes){buffer_bytes(&vocabulary->text).data + token->start, token->size};
 }
 
-/* Its text is what has been appended since `start`. */
-static bool set_token(struct vocabulary *vocabulary, const struct description *description,
-                      double id, size_t start, enum token_type type)
+bool vocabulary_set_token(struct vocabulary *vocabulary, const struct description *description,
+                          double id, struct bytes text, enum token_type type)
 {
     if (!(id >= 0 && id < (double)description->vocabulary_size && id == (double)(size_t)id))
         return refuse_folder(description,
                              "the tokenizer has the id %s, but the model's vocab_size is %zu",
                              spelt(id).text, description->vocabulary_size);
-    struct token *token = &BUFFER_ITEMS(&vocabulary->tokens, struct token)[(size_t)id];
-    struct token new_token = {(uint32_t)start, (uint32_t)(vocabulary->text.size - start), type};
-    if (token->type != ABSENT &&
-        !same_bytes(text_of(vocabulary, token), text_of(vocabulary, &new_token)))
+    struct token *token = token_with(vocabulary, (size_t)id);
+    /* A fine-tune may rename a token that SentencePiece's file holds in reserve. */
+    bool is_free =
+        token->type == ABSENT || (vocabulary->kind == SENTENCEPIECE_MODEL && token->type != NORMAL);
+    if (!is_free && !same_bytes(text_of(vocabulary, token), text))
         return refuse_folder(description, "the tokenizer's files give the id %zu to both %s and %s",
                              (size_t)id, quoted(text_of(vocabulary, token)).text,
-                             quoted(text_of(vocabulary, &new_token)).text);
-    *token = new_token;
-    return !description->scratch->error->code;
+                             quoted(text).text);
+    *token =
+        (struct token){(uint32_t)vocabulary->text.size, (uint32_t)text.size, type, token->score};
+    return buffer_append(description->scratch, &vocabulary->text, text);
 }
 
 static bool take_token(void *context, struct bytes text, struct bytes value)
@@ -52,9 +47,7 @@ static bool take_token(void *context, struct bytes text, struct bytes value)
     struct reader *reader = context;
     double id = -1;
     parse_double(value.data, value.data + value.size, &id);
-    size_t start = reader->vocabulary->text.size;
-    buffer_append(reader->description->scratch, &reader->vocabulary->text, text);
-    return set_token(reader->vocabulary, reader->description, id, start, NORMAL);
+    return vocabulary_set_token(reader->vocabulary, reader->description, id, text, NORMAL);
 }
 
 /* Many tokenizers fail to mark such tokens as special. */
@@ -73,17 +66,16 @@ bool vocabulary_add_token(struct vocabulary *vocabulary, struct description *des
 {
     if (!text || !*text) /* transformers skips it too */
         return true;
-    size_t start = vocabulary->text.size;
-    if (!json_check_no_nul(description->scratch->error, bytes_of(text), "an added token"))
-        return false;
-    buffer_append(description->scratch, &vocabulary->text, bytes_of(text));
-    return set_token(vocabulary, description, id, start,
-                     is_special || looks_special(text) ? CONTROL : USER_DEFINED);
-}
-
-static struct token *token_with(const struct vocabulary *vocabulary, uint32_t id)
-{
-    return &BUFFER_ITEMS(&vocabulary->tokens, struct token)[id];
+    bool has_row = id >= 0 && id < (double)description->vocabulary_size;
+    if (!has_row && is_one_of_words(bytes_of(text), description->architecture->idle_tokens))
+        return true;
+    /* No text has a ▁ before its spaces are replaced, so only merges lead to such a token. */
+    if (has_row && vocabulary->kind == PIECE_BPE && !is_special && strstr(text, "▁") &&
+        same_bytes(vocabulary_text(vocabulary, (size_t)id), bytes_of(text)))
+        return true;
+    return json_check_no_nul(description->scratch->error, bytes_of(text), "an added token") &&
+           vocabulary_set_token(vocabulary, description, id, bytes_of(text),
+                                is_special || looks_special(text) ? CONTROL : USER_DEFINED);
 }
 
 /* The slot of the hash table that has a text's id, or that would get it. An empty one is NO_ID. */
@@ -132,12 +124,15 @@ static struct token *find_token(const struct vocabulary *vocabulary, struct byte
 
 struct bytes vocabulary_text(const struct vocabulary *vocabulary, size_t id)
 {
-    return text_of(vocabulary, token_with(vocabulary, (uint32_t)id));
+    return text_of(vocabulary, token_with(vocabulary, id));
 }
 
-bool vocabulary_check_merges(const struct vocabulary *vocabulary, struct description *description)
+bool vocabulary_check_merges(struct vocabulary *vocabulary, struct description *description)
 {
     struct buffer joined = {0};
+    float score = 0, never_merged = -(float)vocabulary->merge_count - 1;
+    for (size_t id = 0; !vocabulary->has_model_scores && id < description->vocabulary_size; id++)
+        token_with(vocabulary, id)->score = never_merged;
     for (struct bytes rest = buffer_bytes(&vocabulary->merges); rest.size;) {
         size_t size = take_number(&rest, sizeof(uint64_t));
         struct bytes merge = bytes_take(&rest, size), second = merge,
@@ -146,17 +141,33 @@ bool vocabulary_check_merges(const struct vocabulary *vocabulary, struct descrip
         if (!buffer_append(description->scratch, &joined, first) ||
             !buffer_append(description->scratch, &joined, second))
             break;
-        if (!find_token(vocabulary, first) || !find_token(vocabulary, second) ||
-            !find_token(vocabulary, buffer_bytes(&joined))) {
+        struct token *made = find_token(vocabulary, buffer_bytes(&joined));
+        if (!made || !find_token(vocabulary, first) || !find_token(vocabulary, second)) {
             error_set(description->scratch->error, MALFORMED_BODY, NULL,
                       TOKENIZER_FILE
                       " has the merge %s, but lacks a token for it or for one of its parts",
                       quoted(merge).text);
             break;
         }
+        if (!vocabulary->has_model_scores && made->score == never_merged)
+            made->score = score--;
     }
     buffer_free(description->scratch, &joined);
     return !description->scratch->error->code;
+}
+
+bool vocabulary_mark_bytes(struct vocabulary *vocabulary, struct description *description)
+{
+    for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
+        char name[sizeof "<0xFF>"];
+        snprintf(name, sizeof name, "<0x%02X>", byte);
+        if (!vocabulary_set_type(vocabulary, bytes_of(name), BYTE) &&
+            !find_token(vocabulary, (struct bytes){&(char){(char)byte}, 1}))
+            return refuse_folder(
+                description,
+                "the tokenizer lacks the token %s, so llama.cpp would fail on some texts", name);
+    }
+    return true;
 }
 
 size_t vocabulary_find_added(const struct vocabulary *vocabulary, struct bytes text)
@@ -170,11 +181,11 @@ bool vocabulary_has_spare_ids(const struct vocabulary *vocabulary)
     return vocabulary->token_count < BUFFER_COUNT(&vocabulary->tokens, struct token);
 }
 
-bool vocabulary_mark_special(struct vocabulary *vocabulary, struct bytes text)
+bool vocabulary_set_type(struct vocabulary *vocabulary, struct bytes text, enum token_type type)
 {
     struct token *token = find_token(vocabulary, text);
     if (token)
-        token->type = CONTROL;
+        token->type = type;
     return token;
 }
 
@@ -270,9 +281,10 @@ static bool take_model_member(void *context, struct bytes key, struct bytes valu
         reader->is_bpe = bytes_is(value, "\"BPE\"");
     if (bytes_is(key, "ignore_merges"))
         reader->vocabulary->ignores_merges = is_set(value);
-    if (bytes_is(key, "byte_fallback") || bytes_is(key, "continuing_subword_prefix") ||
-        bytes_is(key, "end_of_word_suffix"))
-        reader->has_other_rules |= is_set(value);
+    if (bytes_is(key, "byte_fallback"))
+        reader->falls_back_to_bytes = is_set(value);
+    if (bytes_is(key, "continuing_subword_prefix") || bytes_is(key, "end_of_word_suffix"))
+        reader->has_affixes |= is_set(value);
     return true;
 }
 
@@ -296,19 +308,21 @@ static bool take_member(void *context, struct bytes key, struct bytes value)
 bool vocabulary_read(struct vocabulary *vocabulary, struct description *description)
 {
     struct account *account = description->scratch;
-    if (!file_exists(description->facts->folder, TOKENIZER_FILE))
-        return refuse_folder(description, "the folder has no " TOKENIZER_FILE BY_LLAMA_CPP);
     if (!buffer_extend_zeroed(account, &vocabulary->tokens,
                               description->vocabulary_size * sizeof(struct token)))
         return false;
-    struct file_path path = path_in(description->facts->folder, TOKENIZER_FILE);
+    struct file_path path = path_of_model_file(description->facts, TOKENIZER_FILE);
+    if (!path_is_there(path.text))
+        return true;
     struct reader reader = {vocabulary, description, .is_bpe = true};
     struct json_members members = {
         account, "it", take_member, &reader, .inner_key = "model", .take_inner = take_model_member};
     bool ok = read_json_file(&members, path.text, MOST_FILE_BYTES);
     buffer_free(account, &reader.arena);
-    vocabulary->is_byte_level_bpe =
-        reader.is_bpe && !reader.has_other_rules && vocabulary->merge_count;
+    vocabulary->kind = reader.falls_back_to_bytes ? PIECE_BPE : BYTE_LEVEL_BPE;
+    if (!reader.is_bpe || reader.has_affixes || !vocabulary->merge_count ||
+        (reader.falls_back_to_bytes && vocabulary->ignores_merges))
+        vocabulary->kind = OTHER_VOCABULARY;
     if (!ok)
         return error_prefix(account->error, "%s", path.text);
     return true;
@@ -322,7 +336,8 @@ void vocabulary_free(struct vocabulary *vocabulary, struct account *account)
     buffer_free(account, &vocabulary->ids_by_text);
 }
 
-void vocabulary_write(const struct vocabulary *vocabulary, struct description *description)
+void vocabulary_write(const struct vocabulary *vocabulary, struct description *description,
+                      bool with_merges)
 {
     struct gguf_writer *keys = &description->keys;
     const struct token *tokens = BUFFER_ITEMS(&vocabulary->tokens, struct token);
@@ -339,6 +354,12 @@ void vocabulary_write(const struct vocabulary *vocabulary, struct description *d
     for (size_t id = 0; id < count; id++)
         gguf_put_number(keys, tokens[id].type == ABSENT ? UNUSED : tokens[id].type,
                         sizeof(int32_t));
+    if (has_pieces(vocabulary))
+        gguf_add_array(keys, "scores", GGUF_FLOAT32, count);
+    for (size_t id = 0; has_pieces(vocabulary) && id < count; id++)
+        gguf_put_bytes(keys, (struct bytes){(const char *)&tokens[id].score, sizeof(float)});
+    if (!with_merges || !vocabulary->merge_count)
+        return;
     gguf_add_array(keys, "merges", GGUF_STRING, vocabulary->merge_count);
     gguf_put_bytes(keys, buffer_bytes(&vocabulary->merges));
 }

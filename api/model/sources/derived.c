@@ -95,10 +95,16 @@ void derived_keep(struct derived_source *derived, const struct source_tensor *te
 void derived_add(struct derived_source *derived, struct source_tensor like, struct recipe recipe)
 {
     struct entry *entry = &like.entry;
+    entry->end = entry->dtype == DTYPE_COUNT
+                     ? tensor_bytes(&like)
+                     : dtype_bytes(entry->dtype, tensor_rows(&like) * tensor_columns(&like));
     entry->begin = 0;
-    entry->end = dtype_bytes(entry->dtype, tensor_rows(&like) * tensor_columns(&like));
     recipe.label = derived->labels.size;
-    size_t length = strlen(entry->name);
+    size_t length = strlen(entry->name), padding = -recipe.details_bytes % sizeof(size_t);
+    append(derived, &derived->labels, recipe.details_bytes ? recipe.details : "",
+           recipe.details_bytes);
+    append(derived, &derived->labels, &(size_t){0}, padding);
+    recipe.details_bytes += padding;
     append(derived, &derived->labels, entry->dims, entry->rank * sizeof(size_t));
     append(derived, &derived->labels, entry->name, length);
     /* The name's NULs also align the next label. */
@@ -124,9 +130,12 @@ static void place_tensor(struct derived_source *derived, size_t number)
         shard->tensors = tensor;
     tensor->shard = shard;
     tensor->number = number;
-    size_t label = recipe_of(derived, tensor)->label;
-    if (label != NO_INDEX) {
-        tensor->entry.dims = (const size_t *)(derived->labels.data + label);
+    struct recipe *recipe = &BUFFER_ITEMS(&derived->recipes, struct recipe)[number];
+    if (recipe->details_bytes)
+        recipe->details = derived->labels.data + recipe->label;
+    if (recipe->label != NO_INDEX) {
+        tensor->entry.dims =
+            (const size_t *)(derived->labels.data + recipe->label + recipe->details_bytes);
         tensor->entry.name = (const char *)(tensor->entry.dims + tensor->entry.rank);
     }
 }

@@ -25,9 +25,11 @@ struct reading {
 struct recipe {
     /* As a source's read(). Null for a tensor that is just its one input. */
     const char *(*read)(const struct reading *, size_t offset, size_t size);
-    const void *details; /* must outlive the source, as the link's `details` do */
+    /* derived_add() copies this many bytes of the details. With 0, they must outlive the source. */
+    const void *details;
+    size_t details_bytes;
     size_t first_input, input_count;
-    size_t label; /* where its new dimensions and name start in `labels`, or NO_INDEX */
+    size_t label; /* where its details, dimensions and name start in `labels`, or NO_INDEX */
 };
 
 /* One link of a chain of sources. */
@@ -52,7 +54,8 @@ struct source_chain {
  */
 struct derived_source *derived_open(struct source_chain *, const struct source *inner);
 void derived_keep(struct derived_source *, const struct source_tensor *);
-/* The new tensor has the shard and the flags of `like`. Its name and dimensions are copied. */
+/* The new tensor is as `like`, whose name and dimensions are copied. A tensor of blocks also keeps
+ * the count of its bytes. */
 void derived_add(struct derived_source *, struct source_tensor like, struct recipe);
 /* Adds to the inputs of the last tensor. */
 void derived_add_input(struct derived_source *, struct input);

@@ -105,8 +105,8 @@ static bool check_is_model(const char *path, struct error *error)
     /* transformers would apply an adapter to the quantized model, which it was not trained on. */
     if (file_exists(path, "adapter_model.safetensors") || file_exists(path, "adapter_model.bin"))
         return fail(error, MALFORMED_BODY,
-                    "%s holds an adapter; merge it into its model first, with PEFT's "
-                    "merge_and_unload and save_pretrained, or remove the adapter_* files",
+                    "%s holds an adapter; to merge it, name the folder of the model alone, and "
+                    "give the adapter's folder to --adapter",
                     path);
     if (!file_exists(path, CONFIG_FILE))
         return fail(
@@ -122,6 +122,7 @@ static struct model_facts facts_of(const char *path, const struct model_config *
     return (struct model_facts){
         .folder = path,
         .config = config->tree,
+        .config_text = config->text,
         .model_type = model_type_in(config->tree),
         .text_model_type = model_type_in(json_member(config->tree, "text_config")),
         .has_tied_head = cJSON_IsTrue(model_config_member(config, "tie_word_embeddings")),

@@ -138,3 +138,9 @@ enum member_fate keep_settings(struct json_item member)
         bytes_end_with(member.key, "_config") || bytes_contain(member.value, "\"num_bits\"");
     return holds_settings && member.value.data[0] == '{' ? SIFTED : DROPPED;
 }
+
+enum member_fate keep_all(struct json_item member)
+{
+    (void)member;
+    return KEPT;
+}

@@ -22,5 +22,5 @@ char *filter_members(struct bytes object, member_filter *, char *out, struct err
 const cJSON *parse_members(struct account *, struct buffer *arena, const char *path,
                            struct bytes text, member_filter *, size_t most_bytes);
 /* A filter and its limit for a file of settings. No setting is long, as lists of labels are. */
-member_filter keep_settings;
+member_filter keep_settings, keep_all;
 enum { MAX_SETTINGS_BYTES = 512 << 10 };

@@ -7,7 +7,6 @@
 #include "api/formats/format.h"
 #include "api/model/sources/old_importance.h"
 
-#define PART_ENDING "-%05zu-of-%05zu.gguf"
 enum { MAX_PARTS = UINT16_MAX, ENDING_BYTES = sizeof "-00001-of-00002.gguf" };
 
 enum shard_kind kind_of_model_file(const char *path)

@@ -3,6 +3,8 @@
 
 #include "api/model/sources/shard_files.h"
 
+#define PART_ENDING "-%05zu-of-%05zu.gguf" /* of a split model's files */
+
 /* It starts zeroed. */
 struct model_file {
     struct shard_files files;

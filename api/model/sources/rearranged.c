@@ -146,3 +146,17 @@ struct recipe transposed_inputs(const size_t *across)
 {
     return (struct recipe){read_transposed, .details = across};
 }
+
+void derived_add_transposed(struct derived_source *link, const struct source_tensor *tensor)
+{
+    static const size_t one = 1;
+    struct shape shape = shape_of(tensor->entry.dims, tensor->entry.rank);
+    size_t rows = shape.dims[shape.rank - 2];
+    shape.dims[shape.rank - 2] = tensor_columns(tensor);
+    shape.dims[shape.rank - 1] = rows;
+    struct source_tensor upright = {tensor->entry, tensor->shard, .is_widened = tensor->is_widened};
+    upright.entry.dims = shape.dims;
+    derived_add(link, upright, transposed_inputs(&one));
+    for (size_t row = 0; row < tensor_rows(tensor); row += rows)
+        derived_add_input(link, (struct input){tensor, .first_row = row});
+}

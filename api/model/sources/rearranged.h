@@ -12,3 +12,5 @@ extern const struct recipe joined_inputs;
  * come row by row, `across` of them side by side. That number must outlive the source.
  */
 struct recipe transposed_inputs(const size_t *across);
+/* Adds a tensor under its own name, with each of its matrices transposed. */
+void derived_add_transposed(struct derived_source *, const struct source_tensor *);
