@@ -55,7 +55,7 @@ AC_DEFUN([QUANTD_ISA], [
 extern $4 vector;], [AC_DEFINE([HAVE_$1])])
   AC_SUBST([$1_CFLAGS], ["$2"])
   AM_CONDITIONAL([HAVE_$1], [test $works = yes])])
-QUANTD_ISA([AVX2], [-mavx2 -mf16c -mbmi], [immintrin.h], [__m256])
+QUANTD_ISA([AVX2], [-mavx2 -mfma -mf16c -mbmi], [immintrin.h], [__m256])
 QUANTD_ISA([AVX512], [-mavx512f -mavx512bw -mavx512dq -mavx512vl -mbmi], [immintrin.h], [__m512])
 QUANTD_ISA([NEON], [], [arm_neon.h], [float64x2_t])
 

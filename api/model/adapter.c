@@ -11,7 +11,7 @@
 #define HEAD "lm_head.weight"
 #define WRONG_ADAPTER "; the adapter is damaged, or is for another model"
 
-enum role { FACTOR_A, FACTOR_B, REPLACEMENT };
+enum role { FACTOR_A, FACTOR_B, REPLACEMENT, SECOND_COPY };
 
 /* How PEFT names a tensor after its module, and what the model's own tensor ends in. */
 static const struct {
@@ -25,6 +25,8 @@ static const struct {
     {".lora_embedding_B", ".weight", FACTOR_B, true},
     {".base_layer.weight", ".weight", REPLACEMENT, false},
     {".base_layer.bias", ".bias", REPLACEMENT, false},
+    {".original_module.weight", ".weight", SECOND_COPY, false},
+    {".modules_to_save.weight", ".weight", SECOND_COPY, false},
     {"", "", REPLACEMENT, false},
 };
 
@@ -82,6 +84,16 @@ static bool place_tensor(struct merging *job, const struct source_tensor *tensor
     if (!is_tied_head && !(base && has_floats(base) && tensor_bytes(base)))
         return fail(job->error, MALFORMED_BODY,
                     "tensor %s of the adapter has no place in the model" WRONG_ADAPTER,
+                    tensor_name(tensor).text);
+    if (endings[ending].role ==
+        SECOND_COPY) /* PEFT saves these beside a resized embedding, and loads neither */
+        return source_find(
+                   job->adapter,
+                   (struct bytes){tensor->entry.name,
+                                  strlen(tensor->entry.name) - strlen(endings[ending].in_adapter)},
+                   WEIGHT_SUFFIX, "") ||
+               fail(job->error, MALFORMED_BODY,
+                    "tensor %s of the adapter lacks the weight that it is a copy of" WRONG_ADAPTER,
                     tensor_name(tensor).text);
     struct merge *merge = base ? &job->merges[base->number] : merge_of_head(job);
     const struct source_tensor **places[] = {&merge->a, &merge->b, &merge->replacement},

@@ -20,7 +20,8 @@ static bool has_avx2(void)
     return features & bit_F16C && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("avx") &&
            __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("sse4.1") &&
            __builtin_cpu_supports("ssse3") && __builtin_cpu_supports("sse3") &&
-           __builtin_cpu_supports("popcnt") && __builtin_cpu_supports("bmi");
+           __builtin_cpu_supports("popcnt") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("fma");
 }
 #endif
 

@@ -1,4 +1,6 @@
 /* Loops over a model's weights. As in plain.h, the compiler vectorises them. */
+#include <math.h>
+
 #include "engine/kernels/kernels.h"
 
 /* Returns the greatest magnitude, as bits. It is taken before rounding, which could carry a NaN. */
@@ -35,7 +37,7 @@ INLINE void add_product_run(const float *restrict row, const float *restrict mat
     float sums[PRODUCT_RUN] = {0};
     for (size_t k = 0; k < rank; k++)
         for (size_t i = 0; i < count; i++)
-            sums[i] += row[k] * matrix[k * columns + i];
+            sums[i] = fmaf(row[k], matrix[k * columns + i], sums[i]); /* as BLAS rounds */
     for (size_t i = 0; i < count; i++)
         out[i] += sums[i] * scale;
 }

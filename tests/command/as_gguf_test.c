@@ -7,14 +7,6 @@
 
 #define ORACLE SOURCE_DIR "/tests/oracle/gguf/"
 
-static struct path folder_with_copy_of(const char *name)
-{
-    struct path folder = temporary_folder();
-    cr_assert_eq(
-        shell("cp -r " ORACLE "%s %s/model && chmod -R u+w %s", name, folder.text, folder.text), 0);
-    return folder;
-}
-
 /* llama.cpp's script also writes what the model's card says, which no program needs. */
 static bool is_from_card(struct bytes name)
 {

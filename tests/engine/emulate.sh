@@ -1,7 +1,7 @@
 #!/bin/sh
 # Runs the kernels that this machine's CPU may lack, each against the scalar reference:
 # NEON under QEMU, and AVX-512 on SIMDe's portable intrinsics, since QEMU has no AVX-512.
-# Then checks that build/quantd picks the scalar kernels on x86-64 CPUs without AVX, F16C or BMI1.
+# Then checks that build/quantd picks the scalar kernels on x86-64 CPUs without AVX, F16C, FMA or BMI1.
 set -eu
 cd "$(dirname "$0")/../.."
 deploy/packages.sh qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross libsimde-dev
@@ -18,5 +18,6 @@ gcc -Og -Wno-psabi '-D__builtin_cpu_is(vendor)=1' -DHAVE_AVX512 -Itests/engine/s
 "$work/avx512" avx512
 
 qemu-x86_64 -cpu Nehalem build/quantd --version | grep -x 'instruction sets: scalar'
+qemu-x86_64 -cpu Haswell,-fma build/quantd --version 2>/dev/null | grep -x 'instruction sets: scalar'
 qemu-x86_64 -cpu Haswell,-f16c build/quantd --version 2>/dev/null | grep -x 'instruction sets: scalar'
 qemu-x86_64 -cpu Haswell,-bmi1,-bmi2 build/quantd --version 2>/dev/null | grep -x 'instruction sets: scalar'

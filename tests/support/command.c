@@ -59,3 +59,12 @@ void expect_commands_stayed_small(void)
     cr_assert_eq(getrusage(RUSAGE_CHILDREN, &usage), 0);
     cr_expect_leq(usage.ru_maxrss, 64 << 10, "a peak of %ld MiB", usage.ru_maxrss >> 10);
 }
+
+struct path folder_with_copy_of(const char *name)
+{
+    struct path folder = temporary_folder();
+    cr_assert_eq(shell("cp -r " SOURCE_DIR "/tests/oracle/gguf/%s %s/model && chmod -R u+w %s",
+                       name, folder.text, folder.text),
+                 0);
+    return folder;
+}

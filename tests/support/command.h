@@ -13,6 +13,9 @@ int run_in(struct path folder, const char *script);
 /* A new folder that holds `model`: one shard as shard_file() makes it, and this config.json. */
 struct path folder_with_model(const char *config, const char *tensors);
 
+/* A new folder whose `model` is a copy of one in tests/oracle/gguf. */
+struct path folder_with_copy_of(const char *name);
+
 void expect_in(struct path folder, const char *name, const char *part);
 /* Neither `new` nor a hidden partial folder. */
 void expect_nothing_left(struct path folder);
