@@ -54,11 +54,17 @@ libengine_a_SOURCES = \
 	engine/codecs/blocks.h \
 	engine/codecs/chunk.c \
 	engine/codecs/chunk.h \
+	engine/codecs/codebook.c \
+	engine/codecs/codebook.h \
+	engine/codecs/codebook_entries.c \
 	engine/codecs/codec.h \
 	engine/codecs/encode.c \
 	engine/codecs/encode.h \
 	engine/codecs/encode_batches.c \
 	engine/codecs/gguf_mxfp4.c \
+	engine/codecs/groups.c \
+	engine/codecs/groups.h \
+	engine/codecs/iq2_iq3.c \
 	engine/codecs/iq4.c \
 	engine/codecs/mxfp4.c \
 	engine/codecs/narrow.c \
@@ -66,6 +72,7 @@ libengine_a_SOURCES = \
 	engine/codecs/nvfp4.c \
 	engine/codecs/parts.c \
 	engine/codecs/parts.h \
+	engine/codecs/q2_q3_k.c \
 	engine/codecs/q4_q5.c \
 	engine/codecs/q4_q5_k.c \
 	engine/codecs/q6_k.c \
@@ -74,6 +81,7 @@ libengine_a_SOURCES = \
 	engine/codecs/symmetric.c \
 	engine/kernels/avx2_text.h \
 	engine/kernels/grid.h \
+	engine/kernels/group_loops.h \
 	engine/kernels/isa.c \
 	engine/kernels/kernels.h \
 	engine/kernels/lane_loops.h \

@@ -33,6 +33,8 @@ struct container {
     const char *(*demand)(const struct model_plan *);
     /* Makes the steps, and may put derived sources over the plan's. */
     bool (*make_steps)(struct model_plan *);
+    /* Decides what depends on the steps' importance. May be null. */
+    bool (*finish_plan)(struct model_plan *);
 
     /* 0 for an output that it does not store. A step that copies has only OUTPUT_CODES. */
     size_t (*output_bytes)(const struct step *, enum output);

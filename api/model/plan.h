@@ -25,6 +25,7 @@ struct scheme {
     const char *main_type; /* null if that has the scheme's name */
     const char *other_name;
     unsigned number; /* by which the container's files name it */
+    bool needs_importance;
 };
 
 /* What becomes of one tensor. */

@@ -28,7 +28,9 @@ static bool choose_container(struct model_plan *plan, const struct container *co
     struct bytes name = param_text(plan->params, P_SCHEME);
     plan->container = container;
     plan->scheme = scheme_named(container, name);
-    plan->type = plan->scheme ? type_named(container, bytes_of(plan->scheme->name)) : NULL;
+    if (plan->scheme)
+        plan->type = container->type_named(plan->scheme->main_type ? plan->scheme->main_type
+                                                                   : plan->scheme->name);
     return plan->scheme;
 }
 
@@ -107,5 +109,6 @@ bool make_plan(struct model_plan *plan, const struct source *source)
         }
     }
     return check_overrides(plan, plan->container, &(bool){false}) &&
-           plan->container->make_steps(plan) && (!plan->importance || assign_importance(plan));
+           plan->container->make_steps(plan) && (!plan->importance || assign_importance(plan)) &&
+           (!plan->container->finish_plan || plan->container->finish_plan(plan));
 }

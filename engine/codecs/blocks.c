@@ -1,7 +1,8 @@
 #include "engine/codecs/blocks.h"
 
 /* The predictions of real models chose these, and the candidates here and in the codecs. */
-static const struct weighting by_size = {.floor = 1.25f}, by_square = {.is_squared = true};
+static const struct weighting by_size = {.floor = 1.25f}, more_evenly = {.floor = 3},
+                              by_square = {.is_squared = true};
 
 static bool has_offsets(const struct block_codec *codec)
 {
@@ -26,6 +27,19 @@ static void try_scales_and_offsets(const struct kernels *kernels, const struct l
     }
 }
 
+void weigh_side(struct chunk *chunk, size_t side, struct lanes *lanes)
+{
+    const struct block_codec *codec = block_codec_of(chunk->format);
+    /* No block holds a larger weight, and below it no step of a search overflows. */
+    chunk->has_overflowed |= chunk->peak >= 1e9f;
+    chunk_open_lanes(chunk, side * codec->grid_values, codec->grid_values, lanes);
+    /* Squares would all but drop a small value, even where importance says that it matters. */
+    bool is_by_square = codec->weighs_by_square && !lanes->importance;
+    chunk->kernels->weigh(lanes, is_by_square       ? by_square
+                                 : codec->is_coarse ? more_evenly
+                                                    : by_size);
+}
+
 /* Finds the best grids for one side of the lanes. A scale has either sign; an offset is at most 0.
  */
 static struct lane_grids search_grids(struct chunk *chunk, size_t side, struct lanes *lanes)
@@ -33,11 +47,7 @@ static struct lane_grids search_grids(struct chunk *chunk, size_t side, struct l
     const struct kernels *kernels = chunk->kernels;
     const struct block_codec *codec = block_codec_of(chunk->format);
     struct lane_search search = new_lane_search();
-    /* No block holds a larger weight, and below it no step of a search overflows. */
-    chunk->has_overflowed |= chunk->peak >= 1e9f;
-    chunk_open_lanes(chunk, side * codec->grid_values, codec->grid_values, lanes);
-    /* Squares would all but drop a small value, even where importance says that it matters. */
-    kernels->weigh(lanes, codec->weighs_by_square && !lanes->importance ? by_square : by_size);
+    weigh_side(chunk, side, lanes);
     if (has_offsets(codec))
         try_scales_and_offsets(kernels, lanes, codec->levels, &search);
     for (const float *place = codec->peak_places; *place != 0; place++) {
@@ -77,25 +87,18 @@ INLINE float nearest_multiple(const struct block_codec *codec, float unit, float
 {
     float ratio = lesser(greater(pick(unit == 0, 0, value / unit) + shift, codec->lowest_multiple),
                          codec->highest_multiple);
-    return ratio + 0x1.8p23f - 0x1.8p23f; /* rintf(), in a form that every CPU vectorises */
-}
-
-/* A unit that is not 0 never becomes 0 in float16. */
-static float storable_unit(struct chunk *chunk, float unit)
-{
-    return storable(chunk, unit == 0 ? unit : copysignf(greater(fabsf(unit), 0x1p-24f), unit));
+    return nearest_whole(ratio);
 }
 
 /* A super-block's largest scale gets the multiple furthest from 0, as does its largest offset. */
 static void choose_units(struct chunk *chunk, const struct lane_grids *grids, size_t sides,
                          struct lane_grids *units)
 {
-    enum { LANES_EACH = SUPER_BLOCK / GGUF_BLOCK };
     const struct block_codec *codec = block_codec_of(chunk->format);
     float furthest = codec->lowest_multiple < 0 ? codec->lowest_multiple : codec->highest_multiple;
     for (size_t block = 0; block < SUPER_BLOCKS; block++) {
         float scale = 0, offset = 0;
-        for (size_t lane = block * LANES_EACH; lane < (block + 1) * LANES_EACH; lane++) {
+        for (size_t lane = block * SUB_BLOCKS; lane < (block + 1) * SUB_BLOCKS; lane++) {
             for (const struct lane_grids *side = grids; side < grids + sides; side++) {
                 scale = fabsf(side->scales[lane]) > fabsf(scale) ? side->scales[lane] : scale;
                 offset = greater(-side->offsets[lane], offset);
@@ -103,7 +106,7 @@ static void choose_units(struct chunk *chunk, const struct lane_grids *grids, si
         }
         chunk->scale_units[block] = storable_unit(chunk, scale / furthest);
         chunk->offset_units[block] = storable_unit(chunk, offset / furthest);
-        for (size_t lane = block * LANES_EACH; lane < (block + 1) * LANES_EACH; lane++) {
+        for (size_t lane = block * SUB_BLOCKS; lane < (block + 1) * SUB_BLOCKS; lane++) {
             units->scales[lane] = chunk->scale_units[block];
             units->offsets[lane] = -chunk->offset_units[block];
         }

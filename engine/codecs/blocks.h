@@ -9,6 +9,7 @@ enum {
     GGUF_BLOCK = 32,
     GGUF_CHUNK = LANE_BLOCKS * GGUF_BLOCK,
     SUPER_BLOCK = 256,
+    SUB_BLOCKS = SUPER_BLOCK / GGUF_BLOCK,
     SUPER_BLOCKS = GGUF_CHUNK / SUPER_BLOCK
 };
 
@@ -24,12 +25,13 @@ struct block_codec {
     /* For levels on both sides of 0: where among them to try the peak. A 0 ends the list. */
     float peak_places[13];
     bool weighs_by_square; /* an error counts by its value's square, and not by its size */
+    bool is_coarse;        /* with under 4 bits, a value's size counts for less */
     bool refines;          /* the best scale is fitted once more */
 };
 
 extern const struct block_codec f32_codec, f16_codec, bf16_codec, q8_0_codec, q4_0_codec,
-    q4_1_codec, q5_0_codec, q5_1_codec, q4_k_codec, q5_k_codec, q6_k_codec, iq4_nl_codec,
-    iq4_xs_codec, gguf_mxfp4_codec;
+    q4_1_codec, q5_0_codec, q5_1_codec, q2_k_codec, q3_k_codec, q4_k_codec, q5_k_codec, q6_k_codec,
+    iq4_nl_codec, iq4_xs_codec, gguf_mxfp4_codec;
 
 /* A codec's members up to its `block_bytes`. */
 #define BLOCK_STEPS(when_it_searches, fit, round_values, values, block) \
@@ -39,6 +41,8 @@ extern const struct block_codec f32_codec, f16_codec, bf16_codec, q8_0_codec, q4
 size_t bytes_of_blocks(const struct matrix_format *, enum part, size_t rows);
 void store_blocks(struct chunk *), widen_blocks(const struct chunk *, float *out);
 
+/* Sets the lanes to one side of a chunk's lanes, and weighs each value's error. */
+void weigh_side(struct chunk *, size_t side, struct lanes *);
 /* These two search. The first is for a float16 scale in each block. */
 void fit_small_blocks(struct chunk *), fit_super_blocks(struct chunk *);
 /* Each code is its value's level less the lowest, or in IQ4 that level's index. */
@@ -55,6 +59,18 @@ INLINE float storable(struct chunk *chunk, float value)
     float rounded = round_to(DTYPE_FLOAT16, value);
     chunk->has_overflowed |= isinf(rounded) != 0;
     return rounded;
+}
+
+/* A unit that is not 0 never becomes 0 in float16. */
+static inline float storable_unit(struct chunk *chunk, float unit)
+{
+    return storable(chunk, unit == 0 ? unit : copysignf(greater(fabsf(unit), 0x1p-24f), unit));
+}
+
+/* rintf() for small values, in a form that every CPU vectorises. */
+INLINE float nearest_whole(float value)
+{
+    return value + 0x1.8p23f - 0x1.8p23f;
 }
 
 /* As bytes, since a block may lie at any address. */

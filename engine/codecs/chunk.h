@@ -22,7 +22,11 @@ struct chunk {
     float scale_units[MOST_GRIDS], offset_units[MOST_GRIDS];
     int8_t scale_multiples[MOST_GRIDS], offset_multiples[MOST_GRIDS];
 
-    uint8_t codes[LONGEST_CHUNK];  /* from round() */
+    struct group_lanes groups; /* for a type with a codebook */
+
+    /* From round(). A type with a codebook gets the second. */
+    uint8_t codes[LONGEST_CHUNK];
+    struct group_trial chosen;
     uint8_t blocks[LONGEST_CHUNK]; /* room for pack() */
 };
 

@@ -1,7 +1,7 @@
 /* GGUF's IQ4_NL and IQ4_XS, whose codes pick from 16 uneven levels. */
 #include "engine/codecs/blocks.h"
 
-enum { SUB_BLOCKS = SUPER_BLOCK / GGUF_BLOCK, MULTIPLE_BIAS = 32 };
+enum { MULTIPLE_BIAS = 32 };
 
 struct iq4_nl {
     float16 scale;

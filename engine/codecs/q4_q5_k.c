@@ -1,8 +1,6 @@
 /* GGUF's Q4_K and Q5_K. Each of eight sub-blocks has a scale and a negated offset of 6 bits. */
 #include "engine/codecs/blocks.h"
 
-enum { SUB_BLOCKS = SUPER_BLOCK / GGUF_BLOCK };
-
 struct head {
     float16 scale_unit, offset_unit;
     /* Entries 4 to 7 have their top two bits in bytes 0 to 7, and the rest in bytes 8 to 11. */

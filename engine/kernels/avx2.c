@@ -60,6 +60,11 @@ INLINE vec vec_max(vec a, vec b)
     return _mm256_max_ps(a, b);
 }
 
+INLINE vec vec_fma(vec a, vec b, vec c)
+{
+    return _mm256_fmadd_ps(a, b, c);
+}
+
 INLINE vec vec_even(vec v)
 {
     return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);

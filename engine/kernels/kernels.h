@@ -149,6 +149,12 @@ struct kernels {
     /* Keeps each block's grid, after any refit, if its weighted error is the least so far. */
     void (*try_grids)(const struct lanes *, struct levels, enum refit, const struct lane_grids *,
                       struct lane_search *);
+    /* Splits weighed lanes into signs and magnitudes, from the row `first` of the groups on. */
+    void (*take_signs)(const struct lanes *, bool needs_even_signs, size_t first,
+                       struct group_lanes *);
+    /* Gives each group of `size` rows, from the row `first` on, its best candidate. */
+    void (*try_groups)(const struct group_lanes *, size_t first, size_t size,
+                       const struct neighbourhood *, const float *scales, struct group_trial *);
     /* Gives a byte for each value of blocks that lie one after the other, and not in lanes. */
     void (*round_blocks)(const float *in, const struct block_rounding *, uint8_t *codes);
     /* For a multiple of PARTIAL_SUMS of values. Each square is times its weight, unless those are

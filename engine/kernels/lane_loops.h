@@ -65,22 +65,26 @@ static void weigh(struct lanes *lanes, struct weighting weighting)
     }
 }
 
+INLINE vec polynomial(vec x, const float *terms, size_t count)
+{
+    vec sum = vec_splat(terms[0]);
+#pragma GCC unroll 8
+    for (size_t i = 1; i < count; i++)
+        sum = vec_fma(sum, x, vec_splat(terms[i]));
+    return sum;
+}
+
 /*
  * Two polynomials stand in for a search and a table. The first is within 0.03 of a half at each
  * midpoint between two levels, and the second within 0.44 of each level.
  */
 INLINE vec nearest_iq4_level(vec t)
 {
-    vec place =
-        ((((t * 8.1865794e-11f - 6.9163246e-10f) * t - 2.7435426e-6f) * t + 1.9509706e-6f) * t +
-         0.085292351f) *
-            t -
-        0.12156448f;
-    place = vec_even(place);
-    return vec_even(
-        (((place * 0.0015860428f + 0.08183981f) * place - 0.016812054f) * place + 11.43981f) *
-            place +
-        1.4329897f);
+    static const float of_place[] = {8.1865794e-11f, -6.9163246e-10f, -2.7435426e-6f,
+                                     1.9509706e-6f,  0.085292351f,    -0.12156448f},
+                       of_level[] = {0.0015860428f, 0.08183981f, -0.016812054f, 11.43981f,
+                                     1.4329897f};
+    return vec_even(polynomial(vec_even(polynomial(t, of_place, 6)), of_level, 5));
 }
 
 /* Adding a large power of two has the CPU round to one bit of mantissa. */
@@ -111,21 +115,20 @@ INLINE void sum_levels(const struct lanes *lanes, size_t lane, struct levels lev
 #pragma GCC unroll 2
     for (size_t v = 0; v < PAIR; v++) {
         inverses[v] = vec_inverse(vec_load(&grids->scales[lane + v * LANES]));
-        offsets[v] = vec_load(&grids->offsets[lane + v * LANES]);
+        offsets[v] = -vec_load(&grids->offsets[lane + v * LANES]) * inverses[v];
         sums[v] = (struct level_sums){vec_splat(0), vec_splat(0), vec_splat(0)};
     }
     for (size_t i = 0; i < lanes->size; i++) {
 #pragma GCC unroll 2
         for (size_t v = 0; v < PAIR; v++) {
             vec x = vec_load(&lanes->values[i][lane + v * LANES]);
-            vec t =
-                vec_min(vec_max((has_offset ? x - offsets[v] : x) * inverses[v], lowest), highest);
-            vec level = nearest_level(t, kind);
+            vec t = has_offset ? vec_fma(x, inverses[v], offsets[v]) : x * inverses[v];
+            vec level = nearest_level(vec_min(vec_max(t, lowest), highest), kind);
             vec weighted = level * vec_load(&lanes->weights[i][lane + v * LANES]);
             if (has_offset)
                 sums[v].levels += weighted;
-            sums[v].squares += weighted * level;
-            sums[v].products += weighted * x;
+            sums[v].squares = vec_fma(weighted, level, sums[v].squares);
+            sums[v].products = vec_fma(weighted, x, sums[v].products);
         }
     }
 }

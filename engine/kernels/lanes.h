@@ -65,6 +65,7 @@ enum code_rule {
     ROUND_BY_BIAS, /* trunc(t + bias), from 0 to `highest` */
     ROUND_TO_INT8, /* ties go away from zero */
     ROUND_TO_IQ4,  /* the index of the nearest level */
+    ROUND_TO_FP4,  /* its bits, with ties towards zero */
 };
 
 struct block_rounding {
@@ -72,4 +73,36 @@ struct block_rounding {
     size_t size, blocks; /* 16 or 32, and up to 1,024 values in all */
     float highest;
     const float *offsets, *inverses, *biases; /* for each block */
+};
+
+/*
+ * The IQ2 and IQ3 types store a group of 8 or 4 magnitudes as one entry of a codebook. Rounding
+ * each magnitude to a level gives the group's cell, and a search tries the entries near that cell.
+ * A candidate is a word with a field for each magnitude, and with its entry's number at the top.
+ */
+enum { LONGEST_GROUP = 8, ENTRY_SHIFT = 22, GROUP_LANE_SIZE = 32, MOST_GROUPS = 8 };
+
+struct neighbourhood {
+    size_t group_size, level_count;
+    float lowest_level, level_step; /* of evenly spaced levels that are close to the real ones */
+    float level_terms[3];           /* a field f stands for the level t0 + t1 f + t2 f f */
+    const uint32_t *candidates;     /* CANDIDATES(group_size) for each cell */
+};
+#define FIELD_BITS(group_size) ((group_size) == LONGEST_GROUP ? 2 : 5)
+#define CANDIDATES(group_size) (2 * (group_size))
+
+typedef int32_t lane_words[LANE_BLOCKS];
+
+struct group_lanes {
+    /* A magnitude is negative where a type cannot store the value's own sign. */
+    _Alignas(64) lane_row magnitudes[GROUP_LANE_SIZE];
+    lane_row weights[GROUP_LANE_SIZE];
+    lane_words signs[GROUP_LANE_SIZE /
+                     LONGEST_GROUP]; /* a bit for each value that is stored as negative */
+};
+
+/* The best candidates at some scales, and weighted sums over their levels. */
+struct group_trial {
+    _Alignas(64) lane_words words[MOST_GROUPS];
+    lane_row products, squares; /* of level and magnitude, and of level and level */
 };

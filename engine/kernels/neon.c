@@ -58,6 +58,11 @@ INLINE vec vec_max(vec a, vec b)
     return vmaxnmq_f32(a, b);
 }
 
+INLINE vec vec_fma(vec a, vec b, vec c)
+{
+    return vfmaq_f32(c, a, b);
+}
+
 INLINE vec vec_even(vec v)
 {
     return vrndnq_f32(v);

@@ -114,6 +114,12 @@ INLINE int32_t code_of(float t, enum code_rule rule, float bias, float highest)
     if (rule == ROUND_TO_INT8) /* a full half would take 0.49999997 to 1 */
         return (int32_t)(t + copysignf(0.49999997f, t));
     int32_t index = 0;
+    if (rule == ROUND_TO_FP4) {
+        float size = fabsf(t);
+        index = (size > 0.25f) + (size > 0.75f) + (size > 1.25f) + (size > 1.75f) + (size > 2.5f) +
+                (size > 3.5f) + (size > 5);
+        return index | (t < -0.25f) << 3;
+    }
 #pragma GCC unroll 15
     for (size_t i = 0; i < 15; i++)
         index += t > (float)(iq4_levels[i] + iq4_levels[i + 1]) / 2;
@@ -141,6 +147,8 @@ static void round_blocks(const float *in, const struct block_rounding *rounding,
     assert(count <= sizeof codes / sizeof *codes);
     if (rounding->rule == ROUND_TO_IQ4)
         round_each_block(in, rounding, ROUND_TO_IQ4, 32, codes);
+    else if (rounding->rule == ROUND_TO_FP4)
+        round_each_block(in, rounding, ROUND_TO_FP4, 32, codes);
     else if (rounding->rule == ROUND_TO_INT8)
         round_each_block(in, rounding, ROUND_TO_INT8, 32, codes);
     else if (rounding->size == 32)

@@ -296,6 +296,11 @@ INLINE vec vec_max(vec a, vec b)
     return vec_splat(greater(a[0], b[0]));
 }
 
+INLINE vec vec_fma(vec a, vec b, vec c)
+{
+    return vec_splat(fmaf(a[0], b[0], c[0]));
+}
+
 INLINE vec vec_even(vec v)
 {
     return vec_splat(rintf(v[0]));

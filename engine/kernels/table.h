@@ -2,7 +2,7 @@
  * Ends an instruction set's file: gathers its loops, and the plain ones, into the table named by
  * KERNELS.
  */
-#include "engine/kernels/lane_loops.h"
+#include "engine/kernels/group_loops.h"
 #include "engine/kernels/plain.h"
 #include "engine/kernels/plain_weights.h"
 
@@ -29,6 +29,8 @@ const struct kernels KERNELS = {
     .find_extremes = find_extremes,
     .weigh = weigh,
     .try_grids = try_grids,
+    .take_signs = take_signs,
+    .try_groups = try_groups,
     .round_blocks = round_blocks,
     .sum_squares = sum_squares,
     .bounds = bounds,

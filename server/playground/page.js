@@ -27,7 +27,7 @@ async function fillMenus(signal) {
   /** BF16 stands between the two lists. It and F16 quantize nothing. @type {string[]} */
   const schemes = schemas.scheme.enum;
   server.folderSchemes = schemes.slice(0, schemes.indexOf("BF16"));
-  server.ggufSchemes = schemes.filter((scheme) => /^I?Q\d/.test(scheme));
+  server.ggufSchemes = schemes.filter((scheme) => /^I?Q\d|_MOE$/.test(scheme));
   addOptions("group_size", GROUP_SIZES);
   addOptions("profile", profiles);
   element("profile-field").hidden = !profiles.length;

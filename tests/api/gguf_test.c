@@ -60,7 +60,7 @@ Test(gguf, a_damaged_header_is_refused_before_the_data)
         {78, 4, 5, "5 dimensions"},
         {82, 8, UINT64_MAX, "that cannot be"},
         {90, 8, UINT64_C(1) << 60, "that cannot be"},
-        {98, 4, 10, "the GGUF type 10"},
+        {98, 4, 19, "the GGUF type 19"},
         {102, 8, 1, "that cannot be"},
         {102, 8, 64, "does not start where"},
     };

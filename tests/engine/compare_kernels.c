@@ -364,7 +364,7 @@ static void compare_searches(struct comparison *c)
         kernels->try_grids(&lanes, levels, REFIT_NOTHING, &trial, &search);
         kernels->try_grids(&lanes, levels, levels.lowest < 0 ? REFIT_SCALE : REFIT_SCALE_AND_OFFSET,
                            &trial, &search);
-        struct block_rounding rounding = {(enum code_rule)(c->count % 3),
+        struct block_rounding rounding = {(enum code_rule)(c->count % 4),
                                           32,
                                           LANE_BLOCKS,
                                           15,
@@ -378,6 +378,42 @@ static void compare_searches(struct comparison *c)
         memcpy(c->out[side] + sizeof search, &squares, sizeof squares);
     }
     check(c, !memcmp(codes[0], codes[1], sizeof *codes), "the search in lanes", (int)levels.kind);
+}
+
+static void compare_groups(struct comparison *c)
+{
+    enum { CELLS = 6561 };
+    static uint32_t candidates[CELLS * CANDIDATES(LONGEST_GROUP)];
+    static float values[LANE_BLOCKS * 32], importance[LANE_BLOCKS * 32];
+    static struct group_lanes groups[2];
+    static struct group_trial trials[2];
+    static float sums[2][LANE_BLOCKS];
+    for (size_t i = 0; !c->count && i < sizeof candidates / sizeof *candidates; i++)
+        candidates[i] = (uint32_t)random_below(&c->seed, UINT32_MAX);
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++) {
+        values[i] = i % LANE_BLOCKS ? random_between(&c->seed, -1, 1) : 0;
+        importance[i] = random_between(&c->seed, 0, 9);
+    }
+    struct neighbourhood near = {8, 3, 8, 17.5f, {8, 16.5f, 0.5f}, candidates};
+    if (c->count % 2)
+        near = (struct neighbourhood){4, 8, 4, 8, {0, 2, 0}, candidates};
+    for (int side = 0; side < 2; side++) {
+        const struct kernels *kernels = c->sides[side];
+        struct lanes lanes = {32, (const lane_row *)values,
+                              .importance = (const lane_row *)importance};
+        kernels->find_extremes(&lanes);
+        kernels->weigh(&lanes, (struct weighting){.floor = 3});
+        kernels->take_signs(&lanes, c->count % 3, 0, &groups[side]);
+        for (size_t lane = 0; lane < LANE_BLOCKS; lane++)
+            sums[side][lane] = lanes.maxes[lane] / 50;
+        kernels->try_groups(&groups[side], 0, 32, &near, sums[side], &trials[side]);
+        memcpy(c->out[side], trials[side].words, sizeof trials->words);
+        memcpy(c->out[side] + sizeof trials->words, trials[side].products, sizeof trials->products);
+        kernels->add_product(importance, values, 4, c->count % LANE_BLOCKS, 0.3f, sums[side]);
+        memcpy(c->out[side] + sizeof *trials, sums[side], sizeof *sums);
+    }
+    check(c, !memcmp(groups[0].signs, groups[1].signs, sizeof groups->signs),
+          "the search of groups", (int)near.group_size);
 }
 
 size_t compare_kernels(const struct kernels *kernels)
@@ -402,6 +438,7 @@ size_t compare_kernels(const struct kernels *kernels)
         compare_base64(&c);
         compare_restoring(&c);
         compare_searches(&c);
+        compare_groups(&c);
         check_transposing(&c, 2);
         check_transposing(&c, 4);
     }

@@ -1,8 +1,9 @@
 """Records tests/oracle/gguf/: python record_gguf.py FOLDER LLAMA_QUANTIZE. It needs the gguf package.
 
 floats.gguf has one matrix. floats.TYPE is that matrix by the package's formula or, where the type has a search, by
-llama-quantize. blocks.gguf has random blocks of every type, and blocks.BF16.gguf what the package makes of them.
-types.txt has a line for each model and scheme, with the types that llama-quantize gives to its tensors.
+llama-quantize with even importance. blocks.gguf has random blocks of every type, and blocks.BF16.gguf what the package
+makes of them. types.txt has a line for each model and scheme, with the types that llama-quantize gives to its tensors.
+A + after the scheme means with importance, and a ! in place of the types means that llama-quantize refuses.
 """
 
 import subprocess
@@ -14,9 +15,11 @@ import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
 
-BY_FORMULA = ["Q8_0", "Q5_1", "Q5_0", "Q4_0"]
-BY_SEARCH = ["Q6_K", "Q5_K", "Q4_K", "IQ4_XS", "IQ4_NL"]
-SCHEMES = ["Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_K_S", "IQ4_XS", "Q4_0", "F16"]
+BY_FORMULA = ["Q8_0", "Q5_1", "Q5_0", "Q4_1", "Q4_0", "MXFP4"]
+BY_SEARCH = {name: name for name in "Q6_K Q5_K Q4_K IQ4_XS IQ4_NL Q3_K Q2_K IQ3_S IQ3_XXS IQ2_XS IQ2_XXS".split()}
+BY_SEARCH["IQ2_S"] = "IQ2_M"  # the scheme whose main type it is
+SCHEMES = "Q8_0 Q6_K Q5_K_M Q5_K_S Q5_1 Q5_0 Q4_K_M Q4_K_S Q4_1 Q4_0 IQ4_NL IQ4_XS Q3_K_L Q3_K_M Q3_K_S Q2_K".split()
+SCHEMES += "Q2_K_S IQ3_M IQ3_S IQ3_XS IQ3_XXS IQ2_M IQ2_S IQ2_XS IQ2_XXS MXFP4_MOE F16".split()
 MODELS = [  # architecture, layers, heads of keys (of 8), experts, width, whether it has output.weight
     ("llama", 5, 8, 0, 256, 1),
     ("llama", 17, 2, 0, 256, 0),
@@ -24,9 +27,17 @@ MODELS = [  # architecture, layers, heads of keys (of 8), experts, width, whethe
     ("llama", 9, 2, 8, 256, 1),
     ("llama", 9, 8, 4, 256, 1),
     ("llama", 9, 2, 0, 96, 0),
+    ("qwen2", 80, 8, 0, 256, 1),
     ("falcon", 33, 1, 0, 256, 1),
 ]
 RANDOM = np.random.default_rng(23)
+
+
+def finish(writer: gguf.GGUFWriter) -> None:
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 def write(path: Path, tensors: dict[str, tuple[np.ndarray, Type]], model: tuple = MODELS[0]) -> None:
@@ -43,10 +54,20 @@ def write(path: Path, tensors: dict[str, tuple[np.ndarray, Type]], model: tuple 
     writer.add_expert_used_count(min(experts, 2))
     for name, (data, kind) in tensors.items():
         writer.add_tensor(name, data, raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
+
+
+def write_importance(path: Path, tensors: dict[str, tuple[np.ndarray, Type]]) -> None:
+    writer = gguf.GGUFWriter(path, "")
+    writer.add_string("general.type", "imatrix")
+    writer.add_array("imatrix.datasets", ["even"])
+    writer.add_uint32("imatrix.chunk_count", 1)
+    writer.add_uint32("imatrix.chunk_size", 1)
+    for name, (data, _) in tensors.items():
+        experts = data.shape[0] if data.ndim == 3 else 1
+        writer.add_tensor(name + ".in_sum2", np.ones((experts, data.shape[-1]), np.float32))
+        writer.add_tensor(name + ".counts", np.ones((experts, 1), np.float32))
+    finish(writer)
 
 
 def quantize(program: str, source: Path, scheme: str, *options: str) -> list[gguf.ReaderTensor]:
@@ -59,19 +80,24 @@ def record_floats(folder: Path, program: str) -> None:
     """Heavy tails, and rows that are zeros, negative, tiny, ties, and so small that a scale has no inverse."""
     w = (RANDOM.standard_t(4, (13, 256)) * 0.03).astype(np.float32)
     w[0], w[1], w[2], w[3], w[4] = 0, -abs(w[1]), w[2] * 1e-6, RANDOM.integers(-16, 17, 256) / 128, w[4] * 1e-38
-    write(folder / "floats.gguf", {"blk.0.ffn_up.weight": (w, Type.F32)})
+    write(folder / "floats.gguf", tensors := {"blk.0.ffn_up.weight": (w, Type.F32)})
     for name in BY_FORMULA:
-        gguf.quantize(w, Type[name]).tofile(folder / f"floats.{name}")
-    for name in BY_SEARCH:
-        quantize(program, folder / "floats.gguf", name, "--pure")[0].data.tofile(folder / f"floats.{name}")
+        # Where an exponent would be under 0, ggml's conversion to a byte is undefined.
+        too_small = (name == "MXFP4") & (abs(w) < 1e-37)
+        gguf.quantize(np.where(too_small, 0, w), Type[name]).tofile(folder / f"floats.{name}")
+    with tempfile.NamedTemporaryFile() as even:
+        write_importance(Path(even.name), tensors)
+        for name, scheme in BY_SEARCH.items():
+            blocks = quantize(program, folder / "floats.gguf", scheme, "--pure", "--imatrix", even.name)
+            blocks[0].data.tofile(folder / f"floats.{name}")
 
 
 def record_blocks(folder: Path) -> None:
     blocks, widened = {}, {}
-    for name in [*BY_FORMULA, *BY_SEARCH, "Q4_1"]:
+    for name in [*BY_FORMULA, *BY_SEARCH]:
         values, size = gguf.GGML_QUANT_SIZES[Type[name]]
         rows = RANDOM.integers(0, 256, (40, 256 // values * size), np.uint8)
-        rows = rows[np.isfinite(gguf.dequantize(rows, Type[name])).all(1)][:2]
+        rows = rows[(abs(gguf.dequantize(rows, Type[name])) < 1e38).all(1)][:2]
         blocks[name + ".weight"] = (rows, Type[name])
         widened[name + ".weight"] = (gguf.quantize(gguf.dequantize(rows, Type[name]), Type.BF16), Type.BF16)
     write(folder / "blocks.gguf", blocks)
@@ -83,22 +109,35 @@ def tensors_of(model: tuple) -> dict[str, tuple[np.ndarray, Type]]:
     _, layers, _, experts, width, has_output = model
     shapes = {"token_embd": (2, width)} | ({"output": (2, width)} if has_output else {})
     for layer in range(layers):
-        for name in "attn_k", "attn_output", "attn_v", "ffn_gate_inp", "ffn_up":
+        for name in "attn_k", "attn_output", "attn_q", "attn_v", "ffn_gate", "ffn_gate_inp", "ffn_up":
             shapes[f"blk.{layer}.{name}"] = (2, width)
         shapes[f"blk.{layer}.ffn_down{'_exps' * (experts > 0)}"] = (experts, 2, width) if experts else (2, width)
     return {name + ".weight": (np.zeros(shape, np.float32), Type.F32) for name, shape in shapes.items()}
+
+
+def letters_of_types(program: str, source: Path, names: list[str], scheme: str, *options: str) -> str:
+    """A is the type of id 0."""
+    try:
+        types = {tensor.name: tensor.tensor_type.value for tensor in quantize(program, source, scheme, *options)}
+    except subprocess.CalledProcessError as error:
+        assert b"importance matrix" in error.stderr, error.stderr
+        return "!"
+    return "".join(chr(ord("A") + types[name]) for name in names)
 
 
 def record_types(folder: Path, program: str) -> None:
     lines = []
     with tempfile.TemporaryDirectory() as work:
         for model in MODELS:
-            write(Path(work, "model.gguf"), tensors := tensors_of(model), model)
+            write(source := Path(work, "model.gguf"), tensors := tensors_of(model), model)
+            write_importance(Path(work, "even.gguf"), tensors)
             for scheme in SCHEMES:
-                types = {t.name: t.tensor_type.value for t in quantize(program, Path(work, "model.gguf"), scheme)}
-                letters = "".join(chr(ord("A") + types[name]) for name in tensors)  # A is the type of id 0
-                lines.append(" ".join(map(str, [*model, scheme, letters])) + "\n")
-    (folder / "types.txt").write_text("".join(lines))
+                plain = letters_of_types(program, source, list(tensors), scheme)
+                guided = letters_of_types(program, source, list(tensors), scheme, "--imatrix", f"{work}/even.gguf")
+                lines.append([*model, scheme, plain])
+                if guided != plain:
+                    lines.append([*model, scheme + "+", guided])
+    (folder / "types.txt").write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 #include "api/formats/gguf/types.h"
 
+#include "engine/codecs/groups.h"
+
 #define BY(name, codec_name)                       \
     {                                              \
         name, &(codec_name).codec, .block_rows = 1 \
@@ -19,6 +21,13 @@ const struct gguf_type gguf_types[] = {
     {BY("Q4_0", q4_0_codec), 2, .dtype = DTYPE_COUNT},
     {BY("IQ4_NL", iq4_nl_codec), 20, .dtype = DTYPE_COUNT},
     {BY("IQ4_XS", iq4_xs_codec), 23, DTYPE_COUNT, .fallback = "IQ4_NL"},
+    {BY("Q3_K", q3_k_codec), 11, DTYPE_COUNT, .fallback = "Q4_0"},
+    {BY("IQ3_S", iq3_s_codec.block), 21, DTYPE_COUNT, .fallback = "IQ4_NL"},
+    {BY("IQ3_XXS", iq3_xxs_codec.block), 18, DTYPE_COUNT, "IQ4_NL", .needs_importance = true},
+    {BY("Q2_K", q2_k_codec), 10, DTYPE_COUNT, .fallback = "Q4_0"},
+    {BY("IQ2_S", iq2_s_codec.block), 22, DTYPE_COUNT, "IQ4_NL", .needs_importance = true},
+    {BY("IQ2_XS", iq2_xs_codec.block), 17, DTYPE_COUNT, "IQ4_NL", .needs_importance = true},
+    {BY("IQ2_XXS", iq2_xxs_codec.block), 16, DTYPE_COUNT, "IQ4_NL", .needs_importance = true},
     {BY("MXFP4", gguf_mxfp4_codec), 39, DTYPE_COUNT, .is_published = true},
     {{.name = "I8"}, 24, .dtype = DTYPE_INT8},
     {{.name = "I16"}, 25, .dtype = DTYPE_INT16},

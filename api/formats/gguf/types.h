@@ -7,9 +7,10 @@
 struct gguf_type {
     struct tensor_type base;
     uint32_t id;
-    enum dtype dtype;     /* DTYPE_COUNT if it is quantized */
-    const char *fallback; /* for a row that its blocks do not divide; null for F16 */
-    bool is_published;    /* some models come in no wider form, so such a tensor may be copied */
+    enum dtype dtype;      /* DTYPE_COUNT if it is quantized */
+    const char *fallback;  /* for a row that its blocks do not divide; null for F16 */
+    bool is_published;     /* some models come in no wider form, so such a tensor may be copied */
+    bool needs_importance; /* without it, a layer in this type is all but useless */
 };
 
 /* A null name ends the list. */

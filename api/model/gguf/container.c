@@ -8,8 +8,7 @@
 static const struct tensor_type *find_type(const char *name)
 {
     const struct gguf_type *type = gguf_type_named(name);
-    const struct codec *codec = type ? type->base.codec : NULL;
-    return codec && (codec->fit || codec->encode_by_formula) ? &type->base : NULL;
+    return type && type->base.codec ? &type->base : NULL;
 }
 
 static const char *demand(const struct model_plan *plan)
@@ -57,12 +56,12 @@ static void summarize(const struct model_plan *plan, struct document *out)
     document_printf(out, "\n");
 }
 
-static bool make_steps(struct model_plan *plan)
+static bool finish_plan(struct model_plan *plan)
 {
-    return plan_gguf(plan) && plan_gguf_files(plan);
+    return spare_unmeasured(plan) && plan_gguf_files(plan);
 }
 
 const struct container gguf_container = {
-    "GGUF",      .is_folder = false, gguf_schemes, find_type,  demand,
-    make_steps,  gguf_output_bytes,  lay_out_gguf, list_files, NULL,
-    report_step, summarize};
+    "GGUF",    .is_folder = false, gguf_schemes,      find_type,    demand,
+    plan_gguf, finish_plan,        gguf_output_bytes, lay_out_gguf, list_files,
+    NULL,      report_step,        summarize};

@@ -159,20 +159,73 @@ static void give_types(const struct model_plan *plan, struct step *const *in_ord
     size_t counts[ROLES] = {0}, places[ROLES] = {0};
     for (size_t i = 0; i < plan->steps.count; i++)
         counts[gguf_role_of(&model, in_order[i]->tensor->entry.name)]++;
-    counts[ROLE_DOWN] = model.layers;
+    counts[ROLE_UP] = counts[ROLE_GATE] = counts[ROLE_DOWN] = model.layers;
     for (size_t i = 0; i < plan->steps.count; i++) {
         struct step *step = in_order[i];
         const char *name = step->tensor->entry.name;
         if (!is_converted(step) && !(step->is_ignored && ends_with(name, "weight")))
             continue;
         enum gguf_role role = gguf_role_of(&model, name);
-        struct gguf_tensor tensor = {name, role, places[role]++, counts[role]};
-        /* With experts a layer may have several ffn_down tensors, so its number is the place. */
-        if (role == ROLE_DOWN && model.experts > 1)
+        size_t order = places[role]++;
+        struct gguf_tensor tensor = {name,  role,  tensor_columns(step->tensor),
+                                     order, order, counts[role]};
+        /* With experts a layer may have several tensors of a role, so its number is the place. */
+        if (role >= ROLE_UP && model.experts > 1)
             tensor.place = (size_t)layer_number(step);
         if (is_converted(step))
             give_type(plan, step, gguf_type_by_rules(&model, &tensor));
     }
+}
+
+/* As in llama-quantize, an embedding and an output never need importance, which seldom covers them.
+ */
+static bool needs_importance(const struct model_plan *plan, const struct step *step)
+{
+    enum gguf_role role =
+        gguf_role_of(BUFFER_ITEMS(&plan->details, struct gguf_model), step->tensor->entry.name);
+    if (!is_converted(step) || role == ROLE_OUTPUT || role == ROLE_EMBEDDING)
+        return false;
+    return gguf_type_of(step->type)->needs_importance ||
+           (plan->scheme->needs_importance && step->type == plan->type &&
+            !strcmp(step->type->name, "Q2_K"));
+}
+
+static bool refuse_without_importance(const struct model_plan *plan, const char *parameter,
+                                      const char *name)
+{
+    struct error *error = plan->account->error;
+    if (plan->source->is_whole)
+        return fail_on(
+            error, INVALID_PARAMETER, parameter,
+            "%s needs an importance matrix; make one with `llama-imatrix -m MODEL.gguf -f TEXT -o "
+            "imatrix.gguf`, from the model in BF16 or Q8_0, and add --importance imatrix.gguf",
+            name);
+    error_set(error, INVALID_PARAMETER, parameter,
+              "%s needs an importance matrix, which this route cannot take; with --importance,",
+              name);
+    return advise_command(error);
+}
+
+bool spare_unmeasured(struct model_plan *plan)
+{
+    size_t count = 0;
+    FOR_EACH_STEP (step, plan->steps) {
+        if (step->has_importance || !needs_importance(plan, step))
+            continue;
+        if (!plan->importance)
+            return refuse_without_importance(plan, "override", step->type->name);
+        step->is_overridden = false;
+        give_type(plan, step, gguf_type_named("Q4_K"));
+        if (!count++)
+            buffer_printf(plan->account, &plan->notes, "The importance has no data for %s",
+                          tensor_name(step->tensor).text);
+    }
+    if (count > 1)
+        buffer_printf(plan->account, &plan->notes, " and %zu more", count - 1);
+    if (count)
+        buffer_printf(plan->account, &plan->notes, ", so %s Q4_K, as fewer bits would need it\n",
+                      count > 1 ? "they are" : "it is");
+    return !plan->account->error->code;
 }
 
 static bool check_has_matrices(const struct model_plan *plan)
@@ -187,6 +240,8 @@ static bool check_has_matrices(const struct model_plan *plan)
 bool plan_gguf(struct model_plan *plan)
 {
     param_set unused = BIT(P_TARGETS) | BIT(P_WEIGHT_METHOD) | BIT(P_RUNTIME) | BIT(P_GROUP_SIZE);
+    if (plan->scheme->needs_importance && !plan->importance)
+        return refuse_without_importance(plan, "scheme", plan->scheme->name);
     if (!check_not_given(plan, unused | (is_gguf(plan->source) ? BIT(P_MODEL_TYPE) : 0),
                          "writes GGUF by llama.cpp's rules") ||
         !open_floats(plan))

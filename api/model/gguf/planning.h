@@ -4,3 +4,5 @@
 #include "api/model/plan.h"
 
 bool plan_gguf(struct model_plan *);
+/* Gives Q4_K to a matrix whose type needs importance that the file lacks. */
+bool spare_unmeasured(struct model_plan *);

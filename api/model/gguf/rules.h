@@ -18,18 +18,24 @@ struct gguf_model {
 enum gguf_role {
     ROLE_OTHER,
     ROLE_OUTPUT,
+    ROLE_EMBEDDING,
     ROLE_VALUES,
     ROLE_KEYS,
+    ROLE_QUERIES,
     ROLE_ATTENTION_OUTPUT,
+    ROLE_UP,
+    ROLE_GATE,
     ROLE_DOWN,
     ROLES
 };
 
-/* What the rules ask about a tensor. `place` counts the tensors of its role in earlier layers. */
+/* What the rules ask about a tensor. */
 struct gguf_tensor {
     const char *name;
     enum gguf_role role;
-    size_t place, places;
+    size_t columns;
+    size_t order;         /* among the tensors of its role, from the first layer on */
+    size_t place, places; /* as a rule its order, and the count of those tensors */
 };
 
 /* Whether a tensor is of a projector, or of a tower within a text model's file. */

@@ -69,3 +69,13 @@ static inline __m512 pick_fours(__m512 a, __m512 b, int picks, int stride)
 
 /* BMI1 is not among its instruction sets. */
 #define _tzcnt_u64(bits) ((bits) ? __builtin_ctzll(bits) : 64)
+
+/* Its own rounds twice. */
+static inline __m512 fused(__m512 a, __m512 b, __m512 c)
+{
+    for (int i = 0; i < 16; i++)
+        c[i] = fmaf(a[i], b[i], c[i]);
+    return c;
+}
+#undef _mm512_fmadd_ps
+#define _mm512_fmadd_ps fused
