@@ -269,6 +269,8 @@ libapi_a_SOURCES = \
 	api/model/gguf/container.c \
 	api/model/gguf/description.c \
 	api/model/gguf/description.h \
+	api/model/gguf/estimates.c \
+	api/model/gguf/estimates.h \
 	api/model/gguf/formula.c \
 	api/model/gguf/formula.h \
 	api/model/gguf/general.c \
@@ -285,6 +287,8 @@ libapi_a_SOURCES = \
 	api/model/gguf/sentencepiece.h \
 	api/model/gguf/settings.c \
 	api/model/gguf/settings.h \
+	api/model/gguf/sizing.c \
+	api/model/gguf/sizing.h \
 	api/model/gguf/tokenizer.c \
 	api/model/gguf/tokenizer.h \
 	api/model/gguf/tokenizer_rules.c \
@@ -476,6 +480,28 @@ quantd_SOURCES = server/main.c
 quantd_LDADD = libserver.a $(API) $(MHD_LIBS) $(API_LIBS) -lm
 # Naming a C++ source makes Automake link with the C++ library, which api/base/decimal.cc needs.
 nodist_EXTRA_quantd_SOURCES = link-as.cc
+
+if HAVE_LLAMA
+bin_PROGRAMS += quantd-measure
+endif
+quantd_measure_SOURCES = \
+	server/measure/compare.c \
+	server/measure/compare.h \
+	server/measure/divergence.c \
+	server/measure/divergence.h \
+	server/measure/main.c \
+	server/measure/measure.c \
+	server/measure/measure.h \
+	server/measure/runner.c \
+	server/measure/runner.h \
+	server/measure/session.c \
+	server/measure/session.h \
+	server/measure/statistics.c \
+	server/measure/statistics.h
+# The library's headers need not pass our warnings.
+quantd_measure_CFLAGS = $(AM_CFLAGS) $(VECTOR_CFLAGS) $(LLAMA_CFLAGS:-I%=-isystem %)
+quantd_measure_LDADD = libserver.a $(API) $(API_LIBS) $(LLAMA_LIBS) -lm
+nodist_EXTRA_quantd_measure_SOURCES = link-as.cc
 
 if !CROSS_COMPILING
 man1_MANS = quantd.1

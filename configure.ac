@@ -16,6 +16,10 @@ AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is required])])
 PKG_CHECK_MODULES([API], [libcjson >= 1.7.13 libpcre2-8 yaml-0.1 zlib])
 PKG_CHECK_MODULES([MHD], [libmicrohttpd >= 0.9.75 gnutls])
+dnl Only quantd-measure links llama.cpp's library, and must find it wherever it lies.
+PKG_CHECK_MODULES([LLAMA], [llama],
+  [have_llama=yes LLAMA_LIBS="$LLAMA_LIBS -Wl,-rpath,`$PKG_CONFIG --variable=libdir llama`"], [have_llama=no])
+AM_CONDITIONAL([HAVE_LLAMA], [test $have_llama = yes])
 PKG_CHECK_MODULES([CHECK], [criterion libcurl], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test $have_check = yes])
 

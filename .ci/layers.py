@@ -28,12 +28,13 @@ LAYERS = [
     ["api/model"],
     ["api/ops"],
     ["api"],
-    ["server", "server/playground", "server/convert"],
+    ["server", "server/playground", "server/convert", "server/measure"],
     # The containers come last, so that nothing outside their folders can ask which one it has.
     ["api/model/compressed_tensors", "api/model/gguf"],
 ]
 TOPS = ["engine", "api", "server"]
 LIBRARIES = {"microhttpd.h": "server", "cjson/cJSON.h": "api", "zlib.h": "api", "pcre2.h": "api", "yaml.h": "api"}
+ONLY_IN = {"llama.h": "server/measure/runner"}
 
 
 def place_of(module: str) -> tuple[int, str]:
@@ -54,6 +55,8 @@ def faults(root: Path) -> Iterator[str]:
             module = str(path.relative_to(root).with_suffix(""))
             for mark, name in re.findall(r'^#include ([<"])(.*)[>"]', path.read_text(), re.MULTILINE):
                 if mark == "<":
+                    if ONLY_IN.get(name, module) != module:
+                        yield f"{path}: only {ONLY_IN[name]}.c may include {name}"
                     if LIBRARIES.get(name, top) not in (top, "api" if top == "server" else top):
                         yield f"{path}: {name} belongs to {LIBRARIES[name]}/"
                     continue

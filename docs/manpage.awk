@@ -5,11 +5,11 @@
     gsub(/'/, "\\(aq")
 }
 NR == 1 { usage = $3; next }
-NR == 2 { sub(/^ *or: quantd /, ""); command = $0; next }
-NR == 3 {
+/^ *or: quantd / { sub(/^ *or: quantd /, ""); commands = commands ".br\n.B quantd\n" $0 "\n"; next }
+!has_begun++ {
     printf ".TH QUANTD 1 \"\" \"quantd %s\" \"User Commands\"\n", version
     printf ".SH NAME\nquantd \\- quantize tensors, models and embeddings\n"
-    printf ".SH SYNOPSIS\n.B quantd\n%s\n.br\n.B quantd\n%s\n.SH DESCRIPTION\n%s\n", usage, command, $0
+    printf ".SH SYNOPSIS\n.B quantd\n%s\n%s.SH DESCRIPTION\n%s\n", usage, commands, $0
     next
 }
 /^$/ { paragraph = 1; next }

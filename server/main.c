@@ -1,10 +1,13 @@
 /* Starts the server, keeps its time, and stops it in stages; or runs a command. */
+#include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "api/base/clock.h"
+#include "api/base/file.h"
 #include "server/convert/convert.h"
 #include "server/server.h"
 
@@ -71,6 +74,20 @@ static int serve(int argc, char **argv)
     return error.code ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* Those commands are a program of their own, so that the service never links llama.cpp's library.
+ */
+static int start_measuring(char **argv)
+{
+    struct file_path own = {""};
+    if (readlink("/proc/self/exe", own.text, sizeof own.text - 1) > 0)
+        execv(path_in(dirname(own.text), "quantd-measure").text, argv);
+    fprintf(stderr,
+            "quantd: %s needs the program quantd-measure beside quantd (%s). It uses llama.cpp's "
+            "library; build both with deploy/build.sh --with-llama\n",
+            argv[1], strerror(errno));
+    return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
     /* With stderr closed, a socket or a shard would take its descriptor and get the messages. */
@@ -79,5 +96,7 @@ int main(int argc, char **argv)
             return EXIT_FAILURE;
     if (argc > 1 && !strcmp(argv[1], "convert"))
         return convert_main(argc, argv);
+    if (argc > 1 && (!strcmp(argv[1], "measure") || !strcmp(argv[1], "compare")))
+        return start_measuring(argv);
     return serve(argc, argv);
 }

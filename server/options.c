@@ -143,8 +143,10 @@ void options_print_help(void)
 {
     puts("Usage: quantd [OPTION]...\n"
          "   or: quantd convert MODEL NEW_MODEL --scheme NAME [OPTION]...\n"
-         "Serve quantization over HTTP, or convert a model for vLLM, transformers or "
-         "llama.cpp.\n\nOptions:");
+         "   or: quantd measure MODEL STATS.gguf --text FILE\n"
+         "   or: quantd compare MODEL FILE.gguf... --text FILE [--json]\n"
+         "Serve quantization over HTTP, convert a model for vLLM, transformers or llama.cpp, or "
+         "measure what that loses.\n\nOptions:");
     for (const struct setting *s = settings; s < settings + SETTINGS; s++) {
         printf("  --%s %s\n        %s", s->name, s->argument, s->help);
         printf(s->fallback ? " (default: %s)\n" : "\n", s->fallback);
@@ -159,6 +161,8 @@ void options_print_help(void)
         "        IQ4_NL, IQ4_XS, Q3_K_L, Q3_K_M, Q3_K_S, IQ3_M, IQ3_S, Q2_K, MXFP4_MOE or F16;\n"
         "        with --importance also IQ3_XS, IQ3_XXS, Q2_K_S, IQ2_M, IQ2_S, IQ2_XS or IQ2_XXS;\n"
         "        or BF16, which widens a quantized model, or writes GGUF in floats to a NAME.gguf\n"
+        "  --size SIZE\n        in place of --scheme: the GGUF file that loses least within this "
+        "size, such as 4G\n"
         "  --importance FILE\n"
         "        an importance matrix, which says what errors matter most; also --imatrix\n"
         "  --adapter FOLDER\n        merge a LoRA that PEFT saved\n"
@@ -182,6 +186,14 @@ void options_print_help(void)
         "        print the sizes and the loss, and write nothing; it needs no NEW_MODEL\n\n"
         "  It also takes --threads and --isa. A model is a Hugging Face folder or a GGUF file.\n"
         "  The new one appears whole or not at all.\n\n"
+        "Options of measure and compare:\n"
+        "  --text FILE\n        a sample of text in UTF-8; repeatable, and 2,048 tokens or more in "
+        "all\n"
+        "  --json\n        compare prints JSON, and no table\n\n"
+        "  They also take --threads. measure writes what --importance and --size need, and "
+        "compare\n"
+        "  says how far some files' predictions are from the model's. Both need llama.cpp's "
+        "library.\n\n"
         "Exit status:\n"
         "  It is 0 on success, 2 for a command that cannot be read, and 1 for any other "
         "failure.\n\n"

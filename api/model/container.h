@@ -27,6 +27,8 @@ struct container {
     const char *title;
     bool is_folder;
     const struct scheme *schemes; /* a null name ends them */
+    const char
+        *scheme_for_size; /* that a plan with a size starts from; null if it cannot fit one */
     /* Null unless it can write a type of this name. */
     const struct tensor_type *(*type_named)(const char *name);
     /* Why no other container will do for a source and a target, or null. It may be null itself. */

@@ -208,7 +208,8 @@ static bool assign_to_step(const struct model_plan *plan, struct source_reader *
     for (size_t expert = 0; expert < experts_in(step); expert++)
         if (!read_expert(plan, reader, step, expert, BUFFER_ITEMS(row, float), &unseen))
             return false;
-    step->has_importance = step->format.searches && unseen < experts_in(step) * columns;
+    step->is_measured = unseen < experts_in(step) * columns;
+    step->has_importance = step->format.searches && step->is_measured;
     step->lacks_some_importance = unseen;
     return true;
 }

@@ -14,3 +14,10 @@ bool assign_importance(struct model_plan *);
 /* Reads a row for each of some experts of a step, scaled to a mean of 1. Any thread may call it. */
 bool read_importance(const struct model_plan *, struct source_reader *, const struct step *,
                      size_t first_expert, size_t experts, float *out);
+
+/*
+ * quantd's own file also has a tensor NAME.sensitivity for each matrix. Its one value is the
+ * divergence that a unit of the matrix's squared error causes, with importance scaled to a mean
+ * of 1.
+ */
+#define SENSITIVITY "sensitivity"

@@ -32,9 +32,10 @@ struct scheme {
 struct step {
     const struct source_tensor *tensor;
     bool is_ignored, is_targeted, is_overridden; /* by the user's patterns */
-    bool has_importance;
-    bool lacks_some_importance;     /* for an expert, or for a column */
-    const char *reason;             /* why it is copied; null if it is converted */
+    bool is_measured;                            /* the importance has data for it */
+    bool has_importance;                         /* and its search uses that */
+    bool lacks_some_importance;                  /* for an expert, or for a column */
+    const char *reason;                          /* why it is copied; null if it is converted */
     const struct tensor_type *type; /* this and the format are set if it is converted */
     struct matrix_format format;
     const struct step *next_fused; /* in a ring of those that share a global scale; or null */
@@ -56,6 +57,7 @@ struct model_plan {
     const struct source *importance;      /* may be null */
     const char *importance_name;          /* of its file, with no folder */
     const struct adapter_folder *adapter; /* may be null */
+    size_t size;              /* the most bytes of the result, in place of a scheme; or 0 */
     size_t part_bytes;        /* the most in one file of a split result; 0 for no split */
     struct bytes metadata;    /* texts such as general.name=NAME, each with a NUL after it */
     struct writer *unmatched; /* gets the patterns that match nothing; may be null */

@@ -25,7 +25,8 @@ static bool list_schemes(struct error *error, const struct container *only)
 
 static bool choose_container(struct model_plan *plan, const struct container *container)
 {
-    struct bytes name = param_text(plan->params, P_SCHEME);
+    struct bytes name =
+        plan->size ? bytes_of(container->scheme_for_size) : param_text(plan->params, P_SCHEME);
     plan->container = container;
     plan->scheme = scheme_named(container, name);
     if (plan->scheme)
@@ -37,6 +38,9 @@ static bool choose_container(struct model_plan *plan, const struct container *co
 static bool read_scheme(struct model_plan *plan)
 {
     struct error *error = plan->account->error;
+    if (plan->size && param_get(plan->params, P_SCHEME))
+        return fail(error, INVALID_PARAMETER,
+                    "--size takes the place of --scheme; leave out one of them");
     for (size_t i = 0; i < COUNT_OF(containers); i++)
         if (choose_container(plan, containers[i]))
             return true;

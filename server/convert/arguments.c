@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* getopt's value for an option is a parameter or a name here, and must not be getopt's '?'. */
-enum { THREADS = UINT8_MAX, ISA, IMPORTANCE, ADAPTER, SPLIT, METADATA, DRY_RUN, HELP };
+enum { THREADS = UINT8_MAX, ISA, IMPORTANCE, ADAPTER, SIZE, SPLIT, METADATA, DRY_RUN, HELP };
 _Static_assert(P_MODEL_TYPE < '?', "no parameter of this command is taken for a mistake");
 
 static const struct option table[] = {
@@ -23,6 +23,7 @@ static const struct option table[] = {
     {"importance", required_argument, NULL, IMPORTANCE},
     {"imatrix", required_argument, NULL, IMPORTANCE},
     {"adapter", required_argument, NULL, ADAPTER},
+    {"size", required_argument, NULL, SIZE},
     {"split", required_argument, NULL, SPLIT},
     {"metadata", required_argument, NULL, METADATA},
     {"threads", required_argument, NULL, THREADS},
@@ -56,6 +57,16 @@ void print_error(const struct error *error)
     fputc('\n', stderr);
 }
 
+int report_failure(const struct watch *watch, const struct error *error, int status)
+{
+    if (watch->signal) {
+        fputs("quantd: interrupted, so nothing was written\n", stderr);
+        watch_pass_on(watch);
+    }
+    print_error(error);
+    return status;
+}
+
 static void add_metadata(struct buffer *metadata, struct account *account, const char *text)
 {
     size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_.");
@@ -65,6 +76,15 @@ static void add_metadata(struct buffer *metadata, struct account *account, const
                        "and the text in UTF-8",
                        "");
     buffer_append(account, metadata, (struct bytes){text, strlen(text) + 1});
+}
+
+static size_t read_size(const char *text, const char *refusal)
+{
+    size_t size = 0;
+    const char *wanted = text ? parse_size(bytes_trim(bytes_of(text)), &size) : NULL;
+    if (wanted)
+        options_refuse(refusal, wanted);
+    return size;
 }
 
 void arguments_read(struct arguments *arguments, int argc, char **argv, struct params *params)
@@ -98,11 +118,8 @@ void arguments_read(struct arguments *arguments, int argc, char **argv, struct p
     if (argc - optind == 2 && !strcmp(argv[optind + 1], "-"))
         options_refuse("quantd: convert cannot write to standard output; name a new file or folder",
                        "");
-    const char *split = given[SPLIT - THREADS],
-               *wanted =
-                   split ? parse_size(bytes_trim(bytes_of(split)), &arguments->part_bytes) : NULL;
-    if (wanted)
-        options_refuse("quantd: --split must be ", wanted);
+    arguments->size = read_size(given[SIZE - THREADS], "quantd: --size must be ");
+    arguments->part_bytes = read_size(given[SPLIT - THREADS], "quantd: --split must be ");
     arguments->source = argv[optind];
     arguments->target = argv[optind + 1];
     arguments->importance = given[IMPORTANCE - THREADS];

@@ -156,21 +156,14 @@ int convert_main(int argc, char **argv)
     struct engine engine = {options->isa->kernels,
                             pool_create(min_size(options->threads, MOST_THREADS)),
                             &command.watch.stop};
-    command.plan = (struct model_plan){&account, &params, .engine = &engine};
+    command.plan = (struct model_plan){&account, &params, &engine, .size = command.arguments.size};
 
     int status = run(&command);
     watch_end(&command.watch);
-    bool was_interrupted = status != EXIT_SUCCESS && command.watch.signal;
     if (status == EXIT_SUCCESS)
         print_summary(&command.writer, &command.other_files);
-    else if (was_interrupted)
-        fputs("quantd: interrupted, so nothing was written\n", stderr);
-    else
-        print_error(&error);
     pool_destroy(engine.pool);
     account_close(&account);
     budget_trim(&budget, INT64_MAX);
-    if (was_interrupted)
-        watch_pass_on(&command.watch);
-    return status;
+    return status == EXIT_SUCCESS ? status : report_failure(&command.watch, &error, status);
 }

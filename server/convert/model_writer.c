@@ -73,13 +73,13 @@ static bool add_document(struct model_files *files, const char *name, document_p
 bool write_model(struct model_writer *writer, const struct model_plan *plan,
                  const struct target_folder *target, struct watch *watch)
 {
-    *writer = (struct model_writer){
-        {add_weights, add_document},
-        {write_output},
-        {plan, target ? &writer->sink : NULL, true, .progress = &watch->bytes_done},
-        target,
-        .writing = PTHREAD_MUTEX_INITIALIZER};
-    watch->bytes_in_all = driver_total_bytes(&writer->driver);
+    *writer =
+        (struct model_writer){{add_weights, add_document},
+                              {write_output},
+                              {plan, target ? &writer->sink : NULL, true, .progress = &watch->done},
+                              target,
+                              .writing = PTHREAD_MUTEX_INITIALIZER};
+    watch->in_all = driver_total_bytes(&writer->driver);
     return driver_open(&writer->driver) && driver_find_peaks(&writer->driver) &&
            plan->container->list_files(plan, &writer->files) &&
            add_document(&writer->files, REPORT_FILE, NULL);

@@ -185,7 +185,7 @@ static bool move_into_place(const struct target_folder *target, size_t part, str
 static bool move_report(const struct target_folder *target, struct error *error)
 {
     struct file_path report = target_report_path(target);
-    if (!target->is_one_file ||
+    if (!target->is_one_file || !file_exists(target->staging.text, REPORT_FILE) ||
         !rename(path_in(target->staging.text, REPORT_FILE).text, report.text))
         return true;
     return fail(error, INTERNAL_ERROR, "cannot make %s: %s", report.text, strerror(errno));

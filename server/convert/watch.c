@@ -7,10 +7,19 @@
 
 enum { WAKE = SIGUSR1 }; /* from anyone but watch_end(), it does nothing */
 
+static void print_progress(double share, int64_t spent, const char *start, const char *end)
+{
+    double left = (double)spent / SECOND * (1 - share) / share;
+    fprintf(stderr, "%s%3.0f%% done, about %.0f %s left%s", start, 100 * share,
+            left < 100 ? left : left / 60, left < 100 ? "s" : "min", end);
+}
+
 static void *keep_watch(void *argument)
 {
     struct watch *watch = argument;
     bool has_shown = false;
+    int64_t start = clock_now();
+    double logged = 0;
     while (!watch->is_over) {
         int signal =
             sigtimedwait(&watch->signals, NULL, &(struct timespec){.tv_nsec = 100 * MILLISECOND});
@@ -18,9 +27,16 @@ static void *keep_watch(void *argument)
             watch->signal = signal;
             watch->stop = true;
         }
-        double done = (double)watch->bytes_done, all = (double)watch->bytes_in_all;
-        if (all > 0 && isatty(STDERR_FILENO))
-            has_shown = fprintf(stderr, "\r%3.0f%% of %.2f GB", 100 * done / all, all / 1e9) > 0;
+        double share = watch->in_all ? (double)watch->done / (double)watch->in_all : 0;
+        if (share == 0) { /* a new stage has not begun */
+            start = clock_now();
+            logged = -0.09;
+        } else if (isatty(STDERR_FILENO)) {
+            print_progress(share, clock_now() - start, "\r", "\033[K");
+            has_shown = true;
+        } else if (watch->logs_progress && share >= logged + 0.1) {
+            print_progress(logged = share, clock_now() - start, "", "\n");
+        }
     }
     if (has_shown)
         fputs("\r\033[K", stderr);

@@ -7,9 +7,10 @@
 #include <stdbool.h>
 
 struct watch {
-    atomic_bool stop; /* a signal has come */
-    atomic_size_t bytes_done, bytes_in_all;
-    int signal; /* that came, or 0; read it after the end */
+    atomic_bool stop;           /* a signal has come */
+    atomic_size_t done, in_all; /* of the work, in any unit */
+    bool logs_progress;         /* where stderr is no terminal, each tenth gets a line */
+    int signal;                 /* that came, or 0; read it after the end */
 
     atomic_bool is_over;
     sigset_t signals;

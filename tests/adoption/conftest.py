@@ -10,6 +10,7 @@ import pytest
 
 TOP = Path(__file__).resolve().parents[2]
 QUANTD = Path(os.environ.get("QUANTD", TOP / "build/quantd")).resolve()
+LLAMA = Path(os.environ.get("LLAMA", TOP / "build/llama"))  # where llama.cpp is installed
 
 
 class Server:

@@ -1,19 +1,16 @@
-"""llama.cpp computes what transformers does, from the GGUF files of tiny models. LLAMA names llama.cpp's prefix."""
+"""llama.cpp computes what transformers does, from the GGUF files of tiny models."""
 
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import QUANTD, TOP
+from conftest import LLAMA, QUANTD, TOP
 
 sys.path.insert(0, str(TOP / "tests/support"))
 from tiny_models import JUDGED, TOKENS, WORDS, write_folder
 
-LLAMA = Path(os.environ.get("LLAMA", TOP / "build/llama"))
 MODELS = [json.loads(line) for line in (TOP / "tests/oracle/gguf/logits.jsonl").read_text().splitlines()]
 
 

@@ -95,10 +95,14 @@ Test(golden, each_tensor_has_llama_quantizes_type)
         struct bytes word = bytes_split(&line, ' ');
         bool has_importance = bytes_end_with(word, "+");
         struct quotation scheme = as_string(bytes_split(&word, '+'));
-        /* llama-quantize takes such a scheme without importance if no row fits its blocks. */
+        /* llama-quantize takes such a scheme without importance if no row fits its blocks, and we
+         * do not. Its types then hold with importance too, unless the next line gives others. */
+        bool needs_importance = false;
         for (const struct scheme *row = gguf_schemes; row->name; row++)
-            has_importance |=
-                row->needs_importance && !strcmp(row->name, scheme.text) && !bytes_is(line, "!");
+            needs_importance |= row->needs_importance && !strcmp(row->name, scheme.text);
+        struct bytes later = rest, next = bytes_split(&later, '\n');
+        has_importance |=
+            needs_importance && !bytes_is(line, "!") && !memchr(next.data, '+', next.size);
         if (has_importance) {
             SCOPED_BLOB file = converted_with_importance(model, scheme.text, "nothing", "Types");
             expect_types(file, line, lines + 1);
@@ -106,7 +110,7 @@ Test(golden, each_tensor_has_llama_quantizes_type)
         }
         SCOPED_BLOB target = {0};
         blob_printf(&target, ROUTE "scheme=%s", scheme.text);
-        if (bytes_is(line, "!")) {
+        if (needs_importance || bytes_is(line, "!")) {
             expect_refusal((struct call){target.data, .body = blob_bytes(model)}, INVALID_PARAMETER,
                            "needs an importance matrix");
         } else {

@@ -150,6 +150,7 @@ static void summarize(const struct model_plan *plan, struct document *out)
 const struct container compressed_tensors_container = {"compressed-tensors",
                                                        .is_folder = true,
                                                        schemes,
+                                                       NULL,
                                                        find_type,
                                                        NULL,
                                                        plan_compressed_tensors,

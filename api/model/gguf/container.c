@@ -3,7 +3,7 @@
 #include "api/model/container.h"
 #include "api/model/gguf/layout.h"
 #include "api/model/gguf/planning.h"
-#include "api/model/gguf/rules.h"
+#include "api/model/gguf/sizing.h"
 
 static const struct tensor_type *find_type(const char *name)
 {
@@ -58,10 +58,9 @@ static void summarize(const struct model_plan *plan, struct document *out)
 
 static bool finish_plan(struct model_plan *plan)
 {
-    return spare_unmeasured(plan) && plan_gguf_files(plan);
+    return spare_unmeasured(plan) && (!plan->size || fit_size(plan)) && plan_gguf_files(plan);
 }
 
 const struct container gguf_container = {
-    "GGUF",    .is_folder = false, gguf_schemes,      find_type,    demand,
-    plan_gguf, finish_plan,        gguf_output_bytes, lay_out_gguf, list_files,
-    NULL,      report_step,        summarize};
+    "GGUF",      .is_folder = false, gguf_schemes, "Q8_0",     find_type, demand,      plan_gguf,
+    finish_plan, gguf_output_bytes,  lay_out_gguf, list_files, NULL,      report_step, summarize};

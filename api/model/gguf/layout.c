@@ -3,6 +3,7 @@
 #include "api/formats/gguf/header.h"
 #include "api/model/gguf/general.h"
 #include "api/model/gguf/rules.h"
+#include "api/model/importance.h"
 
 enum { FORMAT_VERSION = 3, QUANTIZATION_VERSION = 2, KEY_COUNT_AT = 16 };
 
@@ -30,7 +31,8 @@ static size_t add_importance_keys(const struct model_plan *plan, struct gguf_wri
     uint64_t chunks = gguf_integer(gguf_find(keys, bytes_of("imatrix."), "chunk_count"), 0);
     size_t entries = 0;
     for (size_t i = 0; i < plan->importance->tensor_count; i++)
-        entries += !ends_with(source_tensors(plan->importance)[i]->entry.name, ".counts");
+        entries += !has_any_ending(bytes_of(source_tensors(plan->importance)[i]->entry.name),
+                                   "counts " SENSITIVITY);
     writer->prefix = "quantize.imatrix.";
     gguf_add_text(writer, "file", bytes_of(plan->importance_name));
     if (dataset.size)

@@ -128,12 +128,11 @@ static int by_layer(const void *a, const void *b)
     return strcmp(x->tensor->entry.name, y->tensor->entry.name);
 }
 
-static void give_type(const struct model_plan *plan, struct step *step,
-                      const struct gguf_type *by_rules)
+void give_type(const struct model_plan *plan, struct step *step, const struct gguf_type *wanted)
 {
     const struct source_tensor *tensor = step->tensor;
     const struct gguf_type *type = gguf_type_that_fits(
-        step->is_overridden ? gguf_type_of(step->type) : by_rules, tensor_columns(tensor));
+        step->is_overridden ? gguf_type_of(step->type) : wanted, tensor_columns(tensor));
     if (type->dtype == tensor->entry.dtype) {
         step->reason = tensor->is_widened ? "BF16 only widens it" : "it has that type already";
         step->type = NULL;
@@ -149,13 +148,15 @@ static void give_type(const struct model_plan *plan, struct step *step,
         .block_columns = codec_of_type(type)->block_values,
         .input_type = tensor->entry.dtype,
         .searches = will_search(codec, false, plan->importance),
+        .rows_per_expert = tensor->entry.dims[tensor->entry.rank - 2],
     };
+    step->has_importance = step->format.searches && step->is_measured;
 }
 
 /* An ignored or overridden tensor is still counted, so that no other tensor's type changes. */
-static void give_types(const struct model_plan *plan, struct step *const *in_order)
+static void give_types_in_order(const struct model_plan *plan, struct step *const *in_order)
 {
-    const struct gguf_model model = *BUFFER_ITEMS(&plan->details, struct gguf_model);
+    const struct gguf_model model = model_of(plan);
     size_t counts[ROLES] = {0}, places[ROLES] = {0};
     for (size_t i = 0; i < plan->steps.count; i++)
         counts[gguf_role_of(&model, in_order[i]->tensor->entry.name)]++;
@@ -175,6 +176,21 @@ static void give_types(const struct model_plan *plan, struct step *const *in_ord
         if (is_converted(step))
             give_type(plan, step, gguf_type_by_rules(&model, &tensor));
     }
+}
+
+bool give_types(const struct model_plan *plan)
+{
+    struct buffer order = {0};
+    struct step **in_order =
+        buffer_extend(plan->account, &order, plan->steps.count * sizeof(void *));
+    if (!in_order)
+        return false;
+    for (size_t i = 0; i < plan->steps.count; i++)
+        in_order[i] = &plan->steps.first[i];
+    qsort((void *)in_order, plan->steps.count, sizeof(void *), by_layer);
+    give_types_in_order(plan, in_order);
+    buffer_free(plan->account, &order);
+    return true;
 }
 
 /* As in llama-quantize, an embedding and an output never need importance, which seldom covers them.
@@ -197,8 +213,8 @@ static bool refuse_without_importance(const struct model_plan *plan, const char 
     if (plan->source->is_whole)
         return fail_on(
             error, INVALID_PARAMETER, parameter,
-            "%s needs an importance matrix; make one with `llama-imatrix -m MODEL.gguf -f TEXT -o "
-            "imatrix.gguf`, from the model in BF16 or Q8_0, and add --importance imatrix.gguf",
+            "%s needs an importance matrix; make one with `quantd measure MODEL stats.gguf --text "
+            "FILE` or with llama-imatrix, and add --importance stats.gguf",
             name);
     error_set(error, INVALID_PARAMETER, parameter,
               "%s needs an importance matrix, which this route cannot take; with --importance,",
@@ -214,8 +230,8 @@ bool spare_unmeasured(struct model_plan *plan)
             continue;
         if (!plan->importance)
             return refuse_without_importance(plan, "override", step->type->name);
-        step->is_overridden = false;
-        give_type(plan, step, gguf_type_named("Q4_K"));
+        step->type = &gguf_type_named("Q4_K")->base;
+        give_type(plan, step, gguf_type_of(step->type));
         if (!count++)
             buffer_printf(plan->account, &plan->notes, "The importance has no data for %s",
                           tensor_name(step->tensor).text);
@@ -252,15 +268,5 @@ bool plan_gguf(struct model_plan *plan)
         !select_matrices(plan, &(struct selector){.reason_to_copy = reason_to_copy}) ||
         !check_has_matrices(plan))
         return false;
-    struct buffer order = {0};
-    struct step **in_order =
-        buffer_extend(plan->account, &order, plan->steps.count * sizeof(void *));
-    if (!in_order)
-        return false;
-    for (size_t i = 0; i < plan->steps.count; i++)
-        in_order[i] = &plan->steps.first[i];
-    qsort((void *)in_order, plan->steps.count, sizeof(void *), by_layer);
-    give_types(plan, in_order);
-    buffer_free(plan->account, &order);
-    return true;
+    return give_types(plan);
 }
