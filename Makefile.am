@@ -61,6 +61,8 @@ libengine_a_SOURCES = \
 	engine/codecs/encode.c \
 	engine/codecs/encode.h \
 	engine/codecs/encode_batches.c \
+	engine/codecs/feedback.c \
+	engine/codecs/feedback.h \
 	engine/codecs/gguf_mxfp4.c \
 	engine/codecs/groups.c \
 	engine/codecs/groups.h \
@@ -88,6 +90,7 @@ libengine_a_SOURCES = \
 	engine/kernels/lanes.h \
 	engine/kernels/plain.h \
 	engine/kernels/plain_weights.h \
+	engine/kernels/product_loops.h \
 	engine/kernels/scalar.c \
 	engine/kernels/simd.h \
 	engine/kernels/simd_base64.h \
@@ -487,6 +490,8 @@ endif
 quantd_measure_SOURCES = \
 	server/measure/compare.c \
 	server/measure/compare.h \
+	server/measure/directions.c \
+	server/measure/directions.h \
 	server/measure/divergence.c \
 	server/measure/divergence.h \
 	server/measure/main.c \
@@ -497,7 +502,9 @@ quantd_measure_SOURCES = \
 	server/measure/session.c \
 	server/measure/session.h \
 	server/measure/statistics.c \
-	server/measure/statistics.h
+	server/measure/statistics.h \
+	server/measure/statistics_file.c \
+	server/measure/statistics_file.h
 # The library's headers need not pass our warnings.
 quantd_measure_CFLAGS = $(AM_CFLAGS) $(VECTOR_CFLAGS) $(LLAMA_CFLAGS:-I%=-isystem %)
 quantd_measure_LDADD = libserver.a $(API) $(API_LIBS) $(LLAMA_LIBS) -lm

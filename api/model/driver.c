@@ -13,6 +13,7 @@ void worker_close(struct worker *worker)
         buffer_free(worker->reader.account, &worker->parts[part]);
     buffer_free(worker->reader.account, &worker->floats);
     buffer_free(worker->reader.account, &worker->importance.bytes);
+    buffer_free(worker->reader.account, &worker->feedback_room);
     worker->importance.tensor = NULL;
     source_reader_close(&worker->reader);
 }
@@ -154,6 +155,21 @@ static bool find_global_scale(const struct driver *driver, const struct step *st
     return true;
 }
 
+static bool keep_feedback(const struct driver *driver, struct worker *worker,
+                          const struct step *step)
+{
+    struct matrix_format format = step->format;
+    format.importance = BUFFER_ITEMS(&worker->importance.bytes, float);
+    if (!buffer_reserve(worker->reader.account, &worker->feedback_room, feedback_bytes(&format)))
+        return false;
+    worker->feedback = feedback_in(worker->feedback_room.data, &format);
+    if (!read_directions(driver->plan, &worker->reader, step, format.importance,
+                         worker->feedback.directions))
+        return false;
+    prepare_feedback(worker->feedback, &format, driver->plan->engine->kernels);
+    return true;
+}
+
 /* Has the worker hold the importance of the experts that a step's next rows belong to. */
 static bool keep_importance(const struct driver *driver, struct worker *worker,
                             const struct step *step, size_t rows)
@@ -169,7 +185,8 @@ static bool keep_importance(const struct driver *driver, struct worker *worker,
                         experts * step->format.columns * sizeof(float)))
         return false;
     if (!read_importance(driver->plan, &worker->reader, step, first, experts,
-                         BUFFER_ITEMS(&kept->bytes, float)))
+                         BUFFER_ITEMS(&kept->bytes, float)) ||
+        (step->format.feeds_back && !keep_feedback(driver, worker, step)))
         return false;
     kept->tensor = step->tensor;
     kept->first = first;
@@ -187,6 +204,7 @@ static bool encode_next_rows(const struct driver *driver, struct worker *worker,
             return false;
         /* To the codec, the stack starts at the first expert whose importance is held. */
         format.importance = BUFFER_ITEMS(&worker->importance.bytes, float);
+        format.feedback = &worker->feedback;
         rows.first -= worker->importance.first * format.rows_per_expert;
     }
     struct span values;

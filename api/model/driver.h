@@ -46,6 +46,8 @@ struct worker {
     struct source_reader reader;
     struct buffer floats, parts[PARTS];
     struct kept_rows importance; /* a row for each expert that is being converted */
+    struct feedback feedback;    /* for that matrix */
+    struct buffer feedback_room;
 };
 
 static inline struct worker worker_on(struct account *account)

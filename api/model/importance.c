@@ -9,6 +9,12 @@
 
 #define SUMS WEIGHT_SUFFIX SUMS_SUFFIX
 
+/* Other text has other correlations, so this share of each input is taken as uncorrelated too. */
+#define DAMPING 0.1f
+/* A column under this share of the typical importance takes little part in feedback. Its weights
+ * would be moved far out of their block's range, as errors there cost nearly nothing. */
+#define WEAK_SHARE 0.05f
+
 /* One row of a tensor in the file. */
 struct found_row {
     const struct source_tensor *tensor; /* null if there is none */
@@ -124,21 +130,28 @@ static bool check_values(const struct source_tensor *tensor, const float *values
     return true;
 }
 
-/*
- * Scales a row to a mean of 1, and returns how many of its values were 0. Those columns were never
- * seen, so they get a typical value. The mean of the others' bits is close to their geometric mean.
- */
-static size_t normalize(float *values, size_t count)
+/* Of those above 0, or else 1. The mean of their bits is close to their geometric mean. */
+static float typical_of(const float *values, size_t count)
 {
-    double sum = 0;
-    uint64_t sum_of_bits = 0;
-    size_t seen = 0;
+    uint64_t sum_of_bits = 0, seen = 0;
     for (size_t i = 0; i < count; i++) {
-        sum += (double)values[i];
         sum_of_bits += values[i] > 0 ? bits_of(values[i]) : 0;
         seen += values[i] > 0;
     }
-    float typical = seen ? float_of((uint32_t)(sum_of_bits / seen)) : 1;
+    return seen ? float_of((uint32_t)(sum_of_bits / seen)) : 1;
+}
+
+/* Scales a row to a mean of 1, and returns how many of its values were 0. Those columns were never
+ * seen, so they get a typical value. */
+static size_t normalize(float *values, size_t count)
+{
+    double sum = 0;
+    size_t seen = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += (double)values[i];
+        seen += values[i] > 0;
+    }
+    float typical = typical_of(values, count);
     sum += (double)typical * (double)(count - seen);
     for (size_t i = 0; i < count; i++)
         values[i] = greater(
@@ -197,6 +210,44 @@ bool read_importance(const struct model_plan *plan, struct source_reader *reader
     return true;
 }
 
+/* They lie beside the step's sums. Null if there are none, as for any expert. */
+static const struct source_tensor *find_directions(const struct model_plan *plan,
+                                                   const struct step *step)
+{
+    const struct source_tensor *sums = find_row(plan, step, 0).tensor;
+    if (!sums || !is_gguf(plan->importance) || is_expert(step) || experts_in(step) > 1)
+        return NULL;
+    struct bytes name = bytes_of(sums->entry.name);
+    name.size -= strlen(SUMS_SUFFIX);
+    return source_find(plan->importance, name, ".", CORRELATIONS);
+}
+
+bool read_directions(const struct model_plan *plan, struct source_reader *reader,
+                     const struct step *step, const float *importance, float *out)
+{
+    const struct source_tensor *tensor = find_directions(plan, step);
+    size_t columns = step->format.columns, at_once = 1024;
+    for (size_t done = 0; done < columns; done += at_once)
+        if (!source_fetch_floats(plan->importance, reader, plan->engine->kernels, tensor, done,
+                                 min_size(at_once, columns - done), out + done * DIRECTIONS))
+            return false;
+    float weak = WEAK_SHARE * typical_of(importance, columns);
+    for (size_t column = 0; column < columns; column++, out += DIRECTIONS) {
+        float own = importance[column], squares = 0,
+              scale = sqrtf(own / (1 + DAMPING)) * (own / (own + weak));
+        for (size_t k = 0; k < DIRECTIONS; k++) {
+            squares += out[k] * out[k];
+            out[k] *= scale;
+        }
+        if (!(squares < 1 + DAMPING / 2))
+            return fail_on(reader->account->error, NON_FINITE_INPUT, "importance",
+                           "the importance is damaged: %s has NaN, or more than a whole "
+                           "correlation; run quantd measure again",
+                           tensor_name(tensor).text);
+    }
+    return true;
+}
+
 static bool assign_to_step(const struct model_plan *plan, struct source_reader *reader,
                            struct step *step, struct buffer *row)
 {
@@ -209,8 +260,16 @@ static bool assign_to_step(const struct model_plan *plan, struct source_reader *
         if (!read_expert(plan, reader, step, expert, BUFFER_ITEMS(row, float), &unseen))
             return false;
     step->is_measured = unseen < experts_in(step) * columns;
-    step->has_importance = step->format.searches && step->is_measured;
     step->lacks_some_importance = unseen;
+    const struct source_tensor *directions = find_directions(plan, step);
+    step->has_directions = directions && step->is_measured;
+    use_what_was_measured(step);
+    if (directions && (!has_floats(directions) || tensor_rows(directions) != columns ||
+                       tensor_columns(directions) != DIRECTIONS))
+        return fail_on(plan->account->error, SHAPE_MISMATCH, "importance",
+                       "the importance is damaged: %s must have %zu rows of %d floats; run quantd "
+                       "measure again",
+                       tensor_name(directions).text, columns, DIRECTIONS);
     return true;
 }
 

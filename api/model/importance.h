@@ -15,9 +15,14 @@ bool assign_importance(struct model_plan *);
 bool read_importance(const struct model_plan *, struct source_reader *, const struct step *,
                      size_t first_expert, size_t experts, float *out);
 
+/* Reads the matrix U of feedback.h, for a step that has directions and this importance. */
+bool read_directions(const struct model_plan *, struct source_reader *, const struct step *,
+                     const float *importance, float *out);
+
 /*
- * quantd's own file also has a tensor NAME.sensitivity for each matrix. Its one value is the
- * divergence that a unit of the matrix's squared error causes, with importance scaled to a mean
- * of 1.
+ * quantd's own file has two further tensors for a matrix. NAME.sensitivity is the divergence that a
+ * unit of the matrix's squared error causes, with importance scaled to a mean of 1. NAME.directions
+ * has a row for each column, with its input's correlation to each of the main directions.
  */
 #define SENSITIVITY "sensitivity"
+#define CORRELATIONS "directions"

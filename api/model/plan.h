@@ -8,6 +8,7 @@
 #include "api/model/sources/derived.h"
 #include "api/params/params.h"
 #include "engine/codecs/encode.h"
+#include "engine/codecs/feedback.h"
 
 /* What a step makes. The first three are its codec's parts. */
 enum output {
@@ -34,6 +35,7 @@ struct step {
     bool is_ignored, is_targeted, is_overridden; /* by the user's patterns */
     bool is_measured;                            /* the importance has data for it */
     bool has_importance;                         /* and its search uses that */
+    bool has_directions;                         /* of its inputs, in that file */
     bool lacks_some_importance;                  /* for an expert, or for a column */
     const char *reason;                          /* why it is copied; null if it is converted */
     const struct tensor_type *type; /* this and the format are set if it is converted */
@@ -80,6 +82,13 @@ struct model_plan {
 static inline bool is_converted(const struct step *step)
 {
     return !step->reason;
+}
+
+/* Follows any change of the step's format, or of what is known of its inputs. */
+static inline void use_what_was_measured(struct step *step)
+{
+    step->has_importance = step->format.searches && step->is_measured;
+    step->format.feeds_back = step->has_directions && gains_by_feedback(&step->format);
 }
 
 static inline bool needs_peak(const struct step *step)

@@ -43,9 +43,12 @@ static bool load(struct chunk *chunk, size_t lane_values)
     const struct kernels *kernels = chunk->kernels;
     const struct matrix_format *format = chunk->format;
     float min = 0, max = 0;
-    kernels->widen[format->input_type](chunk->rows.in +
-                                           dtype_bytes(format->input_type, chunk->first),
-                                       chunk->values, chunk->count);
+    if (chunk->rows.floats)
+        memcpy(chunk->values, chunk->rows.floats + chunk->first, chunk->count * sizeof(float));
+    else
+        kernels->widen[format->input_type](chunk->rows.in +
+                                               dtype_bytes(format->input_type, chunk->first),
+                                           chunk->values, chunk->count);
     if (kernels->bounds(chunk->values, chunk->count, &min, &max))
         return false;
     chunk->peak = greater(-min, max);
@@ -60,15 +63,15 @@ static bool load(struct chunk *chunk, size_t lane_values)
 }
 
 /* The kernel squares in float32, which overflows from weights of about 1e19. */
-static struct squares squares_of(const struct chunk *chunk, const float *restored,
-                                 const float *weights, size_t count)
+struct squares squares_of(const struct kernels *kernels, const float *values, const float *restored,
+                          const float *weights, size_t count)
 {
-    struct squares sums = chunk->kernels->sum_squares(chunk->values, restored, weights, count);
+    struct squares sums = kernels->sum_squares(values, restored, weights, count);
     if (isfinite(sums.signal + sums.error))
         return sums;
     sums = (struct squares){0};
     for (size_t i = 0; i < count; i++) {
-        double x = chunk->values[i], error = x - (double)restored[i],
+        double x = values[i], error = x - (double)restored[i],
                weight = weights ? (double)weights[i] : 1;
         squares_add(&sums, (struct squares){weight * x * x, weight * error * error});
     }
@@ -79,9 +82,11 @@ static void measure(const struct chunk *chunk, struct weight_loss *loss)
 {
     _Alignas(64) float restored[LONGEST_CHUNK];
     chunk->format->codec->widen(chunk, restored);
-    squares_add(&loss->plain, squares_of(chunk, restored, NULL, chunk->count));
+    squares_add(&loss->plain,
+                squares_of(chunk->kernels, chunk->values, restored, NULL, chunk->count));
     if (chunk->format->importance)
-        squares_add(&loss->weighted, squares_of(chunk, restored, chunk->importance, chunk->count));
+        squares_add(&loss->weighted, squares_of(chunk->kernels, chunk->values, restored,
+                                                chunk->importance, chunk->count));
 }
 
 bool encode_in_chunks(const struct matrix_format *format, const struct kernels *kernels,
@@ -105,6 +110,8 @@ bool encode_in_chunks(const struct matrix_format *format, const struct kernels *
             return false;
         codec->round(&chunk);
         codec->pack(&chunk);
+        if (rows.floats)
+            codec->widen(&chunk, rows.floats + chunk.first);
         if (loss)
             measure(&chunk, loss);
     }

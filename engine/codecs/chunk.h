@@ -35,5 +35,8 @@ bool encode_in_chunks(const struct matrix_format *, const struct kernels *, stru
                       struct weight_loss *);
 /* Sets the lanes to `size` values of each run, from the `first` on, and finds their extremes. */
 void chunk_open_lanes(const struct chunk *, size_t first, size_t size, struct lanes *);
+/* Of some values and of their errors. `weights` may be null. */
+struct squares squares_of(const struct kernels *, const float *values, const float *restored,
+                          const float *weights, size_t count);
 /* Starts a search with an infinite error. */
 struct lane_search new_lane_search(void);

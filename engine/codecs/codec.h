@@ -17,6 +17,8 @@ struct matrix_format {
     /* How much each column counts, with a mean of 1; or null. Each expert has a row of its own. */
     const float *importance;
     size_t rows_per_expert;
+    bool feeds_back; /* its errors, by `feedback`; that is set only while rows are encoded */
+    const struct feedback *feedback;
 };
 
 /* The squares of the weights and of their errors: plain, and weighted by importance. */
@@ -41,6 +43,7 @@ struct matrix_rows {
     const char *in;
     size_t first, count;
     char *out[PARTS];
+    float *floats; /* if not null, these take the place of `in`, and become what was stored */
 };
 
 /* When a codec searches for its scales, in place of using its formula. */

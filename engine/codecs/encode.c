@@ -1,6 +1,7 @@
 #include "engine/codecs/encode.h"
 
 #include "engine/codecs/chunk.h"
+#include "engine/codecs/feedback.h"
 
 enum {
     TILE_VALUES = 1 << 13,
@@ -10,7 +11,9 @@ enum {
 
 size_t tile_rows(const struct matrix_format *format)
 {
-    size_t unit = max_size(format->block_rows, format->codec->rows_per_zero_point_word);
+    size_t unit = format->feeds_back
+                      ? FEEDBACK_ROWS
+                      : max_size(format->block_rows, format->codec->rows_per_zero_point_word);
     return divide_up(TILE_VALUES, unit * format->columns) * unit;
 }
 
@@ -44,8 +47,10 @@ static void encode_tile(void *context, size_t tile)
     struct weight_loss loss = {0};
     memset(rows.out[ZERO_POINTS], 0, part_bytes(format, ZERO_POINTS, rows.count));
     bool has_formula = format->codec->encode_by_formula && !format->searches;
-    if (!(has_formula ? format->codec->encode_by_formula : encode_in_chunks)(
-            format, tiling->kernels, rows, tiling->measures ? &loss : NULL))
+    if (!(format->feeds_back ? encode_with_feedback
+          : has_formula
+              ? format->codec->encode_by_formula
+              : encode_in_chunks)(format, tiling->kernels, rows, tiling->measures ? &loss : NULL))
         tiling->has_failed = true;
     tiling->losses[tile] = loss;
 }

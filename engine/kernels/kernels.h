@@ -108,6 +108,17 @@ struct panel {
 };
 
 /* Everywhere but in `widen`, an input that is NaN counts as 0. */
+/* `out` gains `scale` times the product of `left` and `right`. Only `left` may have gaps. */
+struct matrix_product {
+    size_t rows, inner, columns;
+    const float *left;
+    size_t left_down,
+        left_across; /* the floats from one of its rows to the next, and likewise for columns */
+    const float *right;
+    float scale;
+    float *out;
+};
+
 struct kernels {
     /*
      * Computes a form for each value of a run, and returns whether it met a NaN, as `signs` does.
@@ -174,9 +185,8 @@ struct kernels {
      */
     bool (*restore_bfloat16)(const float *codes, size_t count, size_t size, const struct grids *,
                              void *out);
-    /* Adds `scale` times the product of a row and a matrix to `out`. Each sum goes in order. */
-    void (*add_product)(const float *row, const float *matrix, size_t rank, size_t columns,
-                        float scale, float *out);
+    /* Each sum goes in order, and rounds as BLAS does. */
+    void (*add_product)(struct matrix_product);
     /* Transposes a matrix of values of 2 or 4 bytes. Its input's rows have no gaps between them. */
     void (*transpose)(const void *in, size_t rows, size_t columns, size_t width, void *out,
                       size_t out_row_bytes);

@@ -29,28 +29,6 @@ static bool restore_bfloat16(const float *codes, size_t count, size_t size,
     return peak < ROUNDS_TO_INFINITY;
 }
 
-enum { PRODUCT_RUN = 64 }; /* so many sums stay in registers */
-
-INLINE void add_product_run(const float *restrict row, const float *restrict matrix, size_t rank,
-                            size_t columns, size_t count, float scale, float *restrict out)
-{
-    float sums[PRODUCT_RUN] = {0};
-    for (size_t k = 0; k < rank; k++)
-        for (size_t i = 0; i < count; i++)
-            sums[i] = fmaf(row[k], matrix[k * columns + i], sums[i]); /* as BLAS rounds */
-    for (size_t i = 0; i < count; i++)
-        out[i] += sums[i] * scale;
-}
-
-static void add_product(const float *row, const float *matrix, size_t rank, size_t columns,
-                        float scale, float *out)
-{
-    size_t done = 0;
-    for (; done + PRODUCT_RUN <= columns; done += PRODUCT_RUN)
-        add_product_run(row, matrix + done, rank, columns, PRODUCT_RUN, scale, out + done);
-    add_product_run(row, matrix + done, rank, columns, columns - done, scale, out + done);
-}
-
 enum { TILE_VALUES = TRANSPOSE_TILE * TRANSPOSE_TILE };
 
 /* Interleaves the front of a tile with its back. That rotates the bits of each index by one. */

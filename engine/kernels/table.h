@@ -5,6 +5,7 @@
 #include "engine/kernels/group_loops.h"
 #include "engine/kernels/plain.h"
 #include "engine/kernels/plain_weights.h"
+#include "engine/kernels/product_loops.h"
 
 #define DEFINE_MAP(form, type)                             \
     static bool map_##form##_##type(const struct run *run) \

@@ -18,13 +18,17 @@ static void print_loss(const struct model_plan *plan, struct weight_loss loss)
            plan->source->facts.is_widened ? ", against the source as widened" : "");
 }
 
-static void print_missing_importance(const struct model_plan *plan)
+static void print_use_of_importance(const struct model_plan *plan)
 {
-    size_t without = 0, partial = 0;
+    size_t without = 0, partial = 0, fed_back = 0;
     FOR_EACH_STEP (step, plan->steps) {
         without += step->format.searches && !step->has_importance;
         partial += step->has_importance && step->lacks_some_importance;
+        fed_back += step->format.feeds_back;
     }
+    if (fed_back)
+        printf("%zu tensors have error feedback, which lowers SQNR and improves predictions\n",
+               fed_back);
     if (without || partial)
         printf("The importance has no data for %zu tensors, and lacks some for %zu more\n", without,
                partial);
@@ -106,7 +110,7 @@ void print_summary(const struct model_writer *writer, const struct other_files *
     print_worst(&writer->driver);
     print_missing_search(plan);
     if (plan->importance)
-        print_missing_importance(plan);
+        print_use_of_importance(plan);
     print_left_out(files);
     print_lines(buffer_bytes(&plan->notes));
     if (target && target->parts) {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "server/measure/divergence.h"
-#include "server/measure/statistics.h"
+#include "server/measure/statistics_file.h"
 
 /* One passage serves all matrices, so that they differ by nothing but themselves. It joins a few
  * parts of the text. */
@@ -129,19 +129,17 @@ static double sensitivity_of(struct passage *passage, const char *name, bool is_
 }
 
 /* A tied embedding's errors harm its product by the columns' importance, and its lookup evenly. */
-static void blend_importance(double *sums, size_t columns, double share_of_lookup)
+static void blend_importance(const struct statistics *statistics,
+                             const struct matrix_statistics *matrix, double share_of_lookup)
 {
-    double mean = 0;
-    for (size_t column = 0; column < columns; column++)
-        mean += sums[column] / (double)columns;
-    for (size_t column = 0; column < columns; column++)
+    double mean = 0, *sums = sums_of(statistics, matrix);
+    for (size_t column = 0; column < matrix->columns; column++)
+        mean += sums[column] / (double)matrix->columns;
+    for (size_t column = 0; column < matrix->columns; column++) {
         sums[column] += share_of_lookup * (mean - sums[column]);
-}
-
-/* No scheme quantizes the matrix that chooses experts, so its run is spared. */
-static bool is_router(const struct matrix_statistics *matrix)
-{
-    return strstr(matrix->name, "ffn_gate_inp");
+        for (size_t k = 0; matrix->owns_sketch && k < DIRECTIONS; k++)
+            sketch_of(statistics, matrix)[column][k] *= (float)sqrt(1 - share_of_lookup);
+    }
 }
 
 static bool measure_sensitivities(struct passage *passage, const struct statistics *statistics)
@@ -158,8 +156,7 @@ static bool measure_sensitivities(struct passage *passage, const struct statisti
             return false;
         matrix->sensitivity = (float)(of_product + of_lookup);
         if (of_product > 0 && of_lookup > 0)
-            blend_importance(sums_of(statistics, matrix), matrix->columns,
-                             of_lookup / (of_product + of_lookup));
+            blend_importance(statistics, matrix, of_lookup / (of_product + of_lookup));
         session->watch->done += PASSAGE_TOKENS;
     }
     return true;
@@ -168,7 +165,8 @@ static bool measure_sensitivities(struct passage *passage, const struct statisti
 static bool gather(struct session *session, struct statistics *statistics, struct passage *passage)
 {
     for (size_t chunk = 0; chunk < session->chunks; chunk++) {
-        if (!add_importance(statistics, session, chunk))
+        /* Directions settle as the text goes on, so its parts are mixed. The factor is a prime. */
+        if (!add_importance(statistics, session, chunk * 2654435761 % session->chunks))
             return false;
         size_t tokens = session->chunks * CHUNK_TOKENS;
         FOR_EACH_MATRIX (matrix, statistics)
@@ -193,6 +191,8 @@ bool measure(struct session *session)
             BUFFER_COUNT(&statistics.matrices, struct matrix_statistics),
             session->chunks * CHUNK_TOKENS);
     buffer_free(session->account, &passage.reference);
+    buffer_free(session->account, &statistics.room);
+    buffer_free(session->account, &statistics.sketches);
     buffer_free(session->account, &statistics.sums);
     buffer_free(session->account, &statistics.matrices);
     return ok;

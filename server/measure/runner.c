@@ -98,7 +98,8 @@ static bool observe(struct ggml_tensor *result, bool is_asking, void *context)
                               (size_t)weights->ne[2],
                               result->op == GGML_OP_MUL_MAT_ID,
                               (size_t)ggml_nrows(result),
-                              .output_width = (size_t)result->ne[0]};
+                              .output_width = (size_t)result->ne[0],
+                              result->src[1]};
     if (observer->changes_outputs)
         product.outputs = (float *)fetch(runner, result, &runner->outputs);
     if ((is_lookup || list_inputs(runner, result, &product)) && !runner->account->error->code)

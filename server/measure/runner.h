@@ -16,6 +16,7 @@ struct product {
     const size_t *matrix_of;    /* each of those rows */
     float *outputs;             /* null unless the observer changes them */
     size_t output_width;
+    const void *input_id; /* the same for two products in a row that share their inputs */
 };
 
 /* The first member of whatever watches the products. */

@@ -86,6 +86,18 @@ def test_a_measured_size_loses_less_than_the_scheme_of_that_size():
     assert sized["kl"] < scheme["kl"]
 
 
+def test_the_directions_are_the_main_ones_of_the_first_layers_inputs():
+    """Those inputs follow from the tokens alone."""
+    run("quantd measure model.gguf stats.gguf --text text.txt")
+    tokens = json.loads(run("llama-tokenize -m model.gguf -f text.txt --ids --log-disable 2>/dev/null"))
+    inputs = tensors_of("model.gguf")["token_embd.weight"][tokens[: len(tokens) // 512 * 512]].astype(float)
+    inputs *= tensors_of("model.gguf")["blk.0.attn_norm.weight"] / np.linalg.norm(inputs, axis=1, keepdims=True)
+    inputs /= np.linalg.norm(inputs, axis=0)
+    for matrix in "qkv":
+        found = tensors_of("stats.gguf")[f"blk.0.attn_{matrix}.weight.directions"].astype(float)
+        np.testing.assert_allclose(found @ found.T, inputs.T @ inputs, atol=0.02)  # as the text has under 64 kinds of token
+
+
 def test_a_text_counts_alike_with_a_bom_or_crlf_or_in_two_files():
     half = TEXT.index("\n", 1000) + 1
     Path("a.txt").write_text("\ufeff" + TEXT[:half], newline="\r\n")

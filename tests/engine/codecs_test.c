@@ -15,7 +15,7 @@ static struct blob encoded(const char *type, struct bytes floats, const struct i
     struct blob out = {0};
     blob_add(&out, floats.data, part_bytes(&format, CODES, ROWS));
     char none;
-    struct matrix_rows rows = {floats.data, 0, ROWS, {out.data, &none, &none}};
+    struct matrix_rows rows = {floats.data, 0, ROWS, .out = {out.data, &none, &none}};
     cr_assert(encode_rows(&format, &(struct engine){.kernels = isa->kernels}, rows, loss), "%s",
               type);
     return out;
@@ -118,7 +118,8 @@ Test(codecs, odd_values_give_finite_blocks_or_a_refusal_alike_on_every_cpu)
             for (size_t side = 0; side < 2; side++)
                 fits[side] = encode_rows(
                     &format, &(struct engine){.kernels = (side ? isa_best() : isas)->kernels},
-                    (struct matrix_rows){(const char *)values, 0, 1, {blocks[side], &none, &none}},
+                    (struct matrix_rows){(const char *)values, 0, 1,
+                                         .out = {blocks[side], &none, &none}},
                     NULL);
             cr_assert(fits[0] == fits[1] && !memcmp(blocks[0], blocks[1], sizeof *blocks),
                       "%s, %zu", type->base.name, odd);

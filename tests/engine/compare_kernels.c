@@ -409,8 +409,10 @@ static void compare_groups(struct comparison *c)
         kernels->try_groups(&groups[side], 0, 32, &near, sums[side], &trials[side]);
         memcpy(c->out[side], trials[side].words, sizeof trials->words);
         memcpy(c->out[side] + sizeof trials->words, trials[side].products, sizeof trials->products);
-        kernels->add_product(importance, values, 4, c->count % LANE_BLOCKS, 0.3f, sums[side]);
-        memcpy(c->out[side] + sizeof *trials, sums[side], sizeof *sums);
+        float products[5 * 55] = {1, 2, 3};
+        kernels->add_product(
+            (struct matrix_product){5, 4, c->count % 56, importance, 1, 5, values, 0.3f, products});
+        memcpy(c->out[side] + sizeof *trials, products, sizeof products);
     }
     check(c, !memcmp(groups[0].signs, groups[1].signs, sizeof groups->signs),
           "the search of groups", (int)near.group_size);

@@ -39,10 +39,11 @@ static bool try_row(struct sampler *sampler, const struct type_choices *choices,
     for (size_t i = 0; i < choices->count; i++) {
         give_type(plan, &step, choices->of[i].type);
         step.format.importance = step.is_measured ? importance : NULL;
+        step.format.feeds_back = false; /* it gains about alike in all types */
         char *out = sampler->blocks.data;
         struct weight_loss loss = {0};
         if (!encode_rows(&step.format, &(struct engine){.kernels = plan->engine->kernels},
-                         (struct matrix_rows){values.data, 0, 1, {out, out, out}}, &loss))
+                         (struct matrix_rows){values.data, 0, 1, .out = {out, out, out}}, &loss))
             return true; /* the conversion itself will name the cause */
         squares_add(&sums[i], step.is_measured ? loss.weighted : loss.plain);
     }

@@ -150,7 +150,7 @@ void give_type(const struct model_plan *plan, struct step *step, const struct gg
         .searches = will_search(codec, false, plan->importance),
         .rows_per_expert = tensor->entry.dims[tensor->entry.rank - 2],
     };
-    step->has_importance = step->format.searches && step->is_measured;
+    use_what_was_measured(step);
 }
 
 /* An ignored or overridden tensor is still counted, so that no other tensor's type changes. */

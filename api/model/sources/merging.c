@@ -45,26 +45,23 @@ static const float *right_factor(const struct reading *reading, const struct mer
     return factor;
 }
 
-/* `room` takes twice `rows` times the rank. */
+/* `left` is room for `rows` times the rank. An embedding's factor is stored transposed. */
 static bool add_product(const struct reading *reading, const struct merge *merge, size_t first,
-                        size_t rows, float *weights, float *room)
+                        size_t rows, float *weights, float *left)
 {
     const struct kernels *kernels = reading->derived->engine->kernels;
     size_t rank = tensor_rows(merge->a), columns = tensor_columns(reading->tensor);
     const float *right = right_factor(reading, merge);
-    float *left = room, *transposed = room + rows * rank;
     if (!right ||
         (!merge->is_embedding && !read_floats(reading, merge->b, first * rank, rows * rank, left)))
         return false;
     for (size_t k = 0; merge->is_embedding && k < rank; k++)
         if (!read_floats(reading, merge->a, k * tensor_columns(merge->a) + first, rows,
-                         transposed + k * rows))
+                         left + k * rows))
             return false;
-    if (merge->is_embedding)
-        kernels->transpose(transposed, rank, rows, sizeof(float), left, rank * sizeof(float));
-    for (size_t row = 0; row < rows; row++)
-        kernels->add_product(left + row * rank, right, rank, columns, merge->scale,
-                             weights + row * columns);
+    kernels->add_product(
+        (struct matrix_product){rows, rank, columns, left, merge->is_embedding ? 1 : rank,
+                                merge->is_embedding ? rows : 1, right, merge->scale, weights});
     return true;
 }
 
@@ -78,7 +75,7 @@ static const char *read_merged(const struct reading *reading, size_t offset, siz
     size_t rows = divide_up(offset + size, row_bytes) - first, count = rows * columns,
            rank = merge->a ? tensor_rows(merge->a) : 0;
     struct buffer *out = &reading->scratch->bytes;
-    if (!buffer_reserve(reading->reader->account, out, (count + 2 * rows * rank) * sizeof(float)))
+    if (!buffer_reserve(reading->reader->account, out, (count + rows * rank) * sizeof(float)))
         return NULL;
     float *weights = BUFFER_ITEMS(out, float);
     bool ok = merge->replacement
