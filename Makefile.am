@@ -416,6 +416,8 @@ libserver_a_SOURCES = \
 	server/file_watch.h \
 	server/head.c \
 	server/head.h \
+	server/help.c \
+	server/help.h \
 	server/listener.c \
 	server/listener.h \
 	server/log.c \
@@ -474,6 +476,9 @@ PLAYGROUND = \
 	server/playground/tensor_view.js \
 	server/playground/embeddings_view.js \
 	server/playground/model_view.js \
+	server/playground/folders.js \
+	server/playground/model_trials.js \
+	server/playground/model_commands.js \
 	server/playground/exports.js \
 	server/playground/page.js
 server/playground/playground.$(OBJEXT): $(PLAYGROUND)
@@ -514,7 +519,7 @@ if !CROSS_COMPILING
 man1_MANS = quantd.1
 endif
 quantd.1: quantd$(EXEEXT) docs/manpage.awk
-	$(AM_V_GEN)./quantd --help >$@.help && \
+	$(AM_V_GEN)for command in "" convert measure compare; do ./quantd $$command --help || exit 1; done >$@.help && \
 	$(AWK) -v version=$(VERSION) -f $(srcdir)/docs/manpage.awk $@.help >$@ && rm $@.help
 
 CLEANFILES = quantd.1

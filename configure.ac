@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([quantd], [0.3.0])
+AC_INIT([quantd], [0.4.0])
 AC_CONFIG_SRCDIR([server/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 dnl With serial-tests, Criterion's own summary reaches the console.

@@ -32,7 +32,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: convert
-          image: quantd:0.3.0
+          image: quantd:0.4.0
           args: [convert, /models/Llama-3.1-70B, /models/Llama-3.1-70B-W4A16, --scheme, W4A16]
           # quantd takes under 64 MiB. The rest is for the pages that wait to be written.
           resources:

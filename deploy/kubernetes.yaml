@@ -32,7 +32,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: quantd
-          image: quantd:0.3.0
+          image: quantd:0.4.0
           args: ["--drain-delay", "5"]
           ports:
             - {name: http, containerPort: 8080}

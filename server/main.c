@@ -9,6 +9,7 @@
 #include "api/base/clock.h"
 #include "api/base/file.h"
 #include "server/convert/convert.h"
+#include "server/help.h"
 #include "server/server.h"
 
 #define TICK (100 * MILLISECOND)
@@ -78,6 +79,10 @@ static int serve(int argc, char **argv)
  */
 static int start_measuring(char **argv)
 {
+    if (argv[2] && !strcmp(argv[2], "--help")) { /* also where the program is missing */
+        print_command_help(argv[1]);
+        return EXIT_SUCCESS;
+    }
     struct file_path own = {""};
     if (readlink("/proc/self/exe", own.text, sizeof own.text - 1) > 0)
         execv(path_in(dirname(own.text), "quantd-measure").text, argv);

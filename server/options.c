@@ -8,6 +8,7 @@
 
 #include "api/base/clock.h"
 #include "api/base/decimal.h"
+#include "server/help.h"
 #include "server/machine.h"
 
 /* Each returns null, or what the value must be. */
@@ -139,76 +140,14 @@ static const struct setting {
 };
 enum { SETTINGS = COUNT_OF(settings), HELP = SETTINGS, SHOW_VERSION };
 
-void options_print_help(void)
+static void print_help(void)
 {
-    puts("Usage: quantd [OPTION]...\n"
-         "   or: quantd convert MODEL NEW_MODEL --scheme NAME [OPTION]...\n"
-         "   or: quantd measure MODEL STATS.gguf --text FILE\n"
-         "   or: quantd compare MODEL FILE.gguf... --text FILE [--json]\n"
-         "Serve quantization over HTTP, convert a model for vLLM, transformers or llama.cpp, or "
-         "measure what that loses.\n\nOptions:");
+    fputs(service_help_start, stdout);
     for (const struct setting *s = settings; s < settings + SETTINGS; s++) {
         printf("  --%s %s\n        %s", s->name, s->argument, s->help);
         printf(s->fallback ? " (default: %s)\n" : "\n", s->fallback);
     }
-    puts(
-        "  --help\n        print this help\n"
-        "  --version\n        print the version, and the instruction sets that this CPU has\n\n"
-        "Options of convert:\n"
-        "  --scheme NAME\n        FP8_DYNAMIC, FP8_BLOCK, W8A8, W8A16, W4A16, W4A16_ASYM, "
-        "NVFP4A16 or MXFP4A16;\n        for GGUF: Q8_0, Q6_K, Q5_K_M, Q5_K_S, Q5_1, Q5_0, Q4_K_M, "
-        "Q4_K_S, Q4_1, Q4_0,\n"
-        "        IQ4_NL, IQ4_XS, Q3_K_L, Q3_K_M, Q3_K_S, IQ3_M, IQ3_S, Q2_K, MXFP4_MOE or F16;\n"
-        "        with --importance also IQ3_XS, IQ3_XXS, Q2_K_S, IQ2_M, IQ2_S, IQ2_XS or IQ2_XXS;\n"
-        "        or BF16, which widens a quantized model, or writes GGUF in floats to a NAME.gguf\n"
-        "  --size SIZE\n        in place of --scheme: the GGUF file that loses least within this "
-        "size, such as 4G\n"
-        "  --importance FILE\n"
-        "        an importance matrix, which says what errors matter most; also --imatrix\n"
-        "  --adapter FOLDER\n        merge a LoRA that PEFT saved\n"
-        "  --split SIZE\n        write GGUF in parts of at most this size, such as 48G\n"
-        "  --metadata general.NAME=TEXT\n        set a key of GGUF; repeatable\n"
-        "  --group-size N\n"
-        "        32, 64 or 128 columns to a scale, in W8A16, W4A16 and W4A16_ASYM\n"
-        "        (default: the largest that fits)\n"
-        "  --runtime NAME\n        where the result must load: vllm, transformers or both (the "
-        "default)\n"
-        "  --model-type NAME\n        treat the model as one of this type, such as llama\n"
-        "  --ignore PATTERN\n        leave a module as it is: its name, or re: and an expression; "
-        "repeatable\n"
-        "  --targets PATTERN\n        convert a module that is not known as a linear layer; "
-        "repeatable\n"
-        "  --override PATTERN=SCHEME\n        give some modules another scheme; repeatable\n"
-        "  --method NAME\n"
-        "        minmax for llm-compressor's bytes (the default), or mse to search in W4A16 and "
-        "NVFP4A16\n"
-        "  --dry-run\n"
-        "        print the sizes and the loss, and write nothing; it needs no NEW_MODEL\n\n"
-        "  It also takes --threads and --isa. A model is a Hugging Face folder or a GGUF file.\n"
-        "  The new one appears whole or not at all.\n\n"
-        "Options of measure and compare:\n"
-        "  --text FILE\n        a sample of text in UTF-8; repeatable, and 2,048 tokens or more in "
-        "all\n"
-        "  --json\n        compare prints JSON, and no table\n\n"
-        "  They also take --threads. measure writes what --importance and --size need, and "
-        "compare\n"
-        "  says how far some files' predictions are from the model's. Both need llama.cpp's "
-        "library.\n\n"
-        "Exit status:\n"
-        "  It is 0 on success, 2 for a command that cannot be read, and 1 for any other "
-        "failure.\n\n"
-        "Environment:\n"
-        "  Each option of the server is also a variable, such as QUANTD_MAX_BODY; the option "
-        "wins.\n"
-        "  A SIZE is in bytes, or ends in K, M or G for powers of 1024.\n\n"
-        "Signals:\n"
-        "  On SIGTERM or SIGINT, quantd finishes the requests in flight and exits 0.\n"
-        "  It takes up changed profiles, tokens and certificates within seconds, or on SIGHUP at "
-        "once.\n\n"
-        "Examples:\n"
-        "  curl localhost:8080/v1/quantize -d '{\"input\": [0, 1, 3, 6], \"T\": \"quint8\"}'\n\n"
-        "  quantd convert Llama-3.2-1B Llama-3.2-1B-W4A16 --scheme W4A16\n\n"
-        "  The server has a playground at / and describes its routes at /openapi.json.");
+    fputs(service_help_end, stdout);
 }
 
 static void print_version(void)
@@ -243,9 +182,11 @@ static void apply_default(struct options *options, const struct setting *setting
         apply(options, setting, text, "", variable);
 }
 
-_Noreturn void options_refuse(const char *problem, const char *detail)
+_Noreturn void options_refuse(const char *command, const char *problem, const char *detail)
 {
-    fprintf(stderr, "%s%s%sTry 'quantd --help'.\n", problem, detail, *problem ? "\n" : "");
+    if (*problem)
+        fprintf(stderr, "quantd: %s%s\n", problem, detail);
+    fprintf(stderr, "Try 'quantd %s%s--help'.\n", command, *command ? " " : "");
     exit(2);
 }
 
@@ -285,18 +226,18 @@ struct options options_read(int argc, char **argv)
     const char *given[SETTINGS] = {0};
     for (int found; (found = getopt_long(argc, argv, "h", table, NULL)) != -1;) {
         if (found == '?')
-            options_refuse("", ""); /* getopt has said why */
+            options_refuse("", "", ""); /* getopt has said why */
         if (found >= SETTINGS) {
-            (found == SHOW_VERSION ? print_version : options_print_help)();
+            (found == SHOW_VERSION ? print_version : print_help)();
             exit(0);
         }
         given[found] = optarg;
     }
     if (optind < argc)
-        options_refuse("quantd: unexpected argument ", argv[optind]);
+        options_refuse("", "unexpected argument ", argv[optind]);
 
     struct options options = settle(given);
     if (!options.tls_cert != !options.tls_key)
-        options_refuse("quantd: --tls-cert and --tls-key go together", "");
+        options_refuse("", "--tls-cert and --tls-key go together", "");
     return options;
 }

@@ -20,5 +20,5 @@ struct options options_for_engine(const char *threads, const char *isa);
 /* Sets a size_t from a text such as 64M. Gives null, or else what the text must be. */
 const char *parse_size(struct bytes text, void *field);
 
-void options_print_help(void);
-_Noreturn void options_refuse(const char *problem, const char *detail);
+/* `command` is empty for the service, and so is `problem` if getopt has printed it. */
+_Noreturn void options_refuse(const char *command, const char *problem, const char *detail);

@@ -4,6 +4,8 @@
 
 #include "api/base/clock.h"
 #include "api/base/json_tree.h"
+#include "api/model/families/architecture.h"
+#include "api/model/planner.h"
 #include "api/openapi.h"
 #include "server/playground/playground.h"
 #include "server/state.h"
@@ -22,17 +24,60 @@ static void print_readiness(struct page *page)
     print_health(page);
 }
 
+static void print_schemes(FILE *out)
+{
+    const char *before = "[";
+    for (const struct container *const *container = containers; *container; container++) {
+        for (const struct scheme *scheme = (*container)->schemes; scheme->name;
+             scheme++, before = ",")
+            fprintf(out,
+                    "%s{\"name\":\"%s\",\"container\":\"%s\",\"needs_importance\":%s,\"takes_group_"
+                    "size\":%s}",
+                    before, scheme->name, (*container)->title,
+                    scheme->needs_importance ? "true" : "false",
+                    type_named(*container, bytes_of(scheme->name))->block_columns == GROUP_SIZE
+                        ? "true"
+                        : "false");
+    }
+    fputs("]", out);
+}
+
+static void print_words(FILE *out, const char *words)
+{
+    const char *before = "[";
+    FOR_EACH_WORD (word, words) {
+        fprintf(out, "%s\"%.*s\"", before, (int)word.size, word.data);
+        before = ",";
+    }
+    fputs("]", out);
+}
+
+static void print_gguf_families(FILE *out)
+{
+    for (const struct architecture *family = architectures; family->name; family++) {
+        fputs(family == architectures ? "[{\"model_types\":" : "},{\"model_types\":", out);
+        print_words(out, family->model_types);
+        fputs(",\"classes\":", out);
+        print_words(out, family->classes);
+    }
+    fputs("}]", out);
+}
+
 static void print_info(struct page *page)
 {
     const struct options *options = &page->server->options;
     fprintf(page->body,
             "{\"version\":\"%s\",\"isa\":\"%s\",\"threads\":%zu,\"limits\":{\"max_body\":%zu,"
             "\"max_memory\":%zu,\"max_connections\":%zu,\"request_timeout\":%s,\"max_rank\":%d,"
-            "\"max_structure\":%d}}\n",
+            "\"max_structure\":%d},\"schemes\":",
             PACKAGE_VERSION, options->isa->name, options->threads, options->max_body,
             options->max_memory, page->server->connections.limit,
             spelt((double)options->request_timeout / (double)SECOND).text, MAX_RANK,
             MAX_STRUCTURE_BYTES);
+    print_schemes(page->body);
+    fputs(",\"gguf_families\":", page->body);
+    print_gguf_families(page->body);
+    fputs("}\n", page->body);
 }
 
 static void print_metrics(struct page *page)

@@ -1,20 +1,17 @@
 #include "api/model/planner.h"
 
-#include "api/model/container.h"
 #include "api/model/importance.h"
 #include "api/params/patterns.h"
 
 extern const struct container compressed_tensors_container, gguf_container;
-/* The first that has a scheme gets it, unless another demands the job. */
-static const struct container *const containers[] = {&compressed_tensors_container,
-                                                     &gguf_container};
+const struct container *const containers[] = {&compressed_tensors_container, &gguf_container, NULL};
 
 /* Ends the error's message with the schemes of one container, or with null those of all. */
 static bool list_schemes(struct error *error, const struct container *only)
 {
     char names[sizeof error->message];
     struct writer writer = WRITER_ON(names);
-    for (size_t i = 0; i < COUNT_OF(containers); i++)
+    for (size_t i = 0; containers[i]; i++)
         for (const struct scheme *scheme = containers[i]->schemes; scheme->name; scheme++)
             if (only ? containers[i] == only
                      : !i || !scheme_named(containers[0], bytes_of(scheme->name)))
@@ -41,7 +38,7 @@ static bool read_scheme(struct model_plan *plan)
     if (plan->size && param_get(plan->params, P_SCHEME))
         return fail(error, INVALID_PARAMETER,
                     "--size takes the place of --scheme; leave out one of them");
-    for (size_t i = 0; i < COUNT_OF(containers); i++)
+    for (size_t i = 0; containers[i]; i++)
         if (choose_container(plan, containers[i]))
             return true;
     if (param_get(plan->params, P_SCHEME))
@@ -60,7 +57,7 @@ static bool check_overrides(const struct model_plan *plan, const struct containe
     for (struct pattern pattern; !error->code && pattern_open_next(&reader, &pattern, error);
          pattern_close(&pattern)) {
         const struct tensor_type *type = NULL;
-        for (size_t i = 0; i < COUNT_OF(containers) && !type; i++)
+        for (size_t i = 0; containers[i] && !type; i++)
             type = type_named(only ? only : containers[i], pattern.value);
         if (type) {
             *takes_group_size |= block_columns_of(plan, type) == plan->group_size;
@@ -103,7 +100,7 @@ bool make_plan(struct model_plan *plan, const struct source *source)
 {
     plan->source = source;
     plan->chain.engine = plan->engine;
-    for (size_t i = 0; i < COUNT_OF(containers); i++) {
+    for (size_t i = 0; containers[i]; i++) {
         const char *name = plan->scheme->name,
                    *demand = containers[i]->demand ? containers[i]->demand(plan) : NULL;
         if (demand && !choose_container(plan, containers[i])) {

@@ -301,11 +301,11 @@ bool one_or_many_open(struct task *task, const struct operation *operation)
     struct fork *fork = BUFFER_ADD(task->account, &task->outer_state, struct fork);
     if (!fork || !tensor_task_open(task, operation))
         return false;
-    *fork =
-        (struct fork){{take_index, begin_tensor, write_tensor, end_tensor, hint_shape, take_named},
-                      task->sink,
-                      task,
-                      .operation = operation};
+    *fork = (struct fork){
+        {take_index, begin_tensor, write_tensor, end_tensor, hint_shape, .take_named = take_named},
+        task->sink,
+        task,
+        .operation = operation};
     task->sink = &fork->sink;
     return true;
 }

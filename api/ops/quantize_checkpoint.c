@@ -128,13 +128,17 @@ static bool take_index(struct sink *sink, struct index index)
 {
     struct state *state = (struct state *)sink;
     struct task *task = state->task;
+    sink->needs_only_index = param_flag(task->params, P_SIZES_ONLY);
+    if (sink->needs_only_index && !task->wants_text)
+        return fail_on(task->account->error, INVALID_PARAMETER, "sizes_only",
+                       "sizes_only gives a report and no model; add format=json");
     if (!upload_open(&state->upload, task->account, index) ||
         !make_plan(&state->plan, &state->upload.source))
         return false;
     bool wants_shard = !task->wants_text;
     state->driver = (struct driver){&state->plan, wants_shard ? &state->output_sink : NULL,
                                     .measures = !wants_shard};
-    if (!driver_open(&state->driver) || !list_readers(state, index))
+    if (!driver_open(&state->driver) || (!sink->needs_only_index && !list_readers(state, index)))
         return false;
     return wants_shard ? prepare_reply(state) : true;
 }
@@ -301,7 +305,7 @@ static bool report_file(struct state *state)
 static bool finish(struct task *task)
 {
     struct state *state = BUFFER_ITEMS(&task->state, struct state);
-    for (size_t i = 0; i < state->plan.steps.count; i++)
+    for (size_t i = 0; i < state->plan.steps.count && !state->sink.needs_only_index; i++)
         task->values +=
             state->plan.steps.first[i].format.rows * state->plan.steps.first[i].format.columns;
     /* A client that reads slowly then holds no more than its reply. */
@@ -343,7 +347,7 @@ static bool open_task(struct task *task, const struct operation *operation)
 
 const struct operation quantize_checkpoint_operation = {
     .name = "quantize_checkpoint",
-    .params = CHECKPOINT_PARAMS | BIT(P_FORMAT),
+    .params = CHECKPOINT_PARAMS | BIT(P_FORMAT) | BIT(P_SIZES_ONLY),
     .is_for_files = true,
     .size_advice = "raise that limit, or run the command quantd convert on the model's files",
     .open = open_task,

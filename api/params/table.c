@@ -117,6 +117,7 @@ const struct param_spec param_specs[PARAMS] = {
     [P_TENSORS] = {"tensors", .kind = KIND_TEXTS},
     [P_OUTPUT_DTYPE] = {"output_dtype", KEYWORD(float_types), .fallback = DTYPE_FLOAT32,
                         .reply_name = "dtype" /* as TensorFlow has it */},
+    [P_SIZES_ONLY] = {"sizes_only", .kind = KIND_BOOLEAN},
 };
 
 enum param param_named(struct bytes name, param_set accepted, bool reads_replies)

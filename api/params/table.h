@@ -58,6 +58,7 @@ enum param {
     P_CENTER,
     P_TENSORS,
     P_OUTPUT_DTYPE,
+    P_SIZES_ONLY,
     PARAMS /* their count, which also stands for "no parameter" */
 };
 

@@ -64,6 +64,7 @@ struct sink {
     bool (*hint_shape)(struct sink *, const struct shape *);
     /* Takes a JSON object of named inputs, in place of all the above. It may be null. */
     bool (*take_named)(struct sink *, struct bytes object);
+    bool needs_only_index; /* so the body may stop anywhere after that */
 };
 
 /* Gives an entry's shape. Refuses a type that we cannot read, and a size that does not fit. */

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "server/help.h"
+
 /* getopt's value for an option is a parameter or a name here, and must not be getopt's '?'. */
 enum { THREADS = UINT8_MAX, ISA, IMPORTANCE, ADAPTER, SIZE, SPLIT, METADATA, DRY_RUN, HELP };
 _Static_assert(P_MODEL_TYPE < '?', "no parameter of this command is taken for a mistake");
@@ -72,7 +74,8 @@ static void add_metadata(struct buffer *metadata, struct account *account, const
     size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_.");
     if (strncmp(text, "general.", strlen("general.")) != 0 || text[length] != '=' ||
         text[length - 1] == '.' || length > QUOTED_BYTES || !is_utf8(bytes_of(text)))
-        options_refuse("quantd: --metadata takes general.NAME=TEXT, with the name in lower case "
+        options_refuse("convert",
+                       "--metadata takes general.NAME=TEXT, with the name in lower case "
                        "and the text in UTF-8",
                        "");
     buffer_append(account, metadata, (struct bytes){text, strlen(text) + 1});
@@ -83,7 +86,7 @@ static size_t read_size(const char *text, const char *refusal)
     size_t size = 0;
     const char *wanted = text ? parse_size(bytes_trim(bytes_of(text)), &size) : NULL;
     if (wanted)
-        options_refuse(refusal, wanted);
+        options_refuse("convert", refusal, wanted);
     return size;
 }
 
@@ -93,13 +96,14 @@ void arguments_read(struct arguments *arguments, int argc, char **argv, struct p
     optind = 2;                              /* after the command's word */
     for (int found; (found = getopt_long(argc, argv, "", table, NULL)) != -1;) {
         if (found == '?')
-            options_refuse("", ""); /* getopt has said why */
+            options_refuse("convert", "", ""); /* getopt has said why */
         if (found == HELP) {
-            options_print_help();
+            print_command_help("convert");
             exit(0);
         }
         if (found == ADAPTER && given[ADAPTER - THREADS])
-            options_refuse("quantd: convert takes one --adapter; merge the first with --scheme "
+            options_refuse("convert",
+                           "convert takes one --adapter; merge the first with --scheme "
                            "BF16 into a folder, and convert that",
                            "");
         if (found >= THREADS)
@@ -113,13 +117,13 @@ void arguments_read(struct arguments *arguments, int argc, char **argv, struct p
     }
     arguments->is_dry = given[DRY_RUN - THREADS];
     if (argc - optind != 2 && !(arguments->is_dry && argc - optind == 1))
-        options_refuse(
-            "quantd: convert takes two folders or GGUF files: the model's, and a new one", "");
+        options_refuse("convert",
+                       "convert takes two folders or GGUF files: the model's, and a new one", "");
     if (argc - optind == 2 && !strcmp(argv[optind + 1], "-"))
-        options_refuse("quantd: convert cannot write to standard output; name a new file or folder",
-                       "");
-    arguments->size = read_size(given[SIZE - THREADS], "quantd: --size must be ");
-    arguments->part_bytes = read_size(given[SPLIT - THREADS], "quantd: --split must be ");
+        options_refuse("convert",
+                       "convert cannot write to standard output; name a new file or folder", "");
+    arguments->size = read_size(given[SIZE - THREADS], "--size must be ");
+    arguments->part_bytes = read_size(given[SPLIT - THREADS], "--split must be ");
     arguments->source = argv[optind];
     arguments->target = argv[optind + 1];
     arguments->importance = given[IMPORTANCE - THREADS];

@@ -4,6 +4,7 @@
 
 #include "api/model/module_names.h"
 #include "server/convert/arguments.h"
+#include "server/help.h"
 #include "server/measure/compare.h"
 #include "server/measure/measure.h"
 
@@ -19,9 +20,9 @@ static struct options read_arguments(int argc, char **argv, bool measures, struc
     optind = 2; /* after the command's word */
     for (int found; (found = getopt_long(argc, argv, "", table, NULL)) != -1;) {
         if (found == '?')
-            options_refuse("", ""); /* getopt has said why */
+            options_refuse(argv[1], "", ""); /* getopt has said why */
         if (found == 'h') {
-            options_print_help();
+            print_command_help(argv[1]);
             exit(EXIT_SUCCESS);
         }
         if (found == 'x')
@@ -30,11 +31,11 @@ static struct options read_arguments(int argc, char **argv, bool measures, struc
         session->prints_json |= found == 'j';
     }
     if (measures && (argc - optind != 2 || !session->text_paths.size || session->prints_json))
-        options_refuse("quantd: measure takes a model, a new file, and --text FILE", "");
+        options_refuse(argv[1], "measure takes a model, a new file, and --text FILE", "");
     if (argc - optind < 2 || !session->text_paths.size)
         options_refuse(
-            "quantd: compare takes a model, the GGUF files that were made from it, and --text FILE",
-            "");
+            argv[1],
+            "compare takes a model, the GGUF files that were made from it, and --text FILE", "");
     session->model = argv[optind];
     session->files = argv + optind + 1;
     session->file_count = (size_t)(argc - optind - 1);
@@ -44,7 +45,7 @@ static struct options read_arguments(int argc, char **argv, bool measures, struc
 int main(int argc, char **argv)
 {
     if (argc < 2 || !is_one_of_words(bytes_of(argv[1]), "measure compare"))
-        options_refuse("quantd-measure: run it as quantd measure, or as quantd compare", "");
+        options_refuse("", "run quantd-measure as quantd measure, or as quantd compare", "");
     bool measures = !strcmp(argv[1], "measure");
     struct budget budget;
     struct error error = {0};

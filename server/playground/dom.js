@@ -45,21 +45,30 @@ function showTable(id, headings, rows) {
     .insertRow()
     .append(...headings.map((text) => withText("th", text)));
   const body = table.createTBody();
-  for (const { label, cells, badge, isChosen, choose } of rows) {
-    const row = body.insertRow();
+  for (const [number, { label, cells, badge, isChosen, choose }] of rows.entries()) {
+    const row = body.appendChild(document.createElement("tr"));
     row.classList.toggle("chosen", !!isChosen);
     const head = row.appendChild(Object.assign(withText("th", ""), { scope: "row" }));
     head.append(choose ? withText("button", label) : label);
     row.onclick = choose ?? null;
     if (badge) head.append(" ", withText("mark", badge));
-    row.append(...cells.map((text) => withText("td", text)));
-    if (row.cells.length < headings.length) row.cells[1].colSpan = headings.length - 1;
+    showCells(id, number, cells);
   }
+}
+
+/** Leaves the row's button alone, which may have the focus. @param {string} id @param {number} number @param {string[]} cells */
+function showCells(id, number, cells) {
+  const { rows } = /** @type {HTMLTableElement} */ (element(id));
+  const [row, width] = [rows[number + 1], rows[0].cells.length];
+  while (row.cells.length > 1) row.deleteCell(1);
+  row.append(...cells.map((text) => withText("td", text)));
+  if (row.cells.length < width) row.cells[1].colSpan = width - 1;
 }
 
 /** The table of choices, which each view fills. @param {string} title @param {string[]} headings @param {Row[]} rows @param {string} note */
 function showChoices(title, headings, rows, note) {
   element("choices-title").textContent = title;
+  element("choices").hidden = !rows.length;
   showTable("choices", headings, rows);
   element("choices-note").textContent = note;
 }

@@ -2,7 +2,7 @@
 
 /** @typedef {{ label: string, bits: number, metric: string, ranking: string, settings: Query, needsSample?: boolean }} Recipe */
 
-const [NEIGHBOURS, CANDIDATES] = [10, 100];
+const [NEIGHBOURS, CANDIDATES, ENOUGH_VECTORS] = [10, 100, 500];
 const FOUR_BITS = { T: "quint4", method: "percentile", percentile: "99.9" };
 const ONE_BIT = { T: "quint8", mode: "BINARY" };
 const BY_L2 = { metric: "l2", ranking: "L2", needsSample: true };
@@ -28,8 +28,8 @@ async function tryRecipe(input, reading, recipe, hasRecall, signal) {
   const profile = await report({ input, operation: "calibrate", query: { ...reading, ...recipe.settings } }, signal);
   const { method, percentile, ...settings } = recipe.settings;
   const measures = hasRecall ? { metric: recipe.metric, candidates: String(CANDIDATES) } : null;
-  const query = { ...reading, ...settings, ...rangesOf(profile), ...measures };
-  const loss = await report({ input, operation: "evaluate", query }, signal);
+  const query = { ...reading, ...settings, ...rangesOf(profile) };
+  const loss = await report({ input, operation: "evaluate", query: { ...query, ...measures } }, signal);
   /** @type {number} */
   const width = profile.input_mean?.length ?? loss.count;
   const vectors = loss.count / width;
@@ -37,13 +37,13 @@ async function tryRecipe(input, reading, recipe, hasRecall, signal) {
   const rescored = vectors > CANDIDATES + 1 ? loss.rescored_recall_at_10 : undefined;
   /** @type {string[]} */
   const recalls = [loss.recall_at_10, rescored].map((recall) => recall?.toFixed(3) ?? "–");
-  return { recipe, profile, recalls, width, vectors, bytes: Math.ceil((width * recipe.bits) / 8) };
+  return { recipe, profile, query, recalls, width, vectors, bytes: Math.ceil((width * recipe.bits) / 8) };
 }
 
 /** @param {Input} input @param {Query} reading @param {AbortSignal} signal @returns {Promise<Shown>} */
 async function showEmbeddings(input, reading, signal) {
   const { width, vectors } = await tryRecipe(input, reading, RECIPES[0], false, signal);
-  const hasRecall = vectors > NEIGHBOURS;
+  const hasRecall = vectors > 2 * NEIGHBOURS; // in fewer, even a guess finds most neighbours
   const trials = [];
   for (const recipe of RECIPES.filter(({ needsSample }) => hasRecall || !needsSample))
     trials.push(await tryRecipe(input, reading, recipe, hasRecall, signal));
@@ -70,17 +70,29 @@ async function showEmbeddings(input, reading, signal) {
       "The true neighbours are by the row's own ranking, and by cosine for bits. " +
       "Those all agree for vectors of length 1. For others, compare only rows that rank as your search does. " +
       "Recall falls as an index grows, so judge by some thousands of vectors."
-    : `Recall compares each vector's ten nearest neighbours, so it needs 11 vectors or more. This data has ${vectors}.`;
+    : `Recall compares each vector's ten nearest neighbours, so it needs over ${2 * NEIGHBOURS} vectors. This data has ${vectors}.`;
   showChoices("How few bits?", ["Codes", "Bytes a vector", "Recall at 10", "After rescoring"], rows, note);
 
-  const query = { profile: "search", ...reading, ...valuesOf(["id_path"]), format: "json" };
-  const steps =
-    "A profile gives documents and queries the same codes. Download it into a folder named profiles, " +
-    "and give this server the option “--profiles profiles”. This command then works for any vectors of the model.";
-  const make = async () => new Blob([JSON.stringify({ ...chosen.profile, dimensions: width })]);
+  const profile = profileDownload("search", { ...chosen.profile, dimensions: width });
+  const steps = `A profile gives documents and queries the same codes. ${profile.steps} This command then works for any vectors of the model.`;
+  const query = { ...chosen.query, center: "", offset: String(chosen.profile.offset ?? ""), format: "json" };
+  const codes = {
+    label: "Download codes",
+    name: "codes.json",
+    make: () => post({ input, operation: "quantize", query }),
+  };
+  const fitsInAddress = query.offset.length < LONGEST_ADDRESS - 1000; // a longer centre needs the profile
   return {
     summary: `${input.file.name}${whereIn(reading)} → ${vectors} × ${width}, in ${chosen.recipe.label}`,
-    ...curlCommand({ input, operation: "quantize", query }, "codes.json", steps),
-    downloads: [{ label: "Download profile", name: "search.json", make }],
+    verdict:
+      vectors < ENOUGH_VECTORS
+        ? `This sample is too small to tell which codes suffice. Give ${ENOUGH_VECTORS} vectors or more.`
+        : "",
+    ...curlCommand(
+      { input, operation: "quantize", query: { profile: profile.title, ...reading, format: "json" } },
+      "codes.json",
+      steps,
+    ),
+    downloads: fitsInAddress ? [profile, codes] : [profile],
   };
 }

@@ -2,7 +2,13 @@
 
 /**
  * @typedef {{ label: string, name: string, make: () => Promise<Blob> }} Download
- * @typedef {{ summary: string, command: string, note: string, downloads: Download[] }} Shown
+ * @typedef {object} Shown
+ * @property {string} summary
+ * @property {string} [verdict]
+ * @property {string} command
+ * @property {string} note
+ * @property {Download[]} downloads
+ * @property {() => Promise<void>} [finish] Adds the figures that take long.
  */
 
 /** @param {string} text */
@@ -26,6 +32,16 @@ function curlCommand({ input, operation, query }, resultName, remark) {
   return { command: command.join(" \\\n  "), note: notes.filter(Boolean).join(" ") };
 }
 
+/** Its name follows from its contents, so that no command meets an older profile of that name. @param {string} kind @param {object} profile */
+function profileDownload(kind, profile) {
+  const text = JSON.stringify(profile);
+  let hash = 2166136261; // FNV-1a
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 16777619);
+  const title = `${kind}-${(hash >>> 0).toString(36)}`;
+  const steps = "Download it into a folder named profiles, and give this server the option “--profiles profiles”.";
+  return { label: "Download profile", name: `${title}.json`, make: async () => new Blob([text]), title, steps };
+}
+
 /** @param {Blob} blob @param {string} name */
 function save(blob, name) {
   const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: name });
@@ -37,24 +53,27 @@ function save(blob, name) {
 function actionButton(label, doing, act) {
   const button = /** @type {HTMLButtonElement} */ (withText("button", label));
   button.onclick = async ({ detail: clicks }) => {
-    if (clicks > 1) return;
+    if (clicks > 1 || button.ariaDisabled) return; // a disabled button would lose the focus
     element("error").hidden = true;
-    Object.assign(button, { disabled: true, textContent: doing });
+    Object.assign(button, { ariaDisabled: "true", textContent: doing });
     await act().catch(showError);
-    Object.assign(button, { disabled: false, textContent: label });
+    Object.assign(button, { ariaDisabled: null, textContent: label });
   };
   return button;
 }
 
 /** The clipboard's own interface is absent on plain HTTP. */
 function copyCommand() {
+  const button = /** @type {HTMLElement} */ (document.activeElement);
   getSelection()?.selectAllChildren(element("command"));
   document.execCommand("copy");
+  button.focus();
   return new Promise((resolve) => setTimeout(resolve, 1000));
 }
 
 /** @param {Shown} shown */
-function showExports({ command, note, downloads }) {
+function showExports({ verdict, command, note, downloads }) {
+  element("verdict").textContent = verdict ?? "";
   element("command").textContent = command;
   element("command-note").textContent = note;
   element("actions").replaceChildren(

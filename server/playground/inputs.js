@@ -1,4 +1,4 @@
-// What a file, a folder or a text is, and how to post it.
+// What a file or a text is, and how to post it.
 
 /**
  * @typedef {{ dtype: string, shape: number[], data_offsets: number[] }} TensorEntry
@@ -10,7 +10,8 @@
  * @property {Safetensors} [contents]
  * @property {{ input_path: string, id_path: string, doubt?: string }} [paths]
  * @property {Query} [settings] Those that came in a request's JSON.
- * @property {{ files: File[], isGguf?: boolean, type?: string }} [model]
+ * @property {Model} [model]
+ * @property {number} [firstBytes] To send, in place of the whole file.
  */
 
 const [HEAD_BYTES, LARGEST_TABLE, OUTLINED_BYTES] = [4096, 8 << 20, 64 << 20];
@@ -48,7 +49,8 @@ async function readSafetensors(file) {
 }
 
 /** What to upload: of a checkpoint, a file with just the tensor that is named. @param {Input} input @param {string} name */
-function bodyOf({ file, contents }, name) {
+function bodyOf({ file, contents, firstBytes }, name) {
+  if (firstBytes) return file.slice(0, firstBytes);
   const entry = contents?.tensors[name];
   if (!entry?.data_offsets) return file;
   const [begin, end] = entry.data_offsets;
@@ -134,33 +136,4 @@ async function fileInput(file) {
   if (file.size > LARGEST_TABLE)
     throw new Error(`${file.name} is a table of over 8 MiB. Save it with numpy.save instead.`);
   return textInput(await file.text(), file.name);
-}
-
-/** Several files make sense only as a model's. @param {File[]} files @returns {Promise<Input>} */
-async function filesInput(files) {
-  if (!files.length) throw new Error("This folder has no files. Drop the one that holds the model's config.json.");
-  if (files.length === 1) return fileInput(files[0]);
-  const config = files.find(({ name }) => name === "config.json");
-  const shards = files.filter(({ name }) => /^model(-\d+-of-\d+)?\.safetensors$/.test(name));
-  if (!shards.length || (!config && shards.length < files.length))
-    throw new Error(`These are ${files.length} files. Drop one, or a model's folder with its safetensors files.`);
-  shards.sort((a, b) => a.name.localeCompare(b.name));
-  const type = config && parsedOrNull(await config.text())?.model_type;
-  return { ...(await fileInput(shards[0])), model: { files: shards, type } };
-}
-
-/** The files of a drop, with those that lie directly in a folder. @param {DataTransfer} transfer @returns {Promise<File[]>} */
-async function droppedFiles(transfer) {
-  const entry = transfer.items.length === 1 ? transfer.items[0].webkitGetAsEntry() : null;
-  if (!entry?.isDirectory) return [...transfer.files];
-  const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
-  /** @type {Promise<File>[]} */
-  const files = [];
-  for (;;) {
-    /** @type {FileSystemEntry[]} */
-    const entries = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
-    if (!entries.length) return Promise.all(files);
-    for (const inner of /** @type {FileSystemFileEntry[]} */ (entries))
-      if (inner.isFile) files.push(new Promise((resolve, reject) => inner.file(resolve, reject)));
-  }
 }

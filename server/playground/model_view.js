@@ -1,58 +1,20 @@
-// A model's size in each scheme, the loss of each tensor, and the command that converts it.
+// A model's size in each scheme, and the loss of each tensor.
 
-/**
- * @typedef {{ name: string, converted: boolean, sqnr_db?: number | null, reason?: string }} TensorReport
- * @typedef {{ bytes_in: number, bytes_out: number, squared_signal: number, squared_error: number, tensors: TensorReport[] }} ModelReport
- * @typedef {NonNullable<Input["model"]>} Model
- */
-
-const GROUP_SIZES = ["128", "64", "32"];
-/** What the server says of itself. @type {{ folderSchemes: string[], ggufSchemes: string[], maxBody: number }} */
-const server = { folderSchemes: [], ggufSchemes: [], maxBody: 0 };
+const USUAL_SCHEMES = ["W8A8", "Q4_K_M"];
+const FEWEST_BITS = 2.0625; // of any type
 
 /** @param {number} bytes */
 const spellBytes = (bytes) => (bytes < 1e6 ? `${figure(bytes / 1e3)} kB` : `${figure(bytes / 1e6)} MB`);
 
-/** @param {ModelReport} total */
+/** A report of sizes alone has no signal. @param {ModelReport} total */
 const modelSqnr = ({ squared_signal, squared_error }) =>
-  squared_error ? decibels(10 * Math.log10(squared_signal / squared_error)) : "exact";
-
-/** @param {Model} model */
-const isOverLimit = ({ files }) => files.some(({ size }) => size > server.maxBody);
-
-/** The sum of the shards' reports, or null if only the command can make it. @param {Model} model @param {Query} query @param {AbortSignal} signal */
-async function tryShards(model, query, signal) {
-  if (isOverLimit(model)) return null;
-  const schemes = [...menu("scheme").options].map(({ value }) => value);
-  /** @type {ModelReport} */
-  const total = { bytes_in: 0, bytes_out: 0, squared_signal: 0, squared_error: 0, tensors: [] };
-  for (const file of model.files) {
-    say(`Trying ${query.scheme}, scheme ${schemes.indexOf(query.scheme) + 1} of ${schemes.length}, on ${file.name}…`);
-    const call = { input: { file }, operation: "quantize_checkpoint", query: { ...query, format: "json" } };
-    const part = await tryReport(call, signal);
-    if (part instanceof Refusal) return part.needsWholeModel && hasAllShards(model) ? null : part;
-    for (const sum of /** @type {const} */ (["bytes_in", "bytes_out", "squared_signal", "squared_error"]))
-      total[sum] += part[sum];
-    total.tensors = total.tensors.concat(part.tensors);
-  }
-  return total;
-}
-
-/** Without a group size, it takes the largest that fits, as the command does. @param {Model} model @param {string} scheme @param {AbortSignal} signal */
-async function tryScheme(model, scheme, signal) {
-  const { group_size, ...options } = model.isGguf ? {} : valuesOf(["group_size", "runtime", "model_type"]);
-  const sizes = /^W\dA16/.test(scheme) ? (group_size ? [group_size] : GROUP_SIZES) : [""];
-  for (let i = 0; ; i++) {
-    /** @type {Query} */
-    const query = { scheme, group_size: sizes[i], ...options };
-    const total = await tryShards(model, query, signal);
-    if (!total) return { query: { ...query, group_size: sizes[i] && group_size }, total };
-    if (!(total instanceof Refusal) || i === sizes.length - 1) return { query, total };
-  }
-}
+  squared_signal && !squared_error
+    ? "exact"
+    : decibels(squared_signal ? 10 * Math.log10(squared_signal / squared_error) : null);
 
 /** @param {TensorReport[]} tensors */
 function showTensorLosses(tensors) {
+  element("each-tensor").hidden = !tensors.length;
   const converted = tensors.filter((tensor) => tensor.converted);
   converted.sort((a, b) => (a.sqnr_db ?? 999) - (b.sqnr_db ?? 999));
   element("converted-count").textContent = `Converted, with the worst first: ${converted.length}`;
@@ -65,86 +27,156 @@ function showTensorLosses(tensors) {
 }
 
 /** @param {Model} model */
-const shardsInAll = ({ files }) => Number(files[0].name.match(/-of-(\d+)\.\w+$/)?.[1] ?? 1);
+function describeModel({ files, folder, isGguf }) {
+  const inAll = Number(files[0].name.match(/-of-(\d+)\.\w+$/)?.[1] ?? 1);
+  const what = folder || isGguf || inAll === 1 ? "a model" : `1 of a model's ${inAll} shards`;
+  return `${files.length > 1 ? `${files.length} files` : files[0].name} → ${what}`;
+}
 
-/** @param {Model} model */
-const hasAllShards = (model) => model.files.length >= shardsInAll(model);
+/** @param {SchemeTrial} trial */
+function cellsOf({ scheme, total, refusal }) {
+  if (refusal) return [refusal.message.split("; ")[0]]; // the other rows are the advice
+  if (!total) return [scheme.needs_importance ? "The model must be measured first" : "Only the command can try this"];
+  return [spellBytes(total.bytes_out), `${Math.round((100 * total.bytes_out) / total.bytes_in)}%`, modelSqnr(total)];
+}
 
-/** @param {Model} model */
-const describeModel = (model) =>
-  hasAllShards(model) ? "a model" : `${model.files.length} of a model's ${shardsInAll(model)} shards`;
-
-/** @param {Model} model @param {Query} query @returns {Omit<Shown, "summary">} */
-function modelExports(model, query) {
-  const {
-    files: [file],
-    isGguf,
-    type,
-  } = model;
-  if (isGguf) {
-    const name = `${file.name.replace(/([-.](bf16|f16|f32))?\.gguf$/i, "")}-${query.scheme}.gguf`;
-    const make = () => post({ input: { file }, operation: "quantize_checkpoint", query });
-    return {
-      command: `quantd convert ${shellWord(`./${file.name}`)} ${shellWord(`./${name}`)} --scheme ${query.scheme}`,
-      note: `Run it in the folder of ${file.name}. llama.cpp loads the result as it is.`,
-      downloads: isOverLimit(model) ? [] : [{ label: "Download model", name, make }],
-    };
-  }
-  const options = Object.entries(query)
-    .filter(([name, value]) => value && !(name === "runtime" && value === "both"))
-    .filter(([name, value]) => !(name === "model_type" && value === type))
-    .map(([name, value]) => `--${name.replace("_", "-")} ${/^\w+$/.test(value) ? value : shellWord(value)}`);
+/** @param {SchemeTrial} trial @param {SchemeTrial} [chosen] @returns {Row} */
+function schemeRow(trial, chosen) {
+  const { scheme, group_size, runtime } = trial.query;
   return {
-    command: `quantd convert . "$PWD-${query.scheme}" ${options.join(" ")}`,
-    note:
-      "Run it in the model's folder. It writes a new folder beside that one, with the configuration that a loader needs. " +
-      "For llama.cpp, use: quantd convert . ../model.gguf --scheme Q4_K_M",
+    label: group_size && trial.total ? `${scheme}, groups of ${group_size}` : scheme,
+    badge: trial.refusal ? "refused" : runtime && !field("runtime").value ? `${runtime} only` : "",
+    cells: cellsOf(trial),
+    isChosen: trial === chosen,
+    choose: trial.refusal ? undefined : () => chooseSettings(["scheme", "size"], { scheme }),
+  };
+}
+
+/** The user's choice, or else the most usual one that works. @param {SchemeTrial[]} trials */
+function chooseTrial(trials) {
+  const working = trials.filter(({ scheme, refusal }) => !refusal && !scheme.needs_importance);
+  /** @param {SchemeTrial} trial */
+  const merit = ({ query }) => 2 * Number(!query.runtime) + Number(USUAL_SCHEMES.includes(query.scheme));
+  const wanted = trials.find(({ scheme }) => scheme.name === field("scheme").value);
+  if (!working.length) throw wanted?.refusal ?? trials.find(({ refusal }) => refusal)?.refusal;
+  return wanted ?? working.sort((a, b) => merit(b) - merit(a))[0];
+}
+
+/** The size in the form, as the command spells it; or nothing. @param {number} weights */
+function sizeInForm(weights) {
+  const { size } = valuesOf(["size"]);
+  if (!size) return "";
+  const [, number, unit] = size.toUpperCase().match(/^(\d+\.?\d*)\s*(?:([KMG])I?)?B?$/) ?? [];
+  if (!number) throw new Error("“Size” must be like 800M or 4.5G, with a point for decimals.");
+  const least = (weights * FEWEST_BITS) / 8;
+  if (Number(number) * 1024 ** " KMG".indexOf(unit ?? " ") < least)
+    throw new Error(`“Size” is too small. No type takes this model below ${spellBytes(least)}.`);
+  return number + (unit ?? "");
+}
+
+/** @param {{ shape: number[] }[]} tensors */
+const countWeights = (tensors) => tensors.reduce((sum, { shape }) => sum + shape.reduce((a, b) => a * b, 1), 0);
+
+/** @param {Model} model @param {string} size @param {Scheme} scheme @returns {Shown} */
+function showGgufCommands(model, size, scheme) {
+  const exports = ggufCommands(model, size ? { size } : { scheme: scheme.name }, !!size || scheme.needs_importance);
+  showTerms("figures", {});
+  showTensorLosses([]);
+  const remark = size ? " If the size cannot be reached, convert names the least that can." : "";
+  return {
+    summary: `${describeModel(model)} in ${size || scheme.name}`,
+    ...exports,
+    note: exports.note + remark,
     downloads: [],
   };
 }
 
-/** @param {Model} model @param {string} scheme @param {AbortSignal} signal @returns {Promise<Row>} */
-async function schemeRow(model, scheme, signal) {
-  const { query, total } = await tryScheme(model, scheme, signal);
-  if (total instanceof Refusal) return { label: scheme, cells: [total.message.split("; ")[0]] };
-  return {
-    label: query.group_size ? `${scheme}, groups of ${query.group_size}` : scheme,
-    cells: total
-      ? [spellBytes(total.bytes_out), `${Math.round((100 * total.bytes_out) / total.bytes_in)}%`, modelSqnr(total)]
-      : ["Only the command can try this"],
-    isChosen: scheme === field("scheme").value,
-    choose: () => chooseSettings(["scheme"], { scheme }),
-  };
+/** The server sees one shard at a time, and GGUF is made of a whole folder. @param {Model} model @param {Scheme[]} schemes */
+async function showFolderAsGguf(model, schemes) {
+  let weights = 0;
+  for (const file of model.files) weights += countWeights(Object.values((await readSafetensors(file))?.tensors ?? {}));
+  const wanted = field("scheme").value;
+  const scheme = schemes.find(({ name }) => (wanted ? name === wanted : USUAL_SCHEMES.includes(name))) ?? schemes[0];
+  const note =
+    "The page cannot try a folder as GGUF. Choose a scheme or type a size, and add --dry-run to the command for its figures.";
+  showChoices("Which scheme?", [], [], note);
+  return showGgufCommands(model, sizeInForm(weights), scheme);
 }
 
-/** @param {Model} model */
-const whyUnmeasured = (model) =>
-  (isOverLimit(model)
-    ? `A file is over this server's limit of ${spellBytes(server.maxBody)}, so the page has not tried the model. `
-    : "This scheme needs several shards at once, so the page has not tried it. ") +
-  "The command has no such limit. Add --dry-run to it for the sizes and the loss. ";
+/** Sets the model's fields up for its container, and gives that container's schemes. @param {Model} model */
+function schemesFor(model) {
+  const obstacle = model.folder ? whyNoGguf(model.folder) : "";
+  element("container-field").hidden = !model.folder;
+  element("container-note").textContent = obstacle && `quantd makes no GGUF of this folder, as ${obstacle}.`;
+  menu("container").options[1].disabled = !!obstacle;
+  const isGguf = !!model.isGguf || field("container").value === "GGUF";
+  document.body.classList.toggle("gguf", isGguf);
+  const schemes = server.schemes.filter(
+    ({ name, container }) => (container === "GGUF") === isGguf && !/^B?F16$/.test(name),
+  );
+  const wanted = field("scheme").value;
+  menu("scheme").replaceChildren(new Option("The usual one", ""));
+  addOptions(
+    "scheme",
+    schemes.map(({ name }) => name),
+    wanted,
+  );
+  field("size").disabled = !isGguf;
+  field("scheme").disabled = !!valuesOf(["size"]).size;
+  return schemes;
+}
 
 /** @param {Model} model @param {AbortSignal} signal @returns {Promise<Shown>} */
 async function showModel(model, signal) {
-  const chosen = field("scheme").value;
-  const { query, total } = await tryScheme(model, chosen, signal);
-  if (total instanceof Refusal) throw total;
-  if (total && !total.tensors.some(({ converted }) => converted))
+  const schemes = schemesFor(model);
+  if (model.folder && field("container").value === "GGUF") return showFolderAsGguf(model, schemes);
+  if (!model.folder && !model.isGguf && isOverLimit(model))
+    throw new Error(
+      `${model.files[0].name} is over this server's limit. Drop the model's whole folder, or pick one tensor.`,
+    );
+  say("Finding each scheme's size…");
+  /** @type {SchemeTrial[]} */
+  const trials = [];
+  for (const scheme of schemes) trials.push(await planScheme(model, scheme, signal));
+  const tensors = trials.find(({ total }) => total)?.total?.tensors;
+  if (tensors && !tensors.some(({ converted }) => converted))
     throw new Error(`${model.files[0].name} has no layer that quantd converts. You can pick one of its tensors.`);
-  const rows = [];
-  for (const { value: scheme } of menu("scheme").options) rows.push(await schemeRow(model, scheme, signal));
-  showTerms("figures", {
-    "Tensors before": total ? spellBytes(total.bytes_in) : "–",
-    "Tensors after": total ? spellBytes(total.bytes_out) : "–",
-    "Signal to noise": total ? modelSqnr(total) : "–",
-  });
+  const [chosen, size] = [chooseTrial(trials), sizeInForm(countWeights(tensors ?? []))];
+  say(`Trying ${chosen.scheme.name} on the weights…`);
+  await measureScheme(model, chosen, signal);
+  if (chosen.refusal) throw chosen.refusal;
+
   const note =
-    (total ? "" : whyUnmeasured(model)) +
+    (isOverLimit(model)
+      ? `A file is over this server's limit of ${spellBytes(server.limits.max_body)}, so there are only sizes. `
+      : "") +
+    (chosen.total || chosen.scheme.needs_importance
+      ? ""
+      : "This scheme needs several shards at once. Add --dry-run to the command for its figures. ") +
     "Press a row to use it. Signal to noise is of the weights, and does not tell how well the model still predicts. " +
-    "8 bits change little. In 4 bits, add --importance with a file from llama-imatrix, and test the result.";
+    "8 bits change little. In fewer, run quantd measure first, and add --importance.";
+  const rows = trials.map((trial) => schemeRow(trial, size ? undefined : chosen));
   showChoices("Which scheme?", ["Scheme", "Size", "Share", "Signal to noise"], rows, note);
-  element("each-tensor").hidden = !total;
+  async function finish() {
+    for (const [row, trial] of trials.entries()) {
+      await measureScheme(model, trial, signal);
+      signal.throwIfAborted();
+      showCells("choices", row, cellsOf(trial));
+    }
+  }
+  if (size || chosen.scheme.needs_importance) return { ...showGgufCommands(model, size, chosen.scheme), finish };
+  const { total } = chosen;
+  showTerms(
+    "figures",
+    total
+      ? {
+          "Tensors before": spellBytes(total.bytes_in),
+          "Tensors after": spellBytes(total.bytes_out),
+          "Signal to noise": modelSqnr(total),
+        }
+      : {},
+  );
   showTensorLosses(total?.tensors ?? []);
-  const names = model.files.length > 1 ? `${model.files.length} files` : model.files[0].name;
-  return { summary: `${names} → ${describeModel(model)} in ${chosen}`, ...modelExports(model, query) };
+  const exports = modelExports(model, chosen.query, !!total && !isOverLimit(model));
+  return { summary: `${describeModel(model)} in ${chosen.scheme.name}`, ...exports, finish };
 }

@@ -7,6 +7,8 @@ const FIRST_SETTINGS = { T: "qint8", mode: "SCALED", method: "minmax", ensure_mi
 let chosenInput = Promise.resolve(null);
 /** The input that the form has been set up for. @type {Input | null} */
 let inputInForm = null;
+/** What the field for pasting held when that input was chosen. @type {string | null} */
+let textInUse = null;
 let stopper = new AbortController();
 
 /** @param {string} id @param {string[]} names */
@@ -18,16 +20,11 @@ async function fillMenus(signal) {
   if (menu("T").length) return;
   const { schemas } = (await jsonOf(send("openapi.json", signal))).components;
   const { profiles } = await jsonOf(send("v1/profiles", signal));
-  const { limits } = await jsonOf(send("v1/info", signal));
+  Object.assign(server, await jsonOf(send("v1/info", signal)));
   signal.throwIfAborted();
-  server.maxBody = limits.max_body;
   for (const id of ["T", "mode", "method", "round_mode"]) addOptions(id, schemas[id].enum);
-  addOptions("runtime", schemas.runtime.enum, "both");
+  addOptions("runtime", schemas.runtime.enum);
   fillIn(["method", ...SETTINGS], FIRST_SETTINGS);
-  /** BF16 stands between the two lists. It and F16 quantize nothing. @type {string[]} */
-  const schemes = schemas.scheme.enum;
-  server.folderSchemes = schemes.slice(0, schemes.indexOf("BF16"));
-  server.ggufSchemes = schemes.filter((scheme) => /^I?Q\d|_MOE$/.test(scheme));
   addOptions("group_size", GROUP_SIZES);
   addOptions("profile", profiles);
   element("profile-field").hidden = !profiles.length;
@@ -53,22 +50,19 @@ function adoptSettings(settings) {
 function setUpForm(input) {
   const { file, contents, paths, model } = input;
   if (inputInForm?.settings) fillIn(["method", ...SETTINGS], FIRST_SETTINGS); // they were that request's alone
-  inputInForm = input;
   const names = model && model.files.length > 1 ? [] : Object.keys(contents?.tensors ?? {});
   menu("tensor").replaceChildren(...(model ? [new Option("All, as a model", WHOLE_MODEL)] : []));
   addOptions("tensor", names);
   element("tensor-field").hidden = !names.length;
   element("path-fields").hidden = !paths;
-  fillIn(["input_path", "id_path", "model_type"], {
+  fillIn(["input_path", "id_path", "shape", "model_type", "container", "scheme", "size"], {
     input_path: paths?.input_path ?? "",
     id_path: paths?.id_path ?? "",
-    model_type: model?.type ?? "",
+    model_type: model?.folder?.config.model_type ?? "",
   });
   field("question").value = paths || input.type || /embed|vector/i.test(file.name) ? "embeddings" : "tensor";
-  menu("scheme").replaceChildren();
-  addOptions("scheme", model?.isGguf ? server.ggufSchemes : server.folderSchemes, model?.isGguf ? "Q4_K_M" : "W8A8");
-  document.body.classList.toggle("gguf", !!model?.isGguf);
   if (input.settings) adoptSettings(input.settings);
+  inputInForm = input; // only now, so that a request whose settings are refused stays refused
 }
 
 /** @param {string} T */
@@ -100,7 +94,7 @@ function markUnusedSettings() {
     max_range: takesRange,
     block_size: mode === "AFFINE" || mode === "MX",
     symmetric: mode === "AFFINE" && !field("T").value.startsWith("qu"),
-    ensure_minimum_range: /^(MIN_|SCALED)/.test(mode),
+    ensure_minimum_range: takesLeastRange(mode),
     narrow_range: hasWholeCodes,
     round_mode: hasWholeCodes,
   };
@@ -120,7 +114,7 @@ async function answer(signal) {
   const view = (document.body.dataset.view = model ? "model" : field("question").value);
   markUnusedSettings();
   if (model) return showModel(model, signal);
-  const reading = valuesOf(["tensor", "input_path", "non_finite"]);
+  const reading = valuesOf(["tensor", "input_path", "id_path", "shape", "non_finite"]);
   if (input.paths?.doubt && !reading.input_path) throw new Error(`${input.file.name} ${input.paths.doubt}`);
   say(`Quantizing ${input.file.name}…`);
   return (view === "embeddings" ? showEmbeddings : showTensor)(input, reading, signal);
@@ -130,19 +124,24 @@ async function answer(signal) {
 async function run() {
   stopper.abort();
   const { signal } = (stopper = new AbortController());
-  /** @param {boolean} isBusy */
-  const showBusy = (isBusy) => {
-    element("progress").hidden = !isBusy;
-    element("results").setAttribute("aria-busy", String(isBusy));
-  };
+  /** @param {Error} error */
+  const fail = (error) => (signal.aborted ? undefined : showError(error));
+  const results = element("results");
+  const focusedLabel = results.contains(document.activeElement) ? (document.activeElement?.textContent ?? "") : "";
   element("error").hidden = true;
-  showBusy(true);
-  const shown = await answer(signal).catch((error) => (signal.aborted ? undefined : showError(error)));
+  element("progress").hidden = false;
+  results.ariaBusy = "true";
+  const shown = await answer(signal).catch(fail);
   if (signal.aborted) return;
   if (shown) showExports(shown);
   say(shown?.summary ?? "");
-  element("results").hidden = !shown;
-  showBusy(false);
+  results.hidden = !shown;
+  results.ariaBusy = "false";
+  if (document.activeElement === document.body)
+    [...results.querySelectorAll("button")].find((button) => button.textContent === focusedLabel)?.focus();
+  void Promise.resolve(shown?.finish?.())
+    .catch(fail)
+    .then(() => (element("progress").hidden ||= !signal.aborted));
 }
 
 /** @type {Record<string, (control: HTMLInputElement) => Promise<Input> | null>} */
@@ -150,6 +149,7 @@ const SOURCES = {
   sample: ({ value }) => (value ? textInput(sampleText(value), value) : null),
   pasted: ({ value }) => (value.trim() ? textInput(value, "pasted") : null),
   file: ({ files }) => (files?.length ? filesInput([...files]) : null),
+  folder: ({ files }) => filesInput(filesAtTop([...(files ?? [])])),
 };
 
 /** Takes new data, and clears the controls that it is not from. @param {string} control @param {Promise<Input> | null} input */
@@ -157,6 +157,7 @@ function choose(control, input) {
   for (const id in SOURCES) if (id !== control) field(id).value = "";
   element("tensor-field").hidden = element("path-fields").hidden = true;
   chosenInput = Promise.resolve(input);
+  textInUse = field("pasted").value;
   return run();
 }
 
@@ -168,6 +169,7 @@ function bringResultIntoView() {
 
 element("controls").onchange = ({ target }) => {
   const { id } = /** @type {HTMLElement} */ (target);
+  if (id === "pasted" && field(id).value === textInUse) return;
   if (id in SOURCES) return choose(id, SOURCES[id](field(id))).then(bringResultIntoView);
   keepSettingsTogether(id);
   return run();
@@ -176,7 +178,18 @@ element("controls").onsubmit = (event) => {
   event.preventDefault();
   run().then(bringResultIntoView);
 };
-element("file").onclick = () => void (field("file").value = ""); // or the same file again would be no change
+element("pasted").oninput = (event) => {
+  if (/** @type {InputEvent} */ (event).inputType === "insertFromPaste")
+    return choose("pasted", SOURCES.pasted(field("pasted")));
+  stopper.abort(); // half-typed numbers get no run, and the old figures are not theirs
+  textInUse = null;
+  element("results").hidden = element("progress").hidden = element("error").hidden = true;
+  return say("Press Quantize when the numbers are complete.");
+};
+for (const id of ["file", "folder"]) element(id).onclick = () => void (field(id).value = ""); // or the same again would be no change
+new ResizeObserver(() =>
+  document.documentElement.style.setProperty("--activity-height", `${element("activity").offsetHeight}px`),
+).observe(element("activity"));
 document.ondragover =
   document.ondragleave =
   document.ondrop =

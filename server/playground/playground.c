@@ -18,14 +18,18 @@ EMBED(comparison_js, "server/playground/comparison.js");
 EMBED(tensor_view_js, "server/playground/tensor_view.js");
 EMBED(embeddings_view_js, "server/playground/embeddings_view.js");
 EMBED(model_view_js, "server/playground/model_view.js");
+EMBED(folders_js, "server/playground/folders.js");
+EMBED(model_trials_js, "server/playground/model_trials.js");
+EMBED(model_commands_js, "server/playground/model_commands.js");
 EMBED(exports_js, "server/playground/exports.js");
 EMBED(page_js, "server/playground/page.js");
 
 /* The scripts share one scope, and the last script starts the page. */
 static const char *const scripts[] = {
-    dom_js,        charts_js,   samples_js,    paste_js,       outline_js,
-    inputs_js,     requests_js, comparison_js, tensor_view_js, embeddings_view_js,
-    model_view_js, exports_js,  page_js};
+    dom_js,          charts_js,          samples_js,    paste_js,
+    outline_js,      inputs_js,          requests_js,   comparison_js,
+    tensor_view_js,  embeddings_view_js, model_view_js, folders_js,
+    model_trials_js, model_commands_js,  exports_js,    page_js};
 
 /* Prints the page up to a closing tag, and returns the rest. */
 static const char *print_until(FILE *out, const char *html, const char *tag)

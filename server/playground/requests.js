@@ -10,46 +10,52 @@ class Refusal extends Error {
   needsWholeModel = false;
 }
 
+const LONGEST_ADDRESS = 15000;
+
 const token = () => field("token").value.trim();
 
-/** What the form calls each parameter. @type {Record<string, string>} */
-const LABELS = {
-  T: "Type",
-  block_size: "Block size",
-  min_range: "Range from",
-  max_range: "Range to",
-  ensure_minimum_range: "Least range",
-  input_path: "Path to the rows",
-  id_path: "Path to each line's id",
-  group_size: "Group size",
-  model_type: "Model type",
-  runtime: "Runtime",
-  scheme: "Scheme",
-  narrow_range: "Narrow range",
-  round_mode: "Ties",
-};
+/** What the form calls a parameter; or nothing, if it shows no field for it. @param {string} name */
+function labelOf(name) {
+  const control = /** @type {HTMLInputElement | null} */ (document.querySelector(`#controls [id="${name}"]`));
+  if (!control?.checkVisibility() || control.type === "checkbox") return "";
+  return `“${control.labels?.[0].firstChild?.textContent?.trim()}”`;
+}
 
-/** Text in quotes is the user's own, and stays. So does a plain word of a sentence. @param {string} message */
-const withLabels = (message) =>
-  message.replace(/(?<!\w)'[^']*'|"[^"]*"|\b(\w+)\b(=(?=\S))?/g, (text, name, equals) =>
-    Object.hasOwn(LABELS, name) && (equals || /[T_]/.test(name)) ? `“${LABELS[name]}”${equals ? " " : ""}` : text,
-  );
+/** A message is for any client. So advice that the page cannot follow goes, and parameters get their labels. @param {string} message */
+function inPageTerms(message) {
+  /** Text in quotes is the user's own, and stays. So does a plain word of a sentence. */
+  const WORDS = /(?<!\w)'[^']*'|"[^"]*"|(?<![\w-])([\w-]+)(=(?=\S))?/g;
+  const CLAUSES = /[^](?:(?<!\w)'[^']*'|"[^"]*"|(?![;.] |, or )[^])*/g;
+  /** @param {string} clause */
+  const canFollow = (clause) =>
+    [...clause.matchAll(WORDS)].every(([, name, equals]) =>
+      equals ? labelOf(name) : !/^(curl|Content-Type|--.*)$/.test(name),
+    );
+  const [cause, ...advice] = message.match(CLAUSES) ?? [""];
+  const firstLost = advice.findIndex((clause) => !canFollow(clause));
+  return [cause, ...(firstLost < 0 ? advice : advice.slice(0, firstLost))]
+    .join("")
+    .replace(WORDS, (text, name, equals) =>
+      name && (equals || /^T$|_/.test(name)) && labelOf(name) ? `${labelOf(name)}${equals ? " " : ""}` : text,
+    );
+}
 
-/** @type {Record<string, (message: string) => string>} */
+/** By an error's code. @type {Record<string, (message: string) => string>} */
 const ADVICE = {
   unauthorized: () =>
     token()
       ? "The server does not know this token. Check it for a typing mistake."
       : "This server asks for a token. Type it in the Token field.",
-  non_finite_input: (message) => message.replace(/pass non_finite=clamp.*/, "tick “Count NaN as 0”."),
+  non_finite_input: (message) =>
+    field("non_finite").checkVisibility() ? `${message}, or tick “Count NaN as 0”.` : message,
   unsupported_media_type: () => `This is not a known kind of file. ${READABLE}`,
   malformed_body: (message) => `quantd cannot take this data: ${message}.`,
+  profile_changed: () => "The server's profile has changed since these figures. Press Quantize again.",
   overloaded: () => "The server is busy. Try again in a moment.",
 };
 
 /** @param {string} path @param {Query} query */
 function address(path, query) {
-  const LONGEST_ADDRESS = 15000;
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   const url = new URL(`${path}?${given.toString().replaceAll("%2C", ",")}`, location.href).href;
   if (url.length > LONGEST_ADDRESS)
@@ -93,7 +99,11 @@ async function send(url, signal, input, tensor = "") {
   const { code, error, needs_whole_model } = parsedOrNull(await request.response.text()) ?? {
     error: `The server said ${request.status}.`,
   };
-  const message = withLabels(ADVICE[code]?.(error) ?? error);
+  if (request.status === 401) {
+    element("token-field").hidden = false;
+    field("token").focus();
+  }
+  const message = ADVICE[code]?.(inPageTerms(error)) ?? inPageTerms(error);
   if (request.status !== 400) throw new Error(message);
   throw Object.assign(new Refusal(message), { needsWholeModel: needs_whole_model === true });
 }

@@ -12,7 +12,17 @@ const SHOWN_VALUES = 12;
 /** @param {string} T */
 const bitsOfType = (T) => Number(T.match(/\d+/));
 
-/** A safetensors reply's tensors as arrays, and its metadata. @param {Blob} reply */
+/** @typedef {{ values: Record<string, number[]>, T: string, mode: string, shape: number[], digest?: string }} Codes */
+
+/** @param {Blob} reply @returns {Promise<Codes>} */
+async function readJsonReply(reply) {
+  const { T, mode, shape, profile_digest, ...members } = JSON.parse(await reply.text());
+  const names = ["output", "output_min", "output_max", "scale", "zero_point"].filter((name) => name in members);
+  const values = Object.fromEntries(names.map((name) => [name, [members[name]].flat(32)]));
+  return { values, T, mode, shape, digest: profile_digest };
+}
+
+/** A safetensors reply's tensors as arrays, and its metadata. @param {Blob} reply @returns {Promise<Codes>} */
 async function readReply(reply) {
   const file = await readSafetensors(reply);
   if (!file) throw new Error("The reply is not safetensors.");
@@ -32,11 +42,12 @@ async function readReply(reply) {
     values,
     T,
     mode,
+    digest: file.metadata["quantd.profile_digest"],
     shape: shape?.match(/\d+/g)?.map(Number) ?? file.tensors.output.shape,
   };
 }
 
-/** The outermost bounds of all slices. A float type's are not worked out. @param {Awaited<ReturnType<typeof readReply>>} reply */
+/** The outermost bounds of all slices. A float type's are not worked out. @param {Codes} reply */
 function rangeOf({ values, T }) {
   const lowest = T.startsWith("qu") ? 0 : -(2 ** bitsOfType(T)) / 2;
   /** @param {number} code */
@@ -68,7 +79,7 @@ function showLoss(loss, range) {
     `${loss.clipped} of ${loss.count.toLocaleString("en")} values are clipped.`;
 }
 
-/** @param {Awaited<ReturnType<typeof readReply>>} reply @param {number} count */
+/** @param {Codes} reply @param {number} count */
 function showCodes({ values: { output, ...grids }, T, mode }, count) {
   /** @param {number[]} values @param {number} total */
   const first = (values, total) =>
@@ -88,11 +99,13 @@ function showCodes({ values: { output, ...grids }, T, mode }, count) {
 const takesRangesFromData = ({ profile, min_range, max_range, block_size, mode, axis }) =>
   !(profile || min_range || max_range || block_size || mode === "MX" || mode === "BINARY" || /^rows?$/i.test(axis));
 
-/** A profile's ranges, as a query spells them. @param {{ min_range?: number | number[], max_range?: number | number[] }} profile */
-const rangesOf = ({ min_range, max_range }) => ({
-  min_range: String(min_range ?? ""),
-  max_range: String(max_range ?? ""),
-});
+/** A profile's ranges, as a query spells them. @param {Record<string, unknown>} profile @returns {Query} */
+const rangesOf = (profile) =>
+  Object.fromEntries(
+    ["min_range", "max_range", "ensure_minimum_range"]
+      .filter((name) => name in profile)
+      .map((name) => [name, String(profile[name])]),
+  );
 
 /** @param {Input} input @param {Query} reading @param {AbortSignal} signal @returns {Promise<Shown>} */
 async function showTensor(input, reading, signal) {
@@ -102,36 +115,37 @@ async function showTensor(input, reading, signal) {
   const isCalibrated = takesRangesFromData(settings);
   if (isCalibrated && method !== "minmax") settings = { ...settings, ...rangesOf(await report(calibration, signal)) };
 
+  /** @type {Query} */
   const query = { ...reading, ...settings };
   /** @param {string} format @returns {Call} */
-  const callFor = (format) => ({
-    input,
-    operation: "quantize",
-    query: { ...query, format, ...(format === "json" ? valuesOf(["id_path"]) : {}) },
-  });
-  const [binary, text] = [callFor("safetensors"), callFor("json")];
-  const codes = await post(binary, signal);
-  const reply = await readReply(codes);
+  const callFor = (format) => ({ input, operation: "quantize", query: { ...query, format } });
+  const format = reading.id_path ? "json" : "safetensors"; // only the first has room for ids
+  const codes = await post(callFor(format), signal);
+  const reply = await (format === "json" ? readJsonReply : readReply)(codes);
+  query.profile_digest = reply.digest ?? ""; // so that all else is of the same profile, even if the server's is replaced
   const bins = reply.mode === "BINARY" ? "" : "48";
   const loss = await report({ input, operation: "evaluate", query: { ...query, bins } }, signal);
   const trials = await tryUsualCodes(input, reading, reply.shape.length, signal);
   if (!trials.some((trial) => isSameCode(trial.settings ?? {}, settings)))
     trials.push({ label: "Your settings", loss });
-  showLoss(loss, rangeOf(reply));
-  showCodes(reply, loss.count);
-  showComparison(trials, settings);
 
   /** @type {Download[]} */
-  const downloads = [
-    { label: "Download safetensors", name: "codes.safetensors", make: async () => codes },
-    { label: "Download JSON", name: "codes.json", make: () => post(text) },
-  ];
-  const makeProfile = async () =>
-    isCalibrated ? post(calibration) : new Blob([JSON.stringify({ ...settings, non_finite: reading.non_finite })]);
-  if (!settings.profile) downloads.push({ label: "Download profile", name: "profile.json", make: makeProfile });
+  const downloads = [{ label: "Download JSON", name: "codes.json", make: () => post(callFor("json")) }];
+  if (format !== "json")
+    downloads.unshift({ label: "Download safetensors", name: "codes.safetensors", make: async () => codes });
+  let remark = "The codes come with their ranges or scales.";
+  const kept = isCalibrated ? await tryReport(calibration, signal) : { ...settings, non_finite: reading.non_finite };
+  if (!settings.profile && !(kept instanceof Refusal)) {
+    const profile = profileDownload("tensor", kept);
+    downloads.push(profile);
+    remark += ` A profile gives other tensors these very settings and ranges. ${profile.steps} A request then needs only “?profile=${profile.title}”.`;
+  }
+  showLoss(loss, rangeOf(reply));
+  showCodes(reply, loss.count);
   return {
     summary: `${input.file.name}${whereIn(reading)} → ${reply.T}, ${reply.mode}, shape [${reply.shape.join(", ")}]`,
-    ...curlCommand(binary, "codes.safetensors", "The codes come with their ranges or scales, in either format."),
+    verdict: showComparison(trials, settings),
+    ...curlCommand(callFor(format), `codes.${format}`, remark),
     downloads,
   };
 }

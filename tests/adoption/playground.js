@@ -1,12 +1,22 @@
-// Drives the playground, and holds what it shows against the API: playground.js URL URL-WITH-A-TOKEN.
+// Drives the playground, and holds what it shows against the API: playground.js URL URL-WITH-A-TOKEN [SCENES].
 // It runs in a folder that test_ecosystem.py has filled, and leaves screenshots there.
 import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
-import { readFileSync, readdirSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { resolve } from "node:path";
 import { chromium } from "playwright-core";
 
-const [url, guardedUrl] = process.argv.slice(2);
+const [url, guardedUrl, only = ""] = process.argv.slice(2);
 const [DESKTOP, PHONE] = [
   { width: 1280, height: 960 },
   { width: 360, height: 800 },
@@ -27,6 +37,8 @@ const saved = (name) => JSON.parse(readFileSync(name));
 const term = (name) => page.locator(`dt:text-is("${name}") + dd`).textContent();
 const button = (label) => page.getByRole("button", { name: label });
 
+const focused = () => page.evaluate(() => document.activeElement.id || document.activeElement.textContent);
+
 async function ended() {
   await page.locator('#results[aria-busy="false"]').waitFor({ state: "attached" });
   return (await page.locator("#error").isVisible()) ? `Error: ${await shown("#error")}` : shown("#summary");
@@ -43,8 +55,11 @@ async function refused(text) {
   assert.ok(await page.locator("#results").isHidden());
 }
 
+let downloadedName;
+
 async function download(label) {
   const [file] = await Promise.all([page.waitForEvent("download"), button(label).click()]);
+  downloadedName = file.suggestedFilename();
   return readFileSync(await file.path());
 }
 
@@ -103,6 +118,9 @@ async function photograph(name) {
       .map((part) => part.textContent.slice(0, 40)),
   );
   assert.deepEqual(cut, [], "cut off on a phone");
+  await page.$$eval("body *", (parts) => parts.forEach((part) => (part.style.fontSize = "26px")));
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.width, "too wide in large text");
+  await page.$$eval("body *", (parts) => parts.forEach((part) => (part.style.fontSize = "")));
   const heights = await page.$$eval("select, button, summary", (parts) => parts.map((part) => part.offsetHeight));
   assert.ok(Math.min(...heights.filter(Boolean)) >= 44, "too small for a finger");
   await page.setViewportSize(DESKTOP);
@@ -221,11 +239,21 @@ const SCENES = {
     await settled("quint8, AFFINE");
     assert.equal(await page.inputValue("#axis"), "rows");
     const cells = await page.$$eval("#choices tbody tr", (all) =>
-      all.map((row) => [!!row.querySelector("mark"), ...[1, 2].map((i) => parseFloat(row.cells[i].textContent))]),
+      all.map((row) => [
+        row.querySelector("mark")?.textContent,
+        ...[1, 2].map((i) => parseFloat(row.cells[i].textContent)),
+      ]),
     );
-    for (const [isBest, bits, sqnr] of cells)
-      if (cells.some((other) => other[1] < bits && other[2] > sqnr)) assert.ok(!isBest);
-    assert.ok(await page.locator(".chosen mark").isVisible());
+    for (const bits of [8, 4]) {
+      const [winner, ...others] = cells.filter((row) => row[1] >= bits && row[1] < 2 * bits);
+      assert.equal(winner[0], `best in ${bits} bits`);
+      for (const [mark, size, sqnr] of others)
+        assert.ok(!mark && (sqnr <= winner[2] || size > (bits === 8 ? 8.5 : 5.5)));
+    }
+    assert.match(
+      await shown("#verdict"),
+      /^Best in 8 bits: quint8, a scale a row, in AFFINE\. Best in 4 bits: .* in AFFINE\.$/,
+    );
     await page.getByRole("row", { name: "qint4, blocks of 32" }).getByRole("cell").last().click();
     await settled("qint4, AFFINE");
     for (const [mode, T] of Object.entries({ BINARY: "qint8", MX: "float4_e2m1fn", SCALED: "qint8" })) {
@@ -289,7 +317,7 @@ const SCENES = {
       await refused(mention);
     }
     await give(["dropped.npy", "table.csv"]);
-    await refused("2 files");
+    await refused("2 files of data");
     await give("nothing.safetensors");
     await refused("no layer");
     await give("nan.safetensors");
@@ -320,7 +348,11 @@ const SCENES = {
     }
     await give("one.json", { embedding: rows[0] });
     await settled("1 × 4");
-    assert.match(await shown("#choices-note"), /needs 11 vectors/);
+    assert.match(await shown("#choices-note"), /needs over 20 vectors/);
+    await give("eleven.json", { embedding: rows.slice(0, 11) });
+    await settled("11 × 4");
+    assert.equal(await term("Recall at 10"), "–");
+    assert.match(await shown("#verdict"), /too small to tell/);
   },
 
   async "embeddings end in a profile, and a command that uses it"() {
@@ -333,13 +365,19 @@ const SCENES = {
     await settled("4 bits, centred");
     assert.equal(await term("Bytes a vector"), "2 of 16");
     assert.equal(await term("After rescoring"), "–");
-    await install("search", await download("Download profile"));
-    const loss = await api("evaluate?profile=search&metric=l2", JSON.stringify(rows));
+    const profile = await download("Download profile");
+    const name = downloadedName.replace(".json", "");
+    await install(name, profile);
+    const loss = await api(`evaluate?profile=${name}&metric=l2`, JSON.stringify(rows));
     assert.equal(await term("Recall at 10"), loss.recall_at_10.toFixed(3));
     await runCommand();
     assert.deepEqual(saved("codes.json").ids, [...rows.keys()]);
-    const alone = await api("quantize?profile=search", JSON.stringify(rows[7]));
+    const alone = await api(`quantize?profile=${name}`, JSON.stringify(rows[7]));
     assert.deepEqual(saved("codes.json").output[7], alone.output);
+    assert.deepEqual(JSON.parse(await download("Download codes")).output, saved("codes.json").output);
+    await button("1 bit, centred").click();
+    await settled("1 bit, centred");
+    await assert.rejects(runCommand(), "the command must not meet the older profile");
   },
 
   async "a model's folder ends in a whole command"() {
@@ -366,7 +404,9 @@ const SCENES = {
     await runCommand("split");
     assert.ok(saved("split-NVFP4A16/config.json").quantization_config);
 
-    await page.route("**/v1/info", (route) => route.fulfill({ json: { limits: { max_body: 99 } } }), { times: 1 });
+    const info = await (await fetch(`${url}/v1/info`)).json();
+    info.limits.max_body = statSync("tiny-bf16.gguf").size - 999;
+    await page.route("**/v1/info", (route) => route.fulfill({ json: info }), { times: 1 });
     await page.reload();
     await settled("weights");
     await give("tiny-bf16.gguf");
@@ -375,6 +415,10 @@ const SCENES = {
     assert.match(await shown("#choices-note"), /over this server's limit/);
     assert.equal(await button("Download model").count(), 0);
     await runCommand();
+    assert.equal(
+      parseFloat(await term("Tensors after")),
+      Number((saved("tiny-Q8_0.gguf.quantd_report.json").bytes_out / 1e3).toPrecision(4)),
+    );
     assert.equal(saved("tiny-Q8_0.gguf.quantd_report.json").scheme, "Q8_0");
     await photograph("large-model");
   },
@@ -404,9 +448,167 @@ const SCENES = {
     assert.deepEqual(await download("Download model"), readFileSync("tiny-Q4_K_M.gguf"));
   },
 
+  async "a profile that is replaced shows its own figures"() {
+    await give("dropped.npy");
+    for (const [T, bits] of [
+      ["qint8", 8],
+      ["qint4", 4],
+    ]) {
+      await install("steps", JSON.stringify({ T, mode: "AFFINE", min_range: -9, max_range: 9 }));
+      await page.selectOption("#profile", "steps");
+      await type({});
+      await settled(T);
+      assert.equal(Math.round(await term("Bits a value")), bits);
+    }
+  },
+
+  async "the form keeps what was typed, and old figures go when the data does"() {
+    await type({ ensure_minimum_range: "5" });
+    await settled("weights");
+    await button("MXFP4").click();
+    await settled("MX");
+    assert.equal(await page.inputValue("#ensure_minimum_range"), "5");
+    await page.fill("#pasted", '{"input": [1, 2], "T": "qint7"}');
+    assert.ok(await page.locator("#results").isHidden());
+    for (let press = 0; press < 2; press++) {
+      await type({});
+      await refused("qint7");
+    }
+    await page.fill("#pasted", "");
+    await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+    await page.evaluate(() => navigator.clipboard.writeText("1, 2, 3"));
+    await page.press("#pasted", "Control+V");
+    await page.locator("#summary", { hasText: "shape [3]" }).waitFor();
+  },
+
+  async "advice can be followed on the page"() {
+    await give("shuffled.json", { data: rows.map((embedding, i) => ({ index: 39 - i, embedding })) });
+    await refused("“Path to each row's id” data.index");
+    await type({ id_path: "data.index" });
+    await settled("40 × 4");
+    await page.selectOption("#question", "tensor");
+    await settled("shape [40, 4]");
+    assert.equal(JSON.parse(await download("Download JSON")).ids[0], 39);
+    await type({ pasted: "1, 2, 3, 4", axis: "0" });
+    await refused("“Shape” -1,WIDTH");
+    await type({ shape: "-1,2" });
+    await settled("shape [2, 2]");
+    await type({ pasted: "1, nan", axis: "" });
+    await refused("remove it, or tick");
+    await give("cut.gguf", "GGUF\x03\0\0\0");
+    await refused("cut off in its header");
+    assert.doesNotMatch(await shown("#error"), /curl/);
+    await give("experts/model-00001-of-00002.safetensors");
+    await refused("“Model type”");
+    assert.doesNotMatch(await shown("#error"), /=|curl/);
+  },
+
+  async "a folder that the command refuses gets no figures"() {
+    const [first, second] = readdirSync("model").filter((name) => /^model-0.*safetensors$/.test(name));
+    const damages = {
+      "has both": () => cpSync(`bad/${first}`, "bad/model.safetensors"),
+      [`${second} is missing`]: () => rmSync(`bad/${second}`),
+      [`${second} is cut off`]: () => writeFileSync(`bad/${second}`, readFileSync(`bad/${second}`).subarray(0, 9000)),
+      "an adapter": () => cpSync(`bad/${first}`, "bad/adapter_model.safetensors"),
+      "config.json is not": () => writeFileSync("bad/config.json", "{"),
+      "lack the model's config.json": () => rmSync("bad/config.json"),
+      "no model.safetensors.index.json": () => rmSync("bad/model.safetensors.index.json"),
+    };
+    for (const [mention, damage] of Object.entries(damages)) {
+      rmSync("bad", { recursive: true, force: true });
+      cpSync("model", "bad", { recursive: true });
+      damage();
+      assert.throws(
+        () => execSync("quantd convert bad --dry-run --scheme W8A8", { stdio: "pipe" }),
+        undefined,
+        mention,
+      );
+      await page.selectOption("#sample", "activations");
+      await page.setInputFiles("#folder", "bad");
+      await refused(mention);
+    }
+    mkdirSync("snapshot");
+    await page.selectOption("#sample", "activations");
+    await drop("snapshot");
+    await refused("It hides links");
+  },
+
+  async "shards are found by the index, and a lone file is the one that is converted"() {
+    cpSync("model", "renamed", { recursive: true });
+    const rename = (text) => text.replaceAll("model-0", "model.safetensors-0");
+    for (const name of readdirSync("renamed")) renameSync(`renamed/${name}`, `renamed/${rename(name)}`);
+    const index = "renamed/model.safetensors.index.json";
+    writeFileSync(index, rename(readFileSync(index, "utf8")));
+    await give(readdirSync("renamed").map((name) => `renamed/${name}`));
+    await settled("2 files → a model");
+    cpSync("model/model-00002-of-00002.safetensors", "finetuned.safetensors");
+    await give("finetuned.safetensors");
+    await settled("finetuned.safetensors → a model in W8A8");
+    await runCommand();
+    assert.match(readFileSync("finetuned-W8A8.safetensors", "latin1"), /layers.11.self_attn.o_proj.weight_scale/);
+  },
+
+  async "a mixture of experts gets a scheme that works, and figures before all are done"() {
+    let [release, calls] = [null, 0];
+    const held = new Promise((resolve) => (release = resolve));
+    const isWhole = (address) => address.pathname.endsWith("checkpoint") && !address.searchParams.has("sizes_only");
+    await page.route(isWhole, async (route) => (++calls > 2 && (await held), route.continue()));
+    await drop("experts");
+    await settled("a model in W8A8");
+    assert.match(await term("Signal to noise"), /dB/);
+    assert.ok(await page.locator("#progress").isVisible());
+    release();
+    await page.locator("#progress").waitFor({ state: "hidden" });
+    await page.unroute(isWhole);
+    assert.match(await page.getByRole("row", { name: "W4A16_ASYM" }).textContent(), /vllm only.*dB|refused/);
+    assert.match(await shown("#container-note"), /no GGUF/);
+    await runCommand("experts");
+    await photograph("experts");
+  },
+
+  async "a folder for llama.cpp gets the commands for a scheme or a size"() {
+    await drop("qwen");
+    await ended();
+    await page.selectOption("#container", "GGUF");
+    await page.selectOption("#scheme", "Q5_K_M");
+    await settled("a model in Q5_K_M");
+    await runCommand("qwen");
+    assert.ok(existsSync("qwen-Q5_K_M.gguf"));
+    await type({ size: "1,5G" });
+    await refused("with a point");
+    await type({ size: "1k" });
+    await refused("too small");
+    await type({ size: "30 kB" });
+    await settled("a model in 30K");
+    for (const name of ["sample", "unseen"]) writeFileSync(`qwen/${name}.txt`, `Some ${name} words. `.repeat(300));
+    await runCommand("qwen");
+    assert.ok(statSync("qwen-30K.gguf").size <= 30 << 10);
+    await photograph("size");
+  },
+
+  async "the keyboard keeps its place, and the bar hides no field"() {
+    await button("MXFP4").press("Enter");
+    await settled("MX");
+    assert.match(await focused(), /^MXFP4/);
+    await button("Copy command").press("Enter");
+    await button("Copy command").waitFor();
+    assert.equal(await focused(), "Copy command");
+    await page.setViewportSize(PHONE);
+    await page.focus(".primary");
+    while ((await focused()) !== "sample") {
+      await page.keyboard.press("Shift+Tab");
+      const [field, bar] = await page.evaluate(() =>
+        [document.activeElement, document.querySelector("#activity")].map((part) => part.getBoundingClientRect()),
+      );
+      assert.ok(field.top >= bar.bottom, await focused());
+    }
+    await page.setViewportSize(DESKTOP);
+  },
+
   async "no token and a wrong one are told apart"() {
     await page.goto(guardedUrl);
     await refused("asks for a token");
+    assert.equal(await focused(), "token");
     await type({ token: "open-barley" });
     await refused("does not know this token");
     await type({ token: "open-sesame" });
@@ -418,6 +620,7 @@ const SCENES = {
 };
 
 for (const [name, scene] of Object.entries(SCENES)) {
+  if (!name.match(only)) continue;
   await page.goto(url);
   await settled("weights")
     .then(scene)

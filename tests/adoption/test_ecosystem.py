@@ -110,6 +110,11 @@ def save_playground_models():
     nan = {"layers.0.o_proj.weight": np.full((4, 32), np.nan, np.float32)}
     safetensors.numpy.save_file(norm | nan, "nan.safetensors")
     shutil.copy(HERE / "../oracle/gguf/llama3.gguf", "tiny-bf16.gguf")
+    shutil.copytree(HERE / "../oracle/gguf/qwen3", "qwen", copy_function=shutil.copyfile)
+    Path("qwen").chmod(0o755)
+    stack = {"model.layers.0.block_sparse_moe.output_linear.weight": random.normal(size=(2, 128, 128)).astype(np.float32)}
+    save_folder("experts", [stack | norm, dict([matrix(0, "self_attn.o_proj")])])
+    Path("experts/config.json").write_text(json.dumps({"model_type": "granitemoe"}))
 
 
 def test_the_playground_in_chromium(start_server):
@@ -120,4 +125,5 @@ def test_the_playground_in_chromium(start_server):
     Path("profiles").chmod(0o755)
     servers = start_server("--profiles profiles"), start_server("--token-file tokens")
     environment = dict(os.environ, SERVER_PID=str(servers[0].process.pid), PATH=f"{QUANTD.parent}:{os.environ['PATH']}")
-    subprocess.run(["node", HERE / "playground.js", *(server.url for server in servers)], check=True, env=environment)
+    arguments = [*(server.url for server in servers), os.environ.get("SCENES", "")]
+    subprocess.run(["node", HERE / "playground.js", *arguments], check=True, env=environment)

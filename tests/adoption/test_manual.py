@@ -13,6 +13,7 @@ import pytest
 import safetensors.numpy
 from conftest import QUANTD, TOP
 
+COMMANDS = "", "convert", "measure", "compare"
 RUNNERS = {
     "sh": "sh -e client.sh",
     "python": f"{sys.executable} client.python",
@@ -102,9 +103,23 @@ def test_the_calls_that_show_their_reply(server):
     assert safetensors.numpy.load_file("codes.safetensors")["output"].tobytes() == bytes.fromhex("1032547698badcfe")
 
 
+def options_in_help(command):
+    text = subprocess.check_output([QUANTD, *command.split(), "--help"], text=True)
+    assert text.startswith(f"Usage: quantd {command}") and text.count("Usage") == 1
+    return re.findall(r"^  (--\S+) ", text, re.MULTILINE)
+
+
+def test_each_help_is_of_its_own_command_and_the_manual_page_has_all():
+    assert set(options_in_help("")) & set(options_in_help("convert")) == {"--threads", "--isa"}
+    assert options_in_help("measure") == options_in_help("compare") == ["--text", "--threads"]
+    page = (QUANTD.parent / "quantd.1").read_text().replace("\\-", "-")
+    assert [name for command in COMMANDS for name in options_in_help(command) if f"B{name}\\" not in page] == []
+
+
 def test_the_manual_names_every_option_parameter_and_metric(server):
     running, api, models = ((TOP / f"docs/{page}.md").read_text() for page in ("running", "api", "models"))
-    options = re.findall(r"^  (--\S+) ", subprocess.check_output([QUANTD, "--help"], text=True), re.MULTILINE)
+    models += (TOP / "docs/gguf.md").read_text() + (TOP / "docs/quality.md").read_text()
+    options = [name for command in COMMANDS for name in options_in_help(command)]
     metrics = re.findall(r"# TYPE (\w+)", server.curl("/metrics").decode())
     parameters = [p["name"] for p in server.get_json("/openapi.json")["components"]["parameters"].values()]
     assert options and metrics and parameters

@@ -95,7 +95,8 @@ def test_the_directions_are_the_main_ones_of_the_first_layers_inputs():
     inputs /= np.linalg.norm(inputs, axis=0)
     for matrix in "qkv":
         found = tensors_of("stats.gguf")[f"blk.0.attn_{matrix}.weight.directions"].astype(float)
-        np.testing.assert_allclose(found @ found.T, inputs.T @ inputs, atol=0.02)  # as the text has under 64 kinds of token
+        left_over = np.linalg.eigvalsh(inputs.T @ inputs - found @ found.T)
+        assert left_over.min() > -0.01 and left_over.sum() < 0.03 * 256  # as the text has under 64 kinds of token
 
 
 def test_a_text_counts_alike_with_a_bom_or_crlf_or_in_two_files():

@@ -38,7 +38,7 @@ static bool decode_end(struct decoding *decoding)
     if (!reader->header.is_whole)
         return fail(decoding->account->error, MALFORMED_BODY,
                     "the GGUF file is cut off in its header; with curl, use -T FILE -X POST");
-    if (reader->feed.offset != reader->header.data_bytes)
+    if (reader->feed.offset != reader->header.data_bytes && !decoding->sink->needs_only_index)
         return fail(
             decoding->account->error, MALFORMED_BODY,
             "the GGUF file is cut off: it has %zu of the %zu bytes of data that its header lists",

@@ -11,12 +11,12 @@ enum { ONE_ROW_IN = 96, FEWEST_ROWS = 4, MOST_ROWS = 32 };
  * quarter. */
 #define LARGE_ERROR_PENALTY 4
 
-/* The divergence if all matrices of a role had errors as large as their weights, by the means of
- * four measured models. */
+/* The divergence if all matrices of a role had errors as large as their weights. These are about
+ * what quantd measure finds in SmolLM2 and Granite. */
 static const double sensitivity_of_role[ROLES] = {
-    [ROLE_OTHER] = 1,  [ROLE_OUTPUT] = 3,    [ROLE_EMBEDDING] = 0.5,      [ROLE_VALUES] = 2,
-    [ROLE_KEYS] = 0.7, [ROLE_QUERIES] = 0.5, [ROLE_ATTENTION_OUTPUT] = 1, [ROLE_UP] = 1.5,
-    [ROLE_GATE] = 1,   [ROLE_DOWN] = 2,
+    [ROLE_OTHER] = 3,  [ROLE_OUTPUT] = 20, [ROLE_EMBEDDING] = 2,          [ROLE_VALUES] = 2,
+    [ROLE_KEYS] = 3.5, [ROLE_QUERIES] = 2, [ROLE_ATTENTION_OUTPUT] = 1.5, [ROLE_UP] = 4,
+    [ROLE_GATE] = 4,   [ROLE_DOWN] = 5,
 };
 
 struct sampler {
