@@ -54,7 +54,7 @@ static bool open_importance(struct command *command)
         return fail(
             plan->account->error, UNSUPPORTED_MEDIA_TYPE,
             "%s is no importance matrix: it is not GGUF, safetensors or llama.cpp's .dat. To make "
-            "one from a text, run `llama-imatrix -m MODEL.gguf -f TEXT -o imatrix.gguf`",
+            "one from a text, run `quantd measure MODEL stats.gguf --text FILE`, or llama-imatrix",
             path);
     if (param_get(plan->params, P_WEIGHT_METHOD) &&
         param_choice(plan->params, P_WEIGHT_METHOD) != METHOD_MSE)

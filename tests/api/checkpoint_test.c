@@ -189,6 +189,22 @@ Test(checkpoint, only_known_linear_layers_are_converted_and_the_rest_is_copied)
                 "[2,4,128],\"converted\":false,\"reason\":\"it is not a matrix");
 }
 
+Test(checkpoint, sizes_come_from_the_header_alone)
+{
+    SCOPED_BLOB input = shard_file("0.o_proj.weight:F32:8x128");
+    struct bytes header = {input.data, input.size - sizeof(float[8][128])};
+    /* 1,024 codes of 4 bits, 8 scales in float32, and the shape's two int64. */
+    expect_text((struct call){ROUTE "scheme=W4A16&sizes_only=true&format=json", .body = header},
+                "\"bytes_in\":4096,\"bytes_out\":560,\"sqnr_db\":null");
+    expect_refusal((struct call){ROUTE "scheme=W4A16&sizes_only=true", .body = header},
+                   INVALID_PARAMETER, "add format=json");
+    expect_refusal((struct call){ROUTE "scheme=W4A16&format=json", .body = header}, MALFORMED_BODY,
+                   "cut off");
+    header.size--;
+    expect_refusal((struct call){ROUTE "scheme=W4A16&sizes_only=true&format=json", .body = header},
+                   MALFORMED_BODY, "cut off");
+}
+
 Test(checkpoint, what_would_not_load_is_refused_from_the_header)
 {
     static const struct {

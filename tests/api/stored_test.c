@@ -1,9 +1,12 @@
 /* What each release wrote. These files never change: every later release must read them. */
+#include "tests/support/dequantize.h"
 #include "tests/support/expect.h"
+#include "tests/support/model.h"
 
 #define STORED_0_1 SOURCE_DIR "/tests/stored/0.1.0"
 #define STORED_0_2 SOURCE_DIR "/tests/stored/0.2.0"
 #define STORED_0_3 SOURCE_DIR "/tests/stored/0.3.0"
+#define STORED_0_4 SOURCE_DIR "/tests/stored/0.4.0"
 #define BATCH "[[-128, 0, 508], [3, -256, 6], [127, 254, -512]]"
 
 Test(stored, a_profile_of_0_1_0_gives_the_same_codes)
@@ -88,4 +91,24 @@ Test(stored, profiles_and_replies_of_0_3_0_give_the_same_codes_and_floats)
                     "{\"output\":[[127,100],[2,254]],");
     }
     profiles_free(&profiles);
+}
+
+Test(stored, profiles_and_replies_of_0_4_0_give_the_same_codes_and_floats)
+{
+    struct profiles profiles;
+    cr_assert_not(load_profiles(&profiles, STORED_0_4 "/profiles").code);
+    /* Its step is 2 to the power of -17, which a least range of 0.01 would widen. */
+    expect_text((struct call){"quantize?profile=small", bytes_of("[-0.0009765625, 0.000244140625]"),
+                              .profiles = &profiles},
+                "[-128,32]");
+    profiles_free(&profiles);
+    SCOPED_BLOB named = read_file(STORED_0_4 "/named.json");
+    expect_text((struct call){"dequantize", .body = blob_bytes(named)},
+                "{\"a\":{\"output\":[127,100],\"shape\":[2]},\"b\":{\"output\":[[2,254]],");
+    SCOPED_BLOB many = read_file(STORED_0_4 "/many.safetensors");
+    SCOPED_ANSWER answer = succeed((struct call){"dequantize", .body = blob_bytes(many)});
+    SCOPED_SHARD back;
+    shard_open(&back, answer.body);
+    cr_expect_eq(back.header.index.count, 3);
+    cr_expect(stored_float(&back, "a", 1) == 100 && stored_float(&back, "b", 1) == 254);
 }

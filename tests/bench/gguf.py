@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from report import figure, row, table
 
-SCHEMES = "Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_K_S", "IQ4_XS", "Q4_0"
+SCHEMES = "Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "IQ4_XS", "Q4_0", "Q3_K_M", "Q2_K"
 
 
 class Cost(NamedTuple):

@@ -158,7 +158,7 @@ Test(importance, a_bad_file_is_refused_with_its_cause)
     expect_file_refused(old, "it is cut off");
     struct blob text = {0};
     blob_printf(&text, "Some text to calibrate on.\n");
-    expect_file_refused(text, "run `llama-imatrix");
+    expect_file_refused(text, "run `quantd measure");
 }
 
 #define DOWN(wrapper) wrapper "layers.0.mlp.down_proj"

@@ -30,11 +30,8 @@ Test(stored, folders_of_each_release_widen_to_their_source)
     static const struct {
         const char *name;
         double least_sqnr_db;
-    } models[] = {{"0.2.0/W4A16", 17},
-                  {"0.2.0/FP8_DYNAMIC", 30},
-                  {"0.3.0/W4A16_ASYM", 18},
-                  {"0.3.0/NVFP4A16", 19},
-                  {"0.3.0/W8A8", 39}};
+    } models[] = {{"0.2.0/W4A16", 17},    {"0.2.0/FP8_DYNAMIC", 30}, {"0.3.0/W4A16_ASYM", 18},
+                  {"0.3.0/NVFP4A16", 19}, {"0.3.0/W8A8", 39},        {"0.4.0/W4A16", 17}};
     for (size_t i = 0; i < COUNT_OF(models); i++) {
         SCOPED_FOLDER folder = temporary_folder();
         cr_assert_eq(shell("cp -r " MODELS "%s %s/old", models[i].name, folder.text), 0);
@@ -44,12 +41,24 @@ Test(stored, folders_of_each_release_widen_to_their_source)
     }
 }
 
-/* The other file is what llama-quantize widened it to. */
-Test(stored, a_gguf_file_of_0_3_0_widens_as_in_llama_cpp)
+/* The other file is the end of what llama-quantize or the gguf package widened it to. */
+Test(stored, gguf_files_of_each_release_widen_as_in_llama_cpp)
+{
+    FOR_EACH_WORD (name, "0.3.0/Q4_K_M 0.4.0/Q2_K 0.4.0/IQ3_S") {
+        SCOPED_FOLDER folder = temporary_folder();
+        cr_assert_eq(shell("cp " MODELS "%s.* %s", as_string(name).text, folder.text), 0);
+        cr_expect_eq(run_in(folder, "$quantd convert *.gguf new --scheme BF16 && tail -c 4096 new "
+                                    "| cmp - *.last-bytes"),
+                     0, "%s", as_string(name).text);
+    }
+}
+
+Test(stored, a_measurement_of_0_4_0_still_guides_a_size_and_error_feedback)
 {
     SCOPED_FOLDER folder = temporary_folder();
-    cr_assert_eq(shell("cp " MODELS "0.3.0/Q4_K_M.* %s", folder.text), 0);
-    cr_expect_eq(run_in(folder, "$quantd convert Q4_K_M.gguf new.gguf --scheme BF16 && "
-                                "tail -c 4096 new.gguf | cmp - Q4_K_M.last-bytes"),
-                 0);
+    cr_assert_eq(shell("cp " MODELS "0.4.0/*.gguf %s", folder.text), 0);
+    cr_assert_eq(
+        run_in(folder, "$quantd convert measured.gguf new --size 28K --importance stats.gguf"), 0);
+    expect_in(folder, "said", "have error feedback");
+    expect_in(folder, "new.quantd_report.json", "\"importance\":\"used\"");
 }

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Builds the Dockerfile and runs the image, with no Docker engine and no registry. Run it as root.
+# Builds the Dockerfile and runs both of its targets, with no Docker engine and no registry.
+# Run it as root, with micromamba on the path.
 # The container shares this machine's network, and listens on 127.0.0.1:18089.
 # It also sees this machine's processes, so no other quantd may be running.
 set -eu
@@ -14,8 +15,18 @@ builder() {
 debootstrap --variant=minbase bookworm "$work/root" >/dev/null
 base=$(builder from scratch)
 builder add --quiet "$base" "$work/root" / >/dev/null
+builder add --quiet "$base" /etc/ssl/certs/ca-certificates.crt /trusted.crt >/dev/null # for a network that has its own
+builder config --env SSL_CERT_FILE=/trusted.crt --env CURL_CA_BUNDLE=/trusted.crt "$base"
 builder commit --quiet "$base" localhost/base >/dev/null
-builder bud --quiet --isolation chroot --pull-never --format docker --build-arg BASE=localhost/base -t localhost/quantd .
+mamba=$(builder from scratch)
+builder add --quiet "$mamba" "$(command -v micromamba)" /bin/micromamba >/dev/null
+builder commit --quiet "$mamba" localhost/micromamba >/dev/null
+build() {
+    builder bud --quiet --layers --isolation chroot --pull-never --format docker \
+        --build-arg BASE=localhost/base --build-arg MICROMAMBA=localhost/micromamba "$@" .
+}
+build -t localhost/quantd
+build -t localhost/quantd-measure --target measure
 
 container=$(builder from --pull-never localhost/quantd)
 inside() {
@@ -41,4 +52,17 @@ wait $runner
 
 echo "$reply" | grep -F '{"output":[-128,0,115],"output_min":-10,"output_max":9.921875,'
 [ "$healthy" = yes ]
-echo "the image converts, quantizes, passes its health check and stops with status 0"
+
+container=$(builder from --pull-never localhost/quantd-measure)
+builder copy --quiet --chown 65532 "$container" tests/oracle/gguf/qwen3 /model >/dev/null
+builder copy --quiet --chown 65532 "$container" README.md /text >/dev/null
+inside quantd measure /model /tmp/stats --text /text
+inside quantd convert /model /tmp/small --size 30K --importance /tmp/stats
+inside quantd compare /model /tmp/small --text /text | grep 'KL divergence'
+inside sh -c 'echo $$; exec quantd' >"$work/pid" &
+runner=$!
+curl -s --retry 30 --retry-delay 1 --retry-connrefused '127.0.0.1:18089/v1/quantize?T=qint8&mode=SCALED' -d '[-10, 0, 9]' >"$work/reply"
+kill "$(cat "$work/pid")"
+wait $runner
+grep -F '[-128,0,115]' "$work/reply"
+echo "both images convert, quantize and stop with status 0, and the second measures"
