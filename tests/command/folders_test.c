@@ -68,7 +68,7 @@ Test(folders, a_folder_that_would_mislead_a_loader_is_refused)
          "m-2-of-2.safetensors is a shard that no index lists"},
         {"cp model/model.safetensors model/a.safetensors;" WRITE_INDEX("a.safetensors") "true",
          "has both model.safetensors"},
-        {"rm model/*; cp mtp model/adapter_model.safetensors", "merge it into its model first"},
+        {"rm model/*; cp mtp model/adapter_model.safetensors", "folder to --adapter"},
         {"mkdir outside; ln -s ../outside model/link", "link to a folder outside"},
         {"set -- --targets lm_head", "tied to the embedding"},
         {"set -- --override down_proj=W8A8", "override 'down_proj' matches no matrix"},
