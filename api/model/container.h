@@ -32,7 +32,7 @@ struct container {
     /* Null unless it can write a type of this name. */
     const struct tensor_type *(*type_named)(const char *name);
     /* Why no other container will do for a source and a target, or null. It may be null itself. */
-    const char *(*demand)(const struct model_plan *);
+    const char *(*why_required)(const struct model_plan *);
     /* Makes the steps, and may put derived sources over the plan's. */
     bool (*make_steps)(struct model_plan *);
     /* Decides what depends on the steps' importance. May be null. */

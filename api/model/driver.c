@@ -155,7 +155,7 @@ static bool find_global_scale(const struct driver *driver, const struct step *st
     return true;
 }
 
-static bool keep_feedback(const struct driver *driver, struct worker *worker,
+static bool load_feedback(const struct driver *driver, struct worker *worker,
                           const struct step *step)
 {
     struct matrix_format format = step->format;
@@ -171,7 +171,7 @@ static bool keep_feedback(const struct driver *driver, struct worker *worker,
 }
 
 /* Has the worker hold the importance of the experts that a step's next rows belong to. */
-static bool keep_importance(const struct driver *driver, struct worker *worker,
+static bool load_importance(const struct driver *driver, struct worker *worker,
                             const struct step *step, size_t rows)
 {
     struct step_state *state = state_of(driver, step);
@@ -186,7 +186,7 @@ static bool keep_importance(const struct driver *driver, struct worker *worker,
         return false;
     if (!read_importance(driver->plan, &worker->reader, step, first, experts,
                          BUFFER_ITEMS(&kept->bytes, float)) ||
-        (step->format.feeds_back && !keep_feedback(driver, worker, step)))
+        (step->format.feeds_back && !load_feedback(driver, worker, step)))
         return false;
     kept->tensor = step->tensor;
     kept->first = first;
@@ -200,7 +200,7 @@ static bool encode_next_rows(const struct driver *driver, struct worker *worker,
     struct step_state *state = state_of(driver, step);
     struct matrix_rows rows = {.first = state->done, .count = count};
     if (step->has_importance) {
-        if (!keep_importance(driver, worker, step, count))
+        if (!load_importance(driver, worker, step, count))
             return false;
         /* To the codec, the stack starts at the first expert whose importance is held. */
         format.importance = BUFFER_ITEMS(&worker->importance.bytes, float);

@@ -219,7 +219,7 @@ static const struct source_tensor *find_directions(const struct model_plan *plan
         return NULL;
     struct bytes name = bytes_of(sums->entry.name);
     name.size -= strlen(SUMS_SUFFIX);
-    return source_find(plan->importance, name, ".", CORRELATIONS);
+    return source_find(plan->importance, name, ".", DIRECTIONS_TENSOR);
 }
 
 bool read_directions(const struct model_plan *plan, struct source_reader *reader,

@@ -24,5 +24,5 @@ bool read_directions(const struct model_plan *, struct source_reader *, const st
  * unit of the matrix's squared error causes, with importance scaled to a mean of 1. NAME.directions
  * has a row for each column, with its input's correlation to each of the main directions.
  */
-#define SENSITIVITY "sensitivity"
-#define CORRELATIONS "directions"
+#define SENSITIVITY_TENSOR "sensitivity"
+#define DIRECTIONS_TENSOR "directions"

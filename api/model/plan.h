@@ -1,5 +1,5 @@
 /*
- * A plan says what becomes of each tensor of a source, before any weight is read. planner.h makes
+ * A plan says what becomes of each tensor of a source, before any is converted. planner.h makes
  * it, driver.h carries it out, and a container gives its results their names and places.
  */
 #pragma once

@@ -102,10 +102,12 @@ bool make_plan(struct model_plan *plan, const struct source *source)
     plan->chain.engine = plan->engine;
     for (size_t i = 0; containers[i]; i++) {
         const char *name = plan->scheme->name,
-                   *demand = containers[i]->demand ? containers[i]->demand(plan) : NULL;
-        if (demand && !choose_container(plan, containers[i])) {
+                   *why_required =
+                       containers[i]->why_required ? containers[i]->why_required(plan) : NULL;
+        if (why_required && !choose_container(plan, containers[i])) {
             error_set(plan->account->error, INVALID_PARAMETER, "scheme",
-                      "scheme %s %s; for %s, use one of ", name, demand, containers[i]->title);
+                      "scheme %s %s; for %s, use one of ", name, why_required,
+                      containers[i]->title);
             return list_schemes(plan->account->error, containers[i]);
         }
     }

@@ -17,7 +17,7 @@ struct matrix_format {
     /* How much each column counts, with a mean of 1; or null. Each expert has a row of its own. */
     const float *importance;
     size_t rows_per_expert;
-    bool feeds_back; /* its errors, by `feedback`; that is set only while rows are encoded */
+    bool feeds_back; /* whether errors are fed back; `feedback` is set only for encode_rows() */
     const struct feedback *feedback;
 };
 

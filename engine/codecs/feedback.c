@@ -4,12 +4,12 @@
 
 #include "engine/codecs/chunk.h"
 
-enum { WIDEST_BLOCK = 256, SLAB_VALUES = FEEDBACK_ROWS * WIDEST_BLOCK, FEWEST_BITS_WITHOUT = 6 };
+enum { WIDEST_BLOCK = 256, SLAB_VALUES = FEEDBACK_ROWS * WIDEST_BLOCK, FEEDBACK_BELOW_BITS = 6 };
 
 bool gains_by_feedback(const struct matrix_format *format)
 {
     return format->searches &&
-           part_bytes(format, CODES, 1) * 8 < FEWEST_BITS_WITHOUT * format->columns;
+           part_bytes(format, CODES, 1) * 8 < FEEDBACK_BELOW_BITS * format->columns;
 }
 
 static size_t blocks_in_row(const struct matrix_format *format)
@@ -78,26 +78,26 @@ static void prepare_block(struct feedback feedback, const struct matrix_format *
 {
     size_t width = format->block_columns;
     const float *directions = feedback.directions + first * DIRECTIONS;
-    _Alignas(64) float costed[WIDEST_BLOCK][DIRECTIONS];
-    float own[WIDEST_BLOCK]; /* D */
-    multiply_by_cost(kernels, directions, width, cost, *costed);
+    _Alignas(64) float times_cost[WIDEST_BLOCK][DIRECTIONS];
+    float diagonal[WIDEST_BLOCK]; /* D */
+    multiply_by_cost(kernels, directions, width, cost, *times_cost);
     for (size_t i = 0; i < width; i++) {
         const float *u = directions + i * DIRECTIONS;
-        own[i] = format->importance[first + i] - dot_product(u, u);
-        feedback.importance[first + i] = own[i] + dot_product(u, costed[i]);
+        diagonal[i] = format->importance[first + i] - dot_product(u, u);
+        feedback.importance[first + i] = diagonal[i] + dot_product(u, times_cost[i]);
     }
     for (size_t i = 0; i < width; i++) {
         const float *u = directions + i * DIRECTIONS;
-        multiply_by_cost(kernels, u, 1, cost, *costed);
+        multiply_by_cost(kernels, u, 1, cost, *times_cost);
         kernels->add_product(
-            (struct matrix_product){DIRECTIONS, 1, DIRECTIONS, *costed, 1, 0, *costed,
-                                    -1 / (own[i] + dot_product(u, *costed)), cost});
+            (struct matrix_product){DIRECTIONS, 1, DIRECTIONS, *times_cost, 1, 0, *times_cost,
+                                    -1 / (diagonal[i] + dot_product(u, *times_cost)), cost});
     }
-    multiply_by_cost(kernels, directions, width, cost, *costed);
+    multiply_by_cost(kernels, directions, width, cost, *times_cost);
     for (size_t i = 0; i < width; i++)
         for (size_t k = 0; k < DIRECTIONS; k++)
-            costed[i][k] /= own[i];
-    kernels->transpose(costed, width, DIRECTIONS, sizeof(float),
+            times_cost[i][k] /= diagonal[i];
+    kernels->transpose(times_cost, width, DIRECTIONS, sizeof(float),
                        feedback.gains + first * DIRECTIONS, width * sizeof(float));
 }
 

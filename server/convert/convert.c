@@ -66,7 +66,7 @@ static bool open_importance(struct command *command)
     return model_file_open(&command->importance, plan->account, path, kind);
 }
 
-/* Refuses all that can be refused without reading a weight. */
+/* Refuses all that can be refused before the conversion starts. */
 static bool prepare(struct command *command)
 {
     struct model_plan *plan = &command->plan;

@@ -117,14 +117,14 @@ static void print_result(struct comparison *job, size_t number, struct agreement
                     (double)bytes_of_model(path) / 1e6, bits, mean, error, 100 * same, perplexity);
 }
 
-/* Before any long work. */
-static bool check_vocabularies(struct session *session)
+/* With no source, it only sees that each file loads, which spares a mistyped name the wait. */
+static bool check_vocabularies(struct session *session, const struct runner *source)
 {
     struct runner other = {session->account, .engine = session->engine};
     bool ok = true;
     for (size_t i = 0; ok && i < session->file_count; i++) {
         ok = runner_open(&other, session->files[i], true);
-        if (ok && other.vocabulary_digest != session->runner.vocabulary_digest)
+        if (ok && source && other.vocabulary_digest != source->vocabulary_digest)
             ok = fail(session->account->error, MALFORMED_BODY,
                       "%s has another vocabulary than %s, so it is of another model",
                       session->files[i], session->model);
@@ -165,18 +165,24 @@ static bool run_all(struct comparison *job)
     return buffer_append(session->account, &session->output, buffer_bytes(&job->out.text));
 }
 
+/* It has no name, so that not even a kill leaves it behind. */
+static bool open_reference_file(struct comparison *job)
+{
+    struct file_path path = path_in(job->session->target.staging.text, "predictions");
+    job->reference_file = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return (job->reference_file >= 0 && !unlink(path.text)) ||
+           fail_by_errno(job->session->account->error);
+}
+
 bool compare(struct session *session)
 {
     const char *folder = getenv("TMPDIR");
     struct comparison job = {session, -1, .out.account = session->account};
     bool ok =
+        check_vocabularies(session, NULL) &&
         session_open(session,
                      path_in(folder && *folder ? folder : "/tmp", ".quantd-predictions").text) &&
-        check_vocabularies(session);
-    if (ok)
-        job.reference_file = open(path_in(session->target.staging.text, "predictions").text,
-                                  O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    ok = ok && (job.reference_file >= 0 || fail_by_errno(session->account->error)) && run_all(&job);
+        check_vocabularies(session, &session->runner) && open_reference_file(&job) && run_all(&job);
     if (job.reference_file >= 0)
         close(job.reference_file);
     session_close(session, false);

@@ -5,7 +5,7 @@
 #include "server/measure/divergence.h"
 #include "server/measure/statistics_file.h"
 
-/* One passage serves all matrices, so that they differ by nothing but themselves. It joins a few
+/* All matrices use one passage, so that their results are comparable. It joins a few
  * parts of the text. */
 enum { PASSAGE_TOKENS = 256, PASSAGE_PARTS = 4 };
 #define NOISE_POWER 0.1  /* as a share of the output's */

@@ -134,22 +134,22 @@ static bool open_context(struct runner *runner)
     return runner->context;
 }
 
-bool runner_open(struct runner *runner, const char *path, bool only_words)
+bool runner_open(struct runner *runner, const char *path, bool vocabulary_only)
 {
     llama_log_set(keep_complaint, runner);
     llama_backend_init();
     *runner->complaint = '\0';
     struct llama_model_params settings = llama_model_default_params();
-    settings.vocab_only = only_words;
+    settings.vocab_only = vocabulary_only;
     settings.progress_callback = may_go_on_loading;
     settings.progress_callback_user_data = runner;
     runner->model = llama_model_load_from_file(path, settings);
-    if (!runner->model || (!only_words && !open_context(runner)))
+    if (!runner->model || (!vocabulary_only && !open_context(runner)))
         return fail(runner->account->error, MALFORMED_BODY, "llama.cpp cannot load %s: %s", path,
                     runner->complaint);
     const struct llama_vocab *vocabulary = llama_model_get_vocab(runner->model);
     if (llama_vocab_type(vocabulary) == LLAMA_VOCAB_TYPE_NONE ||
-        (!only_words &&
+        (!vocabulary_only &&
          (llama_model_has_encoder(runner->model) || !llama_get_memory(runner->context))))
         return fail(runner->account->error, MALFORMED_BODY,
                     "%s is no model that predicts the next token of a text", path);

@@ -42,8 +42,9 @@ struct runner {
     char complaint[200]; /* the library's first error */
 };
 
-/* With `only_words`, no weight is loaded and nothing can be run. runner_close() must follow. */
-bool runner_open(struct runner *, const char *path, bool only_words);
+/* With `vocabulary_only`, no weight is loaded and nothing can be run. runner_close() must follow.
+ */
+bool runner_open(struct runner *, const char *path, bool vocabulary_only);
 void runner_close(struct runner *);
 
 /* Fills an empty buffer with int32 tokens. Special tokens in the text count as such. */

@@ -15,7 +15,7 @@ static bool add_text(struct account *account, const char *path, struct buffer *t
 {
     size_t start = text->size, size = 0;
     int file = file_open_regular(path, &size, account->error);
-    if (file >= 0 && size > MOST_TEXT_BYTES - start)
+    if (file >= 0 && start + size > MOST_TEXT_BYTES)
         error_set(account->error, TOO_LARGE, NULL,
                   "the texts may have %d MiB in all, which is far more than is needed",
                   MOST_TEXT_BYTES >> 20);
@@ -107,6 +107,8 @@ bool session_open(struct session *session, const char *target)
          (file_exists(session->model, ".") ? write_as_gguf(session, &scratch, &path)
                                            : check_is_precise(session, &scratch)) &&
          runner_open(&session->runner, path.text, false) && tokenize(session, buffer_bytes(&text));
+    if (strcmp(path.text, session->model) != 0)
+        unlink(path.text); /* the library has it mapped, and now not even a kill leaves it behind */
     buffer_free(account, &text);
     return ok;
 }

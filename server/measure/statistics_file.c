@@ -48,8 +48,8 @@ static void add_floats(struct file_parts *parts, const char *name, const char *s
 static void add_directions(struct file_parts *parts, const struct statistics *statistics,
                            const struct matrix_statistics *matrix)
 {
-    uint16_t(*out)[DIRECTIONS] =
-        add_tensor(parts, matrix->name, CORRELATIONS, DTYPE_FLOAT16, DIRECTIONS, matrix->columns);
+    uint16_t(*out)[DIRECTIONS] = add_tensor(parts, matrix->name, DIRECTIONS_TENSOR, DTYPE_FLOAT16,
+                                            DIRECTIONS, matrix->columns);
     for (size_t column = 0; out && column < matrix->columns; column++) {
         const float *row = sketch_of(statistics, matrix)[column];
         double squares = DBL_MIN;
@@ -93,7 +93,8 @@ bool write_statistics(const struct statistics *statistics, struct session *sessi
         if (sketch_of(statistics, matrix))
             add_directions(&parts, statistics, matrix);
         if (!isnan(matrix->sensitivity))
-            add_floats(&parts, matrix->name, SENSITIVITY, &(double){matrix->sensitivity}, 1, 1);
+            add_floats(&parts, matrix->name, SENSITIVITY_TENSOR, &(double){matrix->sensitivity}, 1,
+                       1);
     }
     struct gguf_writer out = {account, .out = &header};
     write_keys(session, &out, parts.tensors);

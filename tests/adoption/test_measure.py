@@ -136,7 +136,7 @@ def test_ctrl_c_leaves_nothing(arguments):
     Path("text.txt").write_text(TEXT * 300)
     before = sorted(os.listdir())
     process = subprocess.Popen([QUANTD, *arguments.split(), "--text", "text.txt"], stderr=subprocess.PIPE, text=True)
-    while not list(Path().glob(".*/model.gguf")):
+    while sorted(os.listdir()) == before:
         assert process.poll() is None
     process.send_signal(signal.SIGINT)
     assert "interrupted" in process.communicate()[1]

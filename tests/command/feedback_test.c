@@ -72,6 +72,12 @@ Test(feedback, errors_cancel_along_a_direction_alike_on_every_cpu)
                     is_gguf ? "Q4_K_S --override blk.0.ffn_down=" : "", name.text);
         cr_assert_eq(run_in(folder, script.data), 0, "%s", name.text);
         expect_in(folder, "said", "1 tensors have error feedback");
+        if (is_gguf) {
+            SCOPED_BLOB file = load(folder, "b.new");
+            SCOPED_GGUF got;
+            gguf_open(&got, file);
+            cr_expect_eq(gguf_integer(gguf_key(&got, "quantize.imatrix.entries_count"), 0), 1);
+        }
         const char *source = is_gguf ? "model.gguf" : "model/model.safetensors";
         cr_expect_lt(squared_row_sums(folder, source, is_gguf ? "b" : "b/model.safetensors"),
                      squared_row_sums(folder, source, is_gguf ? "a" : "a/model.safetensors") / 2,

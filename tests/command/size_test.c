@@ -14,7 +14,7 @@ static struct path make_model(float sensitivity)
     for (int layer = 0; layer < LAYERS; layer++) {
         blob_printf(&matrices, "blk.%d.ffn_up.weight:F32:32x%d ", layer, COLUMNS);
         blob_printf(&figures,
-                    "blk.%d.ffn_up.weight.in_sum2:F32:%d blk.%d.ffn_up.weight." SENSITIVITY
+                    "blk.%d.ffn_up.weight.in_sum2:F32:%d blk.%d.ffn_up.weight." SENSITIVITY_TENSOR
                     ":F32:1 ",
                     layer, COLUMNS, layer);
     }

@@ -147,17 +147,16 @@ static void summarize(const struct model_plan *plan, struct document *out)
     document_printf(out, "\n");
 }
 
-const struct container compressed_tensors_container = {"compressed-tensors",
-                                                       .is_folder = true,
-                                                       schemes,
-                                                       NULL,
-                                                       find_type,
-                                                       NULL,
-                                                       plan_compressed_tensors,
-                                                       NULL,
-                                                       output_bytes,
-                                                       lay_out_shard,
-                                                       list_files,
-                                                       report_config,
-                                                       report_step,
-                                                       summarize};
+const struct container compressed_tensors_container = {
+    .title = "compressed-tensors",
+    .is_folder = true,
+    .schemes = schemes,
+    .type_named = find_type,
+    .make_steps = plan_compressed_tensors,
+    .output_bytes = output_bytes,
+    .lay_out = lay_out_shard,
+    .list_files = list_files,
+    .report_config = report_config,
+    .report_step = report_step,
+    .summarize = summarize,
+};

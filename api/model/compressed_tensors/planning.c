@@ -206,9 +206,9 @@ static const char *reason_to_copy(const struct model_plan *plan, const struct st
 
 static const struct selector selector = {reason_to_copy, note_pattern};
 
-/* Whole stacks that were split only to be left go back to the form that they came in. */
-static bool restore_left_stacks(struct model_plan *plan, const struct source *floats,
-                                struct buffer *flags)
+/* A stack in which no expert is converted is written whole again. */
+static bool rejoin_unconverted_stacks(struct model_plan *plan, const struct source *floats,
+                                      struct buffer *flags)
 {
     const struct family *family = plan->family;
     if (only_widens(plan) || family->in[TRANSFORMERS].keeps_experts_apart)
@@ -236,7 +236,7 @@ static bool plan_steps(struct model_plan *plan, const struct source *floats)
     if (!is_arranged || !select_matrices(plan, &selector) || !check_loadable(plan))
         return false;
     struct buffer flags = {0};
-    bool ok = restore_left_stacks(plan, floats, &flags);
+    bool ok = rejoin_unconverted_stacks(plan, floats, &flags);
     buffer_free(plan->account, &flags);
     return ok;
 }

@@ -11,7 +11,7 @@ static const struct tensor_type *find_type(const char *name)
     return type && type->base.codec ? &type->base : NULL;
 }
 
-static const char *demand(const struct model_plan *plan)
+static const char *why_required(const struct model_plan *plan)
 {
     const char *ending = plan->target ? strrchr(plan->target, '.') : NULL;
     if (is_gguf(plan->source))
@@ -58,9 +58,21 @@ static void summarize(const struct model_plan *plan, struct document *out)
 
 static bool finish_plan(struct model_plan *plan)
 {
-    return spare_unmeasured(plan) && (!plan->size || fit_size(plan)) && plan_gguf_files(plan);
+    return raise_unmeasured_to_q4_k(plan) && (!plan->size || fit_size(plan)) &&
+           plan_gguf_files(plan);
 }
 
 const struct container gguf_container = {
-    "GGUF",      .is_folder = false, gguf_schemes, "Q8_0",     find_type, demand,      plan_gguf,
-    finish_plan, gguf_output_bytes,  lay_out_gguf, list_files, NULL,      report_step, summarize};
+    .title = "GGUF",
+    .schemes = gguf_schemes,
+    .scheme_for_size = "Q8_0",
+    .type_named = find_type,
+    .why_required = why_required,
+    .make_steps = plan_gguf,
+    .finish_plan = finish_plan,
+    .output_bytes = gguf_output_bytes,
+    .lay_out = lay_out_gguf,
+    .list_files = list_files,
+    .report_step = report_step,
+    .summarize = summarize,
+};

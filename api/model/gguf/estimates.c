@@ -55,7 +55,8 @@ static double measured_sensitivity(struct sampler *sampler, const struct step *s
 {
     const struct source *file = sampler->plan->importance;
     const struct source_tensor *tensor =
-        file ? source_find(file, bytes_of(step->tensor->entry.name), ".", SENSITIVITY) : NULL;
+        file ? source_find(file, bytes_of(step->tensor->entry.name), ".", SENSITIVITY_TENSOR)
+             : NULL;
     float value = NAN;
     if (!tensor)
         return NAN;

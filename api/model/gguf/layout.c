@@ -32,7 +32,7 @@ static size_t add_importance_keys(const struct model_plan *plan, struct gguf_wri
     size_t entries = 0;
     for (size_t i = 0; i < plan->importance->tensor_count; i++)
         entries += !has_any_ending(bytes_of(source_tensors(plan->importance)[i]->entry.name),
-                                   "counts " SENSITIVITY);
+                                   "counts " SENSITIVITY_TENSOR " " DIRECTIONS_TENSOR);
     writer->prefix = "quantize.imatrix.";
     gguf_add_text(writer, "file", bytes_of(plan->importance_name));
     if (dataset.size)

@@ -36,7 +36,7 @@ static bool check_is_model(const struct source *source)
     return true;
 }
 
-/* Whether the scheme and all overrides give floats. Only then may the source be quantized. */
+/* Whether the scheme is BF16, and every override is a type of floats. Only then may the source be quantized. */
 static bool writes_only_floats(const struct model_plan *plan)
 {
     bool are_floats = gguf_type_of(plan->type)->dtype == DTYPE_BFLOAT16;
@@ -222,7 +222,7 @@ static bool refuse_without_importance(const struct model_plan *plan, const char 
     return advise_command(error);
 }
 
-bool spare_unmeasured(struct model_plan *plan)
+bool raise_unmeasured_to_q4_k(struct model_plan *plan)
 {
     size_t count = 0;
     FOR_EACH_STEP (step, plan->steps) {

@@ -44,7 +44,7 @@ static size_t result_bytes(const struct model_plan *plan)
     return bytes + parts * (256 + gguf_alignment(plan->source->facts.gguf_keys));
 }
 
-static bool is_free(const struct step *step)
+static bool is_open_to_choice(const struct step *step)
 {
     return is_converted(step) && !step->is_overridden && step->format.columns % GGUF_BLOCK == 0;
 }
@@ -136,18 +136,26 @@ static void choose_types(const struct model_plan *plan, struct knapsack *sack)
     }
     qsort(sack->upgrades, sack->upgrade_count, sizeof *sack->upgrades, by_gain);
     double least = INFINITY;
-    bool is_full = false;
+    bool best_is_near_size = false;
     for (size_t pick = 0, used; pick < sack->matrices[sack->largest].count; pick++) {
         double divergence = fill(sack, pick, &used);
-        bool fills = used <= sack->room && sack->room - used <= plan->size / 50;
-        if (fills == is_full ? divergence > least || isinf(divergence) : is_full)
+        bool is_near_size = used <= sack->room && sack->room - used <= plan->size / 50;
+        /* A result within 2% of the size comes first, and among equals the least divergence. */
+        if (is_near_size == best_is_near_size ? divergence > least || isinf(divergence)
+                                              : best_is_near_size)
             continue;
         least = divergence;
-        is_full = fills;
+        best_is_near_size = is_near_size;
         memcpy(sack->best_picks, sack->picks, sack->count);
     }
     for (size_t i = 0; i < sack->count; i++)
         give_type(plan, sack->matrices[i].step, sack->matrices[i].of[sack->best_picks[i]].type);
+}
+
+static void take_scheme(struct model_plan *plan, const struct scheme *scheme)
+{
+    plan->scheme = scheme;
+    plan->type = &gguf_type_named(scheme->main_type ? scheme->main_type : scheme->name)->base;
 }
 
 /* Takes the steps through each scheme's types, to find the one whose size is nearest. */
@@ -157,22 +165,21 @@ static bool take_nearest_scheme(struct model_plan *plan)
     double least = INFINITY;
     for (const struct scheme *scheme = gguf_schemes; strcmp(scheme->name, "MXFP4_MOE") != 0;
          scheme++) {
-        plan->scheme = scheme;
-        plan->type = &gguf_type_named(scheme->main_type ? scheme->main_type : scheme->name)->base;
+        take_scheme(plan, scheme);
         if (!give_types(plan))
             return false;
         double distance = fabs((double)result_bytes(plan) - (double)plan->size);
         nearest = distance < least ? scheme : nearest;
         least = fmin(distance, least);
     }
-    plan->scheme = nearest;
+    take_scheme(plan, nearest);
     return true;
 }
 
 static bool fit(struct model_plan *plan, struct knapsack *sack)
 {
     FOR_EACH_STEP (step, plan->steps) {
-        if (!is_free(step))
+        if (!is_open_to_choice(step))
             continue;
         struct type_choices *choices = &sack->matrices[sack->count++];
         *choices = type_choices_of(plan, step);
