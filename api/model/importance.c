@@ -10,7 +10,7 @@
 #define SUMS WEIGHT_SUFFIX SUMS_SUFFIX
 
 /* Other text has other correlations, so this share of each input is taken as uncorrelated too. */
-#define DAMPING 0.1f
+#define DAMPING 0.2f
 /* A column under this share of the typical importance takes little part in feedback. Its weights
  * would be moved far out of their block's range, as errors there cost nearly nothing. */
 #define WEAK_SHARE 0.05f

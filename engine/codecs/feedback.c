@@ -19,16 +19,15 @@ static size_t blocks_in_row(const struct matrix_format *format)
 
 size_t feedback_bytes(const struct matrix_format *format)
 {
-    return (2 * DIRECTIONS + 1) * format->columns * sizeof(float) +
+    return 2 * format->columns * sizeof(float[DIRECTIONS]) +
            blocks_in_row(format) * sizeof(struct ranked_block);
 }
 
 struct feedback feedback_in(void *room, const struct matrix_format *format)
 {
-    float *directions = room, *gains = directions + DIRECTIONS * format->columns,
-          *importance = gains + DIRECTIONS * format->columns;
-    return (struct feedback){directions, gains, importance,
-                             (struct ranked_block *)(importance + format->columns)};
+    float *directions = room, *gains = directions + DIRECTIONS * format->columns;
+    return (struct feedback){directions, gains,
+                             (struct ranked_block *)(gains + DIRECTIONS * format->columns)};
 }
 
 /* In four sums, so that no addition waits for the last. */
@@ -80,14 +79,9 @@ static void prepare_block(struct feedback feedback, const struct matrix_format *
     const float *directions = feedback.directions + first * DIRECTIONS;
     _Alignas(64) float times_cost[WIDEST_BLOCK][DIRECTIONS];
     float diagonal[WIDEST_BLOCK]; /* D */
-    multiply_by_cost(kernels, directions, width, cost, *times_cost);
     for (size_t i = 0; i < width; i++) {
         const float *u = directions + i * DIRECTIONS;
         diagonal[i] = format->importance[first + i] - dot_product(u, u);
-        feedback.importance[first + i] = diagonal[i] + dot_product(u, times_cost[i]);
-    }
-    for (size_t i = 0; i < width; i++) {
-        const float *u = directions + i * DIRECTIONS;
         multiply_by_cost(kernels, u, 1, cost, *times_cost);
         kernels->add_product(
             (struct matrix_product){DIRECTIONS, 1, DIRECTIONS, *times_cost, 1, 0, *times_cost,
@@ -154,7 +148,9 @@ static bool encode_slab(struct slab *slab, const struct matrix_format *format,
         (struct matrix_product){height, DIRECTIONS, width, slab->drifts, DIRECTIONS, 1,
                                 feedback->gains + first * DIRECTIONS, 1, slab->values});
 
-    slab->format.importance = feedback->importance + first;
+    /* The search still goes by the whole importance, not by what later blocks leave of it. A text's
+     * first token follows no main direction, and needs its few huge columns to be precise. */
+    slab->format.importance = format->importance + first;
     memset(slab->parts[ZERO_POINTS], 0, part_bytes(&slab->format, ZERO_POINTS, height));
     struct matrix_rows own = {NULL,
                               0,

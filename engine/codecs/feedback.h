@@ -15,7 +15,6 @@ enum { DIRECTIONS = 64, FEEDBACK_ROWS = LANE_BLOCKS }; /* so many rows go side b
 struct feedback {
     float *directions; /* U */
     float *gains;      /* for each block, a matrix that turns a drift into changes of its values */
-    float *importance; /* of each column, once later blocks have made up for what they can */
     struct ranked_block {
         float correlated; /* the squares of its rows of U */
         uint32_t number;

@@ -10,7 +10,7 @@
 enum { WIDTH = 16, BLOCKS = 6, COLUMNS = WIDTH * BLOCKS };
 
 /* A codec that rounds to whole numbers, and keeps what it was given for each block in turn. */
-static float targets[BLOCKS][WIDTH], importances[BLOCKS][WIDTH];
+static float targets[BLOCKS][WIDTH];
 static size_t turn;
 
 static size_t no_bytes(const struct matrix_format *format, enum part part, size_t rows)
@@ -21,8 +21,7 @@ static size_t no_bytes(const struct matrix_format *format, enum part part, size_
 
 static void keep_block(struct chunk *chunk)
 {
-    memcpy(targets[turn], chunk->values, sizeof *targets);
-    memcpy(importances[turn++], chunk->importance, sizeof *importances);
+    memcpy(targets[turn++], chunk->values, sizeof *targets);
 }
 
 static void do_nothing(struct chunk *chunk)
@@ -67,8 +66,6 @@ static void expect_least_squares(struct feedback feedback, const float *diagonal
     }
     for (size_t place = BLOCKS; place-- > 0;) {
         size_t first = (size_t)feedback.order[place].number * WIDTH;
-        for (size_t i = 0; i < WIDTH; i++)
-            cr_assert_float_eq(importances[place][i] / moments[first + i][first + i], 1, 1e-4);
         for (size_t i = first; i < first + WIDTH; i++) {
             eliminate(moments, i);
             errors[i] = 0; /* those of the earlier blocks stay */
