@@ -112,7 +112,9 @@ def save_playground_models():
     shutil.copy(HERE / "../oracle/gguf/llama3.gguf", "tiny-bf16.gguf")
     shutil.copytree(HERE / "../oracle/gguf/qwen3", "qwen", copy_function=shutil.copyfile)
     Path("qwen").chmod(0o755)
-    stack = {"model.layers.0.block_sparse_moe.output_linear.weight": random.normal(size=(2, 128, 128)).astype(np.float32)}
+    stack = {
+        "model.layers.0.block_sparse_moe.output_linear.weight": random.normal(size=(2, 128, 128)).astype(np.float32)
+    }
     save_folder("experts", [stack | norm, dict([matrix(0, "self_attn.o_proj")])])
     Path("experts/config.json").write_text(json.dumps({"model_type": "granitemoe"}))
 

@@ -65,7 +65,9 @@ def check(quantd: str, source: str, folder: Path) -> bool:
     steps = torch.cat([(ours[name].view(torch.int16) - w.view(torch.int16)).flatten() for name, w in theirs.items()])
     files = convert(source, "new.gguf", "--adapter", folder), convert(folder / "merged", "again.gguf")
     direct, again = ({t.name: t.data.tobytes() for t in gguf.GGUFReader(file).tensors} for file in files)
-    print(f"{folder.name}: of {len(steps)} weights, {(steps != 0).sum()} differ, {(steps.abs() > 1).sum()} by over a bit")
+    print(
+        f"{folder.name}: of {len(steps)} weights, {(steps != 0).sum()} differ, {(steps.abs() > 1).sum()} by over a bit"
+    )
     return steps.abs().max() <= 1 and direct == again
 
 

@@ -87,7 +87,9 @@ def count_departures(quantd: str, tokenize: str, file: Path, writers: list[Calla
     with tempfile.TemporaryDirectory() as work:
         encode = [write(Path(work), words) for write in writers][-1]
         write_weights(Path(work), len(words["tokens"]))
-        subprocess.run([quantd, "convert", work, f"{work}/new.gguf", "--scheme", "Q8_0"], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [quantd, "convert", work, f"{work}/new.gguf", "--scheme", "Q8_0"], check=True, stdout=subprocess.DEVNULL
+        )
         command = [tokenize, "-m", f"{work}/new.gguf", "--stdin", "--ids", "--no-bos", "--no-escape", "--log-disable"]
         cuts = [json.loads(subprocess.check_output(command, input=text.encode())) if text else [] for text in texts]
     departures = [text for text, cut in zip(texts, cuts, strict=True) if cut != encode(text)]

@@ -27,7 +27,12 @@ SCALED = YARN | {"mscale": 1.0, "mscale_all_dim": 1.0}
 LLAMA3 = YARN | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 LONG = {"type": "longrope", "long_factor": [1, 2, 4, 6, 8, 9], "short_factor": [1, 1, 1.1, 1.2, 2, 2]}
 ROUTER = {"num_experts_per_tok": 2, "moe_intermediate_size": 32}
-MULTIPLIERS = {"embedding_multiplier": 12, "attention_multiplier": 0.1, "residual_multiplier": 0.22, "logits_scaling": 6}
+MULTIPLIERS = {
+    "embedding_multiplier": 12,
+    "attention_multiplier": 0.1,
+    "residual_multiplier": 0.22,
+    "logits_scaling": 6,
+}
 SLIDING, FULL, LINEAR = "sliding_attention", "full_attention", "linear_attention"
 GEMMA = {"head_dim": 32, "sliding_window": 8}
 GEMMA3 = GEMMA | {"num_hidden_layers": 6, "query_pre_attn_scalar": 32}
