@@ -20,7 +20,7 @@ from tiny_models import write_folder
 
 RECORDED = [json.loads(line) for line in (TOP / "tests/oracle/gguf/logits.jsonl").read_text().splitlines()]
 WIDER = {32: 128, 64: 256, 96: 256, 192: 512}  # so that every type fits the rows
-WORDS = "the of quick river stone under light and when small tensor goes".split()
+WORDS = ["the", "of", "quick", "river", "stone", "under", "light", "and", "when", "small", "tensor", "goes"]
 TEXT = "".join(" ".join(random.Random(line).choices(WORDS, k=10)) + "\n" for line in range(60))
 
 

@@ -16,10 +16,11 @@ import numpy as np
 from gguf import GGMLQuantizationType as Type
 
 BY_FORMULA = ["Q8_0", "Q5_1", "Q5_0", "Q4_1", "Q4_0", "MXFP4"]
-BY_SEARCH = {name: name for name in "Q6_K Q5_K Q4_K IQ4_XS IQ4_NL Q3_K Q2_K IQ3_S IQ3_XXS IQ2_XS IQ2_XXS".split()}
-BY_SEARCH["IQ2_S"] = "IQ2_M"  # the scheme whose main type it is
-SCHEMES = "Q8_0 Q6_K Q5_K_M Q5_K_S Q5_1 Q5_0 Q4_K_M Q4_K_S Q4_1 Q4_0 IQ4_NL IQ4_XS Q3_K_L Q3_K_M Q3_K_S Q2_K".split()
-SCHEMES += "Q2_K_S IQ3_M IQ3_S IQ3_XS IQ3_XXS IQ2_M IQ2_S IQ2_XS IQ2_XXS MXFP4_MOE F16".split()
+SEARCHED = "Q6_K", "Q5_K", "Q4_K", "IQ4_XS", "IQ4_NL", "Q3_K", "Q2_K", "IQ3_S", "IQ3_XXS", "IQ2_XS", "IQ2_XXS"
+BY_SEARCH = {name: name for name in SEARCHED} | {"IQ2_S": "IQ2_M"}  # for each type, a scheme whose main type it is
+SCHEMES = ["Q8_0", "Q6_K", "Q5_K_M", "Q5_K_S", "Q5_1", "Q5_0", "Q4_K_M", "Q4_K_S", "Q4_1", "Q4_0", "IQ4_NL", "IQ4_XS"]
+SCHEMES += ["Q3_K_L", "Q3_K_M", "Q3_K_S", "Q2_K", "Q2_K_S", "IQ3_M", "IQ3_S", "IQ3_XS", "IQ3_XXS"]
+SCHEMES += ["IQ2_M", "IQ2_S", "IQ2_XS", "IQ2_XXS", "MXFP4_MOE", "F16"]
 MODELS = [  # architecture, layers, heads of keys (of 8), experts, width, whether it has output.weight
     ("llama", 5, 8, 0, 256, 1),
     ("llama", 17, 2, 0, 256, 0),

@@ -54,7 +54,8 @@ PHI4 = {"partial_rotary_factor": 0.75, "original_max_position_embeddings": 16, "
 # The model's type, its settings, and for one that must be refused the setting to blame.
 CASES: list[tuple] = [
     ("llama", {"rope_scaling": LLAMA3, "tie_word_embeddings": True}),
-    ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 32, "rope_scaling": {"type": "linear", "factor": 2}}),
+    ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 32,
+               "rope_scaling": {"type": "linear", "factor": 2}}),
     ("llama", {"rope_scaling": YARN | {"attention_factor": 1.5}, "original_max_position_embeddings": 32}),
     ("qwen2", {"rope_scaling": YARN}),
     ("qwen3", {"head_dim": 32}),

@@ -36,7 +36,8 @@ static bool check_is_model(const struct source *source)
     return true;
 }
 
-/* Whether the scheme is BF16, and every override is a type of floats. Only then may the source be quantized. */
+/* Whether the scheme is BF16, and every override is a type of floats. Only then may the source be
+ * quantized. */
 static bool writes_only_floats(const struct model_plan *plan)
 {
     bool are_floats = gguf_type_of(plan->type)->dtype == DTYPE_BFLOAT16;
