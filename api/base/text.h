@@ -56,7 +56,7 @@ struct bytes bytes_split(struct bytes *, char separator);
 /* Goes through a list of words: one string, or null, with a space between the words. */
 #define FOR_EACH_WORD(word, words)                         \
     for (struct bytes word##_rest = bytes_of(words), word; \
-         word##_rest.size && (word = bytes_split(&word##_rest, ' ')).data;)
+         word##_rest.size && ((word) = bytes_split(&word##_rest, ' ')).data;)
 /* Like bytes_split(), but skips a separator in double quotes, as HTTP's headers have them. */
 struct bytes bytes_split_unquoted(struct bytes *, char separator);
 /* Whether `part` occurs in the bytes, in any letter case. */

@@ -107,9 +107,9 @@ const struct file *builder_finish(struct file_builder *self)
             (struct index){entries, count, metadata, .metadata_count = self->metadata_count},
             &self->header);
     }
-    struct buffer *const spent[] = {&scratch, &self->listed, &self->dims, &self->names,
-                                    &self->metadata_text};
-    for (size_t i = 0; i < COUNT_OF(spent); i++)
+    struct buffer *const spent[] = {&scratch,     &self->listed,        &self->dims,
+                                    &self->names, &self->metadata_text, NULL};
+    for (size_t i = 0; spent[i]; i++)
         buffer_free(account, spent[i]);
     self->pieces[0] = buffer_bytes(&self->header);
     for (size_t i = 0; i < ALIGNMENTS; i++)

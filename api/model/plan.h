@@ -47,8 +47,10 @@ struct steps {
     struct step *first;
     size_t count;
 };
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare
 #define FOR_EACH_STEP(step, steps) \
     for (struct step *step = (steps).first; step < (steps).first + (steps).count; step++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The owner sets the members up to the gap, and zeroes the rest. A finished plan never changes. */
 struct model_plan {

@@ -108,9 +108,11 @@ static inline const struct source_tensor *const *source_tensors(const struct sou
 }
 
 /* Goes through all tensors in the order of their numbers. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare
 #define FOR_EACH_TENSOR(tensor, source)                                          \
     for (const struct source_tensor *tensor = source_next(source, NULL); tensor; \
          tensor = source_next(source, tensor))
+// NOLINTEND(bugprone-macro-parentheses)
 const struct source_tensor *source_next(const struct source *, const struct source_tensor *);
 
 /* The tensor whose name is these three parts joined, or null. */

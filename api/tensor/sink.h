@@ -30,6 +30,7 @@ struct ending {
 };
 
 /* One tensor that a file's header lists. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by meaning
 struct entry {
     const char *name;
     const char *type_name; /* as the file spells it; in a file to write, null for `dtype`'s */

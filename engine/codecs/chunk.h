@@ -5,6 +5,7 @@
 
 enum { LONGEST_CHUNK = LANE_BLOCKS * MAX_LANE_SIZE, MOST_GRIDS = 2 * LANE_BLOCKS };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by step
 struct chunk {
     const struct matrix_format *format;
     const struct kernels *kernels;

@@ -16,6 +16,7 @@ static void list_nearest(const uint16_t *distances, const uint32_t *words, size_
                          size_t count, uint32_t *list)
 {
     uint16_t kept[CANDIDATES(LONGEST_GROUP)];
+    assert(count);
     for (size_t entry = 0; entry < entries; entry++) {
         if (entry >= count && distances[entry] >= kept[count - 1])
             continue;

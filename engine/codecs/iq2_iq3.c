@@ -187,7 +187,8 @@ INLINE void widen_sub_block(const struct sub_block *sub, const struct group_code
         memcpy(out + group * size, codec->book.tables->levels[sub->entries[group]],
                size * sizeof *out);
     for (size_t run = 0; run < EIGHTS; run++, out += LONGEST_GROUP) {
-        float scale = unit * (float)(2 * sub->multiples[run / 2] + 1) * codec->unit_share;
+        unsigned multiple = 2 * sub->multiples[run / 2] + 1;
+        float scale = unit * (float)multiple * codec->unit_share;
 #pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
         for (size_t i = 0; i < LONGEST_GROUP; i++)
             out[i] *= pick(sub->signs[run] & bits[i], -scale, scale);

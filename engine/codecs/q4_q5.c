@@ -86,8 +86,9 @@ INLINE void widen(const uint8_t *restrict block, float *restrict out, struct pla
     float scale = load_float16(block),
           offset = places.offset_at ? load_float16(block + places.offset_at) : 0;
     for (size_t i = 0; i < GGUF_BLOCK; i++)
-        out[i] = places.offset_at ? (float)codes[i] * scale + offset
-                                  : ((float)codes[i] - (places.fifth_bits_at ? 16 : 8)) * scale;
+        out[i] = places.offset_at
+                     ? (float)codes[i] * scale + offset
+                     : ((float)codes[i] - (places.fifth_bits_at ? 16.0f : 8.0f)) * scale;
 }
 
 #define DEFINE_CODEC(name, offset_at, fifth_bits_at, ...)                                      \

@@ -9,13 +9,14 @@ INLINE void add_product_tile(const struct matrix_product *product, size_t row, s
     const float *left = product->left + row * product->left_down, *right = product->right + column;
     vec sums[PRODUCT_ROWS][PRODUCT_VECTORS] = {0};
     for (size_t k = 0; k < product->inner;
-         k++, left += product->left_across, right += product->columns)
+         k++, left += product->left_across, right += product->columns) {
 #pragma GCC unroll 4
         for (size_t r = 0; r < rows; r++)
 #pragma GCC unroll 2
             for (size_t v = 0; v < vectors; v++)
                 sums[r][v] = vec_fma(vec_splat(left[r * product->left_down]),
                                      vec_load(right + v * LANES), sums[r][v]);
+    }
 #pragma GCC unroll 4
     for (size_t r = 0; r < rows; r++) {
         float *out = product->out + (row + r) * product->columns + column;

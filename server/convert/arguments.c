@@ -71,6 +71,7 @@ int report_failure(const struct watch *watch, const struct error *error, int sta
 
 static void add_metadata(struct buffer *metadata, struct account *account, const char *text)
 {
+    assert(text); /* getopt has seen to that */
     size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_.");
     if (strncmp(text, "general.", strlen("general.")) != 0 || text[length] != '=' ||
         text[length - 1] == '.' || length > QUOTED_BYTES || !is_utf8(bytes_of(text)))

@@ -32,7 +32,9 @@ static bool add_text(struct account *account, const char *path, struct buffer *t
     bytes_drop_prefix(&rest, UTF8_BOM);
     for (text->size = start; rest.size;)
         text->data[text->size++] =
-            *(bytes_drop_prefix(&rest, "\r\n") ? "\n" : bytes_take(&rest, 1).data);
+            *(bytes_drop_prefix(&rest, "\r\n") || bytes_drop_prefix(&rest, "\r")
+                  ? "\n"
+                  : bytes_take(&rest, 1).data);
     if (text->size > start && text->data[text->size - 1] != '\n')
         text->data[text->size++] = '\n';
     return true;

@@ -24,12 +24,14 @@ struct statistics {
     size_t next;            /* where a search starts, as each run meets the matrices in one order */
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare
 #define FOR_EACH_MATRIX(matrix, statistics)                                               \
     for (struct matrix_statistics *matrix =                                               \
              BUFFER_ITEMS(&(statistics)->matrices, struct matrix_statistics),             \
                                   *end = matrix + BUFFER_COUNT(&(statistics)->matrices,   \
                                                                struct matrix_statistics); \
          matrix < end; matrix++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline double *sums_of(const struct statistics *statistics,
                               const struct matrix_statistics *matrix)

@@ -48,10 +48,13 @@ static void add_floats(struct file_parts *parts, const char *name, const char *s
 static void add_directions(struct file_parts *parts, const struct statistics *statistics,
                            const struct matrix_statistics *matrix)
 {
+    sketch_row *sketch = sketch_of(statistics, matrix);
+    if (!sketch)
+        return;
     uint16_t(*out)[DIRECTIONS] = add_tensor(parts, matrix->name, DIRECTIONS_TENSOR, DTYPE_FLOAT16,
                                             DIRECTIONS, matrix->columns);
     for (size_t column = 0; out && column < matrix->columns; column++) {
-        const float *row = sketch_of(statistics, matrix)[column];
+        const float *row = sketch[column];
         double squares = DBL_MIN;
         for (size_t k = 0; k < DIRECTIONS; k++)
             squares += (double)row[k] * (double)row[k];
@@ -90,8 +93,7 @@ bool write_statistics(const struct statistics *statistics, struct session *sessi
             add_floats(&parts, matrix->name, "counts", sums + matrix->columns * matrix->matrices, 1,
                        matrix->counted);
         }
-        if (sketch_of(statistics, matrix))
-            add_directions(&parts, statistics, matrix);
+        add_directions(&parts, statistics, matrix);
         if (!isnan(matrix->sensitivity))
             add_floats(&parts, matrix->name, SENSITIVITY_TENSOR, &(double){matrix->sensitivity}, 1,
                        1);

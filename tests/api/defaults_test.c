@@ -127,8 +127,7 @@ Test(defaults, an_empty_batch_gets_an_empty_answer)
         "{\"T\": \"qint8\", \"axis\": \"rows\", \"dimensions\": 2}",
         "{\"T\": \"qint8\", \"axis\": \"rows\"}",
         "{\"T\": \"qint8\", \"min_range\": -1, \"max_range\": 1, \"offset\": [1, 2]}",
-        "{\"T\": \"qint8\", \"min_range\": -1, \"max_range\": 1, \"rotation_seed\": 1, "
-        "\"dimensions\": 2}",
+        "{\"T\":\"qint8\",\"min_range\":-1,\"max_range\":1,\"rotation_seed\":1,\"dimensions\":2}",
         "{\"T\": \"qint8\", \"axis\": -1, \"min_range\": [0, 0], \"max_range\": [1, 2]}",
     };
     for (size_t i = 0; i < COUNT_OF(stored); i++) {

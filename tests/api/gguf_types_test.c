@@ -119,7 +119,7 @@ Test(golden, each_tensor_has_llama_quantizes_type)
         }
         blob_free(&model);
     }
-    cr_expect_gt(lines, 8 * 27);
+    cr_expect_gt(lines, (size_t)8 * 27);
 }
 
 Test(gguf, a_matrix_that_lacks_the_importance_that_its_type_needs_gets_q4_k)

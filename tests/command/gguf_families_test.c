@@ -75,8 +75,8 @@ Test(gguf_families, the_manuals_table_is_that_of_the_data_and_every_family_is_re
         cJSON_Delete(model);
     }
     SCOPED_BLOB page = read_file(SOURCE_DIR "/docs/gguf.md");
-    cr_expect_not_null(strstr(page.data, table.data), "docs/gguf.md needs these rows:\n%s",
-                       table.data);
+    cr_expect(table.data && strstr(page.data, table.data), "docs/gguf.md needs these rows:\n%s",
+              table.data);
 }
 
 Test(gguf_families, a_missing_or_stray_tensor_is_refused_and_a_tower_or_draft_is_named)

@@ -119,8 +119,10 @@ Test(publishing, sentencepiece_gives_scores_and_byte_tokens)
     SCOPED_BLOB file = load(folder, "new.gguf");
     SCOPED_GGUF got;
     gguf_open(&got, file);
-    cr_expect(!memcmp(gguf_key(&got, "tokenizer.ggml.scores").values.data + 259 * sizeof(float),
-                      (float[]){-1.5f, -7}, sizeof(float[2])));
+    float scores[2];
+    memcpy(scores, gguf_key(&got, "tokenizer.ggml.scores").values.data + 259 * sizeof(float),
+           sizeof scores);
+    cr_expect(scores[0] == -1.5f && scores[1] == -7);
     cr_expect(!memcmp(gguf_key(&got, "tokenizer.ggml.token_type").values.data,
                       (int32_t[]){2, 3, 3, 6}, sizeof(int32_t[4])));
     cr_expect_eq(gguf_integer(gguf_key(&got, "tokenizer.ggml.add_space_prefix"), 0), 1);

@@ -91,7 +91,16 @@ Test(golden, bf16_widens_every_type_as_the_gguf_package_does)
                    "quantized already, as IQ2_S");
 }
 
-/* Each case fills a row, and every other column then gets almost no importance. */
+/* Every other column gets almost no importance. */
+static void fill_oddly(float size, size_t shape, float *values, float *importance)
+{
+    for (size_t i = 0; i < COLUMNS; i++) {
+        float shapes[] = {1, (float)(i == 77), (float)(i * i % 17) / 8 - 1};
+        values[i] = size * shapes[shape];
+        importance[i] = i % 2 ? 1e-9f : 2;
+    }
+}
+
 Test(codecs, odd_values_give_finite_blocks_or_a_refusal_alike_on_every_cpu)
 {
     static const float sizes[] = {0,     1,    -3e-3f, FLT_TRUE_MIN, 1e-38f, 1e-20f,
@@ -100,11 +109,7 @@ Test(codecs, odd_values_give_finite_blocks_or_a_refusal_alike_on_every_cpu)
     for (const struct gguf_type *type = gguf_types; type->base.name; type++) {
         const struct block_codec *codec = codec_of_type(type);
         for (size_t odd = 0; codec && codec->widen_block && odd < 3 * COUNT_OF(sizes); odd++) {
-            for (size_t i = 0; i < COLUMNS; i++) {
-                float shapes[] = {1, i == 77, (float)(i * i % 17) / 8 - 1};
-                values[i] = sizes[odd / 3] * shapes[odd % 3];
-                importance[i] = i % 2 ? 1e-9f : 2;
-            }
+            fill_oddly(sizes[odd / 3], odd % 3, values, importance);
             struct matrix_format format = {&codec->codec,
                                            1,
                                            COLUMNS,

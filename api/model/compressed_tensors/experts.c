@@ -218,6 +218,7 @@ static const struct source_tensor *find_matrix(struct arranging *job, struct sta
 {
     struct bytes rest = bytes_of(place.pair->of[place.side].matrices), matrix = {0};
     size_t parts = count_words(rest.data);
+    assert(parts);
     for (size_t part = 0; part <= number % parts; part++)
         matrix = bytes_split(&rest, ' ');
     if (!name_matrix(job->plan->account, &job->name, place.front, number / parts, matrix))

@@ -4,6 +4,7 @@
 #include "api/model/selection.h"
 #include "engine/codecs/parts.h"
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that rows give them
 struct stored_type {
     struct tensor_type base;
     const char *format;   /* its name in the configuration */

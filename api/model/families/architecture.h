@@ -27,6 +27,7 @@ enum setting_kind {
  * A prefix of the name says where the member lies: "rope." among the rotary settings, "local."
  * among the rotary settings of sliding layers, and "layer." in per_layer_config.
  */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that rows give them
 struct setting {
     const char *name;
     enum setting_kind kind;
@@ -60,6 +61,7 @@ enum transform {
 enum value_change { SAME_VALUES, IN_FLOAT32, PLUS_ONE, NEGATED_EXPONENTIAL };
 
 /* A tensor of GGUF, and where it comes from. All vectors become float32. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that rows give them
 struct tensor_spec {
     /* Its spellings in a folder, after "model." or a layer's number. "experts.NAME.weight" stands
      * for a matrix of each expert, and those are stacked. */

@@ -75,7 +75,8 @@ static size_t add_split_keys(const struct model_plan *plan, size_t part, struct 
         gguf_find(plan->source->facts.gguf_keys, bytes_of("general."), "alignment");
     writer->prefix = "split.";
     gguf_add_number(writer, "no", GGUF_UINT16, (double)part);
-    gguf_add_number(writer, "count", GGUF_UINT16, (double)BUFFER_COUNT(&plan->part_ends, size_t));
+    size_t parts = BUFFER_COUNT(&plan->part_ends, size_t);
+    gguf_add_number(writer, "count", GGUF_UINT16, (double)parts);
     gguf_add_number(writer, "tensors.count", GGUF_INT32, (double)plan->steps.count);
     if (!part || !alignment.count)
         return 3;

@@ -61,7 +61,7 @@ static const cJSON *find_member(const cJSON *config, const struct setting *spec)
         spec->prefers_top ? at_top : NULL, member_by_either_name(scaling, spec),
         member_by_either_name(json_member(parameters, "full_attention"), spec),
         member_by_either_name(parameters, spec), at_top};
-    for (size_t i = 0; i < COUNT_OF(places); i++)
+    for (size_t i = 0; i < sizeof places / sizeof(void *); i++)
         if (places[i] && !cJSON_IsNull(places[i]))
             return places[i];
     return NULL;

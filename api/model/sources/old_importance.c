@@ -58,7 +58,7 @@ bool old_importance_read(struct old_importance *storage, struct account *account
     size_t count = min_size(next_count(&reader), MAX_GGUF_TENSORS);
     struct entry *entries = buffer_extend(account, &storage->entries, count * sizeof *entries);
     struct label *labels = buffer_extend(account, &storage->labels, count * sizeof *labels);
-    for (size_t i = 0; i < count && !account->error->code; i++) {
+    for (size_t i = 0; entries && labels && i < count && !account->error->code; i++) {
         stpcpy(labels[i].name + next_text(&reader, labels[i].name, MAX_GGUF_NAME).size,
                SUMS_SUFFIX);
         next_count(&reader); /* of calls, which changes no ratio within a row */
