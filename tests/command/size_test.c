@@ -6,6 +6,17 @@
 
 enum { LAYERS = 12, COLUMNS = 256 };
 
+static struct blob file_of_ones(const char *tensors, float **values)
+{
+    struct blob file = gguf_file("general.type=imatrix", tensors);
+    SCOPED_GGUF opened;
+    gguf_open(&opened, file);
+    *values = (float *)(file.data + (opened.data.data - file.data));
+    for (size_t i = 0; i < opened.data.size / sizeof **values; i++)
+        (*values)[i] = 1;
+    return file;
+}
+
 /* The matrices are alike, but for the sensitivity that `stats` gives to that of layer 5. */
 static struct path make_model(float sensitivity)
 {
@@ -21,12 +32,8 @@ static struct path make_model(float sensitivity)
     blob_printf(&matrices, "token_embd.weight:F32:16x96");
     struct path folder = temporary_folder();
     save(folder, "model", gguf_file(LLAMA_KEYS, matrices.data));
-    struct blob stats = gguf_file("general.type=imatrix", figures.data);
-    SCOPED_GGUF opened;
-    gguf_open(&opened, stats);
-    float *values = (float *)(stats.data + (opened.data.data - stats.data));
-    for (size_t i = 0; i < opened.data.size / sizeof *values; i++)
-        values[i] = 1;
+    float *values;
+    struct blob stats = file_of_ones(figures.data, &values);
     values[5 * (COLUMNS + 8) + COLUMNS] = sensitivity; /* each tensor is padded to 8 floats */
     save(folder, "stats", stats);
     return folder;
@@ -68,6 +75,21 @@ Test(size, the_sensitive_matrix_gets_the_bits)
     cr_assert_eq(run_in(folder, "$quantd convert model new --size 48K --importance stats"), 0);
     for (size_t layer = 0; layer < LAYERS; layer++)
         expect_type(folder, layer, layer == 5 ? "Q8_0" : "IQ2_S Q2_K IQ3_XXS IQ3_S Q3_K IQ4_XS");
+}
+
+/* Some layers of real models have such a column, and lose much in 2 bits all the same. */
+Test(size, a_column_with_nearly_all_importance_does_not_cost_its_matrix_bits)
+{
+    SCOPED_FOLDER folder = make_model(1);
+    SCOPED_BLOB sums = {0};
+    for (int layer = 0; layer < LAYERS; layer++)
+        blob_printf(&sums, "blk.%d.ffn_up.weight.in_sum2:F32:%d ", layer, COLUMNS);
+    float *values;
+    struct blob plain = file_of_ones(sums.data, &values);
+    values[(size_t)5 * COLUMNS] = 1e7f;
+    save(folder, "plain", plain);
+    cr_assert_eq(run_in(folder, "$quantd convert model new --size 56K --importance plain"), 0);
+    expect_type(folder, 5, "IQ4_XS Q4_K Q5_K Q6_K");
 }
 
 Test(size, overrides_and_ignored_tensors_hold_and_parts_count_together)

@@ -12,11 +12,12 @@ enum { ONE_ROW_IN = 96, FEWEST_ROWS = 4, MOST_ROWS = 32 };
 #define LARGE_ERROR_PENALTY 4
 
 /* The divergence if all matrices of a role had errors as large as their weights. These are about
- * what quantd measure finds in SmolLM2 and Granite. */
+ * what quantd measure finds in SmolLM2 and Granite. The figures go with the plain error: where one
+ * column has nearly all the importance, the weighted error is a tiny share in every type. */
 static const double sensitivity_of_role[ROLES] = {
-    [ROLE_OTHER] = 3,  [ROLE_OUTPUT] = 20, [ROLE_EMBEDDING] = 2,          [ROLE_VALUES] = 2,
-    [ROLE_KEYS] = 3.5, [ROLE_QUERIES] = 2, [ROLE_ATTENTION_OUTPUT] = 1.5, [ROLE_UP] = 4,
-    [ROLE_GATE] = 4,   [ROLE_DOWN] = 5,
+    [ROLE_OTHER] = 3,  [ROLE_OUTPUT] = 8,    [ROLE_EMBEDDING] = 1.5,        [ROLE_VALUES] = 2.5,
+    [ROLE_KEYS] = 1.2, [ROLE_QUERIES] = 0.8, [ROLE_ATTENTION_OUTPUT] = 1.7, [ROLE_UP] = 4,
+    [ROLE_GATE] = 3,   [ROLE_DOWN] = 5,
 };
 
 struct sampler {
@@ -26,7 +27,7 @@ struct sampler {
 };
 
 static bool try_row(struct sampler *sampler, const struct type_choices *choices, size_t row,
-                    struct squares sums[MOST_CHOICES])
+                    struct weight_loss losses[MOST_CHOICES])
 {
     const struct model_plan *plan = sampler->plan;
     struct step step = *choices->step;
@@ -45,7 +46,8 @@ static bool try_row(struct sampler *sampler, const struct type_choices *choices,
         if (!encode_rows(&step.format, &(struct engine){.kernels = plan->engine->kernels},
                          (struct matrix_rows){values.data, 0, 1, .out = {out, out, out}}, &loss))
             return true; /* the conversion itself will name the cause */
-        squares_add(&sums[i], step.is_measured ? loss.weighted : loss.plain);
+        squares_add(&losses[i].plain, loss.plain);
+        squares_add(&losses[i].weighted, step.is_measured ? loss.weighted : loss.plain);
     }
     return true;
 }
@@ -80,20 +82,21 @@ static bool estimate(struct sampler *sampler, struct type_choices *choices)
     if (!buffer_reserve(account, &sampler->importance, row_bytes) ||
         !buffer_reserve(account, &sampler->blocks, row_bytes))
         return false;
-    struct squares sums[MOST_CHOICES] = {0};
-    for (size_t i = 0; i < sampled;
-         i++) /* uneven steps, so as not to meet the same row of each head */
+    struct weight_loss losses[MOST_CHOICES] = {0};
+    /* The steps are uneven, so as not to meet the same row of each head. */
+    for (size_t i = 0; i < sampled; i++)
         if (!try_row(sampler, choices,
-                     (i * rows + i * i * 37 % (rows / sampled) * sampled) / sampled, sums))
+                     (i * rows + i * i * 37 % (rows / sampled) * sampled) / sampled, losses))
             return false;
     double measured = measured_sensitivity(sampler, step);
     enum gguf_role role = gguf_role_of(model, step->tensor->entry.name);
     double typical = sensitivity_of_role[role] /
                      (is_in_layer(step_module(step)) ? (double)max_size(model->layers, 1) : 1);
     for (size_t i = 0; i < choices->count; i++) {
-        double relative = sums[i].signal > 0 ? sums[i].error / sums[i].signal : 0;
+        struct squares sums = isnan(measured) ? losses[i].plain : losses[i].weighted;
+        double relative = sums.signal > 0 ? sums.error / sums.signal : 0;
         double linear = isnan(measured) ? typical * relative
-                                        : measured * sums[i].error * (double)rows / (double)sampled;
+                                        : measured * sums.error * (double)rows / (double)sampled;
         choices->of[i].divergence = linear * (1 + LARGE_ERROR_PENALTY * relative);
     }
     return !account->error->code;
