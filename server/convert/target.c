@@ -33,10 +33,9 @@ void target_name(struct target_folder *target, const char *path)
     write_text(&writer, path);
     while (writer.size > 1 && writer.data[writer.size - 1] == '/')
         writer.data[--writer.size] = '\0';
-    const char *slash = strrchr(target->path.text, '/');
+    const char *text = target->path.text, *slash = strrchr(text, '/');
     writer = WRITER_ON(target->parent.text);
-    write_bytes(&writer, slash ? (struct bytes){path, (size_t)(slash + 1 - target->path.text)}
-                               : bytes_of("."));
+    write_bytes(&writer, slash ? (struct bytes){text, (size_t)(slash + 1 - text)} : bytes_of("."));
 }
 
 struct file_path target_path(const struct target_folder *target, size_t part)
