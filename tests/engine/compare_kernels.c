@@ -409,13 +409,25 @@ static void compare_groups(struct comparison *c)
         kernels->try_groups(&groups[side], 0, 32, &near, sums[side], &trials[side]);
         memcpy(c->out[side], trials[side].words, sizeof trials->words);
         memcpy(c->out[side] + sizeof trials->words, trials[side].products, sizeof trials->products);
-        float products[5 * 55] = {1, 2, 3};
-        kernels->add_product(
-            (struct matrix_product){5, 4, c->count % 56, importance, 1, 5, values, 0.3f, products});
-        memcpy(c->out[side] + sizeof *trials, products, sizeof products);
     }
     check(c, !memcmp(groups[0].signs, groups[1].signs, sizeof groups->signs),
           "the search of groups", (int)near.group_size);
+}
+
+static void compare_products(struct comparison *c)
+{
+    enum { ROWS = 5, INNER = 4, WIDEST = 55 };
+    float factors[INNER * WIDEST];
+    for (size_t i = 0; i < sizeof factors / sizeof *factors; i++)
+        factors[i] = random_between(&c->seed, -1, 1);
+    for (int side = 0; side < 2; side++) {
+        float products[ROWS * WIDEST] = {1, 2, 3};
+        _Static_assert(sizeof products <= OUT_BYTES, "the result is copied there");
+        c->sides[side]->add_product((struct matrix_product){
+            ROWS, INNER, c->count % (WIDEST + 1), factors, 1, ROWS, factors, 0.3f, products});
+        memcpy(c->out[side], products, sizeof products);
+    }
+    check(c, true, "add_product", 0);
 }
 
 size_t compare_kernels(const struct kernels *kernels)
@@ -441,6 +453,7 @@ size_t compare_kernels(const struct kernels *kernels)
         compare_restoring(&c);
         compare_searches(&c);
         compare_groups(&c);
+        compare_products(&c);
         check_transposing(&c, 2);
         check_transposing(&c, 4);
     }
