@@ -428,6 +428,8 @@ const SCENES = {
     await settled("1 of a model's 2 shards");
     await page.evaluate(() => {
       const { send } = XMLHttpRequest.prototype;
+      // Until the change, the page may still be comparing schemes on the whole shard.
+      addEventListener("change", () => (window.largestBody = undefined), { capture: true });
       XMLHttpRequest.prototype.send = function (body) {
         window.largestBody = Math.max(window.largestBody ?? 0, body.size);
         send.call(this, body);
