@@ -23,7 +23,7 @@ if [ "$with_llama" ] && ! pkg-config --exists llama; then
             echo "pkg-config finds no llama. Install llama.cpp's library, or micromamba, with which this script gets conda-forge's." >&2
             exit 1
         fi
-        "$conda" create --quiet --yes --prefix "$llama" --override-channels --channel conda-forge 'llama.cpp>=9222=cpu*' >/dev/null
+        "$conda" create --yes --prefix "$llama" --override-channels --channel conda-forge 'llama.cpp>=9222=cpu*' >/dev/null
     fi
     # Only this one file, so that the service keeps the system's other libraries.
     mkdir -p build/pkgconfig
