@@ -16,7 +16,7 @@ debootstrap --variant=minbase bookworm "$work/root" >/dev/null
 base=$(builder from scratch)
 builder add --quiet "$base" "$work/root" / >/dev/null
 builder add --quiet "$base" /etc/ssl/certs/ca-certificates.crt /trusted.crt >/dev/null # for a network that has its own
-builder config --env SSL_CERT_FILE=/trusted.crt --env REQUESTS_CA_BUNDLE=/trusted.crt "$base"
+builder config --env MAMBA_SSL_VERIFY=/trusted.crt "$base"
 builder commit --quiet "$base" localhost/base >/dev/null
 mamba=$(builder from scratch)
 builder add --quiet "$mamba" "$(command -v micromamba)" /bin/micromamba >/dev/null
