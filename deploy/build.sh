@@ -15,7 +15,9 @@ if [ -f config.status ]; then
     echo "This folder is configured for a build in place. Use make here, or run make distclean first." >&2
     exit 1
 fi
-mkdir -p build
+mkdir -p build/pkgconfig
+# A library that an earlier run fetched stays in use.
+export PKG_CONFIG_PATH="${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$PWD/build/pkgconfig"
 if [ "$with_llama" ] && ! pkg-config --exists llama; then
     llama=${LLAMA_PREFIX:-$PWD/build/llama}
     if [ ! -f "$llama/lib/pkgconfig/llama.pc" ]; then
@@ -26,9 +28,7 @@ if [ "$with_llama" ] && ! pkg-config --exists llama; then
         "$conda" create --yes --prefix "$llama" --override-channels --channel conda-forge 'llama.cpp>=9222=cpu*' >/dev/null
     fi
     # Only this one file, so that the service keeps the system's other libraries.
-    mkdir -p build/pkgconfig
-    cp "$llama/lib/pkgconfig/llama.pc" build/pkgconfig
-    export PKG_CONFIG_PATH="$PWD/build/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}"
+    ln -sf "$(realpath "$llama/lib/pkgconfig/llama.pc")" build/pkgconfig
 fi
 cd build
 ../configure --quiet

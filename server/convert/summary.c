@@ -27,11 +27,12 @@ static void print_use_of_importance(const struct model_plan *plan)
         fed_back += step->format.feeds_back;
     }
     if (fed_back)
-        printf("%zu tensors have error feedback, which lowers SQNR and improves predictions\n",
+        printf("Error feedback, which lowers SQNR and improves predictions, is in %zu of the "
+               "tensors\n",
                fed_back);
     if (without || partial)
-        printf("The importance has no data for %zu tensors, and lacks some for %zu more\n", without,
-               partial);
+        printf("The importance has no data for %zu of the tensors, and lacks some for %zu more\n",
+               without, partial);
 }
 
 static void print_missing_search(const struct model_plan *plan)
@@ -40,7 +41,7 @@ static void print_missing_search(const struct model_plan *plan)
     FOR_EACH_STEP (step, plan->steps)
         unsearched += is_converted(step) && !step->format.searches;
     if (unsearched && plan->importance)
-        printf("Importance has no effect on %zu tensors, as their type has no search\n",
+        printf("Importance has no effect on %zu of the tensors, as their type has no search\n",
                unsearched);
     else if (unsearched && param_choice(plan->params, P_WEIGHT_METHOD) == METHOD_MSE)
         printf("%zu tensors have minmax's result, as no search is known to predict better in their "
@@ -94,7 +95,11 @@ void print_summary(const struct model_writer *writer, const struct other_files *
     const struct model_plan *plan = writer->driver.plan;
     const struct target_folder *target = writer->target;
     struct totals totals = totals_of(&writer->driver);
-    printf("%s: %.1f MB to %.1f MB, with ", plan->scheme->name, (double)totals.bytes_in / 1e6,
+    if (plan->size)
+        printf("Within %.1f MB", (double)plan->size / 1e6);
+    else
+        fputs(plan->scheme->name, stdout);
+    printf(": %.1f MB to %.1f MB, with ", (double)totals.bytes_in / 1e6,
            (double)writer->weight_bytes / 1e6);
     if (totals.converted)
         printf("%zu tensors converted%s", totals.converted, totals.widened ? ", " : " ");
@@ -106,6 +111,8 @@ void print_summary(const struct model_writer *writer, const struct other_files *
     plan->container->summarize(plan, &lines);
     print_lines(buffer_bytes(&lines.text));
     buffer_free(plan->account, &lines.text);
+    if (plan->adapter)
+        puts("The adapter is merged into the weights");
     print_loss(plan, totals.loss);
     print_worst(&writer->driver);
     print_missing_search(plan);

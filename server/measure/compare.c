@@ -123,6 +123,11 @@ static bool check_vocabularies(struct session *session, const struct runner *sou
     struct runner other = {session->account, .engine = session->engine};
     bool ok = true;
     for (size_t i = 0; ok && i < session->file_count; i++) {
+        if (file_exists(session->files[i], "."))
+            return fail(session->account->error, MALFORMED_BODY,
+                        "%s is a folder, and llama.cpp runs only GGUF; give its weights as floats, "
+                        "which quantd convert FOLDER NAME.gguf --scheme BF16 writes",
+                        session->files[i]);
         ok = runner_open(&other, session->files[i], true);
         if (ok && source && other.vocabulary_digest != source->vocabulary_digest)
             ok = fail(session->account->error, MALFORMED_BODY,

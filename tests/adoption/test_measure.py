@@ -115,6 +115,7 @@ MISTAKES = [
     ("touch new", "quantd measure model new --text text.txt", "exists"),
     ("quantd convert model q4 --scheme Q4_0", "quantd compare q4 model.gguf --text text.txt", "name the model first"),
     (OTHER, "quantd compare model other --text text.txt", "another vocabulary"),
+    ("cp -r model copy", "quantd compare model copy --text text.txt", "copy is a folder"),
     ("head -c 500000 model.gguf >cut", "quantd compare model cut --text text.txt", "cannot load cut"),
     ("true", "ulimit -f 8; quantd measure model.gguf new --text text.txt", "cannot write"),
     ("true", "ulimit -f 8; quantd measure model new --text text.txt", "cannot write"),

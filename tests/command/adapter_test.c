@@ -100,6 +100,7 @@ Test(adapter, its_tokenizer_and_its_longer_embedding_win)
                                 "model/chat_template.jinja; echo new >lora/tokenizer.json; " MERGE
                                 "&& test ! -e new/vocab.json"),
                  0);
+    expect_in(folder, "said", "The adapter is merged");
     expect_in(folder, "new/config.json", "\"vocab_size\": 902");
     expect_in(folder, "new/tokenizer.json", "new");
     expect_in(folder, "new/chat_template.jinja", "old");

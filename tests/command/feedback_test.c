@@ -71,7 +71,7 @@ Test(feedback, errors_cancel_along_a_direction_alike_on_every_cpu)
                     is_gguf ? "model.gguf" : "model",
                     is_gguf ? "Q4_K_S --override blk.0.ffn_down=" : "", name.text);
         cr_assert_eq(run_in(folder, script.data), 0, "%s", name.text);
-        expect_in(folder, "said", "1 tensors have error feedback");
+        expect_in(folder, "said", "improves predictions, is in 1 of the tensors");
         if (is_gguf) {
             SCOPED_BLOB file = load(folder, "b.new");
             SCOPED_GGUF got;

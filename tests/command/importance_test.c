@@ -115,7 +115,7 @@ Test(importance, what_has_no_data_gets_the_search_without_it_and_the_report_says
     cr_assert_eq(run_in(folder, "$quantd convert model plain --scheme W4A16 --method mse && "
                                 "$quantd convert model new --scheme W4A16 --importance imatrix"),
                  0);
-    expect_in(folder, "said", "no data for 1 tensors, and lacks some for 1 more");
+    expect_in(folder, "said", "no data for 1 of the tensors, and lacks some for 1 more");
     expect_in(folder, "new/quantd_report.json",
               "0.down_proj.weight\",\"shape\":[64,256],\"importance\":\"partial\"");
     expect_in(folder, "new/quantd_report.json",

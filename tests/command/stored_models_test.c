@@ -59,6 +59,6 @@ Test(stored, a_measurement_of_0_4_0_still_guides_a_size_and_error_feedback)
     cr_assert_eq(shell("cp " MODELS "0.4.0/*.gguf %s", folder.text), 0);
     cr_assert_eq(
         run_in(folder, "$quantd convert measured.gguf new --size 28K --importance stats.gguf"), 0);
-    expect_in(folder, "said", "have error feedback");
+    expect_in(folder, "said", "Error feedback");
     expect_in(folder, "new.quantd_report.json", "\"importance\":\"used\"");
 }
