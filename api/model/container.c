@@ -51,3 +51,11 @@ void file_layout_free(struct account *account, struct file_layout *layout)
     buffer_free(account, &layout->offsets);
     *layout = (struct file_layout){0};
 }
+
+void set_scheme(struct model_plan *plan, const struct scheme *scheme)
+{
+    plan->scheme = scheme;
+    if (scheme)
+        plan->type =
+            plan->container->type_named(scheme->main_type ? scheme->main_type : scheme->name);
+}

@@ -55,6 +55,8 @@ struct container {
 const struct scheme *scheme_named(const struct container *, struct bytes name);
 /* A type by its own name, or else a scheme's main type. */
 const struct tensor_type *type_named(const struct container *, struct bytes name);
+/* Gives a plan one of its container's schemes, or null, and that scheme's main type. */
+void set_scheme(struct model_plan *, const struct scheme *);
 
 /* Refuses any of these parameters, as the scheme does what `why` says and has no use for them. */
 bool check_not_given(const struct model_plan *, param_set, const char *why);

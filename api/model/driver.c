@@ -199,7 +199,7 @@ static bool encode_next_rows(const struct driver *driver, struct worker *worker,
 {
     struct step_state *state = state_of(driver, step);
     struct matrix_rows rows = {.first = state->done, .count = count};
-    if (step->has_importance) {
+    if (uses_importance(step)) {
         if (!load_importance(driver, worker, step, count))
             return false;
         /* To the codec, the stack starts at the first expert whose importance is held. */

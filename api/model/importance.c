@@ -263,7 +263,7 @@ static bool assign_to_step(const struct model_plan *plan, struct source_reader *
     step->lacks_some_importance = unseen;
     const struct source_tensor *directions = find_directions(plan, step);
     step->has_directions = directions && step->is_measured;
-    use_what_was_measured(step);
+    decide_on_feedback(step);
     if (directions && (!has_floats(directions) || tensor_rows(directions) != columns ||
                        tensor_columns(directions) != DIRECTIONS))
         return fail_on(plan->account->error, SHAPE_MISMATCH, "importance",

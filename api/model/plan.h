@@ -34,7 +34,6 @@ struct step {
     const struct source_tensor *tensor;
     bool is_ignored, is_targeted, is_overridden; /* by the user's patterns */
     bool is_measured;                            /* the importance has data for it */
-    bool has_importance;                         /* and its search uses that */
     bool has_directions;                         /* of its inputs, in that file */
     bool lacks_some_importance;                  /* for an expert, or for a column */
     const char *reason;                          /* why it is copied; null if it is converted */
@@ -86,10 +85,14 @@ static inline bool is_converted(const struct step *step)
     return !step->reason;
 }
 
-/* Follows any change of the step's format, or of what is known of its inputs. */
-static inline void use_what_was_measured(struct step *step)
+static inline bool uses_importance(const struct step *step)
 {
-    step->has_importance = step->format.searches && step->is_measured;
+    return step->format.searches && step->is_measured;
+}
+
+/* Follows any change of the step's format, or of what is known of its inputs. */
+static inline void decide_on_feedback(struct step *step)
+{
     step->format.feeds_back = step->has_directions && gains_by_feedback(&step->format);
 }
 

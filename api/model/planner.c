@@ -25,10 +25,7 @@ static bool choose_container(struct model_plan *plan, const struct container *co
     struct bytes name =
         plan->size ? bytes_of(container->scheme_for_size) : param_text(plan->params, P_SCHEME);
     plan->container = container;
-    plan->scheme = scheme_named(container, name);
-    if (plan->scheme)
-        plan->type = container->type_named(plan->scheme->main_type ? plan->scheme->main_type
-                                                                   : plan->scheme->name);
+    set_scheme(plan, scheme_named(container, name));
     return plan->scheme;
 }
 

@@ -39,10 +39,10 @@ static void write_importance(const struct driver *driver, const struct step *ste
                              struct document *out)
 {
     const char *use = step->lacks_some_importance ? "partial" : "used";
-    document_printf(out, "\"importance\":\"%s\",", step->has_importance ? use : "none");
+    document_printf(out, "\"importance\":\"%s\",", uses_importance(step) ? use : "none");
     if (step->format.feeds_back)
         document_printf(out, "\"error_feedback\":true,");
-    if (step->has_importance)
+    if (uses_importance(step))
         document_printf(out, "\"weighted_sqnr_db\":%s,",
                         figure(sqnr_db(state_of(driver, step)->loss.weighted)).text);
 }

@@ -14,7 +14,7 @@ struct totals {
 static inline struct squares weighted_loss(const struct driver *driver, const struct step *step)
 {
     struct weight_loss loss = state_of(driver, step)->loss;
-    return step->has_importance ? loss.weighted : loss.plain;
+    return uses_importance(step) ? loss.weighted : loss.plain;
 }
 
 struct totals totals_of(const struct driver *);

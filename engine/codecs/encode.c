@@ -38,6 +38,16 @@ static struct matrix_rows rows_part(const struct matrix_format *format, struct m
     return rows;
 }
 
+static bool encode_by_format(const struct matrix_format *format, const struct kernels *kernels,
+                             struct matrix_rows rows, struct weight_loss *loss)
+{
+    if (format->feeds_back)
+        return encode_with_feedback(format, kernels, rows, loss);
+    if (format->codec->encode_by_formula && !format->searches)
+        return format->codec->encode_by_formula(format, kernels, rows, loss);
+    return encode_in_chunks(format, kernels, rows, loss);
+}
+
 static void encode_tile(void *context, size_t tile)
 {
     struct tiling *tiling = context;
@@ -46,11 +56,7 @@ static void encode_tile(void *context, size_t tile)
     struct matrix_rows rows = rows_part(format, tiling->rows, tile * height, height);
     struct weight_loss loss = {0};
     memset(rows.out[ZERO_POINTS], 0, part_bytes(format, ZERO_POINTS, rows.count));
-    bool has_formula = format->codec->encode_by_formula && !format->searches;
-    if (!(format->feeds_back ? encode_with_feedback
-          : has_formula
-              ? format->codec->encode_by_formula
-              : encode_in_chunks)(format, tiling->kernels, rows, tiling->measures ? &loss : NULL))
+    if (!encode_by_format(format, tiling->kernels, rows, tiling->measures ? &loss : NULL))
         tiling->has_failed = true;
     tiling->losses[tile] = loss;
 }

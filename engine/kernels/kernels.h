@@ -107,7 +107,6 @@ struct panel {
     size_t columns;
 };
 
-/* Everywhere but in `widen`, an input that is NaN counts as 0. */
 /* `out` gains `scale` times the product of `left` and `right`. Only `left` may have gaps. */
 struct matrix_product {
     size_t rows, inner, columns;
@@ -119,6 +118,7 @@ struct matrix_product {
     float *out;
 };
 
+/* Everywhere but in `widen`, an input that is NaN counts as 0. */
 struct kernels {
     /*
      * Computes a form for each value of a run, and returns whether it met a NaN, as `signs` does.

@@ -22,8 +22,8 @@ static void print_use_of_importance(const struct model_plan *plan)
 {
     size_t without = 0, partial = 0, fed_back = 0;
     FOR_EACH_STEP (step, plan->steps) {
-        without += step->format.searches && !step->has_importance;
-        partial += step->has_importance && step->lacks_some_importance;
+        without += step->format.searches && !uses_importance(step);
+        partial += uses_importance(step) && step->lacks_some_importance;
         fed_back += step->format.feeds_back;
     }
     if (fed_back)

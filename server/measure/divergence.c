@@ -2,14 +2,16 @@
 
 #include <math.h>
 
-enum { MOST_TOKENS = 512, STEPS_IN_ONE = 2048 };
+#include "server/measure/runner.h"
+
+enum { STEPS_IN_ONE = 2048 };
 
 struct job {
     struct predictions predictions;
     kept_logit *out;
     const kept_logit *reference;
     const int32_t *next;
-    struct agreement of_token[MOST_TOKENS];
+    struct agreement of_token[CHUNK_TOKENS];
 };
 
 static size_t first_choice(const float *logits, size_t words)

@@ -13,7 +13,7 @@ struct agreement {
 
 struct predictions {
     const struct engine *engine;
-    size_t tokens, words; /* the first is at most 512 */
+    size_t tokens, words; /* the first is at most CHUNK_TOKENS */
     const float *logits;
 };
 

@@ -18,14 +18,9 @@ static void *add_tensor(struct file_parts *parts, const char *name, const char *
 {
     char whole_name[MAX_GGUF_NAME + 1];
     snprintf(whole_name, sizeof whole_name, "%s.%s", name, suffix);
-    gguf_put_string(&parts->list, bytes_of(whole_name));
-    gguf_put_number(&parts->list, rows > 1 ? 2 : 1, sizeof(uint32_t));
-    gguf_put_number(&parts->list, columns, sizeof(uint64_t));
-    if (rows > 1)
-        gguf_put_number(&parts->list, rows, sizeof(uint64_t));
-    gguf_put_number(&parts->list, gguf_type_named(type == DTYPE_FLOAT16 ? "F16" : "F32")->id,
-                    sizeof(uint32_t));
-    gguf_put_number(&parts->list, parts->data.size, sizeof(uint64_t));
+    size_t dims[] = {rows, columns}, rank = rows > 1 ? 2 : 1;
+    gguf_put_tensor(&parts->list, whole_name, dims + 2 - rank, rank,
+                    gguf_type_named(type == DTYPE_FLOAT16 ? "F16" : "F32")->id, parts->data.size);
     parts->tensors++;
     size_t alignment = gguf_alignment(bytes_of(""));
     return buffer_extend_zeroed(parts->list.account, &parts->data,
@@ -68,12 +63,9 @@ static void add_directions(struct file_parts *parts, const struct statistics *st
 /* The text's name has no folder, as the file is meant to be published. */
 static void write_keys(const struct session *session, struct gguf_writer *out, size_t tensors)
 {
-    enum { GGUF_VERSION = 3, KEYS = 4 };
+    enum { KEYS = 4 };
     const char *text = session->text_paths.data, *slash = strrchr(text, '/');
-    gguf_put_bytes(out, bytes_of(GGUF_MAGIC));
-    gguf_put_number(out, GGUF_VERSION, sizeof(uint32_t));
-    gguf_put_number(out, tensors, sizeof(uint64_t));
-    gguf_put_number(out, KEYS, sizeof(uint64_t));
+    gguf_put_start(out, tensors, KEYS);
     gguf_add_text(out, "general.type", bytes_of("imatrix"));
     gguf_add_array(out, "imatrix.datasets", GGUF_STRING, 1);
     gguf_put_string(out, bytes_of(!is_utf8(bytes_of(text)) ? "text" : slash ? slash + 1 : text));

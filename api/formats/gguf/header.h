@@ -4,8 +4,6 @@
 #include "api/formats/gguf/keys.h"
 #include "api/tensor/sink.h"
 
-#define GGUF_MAGIC "GGUF"
-
 enum {
     MAX_GGUF_HEADER = 128 << 20, /* bytes */
     MAX_GGUF_KEYS = 1 << 16,

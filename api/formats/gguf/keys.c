@@ -102,3 +102,23 @@ void gguf_add_array(struct gguf_writer *writer, const char *name, enum gguf_valu
     gguf_put_number(writer, type, sizeof(uint32_t));
     gguf_put_number(writer, count, sizeof(uint64_t));
 }
+
+void gguf_put_start(struct gguf_writer *writer, size_t tensors, size_t keys)
+{
+    enum { FORMAT_VERSION = 3 };
+    gguf_put_bytes(writer, bytes_of(GGUF_MAGIC));
+    gguf_put_number(writer, FORMAT_VERSION, sizeof(uint32_t));
+    gguf_put_number(writer, tensors, sizeof(uint64_t));
+    gguf_put_number(writer, keys, sizeof(uint64_t));
+}
+
+void gguf_put_tensor(struct gguf_writer *writer, const char *name, const size_t *dims, size_t rank,
+                     uint32_t type_id, size_t offset)
+{
+    gguf_put_string(writer, bytes_of(name));
+    gguf_put_number(writer, rank, sizeof(uint32_t));
+    for (size_t d = rank; d--;)
+        gguf_put_number(writer, dims[d], sizeof(uint64_t));
+    gguf_put_number(writer, type_id, sizeof(uint32_t));
+    gguf_put_number(writer, offset, sizeof(uint64_t));
+}

@@ -3,6 +3,8 @@
 
 #include "api/base/buffer.h"
 
+#define GGUF_MAGIC "GGUF"
+
 enum gguf_value_type {
     GGUF_UINT8,
     GGUF_INT8,
@@ -56,6 +58,10 @@ struct gguf_writer {
 void gguf_put_bytes(struct gguf_writer *, struct bytes);
 void gguf_put_number(struct gguf_writer *, uint64_t, size_t size);
 void gguf_put_string(struct gguf_writer *, struct bytes);
+/* A header is its start, then its keys, and then its tensors. `dims` are in row-major order. */
+void gguf_put_start(struct gguf_writer *, size_t tensors, size_t keys);
+void gguf_put_tensor(struct gguf_writer *, const char *name, const size_t *dims, size_t rank,
+                     uint32_t type_id, size_t offset);
 /* For any type but a string or an array. */
 void gguf_add_number(struct gguf_writer *, const char *name, enum gguf_value_type, double);
 void gguf_add_text(struct gguf_writer *, const char *name, struct bytes);

@@ -24,6 +24,7 @@ struct sampler {
     const struct model_plan *plan;
     struct source_reader reader;
     struct buffer importance, blocks;
+    size_t expert; /* whose importance is held, or NO_INDEX */
 };
 
 static bool try_row(struct sampler *sampler, const struct type_choices *choices, size_t row,
@@ -32,10 +33,13 @@ static bool try_row(struct sampler *sampler, const struct type_choices *choices,
     const struct model_plan *plan = sampler->plan;
     struct step step = *choices->step;
     float *importance = BUFFER_ITEMS(&sampler->importance, float);
+    size_t expert = row / step.format.rows_per_expert;
+    if (step.is_measured && expert != sampler->expert &&
+        !read_importance(plan, &sampler->reader, &step, expert, 1, importance))
+        return false;
+    sampler->expert = expert;
     struct span values;
-    if ((step.is_measured && !read_importance(plan, &sampler->reader, &step,
-                                              row / step.format.rows_per_expert, 1, importance)) ||
-        !source_fetch_rows(plan->source, &sampler->reader, step.tensor, row, 1, &values))
+    if (!source_fetch_rows(plan->source, &sampler->reader, step.tensor, row, 1, &values))
         return false;
     for (size_t i = 0; i < choices->count; i++) {
         give_type(plan, &step, choices->of[i].type);
@@ -113,7 +117,7 @@ static void estimate_on_thread(void *context, size_t number)
     struct estimation *job = context;
     struct error error = {0};
     struct account account = {.budget = job->plan->account->budget, .error = &error};
-    struct sampler sampler = {job->plan, .reader = source_reader(&account)};
+    struct sampler sampler = {job->plan, .reader = source_reader(&account), .expert = NO_INDEX};
     if (!job->has_failed && !estimate(&sampler, &job->all[number]) &&
         !atomic_exchange(&job->has_failed, true))
         *job->plan->account->error = error;

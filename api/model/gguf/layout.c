@@ -5,7 +5,7 @@
 #include "api/model/gguf/rules.h"
 #include "api/model/importance.h"
 
-enum { FORMAT_VERSION = 3, QUANTIZATION_VERSION = 2, KEY_COUNT_AT = 16 };
+enum { QUANTIZATION_VERSION = 2, KEY_COUNT_AT = 16 };
 
 const struct gguf_type *type_of_step(const struct step *step)
 {
@@ -118,30 +118,18 @@ static size_t write_keys(const struct model_plan *plan, struct gguf_writer *writ
     return count + (plan->importance ? add_importance_keys(plan, writer) : 0);
 }
 
-static void list_tensor(struct gguf_writer *writer, const struct step *step, size_t offset)
-{
-    const struct entry *entry = &step->tensor->entry;
-    gguf_put_string(writer, bytes_of(entry->name));
-    gguf_put_number(writer, entry->rank, sizeof(uint32_t));
-    for (size_t d = entry->rank; d--;)
-        gguf_put_number(writer, entry->dims[d], sizeof(uint64_t));
-    gguf_put_number(writer, type_of_step(step)->id, sizeof(uint32_t));
-    gguf_put_number(writer, offset, sizeof(uint64_t));
-}
-
 bool lay_out_gguf(const struct model_plan *plan, struct file_layout *file)
 {
     struct gguf_writer writer = {plan->account, .out = &file->header};
-    gguf_put_bytes(&writer, bytes_of(GGUF_MAGIC));
-    gguf_put_number(&writer, FORMAT_VERSION, sizeof(uint32_t));
-    gguf_put_number(&writer, file->steps.count, sizeof(uint64_t));
-    gguf_put_number(&writer, 0, sizeof(uint64_t));
+    gguf_put_start(&writer, file->steps.count, 0); /* the keys are counted as they are written */
     uint64_t key_count = file->part ? 0 : write_keys(plan, &writer);
     key_count += plan->part_bytes ? add_split_keys(plan, file->part, &writer) : 0;
     size_t alignment = gguf_alignment(plan->source->facts.gguf_keys);
     FOR_EACH_STEP (step, file->steps) {
         *output_offset(file, step, OUTPUT_CODES) = file->data_bytes;
-        list_tensor(&writer, step, file->data_bytes);
+        const struct entry *entry = &step->tensor->entry;
+        gguf_put_tensor(&writer, entry->name, entry->dims, entry->rank, type_of_step(step)->id,
+                        file->data_bytes);
         file->data_bytes += divide_up(gguf_output_bytes(step, OUTPUT_CODES), alignment) * alignment;
     }
     if (plan->account->error->code)

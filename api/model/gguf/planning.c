@@ -151,7 +151,7 @@ void give_type(const struct model_plan *plan, struct step *step, const struct gg
         .searches = will_search(codec, false, plan->importance),
         .rows_per_expert = tensor->entry.dims[tensor->entry.rank - 2],
     };
-    use_what_was_measured(step);
+    decide_on_feedback(step);
 }
 
 /* An ignored or overridden tensor is still counted, so that no other tensor's type changes. */
@@ -227,7 +227,7 @@ bool raise_unmeasured_to_q4_k(struct model_plan *plan)
 {
     size_t count = 0;
     FOR_EACH_STEP (step, plan->steps) {
-        if (step->has_importance || !needs_importance(plan, step))
+        if (uses_importance(step) || !needs_importance(plan, step))
             continue;
         if (!plan->importance)
             return refuse_without_importance(plan, "override", step->type->name);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/formats/gguf/header.h"
+#include "api/model/container.h"
 #include "api/model/gguf/estimates.h"
 #include "api/model/gguf/layout.h"
 #include "api/model/gguf/planning.h"
@@ -152,12 +153,6 @@ static void choose_types(const struct model_plan *plan, struct knapsack *sack)
         give_type(plan, sack->matrices[i].step, sack->matrices[i].of[sack->best_picks[i]].type);
 }
 
-static void take_scheme(struct model_plan *plan, const struct scheme *scheme)
-{
-    plan->scheme = scheme;
-    plan->type = &gguf_type_named(scheme->main_type ? scheme->main_type : scheme->name)->base;
-}
-
 /* Takes the steps through each scheme's types, to find the one whose size is nearest. */
 static bool take_nearest_scheme(struct model_plan *plan)
 {
@@ -165,14 +160,14 @@ static bool take_nearest_scheme(struct model_plan *plan)
     double least = INFINITY;
     for (const struct scheme *scheme = gguf_schemes; strcmp(scheme->name, "MXFP4_MOE") != 0;
          scheme++) {
-        take_scheme(plan, scheme);
+        set_scheme(plan, scheme);
         if (!give_types(plan))
             return false;
         double distance = fabs((double)result_bytes(plan) - (double)plan->size);
         nearest = distance < least ? scheme : nearest;
         least = fmin(distance, least);
     }
-    take_scheme(plan, nearest);
+    set_scheme(plan, nearest);
     return true;
 }
 
